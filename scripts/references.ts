@@ -1,5 +1,6 @@
 // The files that are generated from the code, by path.
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
+import { CODE_SECTIONS, type CodeSection } from "../src/base/codes/table.ts";
 import { examplesOf, pathOf, treeOf } from "../src/cli/define.ts";
 import type { Host } from "../src/cli/host.ts";
 import { createProgram } from "../src/cli/program.ts";
@@ -13,6 +14,7 @@ export function references(): Record<string, string> {
   return {
     "docs/commands.md": `${commands()}\n`,
     "docs/cluster-file.md": `${clusterFile()}\n`,
+    "docs/troubleshooting.md": `${troubleshooting()}\n`,
     "schema/davit.schema.json": `${JSON.stringify(jsonSchema(), null, 2)}\n`,
   };
 }
@@ -157,4 +159,30 @@ function clusterFile(): string {
     table(head, fieldsOf(spec, "", {}, false)),
     ...sections,
   );
+}
+
+const TROUBLESHOOTING = `Every error, warning and note has a code, which follows its message in brackets and is \`problems[].code\` under \`--json\`.
+Search this page for it. The message's own hint is more exact than a row here.
+
+A code names its subject, and then what is the matter with it. \`-missing\` means that something needed was not given,
+\`-not-found\` that what was named does not exist, \`-ambiguous\` that several fit, and \`-assumed\` that Davit chose for you.
+
+\`\`\`sh
+davit status dev                  # each fault, with its likely cause
+davit logs dev dev-general-1      # a machine's console
+davit plan cluster.yaml --debug   # each request to the cloud, without secrets
+\`\`\`
+
+Once the cause is mended, run the same command again. It goes on from what it finds.`;
+
+function troubleshooting(): string {
+  const sections = CODE_SECTIONS.flatMap(({ title, intro, rows }: CodeSection) => [
+    [`## ${title}`],
+    intro ? [intro] : [],
+    table(
+      ["Code", "Cause", "Remedy"],
+      rows.map(({ codes, cause, remedy }) => cells(codes.map(code).join(", "), cause, remedy)),
+    ),
+  ]);
+  return paragraphs(["# Troubleshooting"], NOTICE, [TROUBLESHOOTING], ...sections);
 }

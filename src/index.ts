@@ -1,9 +1,12 @@
 // The library. docs/library.md shows how the parts fit together. Every name here is kept for good.
 
-export { type ControllerSupport, cloudControllerSupport } from "./addons/clouds.ts";
+export { type ControllerSupport, cloudControllerSupport } from "./addons/catalog/clouds.ts";
 export type { Clock } from "./base/clock.ts";
 export { DavitError, type Problem } from "./base/problems.ts";
 export { Secret } from "./base/secret.ts";
+export type { Target } from "./cluster/context.ts";
+export type { ApplyOptions, DestroyOptions, Options, PlanOptions, RepairOptions } from "./cluster/options.ts";
+export type * from "./cluster/results.ts";
 export { type ReadOptions, type ReadSource, readCluster } from "./interop/read.ts";
 export { apply } from "./lifecycle/apply.ts";
 export { backup } from "./lifecycle/backup.ts";
@@ -12,12 +15,9 @@ export { type KubeconfigOptions, kubeconfig } from "./lifecycle/kubeconfig.ts";
 export { list } from "./lifecycle/list.ts";
 export { logs } from "./lifecycle/logs.ts";
 export { moveState } from "./lifecycle/move-state.ts";
-export type { ApplyOptions, DestroyOptions, Options, PlanOptions, RepairOptions } from "./lifecycle/options.ts";
 export { plan } from "./lifecycle/plan.ts";
 export { repair, replace } from "./lifecycle/repair.ts";
 export { type RestoreOptions, restore } from "./lifecycle/restore.ts";
-export type * from "./lifecycle/results.ts";
-export type { Target } from "./lifecycle/session.ts";
 export { status } from "./lifecycle/status.ts";
 export { type CloudConfig, cloudConfigFromText, loadCloudConfig } from "./openstack/config.ts";
 export { type ConnectOptions, connect, type OpenStack } from "./openstack/connect.ts";

@@ -1,8 +1,8 @@
 // The add-ons within a whole apply and destroy.
 import { expect, onTestFinished, test } from "vitest";
-import { exportCloudConf, exportCloudController } from "../src/lifecycle/addons/exports.ts";
 import { apply } from "../src/lifecycle/apply.ts";
 import { destroy } from "../src/lifecycle/destroy.ts";
+import { exportCloudConf, exportCloudController } from "../src/lifecycle/exports.ts";
 import { status } from "../src/lifecycle/status.ts";
 import { cloudConfigFromText } from "../src/openstack/config.ts";
 import { writeStandInArtifacts } from "../src/sandbox/artifacts.ts";

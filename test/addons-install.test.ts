@@ -1,13 +1,13 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { addonHealth } from "../src/addons/health.ts";
+import { planAddonRemoval, removeAddons } from "../src/addons/remove.ts";
 import { DAY } from "../src/base/clock.ts";
 import { issueClientCertificate } from "../src/bootstrap/certificates.ts";
 import { renderKubeconfig } from "../src/bootstrap/kubeconfig.ts";
 import { connectKubernetes } from "../src/kubernetes/connect.ts";
-import { cloudControllerOf } from "../src/lifecycle/addons/exports.ts";
-import { addonHealth } from "../src/lifecycle/addons/health.ts";
-import { planAddonRemoval, removeAddons } from "../src/lifecycle/addons/remove.ts";
+import { cloudControllerOf } from "../src/lifecycle/exports.ts";
 import { writeStandInArtifacts } from "../src/sandbox/artifacts.ts";
 import { addonRig, configMap, logIn, scratchFolder } from "./support/addons.ts";
 import { keys } from "./support/bootstrap.ts";

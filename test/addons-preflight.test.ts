@@ -1,12 +1,12 @@
 import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { sha256 } from "../src/addons/digest.ts";
+import { sha256 } from "../src/addons/catalog/digest.ts";
+import { checkReach } from "../src/addons/login.ts";
+import { planAddons } from "../src/addons/plan.ts";
+import { prepareAddons } from "../src/addons/prepare.ts";
 import { fieldName } from "../src/base/problems.ts";
-import { exportArtifacts } from "../src/lifecycle/addons/exports.ts";
-import { checkReach } from "../src/lifecycle/addons/login.ts";
-import { planAddons } from "../src/lifecycle/addons/plan.ts";
-import { prepareAddons } from "../src/lifecycle/addons/prepare.ts";
+import { exportArtifacts } from "../src/lifecycle/exports.ts";
 import { writeStandInArtifacts } from "../src/sandbox/artifacts.ts";
 import { startSandbox } from "../src/sandbox/sandbox.ts";
 import { configMap, logIn, scratchFolder, serveFiles, sourceOf } from "./support/addons.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { cloudClusterName } from "../src/addons/names.ts";
+import { cloudClusterName } from "../src/addons/catalog/names.ts";
 import { planDestroy } from "../src/lifecycle/destroy.ts";
 import { codesOf, failureOf, summary } from "./support/cluster-file.ts";
 import { harness } from "./support/harness.ts";

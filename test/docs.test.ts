@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { dirname, join, sep } from "node:path";
+import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { CODE_SECTIONS } from "../src/base/codes/table.ts";
 import { parseCluster } from "../src/spec/load.ts";
 
 const read = (file: string) => readFileSync(file, "utf8");
@@ -12,46 +13,17 @@ const filesIn = (folder: string, ending: string) =>
 
 const PAGES = ["README.md", "CONTRIBUTING.md", "lab/README.md", ...filesIn("docs", ".md")];
 
-describe("the page of error codes", () => {
-  const source = filesIn("src", ".ts")
-    .filter((file) => !file.endsWith(".test.ts") && !file.startsWith(`src${sep}sandbox${sep}`))
-    .map(read)
-    .join("\n")
-    .replace(/^\s*(\/\*\*|\*|\/\/).*$/gm, "");
-  const listed = captures(read("docs/troubleshooting.md"), /^\| (`.*?) \|/gm).flatMap((cell) =>
-    captures(cell, /`(.+?)`/g),
-  );
+describe("error codes", () => {
+  const codes = CODE_SECTIONS.flatMap(({ rows }) => rows.flatMap((row) => row.codes));
 
-  /** The ways in which the source writes a code. */
-  const WRITTEN = [
-    /(?<!health\.)\b(?:failure|error|warning|warn|note|refuse|report|tell|final|\w+Error)\(\s*(?:\w+,\s*)?"([a-z-]+)",/g,
-    /\bcode(?::| =) "(?!custom")([a-z-]+)"/g,
-    /\bconst code = .*? \? "([a-z-]+)"/g,
-    /\bconst code = .* : "([a-z-]+)";/g,
-    // A table of codes and their hints.
-    /(?:return|\d:|\?\?) \["([a-z-]+)", (?:"[A-Z].*\."|[A-Z]+_[A-Z]+)\]/g,
-  ];
-
-  test("has every code that the source writes", () => {
-    const written = new Set(WRITTEN.flatMap((pattern) => captures(source, pattern)));
-
-    expect(written.size).toBeGreaterThan(200);
-    expect([...written].filter((code) => !listed.includes(code))).toEqual([]);
-  });
-
-  test("has only codes that start with their subject", () => {
+  test("start with their subject", () => {
     const STATE_FIRST = /^(bad|cannot|duplicate|invalid|missing|needs|no|not|too|unknown|unsupported|unused)-/;
 
-    expect(listed.filter((code) => !code.includes("-") || STATE_FIRST.test(code))).toEqual([]);
+    expect(codes.filter((code) => !code.includes("-") || STATE_FIRST.test(code))).toEqual([]);
   });
 
-  test("has no code that the source has lost, and none twice", () => {
-    // Preflight makes these from the noun of what it looks up.
-    const nounOf = (code: string) => /^(.+)-(?:not-found|ambiguous)$/.exec(code)?.[1]?.replaceAll("-", " ");
-    const exists = (code: string) => source.includes(`"${code}"`) || source.includes(`"${nounOf(code) ?? code}"`);
-
-    expect(listed.filter((code) => !exists(code))).toEqual([]);
-    expect(listed.filter((code, index) => listed.indexOf(code) !== index)).toEqual([]);
+  test("each have one row", () => {
+    expect(codes.filter((code, index) => codes.indexOf(code) !== index)).toEqual([]);
   });
 });
 

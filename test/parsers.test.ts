@@ -2,9 +2,8 @@
 // clouds.yaml, variable templates and records are fuzzed beside their other tests.
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseManifests } from "../src/addons/manifests.ts";
+import { parseManifests } from "../src/addons/catalog/manifests.ts";
 import { DavitError } from "../src/base/problems.ts";
-import { proxyFor } from "../src/base/proxy.ts";
 import { decodeText } from "../src/base/text.ts";
 import { readConsole } from "../src/bootstrap/console.ts";
 import { fromJinja } from "../src/interop/clusterapi/jinja.ts";
@@ -12,6 +11,7 @@ import { parseVariables } from "../src/interop/variables/file.ts";
 import { matchingPrefixes } from "../src/interop/variables/glob.ts";
 import { kubeconfigFromText } from "../src/kubernetes/kubeconfig.ts";
 import { mergeKubeconfig } from "../src/kubernetes/kubeconfig-text.ts";
+import { proxyFor } from "../src/net/proxy.ts";
 import { splitCommands } from "../src/openstack/config/shell-words.ts";
 import type { OpenStack } from "../src/openstack/connect.ts";
 import { createAnchor, listAnchors, type Marker } from "../src/resources/anchor.ts";

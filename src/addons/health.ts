@@ -1,85 +1,42 @@
+import type { Status } from "../cluster/results.ts";
 import type { KubeObject } from "../kubernetes/api.ts";
+import type { Kubernetes } from "../kubernetes/connect.ts";
+import { ailmentOf } from "./catalog/health.ts";
+import { type Entry, type Reference, readInventory } from "./inventory.ts";
+import { describe, groupOf, keyOf, observe } from "./references.ts";
 
-interface Condition {
-  type: string;
-  status: string;
-  reason?: string;
-  message?: string;
+export interface Report {
+  name: string;
+  ailments: { text: string; object?: KubeObject }[];
 }
 
-interface Observed {
-  spec?: {
-    replicas?: number;
-    suspend?: boolean;
-    updateStrategy?: { type?: string; rollingUpdate?: { partition?: number } };
-  };
-  status?: Partial<Record<Count, number>> & { phase?: string; conditions?: Condition[] };
+/** How each installed add-on is doing now. */
+export async function addonHealth(kubernetes: Kubernetes): Promise<Status["addons"]> {
+  const { addons } = await readInventory(kubernetes);
+  return (await checkUp(kubernetes, addons)).map(({ name, ailments }, index) => {
+    const faults = [
+      ...(addons[index]?.hash ? [] : ["its last apply did not finish"]),
+      ...ailments.map(({ text }) => text),
+    ];
+    return { name, healthy: faults.length === 0, detail: faults.join("; ") || "healthy" };
+  });
 }
 
-type Count =
-  | "observedGeneration"
-  | "replicas"
-  | "updatedReplicas"
-  | "availableReplicas"
-  | "desiredNumberScheduled"
-  | "updatedNumberScheduled"
-  | "numberAvailable";
-
-/** What keeps an object from being healthy, if anything does. */
-export function ailmentOf(object: KubeObject): string | undefined {
-  const { spec = {}, status = {} } = object as Observed;
-  const conditions = Array.isArray(status?.conditions) ? status.conditions : [];
-  const condition = (type: string): Condition | undefined => conditions.find((each) => each.type === type);
-  const unless = (type: string, otherwise: string): string | undefined =>
-    condition(type)?.status === "True" ? undefined : explain(condition(type), otherwise);
-
-  switch (`${object.apiVersion} ${object.kind}`) {
-    case "apps/v1 Deployment":
-    case "apps/v1 StatefulSet": {
-      const { replicas: present = 0, updatedReplicas: updated = 0, availableReplicas: ready = 0 } = status;
-      if (condition("ReplicaFailure")) return explain(condition("ReplicaFailure"), "cannot make pods");
-      return rollout(object, { wanted: spec.replicas ?? 1, present, updated, ready });
-    }
-    case "apps/v1 DaemonSet": {
-      const { desiredNumberScheduled: wanted = 0, updatedNumberScheduled: updated = 0, numberAvailable = 0 } = status;
-      return rollout(object, { wanted, present: wanted, updated, ready: numberAvailable });
-    }
-    case "batch/v1 Job":
-      if (hasFailed(object)) return explain(condition("Failed"), "has failed");
-      return spec.suspend ? undefined : unless("Complete", "has not finished");
-    case "v1 Pod":
-      return status.phase === "Succeeded" ? undefined : unless("Ready", "is not ready");
-    case "apiextensions.k8s.io/v1 CustomResourceDefinition":
-      return unless("Established", "is not established");
-    case "apiregistration.k8s.io/v1 APIService":
-      return unless("Available", "is not available");
-    default:
-      return condition("Ready") && unless("Ready", "is not ready");
-  }
+export async function checkUp(kubernetes: Kubernetes, entries: readonly Entry[]): Promise<Report[]> {
+  const watched = ({ objects }: Entry): Reference[] => objects.filter(hasHealth);
+  const live = await observe(kubernetes, entries.flatMap(watched));
+  return entries.map((entry) => ({
+    name: entry.name,
+    ailments: watched(entry).flatMap((reference) => {
+      const object = live.get(keyOf(reference));
+      const ailment = object ? ailmentOf(object) : reference.passing ? undefined : "is missing";
+      return ailment ? [{ text: `${describe(reference)} ${ailment}`, object }] : [];
+    }),
+  }));
 }
 
-/** Whether it is a Job that has given up, so that waiting is of no use. */
-export function hasFailed(object: KubeObject): boolean {
-  const conditions = object.kind === "Job" ? (object as Observed).status?.conditions : undefined;
-  return conditions?.some(({ type, status }) => type === "Failed" && status === "True") ?? false;
-}
-
-function rollout(
-  object: KubeObject,
-  pods: Record<"wanted" | "present" | "updated" | "ready", number>,
-): string | undefined {
-  const { spec, status } = object as Observed;
-  const { wanted, present, updated, ready } = pods;
-  if ((status?.observedGeneration ?? 0) < Number(object.metadata.generation ?? 1)) return "has not started its rollout";
-  const { type, rollingUpdate } = spec?.updateStrategy ?? {};
-  const heldBack = type === "OnDelete" ? Number.POSITIVE_INFINITY : (rollingUpdate?.partition ?? 0);
-  if (updated + heldBack < Math.max(wanted, present)) {
-    return `has ${updated} of ${Math.max(wanted, present)} pods up to date`;
-  }
-  return ready < wanted ? `has ${ready} of ${wanted} pods ready` : undefined;
-}
-
-function explain(condition: Condition | undefined, what: string): string {
-  const why = condition?.message || condition?.reason;
-  return why ? `${what} (${why})` : what;
+/** Workloads and custom resources. The rest is well once it is applied, and not worth a request in each round. */
+function hasHealth(reference: Reference): boolean {
+  const isCustom = /\./.test(groupOf(reference)) && !groupOf(reference).endsWith(".k8s.io");
+  return isCustom || ["Deployment", "DaemonSet", "StatefulSet", "Job", "Pod", "APIService"].includes(reference.kind);
 }

@@ -1,106 +1,186 @@
-// The cloud controller for a management cluster, which keeps the cloud's credential out of the workload cluster.
-import ipaddr from "ipaddr.js";
+// The cloud controller in a management cluster.
+
+import { failure, type Problem, warning } from "../base/problems.ts";
 import type { Secret } from "../base/secret.ts";
+import type { Change } from "../cluster/results.ts";
 import type { KubeObject } from "../kubernetes/api.ts";
-import type { Spec } from "../spec/cluster.ts";
-import { CLOUD_CONFIG } from "./cloud-conf.ts";
-import {
-  CLOUD_CONFIG_VOLUME,
-  CONTROLLER,
-  type ControllerInput,
-  controllerContainer,
-  controllerRights,
-} from "./cloud-controller.ts";
-import { mirrored } from "./images.ts";
-import { secret, workload } from "./objects.ts";
+import type { Kubernetes } from "../kubernetes/connect.ts";
+import { ignoring } from "../kubernetes/errors.ts";
+import { path } from "../openstack/service.ts";
+import type { ClusterRecord } from "../store/record.ts";
+import { ensureNamespace } from "./applying.ts";
+import { cloudConfigSecret } from "./catalog/cloud-conf.ts";
+import { CONTROLLER } from "./catalog/cloud-controller.ts";
+import { digest } from "./catalog/digest.ts";
+import { ailmentOf } from "./catalog/health.ts";
+import { HOSTED_SECRETS, hostedDeployment, hostedNamespace, hostedSecrets } from "./catalog/hosted.ts";
+import { cloudClusterName } from "./catalog/names.ts";
+import type { AddonContext, ClusterView } from "./context.ts";
+import type { Report } from "./health.ts";
+import { hostedKubeconfig } from "./hosted-identity.ts";
+import { type Inventory, writeInventory } from "./inventory.ts";
+import { HOSTED, withManagement } from "./management.ts";
+import type { PreparedCloud } from "./prepare.ts";
+import { describe, referenceTo } from "./references.ts";
+import { cloudConfInput } from "./wanted.ts";
 
-/** Whom the hosted controller's certificate names. */
-export const HOSTED_USER = `davit:${CONTROLLER}`;
-export const KUBECONFIG_SECRET = `${CONTROLLER}-kubeconfig`;
-const OPENVPN_SECRET = `${CONTROLLER}-openvpn`;
-export const HOSTED_SECRETS = [CLOUD_CONFIG, KUBECONFIG_SECRET, OPENVPN_SECRET];
+/** Its value is the cluster's permanent name. Nothing without it is changed or deleted. */
+const OWNER = "davit.dev/cluster";
+const CHANGE = { kind: "hostedController", name: CONTROLLER, purpose: "addons", destructive: false } as const;
 
-const KUBECONFIG_FOLDER = "/etc/kubernetes/kubeconfig";
-const OPENVPN_FOLDER = "/etc/openvpn/pki";
+type Cluster = Pick<ClusterRecord, "name" | "id">;
+const ownerOf = ({ name, id }: Cluster): string => cloudClusterName(name, id);
+const deploymentPath = (namespace: string): string =>
+  path`/apis/apps/v1/namespaces/${namespace}/deployments/${CONTROLLER}`;
 
-type OpenVPN = NonNullable<Spec["addons"]["controller"]["hosted"]["openVPN"]>;
-export type OpenVPNFiles = Record<"ca" | "cert" | "key", Secret>;
-
-export function hostedNamespace(spec: Spec | undefined, clusterName: string): string {
-  return spec?.addons.controller.hosted.namespace ?? `davit-${clusterName}`;
+export function hostedObjects(prepared: PreparedCloud, view: ClusterView, kubeconfig: Secret): KubeObject[] {
+  const { spec, record } = view;
+  const clusterName = ownerOf(record);
+  const namespace = hostedNamespace(spec, clusterName);
+  const secrets = [
+    cloudConfigSecret(cloudConfInput(prepared, view), namespace),
+    ...hostedSecrets(namespace, kubeconfig, prepared.openVPN),
+  ];
+  const objects = [
+    ...(spec.addons.controller.hosted.namespace
+      ? []
+      : [{ apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } }]),
+    ...secrets,
+    hostedDeployment({ spec, clusterName, checksum: digest(secrets, record.keys.tokenSeed) }),
+  ];
+  for (const { metadata } of objects as KubeObject[]) metadata.labels = { ...metadata.labels, [OWNER]: clusterName };
+  return objects;
 }
 
-/** What the workload cluster needs for it. */
-export function hostedRights(): KubeObject[] {
-  return controllerRights({ apiGroup: "rbac.authorization.k8s.io", kind: "User", name: HOSTED_USER });
+interface Comparison {
+  objects: KubeObject[];
+  hash: string;
+  /** Objects of this cluster's that are there and not wanted, by path. */
+  spare: string[];
+  current: boolean;
 }
 
-export function hostedDeployment(input: ControllerInput): KubeObject {
-  const { spec, clusterName, checksum } = input;
-  const { clusterDNS, openVPN } = spec.addons.controller.hosted;
-  const controller = controllerContainer(input, {
-    flags: { kubeconfig: `${KUBECONFIG_FOLDER}/kubeconfig` },
-    mounts: [{ name: "kubeconfig", mountPath: KUBECONFIG_FOLDER, readOnly: true }],
-  });
-  return workload("Deployment", {
-    name: CONTROLLER,
-    namespace: hostedNamespace(spec, clusterName),
-    checksum,
-    // Two pods would log in to the VPN with one certificate, and the server would drop each in turn.
-    spec: { replicas: 1, strategy: { type: openVPN ? "Recreate" : "RollingUpdate" } },
-    pod: {
-      automountServiceAccountToken: false,
-      enableServiceLinks: false,
-      ...(clusterDNS && workloadDNS(spec)),
-      containers: [controller, ...(openVPN ? [openVPNContainer(openVPN, spec)] : [])],
-      volumes: [
-        CLOUD_CONFIG_VOLUME,
-        { name: "kubeconfig", secret: { secretName: KUBECONFIG_SECRET } },
-        ...(openVPN ? [{ name: "openvpn", secret: { secretName: OPENVPN_SECRET, defaultMode: 0o400 } }] : []),
-      ],
-    },
-  });
+async function compare(
+  management: Kubernetes,
+  prepared: PreparedCloud,
+  context: AddonContext,
+  { hosted }: Inventory,
+): Promise<Comparison> {
+  const namespace = hostedNamespace(context.spec, ownerOf(context.record));
+  const found = await present(management, namespace);
+  const objects = hostedObjects(prepared, context, await hostedKubeconfig(context, [...found.values()]));
+  const isWanted = ({ metadata }: KubeObject): boolean => objects.some((each) => each.metadata.name === metadata.name);
+  const foreign = [...found.values()].find(
+    (each) => isWanted(each) && each.metadata.labels?.[OWNER] !== ownerOf(context.record),
+  );
+  if (foreign) {
+    throw failure(
+      "hosted-namespace-taken",
+      `The management cluster's ${describe(referenceTo(foreign))} is not this cluster's.`,
+      {
+        hint: "Give each cluster a namespace of its own.",
+        path: [...HOSTED, "namespace"],
+      },
+    );
+  }
+  const hash = digest(objects, context.record.keys.tokenSeed);
+  const spare = owned(found, context.record).filter(([, object]) => !isWanted(object));
+  const complete =
+    [...found.values()].filter(isWanted).length === objects.filter(({ kind }) => kind !== "Namespace").length;
+  return { objects, hash, spare: spare.map(([at]) => at), current: complete && hosted?.hash === hash };
 }
 
-/** Its Secrets other than `cloud-config`. */
-export function hostedSecrets(namespace: string, kubeconfig: Secret, vpn: OpenVPNFiles | undefined): KubeObject[] {
-  const files = vpn && { "ca.crt": vpn.ca.reveal(), "tls.crt": vpn.cert.reveal(), "tls.key": vpn.key.reveal() };
+/** The namespace that the file wants it in, and one that it has to leave. */
+function whereabouts({ spec, record }: ClusterView, { hosted }: Inventory): { wanted?: string; left?: string } {
+  const wanted = spec.addons.cloudController === "hosted" ? hostedNamespace(spec, ownerOf(record)) : undefined;
+  return { wanted, left: hosted?.namespace === wanted ? undefined : hosted?.namespace };
+}
+
+export async function hostedChanges(
+  prepared: PreparedCloud,
+  context: AddonContext,
+  inventory: Inventory,
+): Promise<Change[]> {
+  const { wanted, left } = whereabouts(context, inventory);
+  const changes: Change[] = left ? [{ ...CHANGE, action: "delete", reason: `it is no longer wanted in ${left}` }] : [];
+  if (!wanted || !prepared.management) return changes;
+  const { current } = await withManagement(prepared.management, context, (each) =>
+    compare(each, prepared, context, inventory),
+  );
+  if (!inventory.hosted || left) return [...changes, { ...CHANGE, action: "create" }];
+  if (current && inventory.hosted.healthy) return [];
   return [
-    secret(KUBECONFIG_SECRET, namespace, { kubeconfig: kubeconfig.reveal() }),
-    ...(files ? [secret(OPENVPN_SECRET, namespace, files)] : []),
+    {
+      ...CHANGE,
+      action: "update",
+      reason: current ? "it has not been seen healthy" : "it differs from what is wanted",
+    },
   ];
 }
 
-function workloadDNS({ kubernetes: { serviceCIDRs, dnsDomain } }: Spec): object {
-  // kubeadm gives the DNS Service the tenth address of the first range.
-  const [range = ""] = serviceCIDRs;
-  const bytes = (range.includes(":") ? ipaddr.IPv6 : ipaddr.IPv4).networkAddressFromCIDR(range).toByteArray();
-  const server = ipaddr.fromByteArray([...bytes.slice(0, -1), (bytes.at(-1) ?? 0) + 10]).toString();
-  return {
-    dnsPolicy: "None",
-    dnsConfig: {
-      nameservers: [server],
-      searches: [`kube-system.svc.${dnsDomain}`, `svc.${dnsDomain}`, dnsDomain],
-      options: [{ name: "ndots", value: "5" }],
-    },
-  };
+export async function installHosted(
+  prepared: PreparedCloud,
+  context: AddonContext,
+  inventory: Inventory,
+): Promise<Problem[]> {
+  const { kubernetes, record } = context;
+  const { wanted, left } = whereabouts(context, inventory);
+  const save = (hosted: Inventory["hosted"]): Promise<void> =>
+    writeInventory(kubernetes, Object.assign(inventory, { hosted }));
+  if (!prepared.management) {
+    if (left) await save(undefined);
+    return left ? [leftBehind(left, "Davit has no kubeconfig for it")] : [];
+  }
+  await withManagement(prepared.management, context, async (management) => {
+    if (left) await removeHosted(management, left, record).then(() => save(undefined));
+    if (!wanted) return;
+    const { objects, hash, spare, current } = await compare(management, prepared, context, inventory);
+    if (current) return;
+    await save({ namespace: wanted, healthy: false });
+    await ensureOwnNamespace(management, wanted, context);
+    for (const object of objects) await management.apply(object);
+    for (const at of spare) await management.remove(at);
+    await save({ namespace: wanted, healthy: false, hash });
+  });
+  return [];
 }
 
-function openVPNContainer({ image, host, port, protocol, extraArgs }: OpenVPN, { kubernetes }: Spec): object {
-  return {
-    name: "openvpn-client",
-    image: mirrored(image, kubernetes.registry),
-    command: ["openvpn"],
-    args: [
-      ["--client", "--nobind", "--dev", "tun"],
-      ["--remote", host, String(port), protocol === "tcp" ? "tcp-client" : "udp"],
-      ["--remote-cert-tls", "server"],
-      ["--ca", `${OPENVPN_FOLDER}/ca.crt`, "--cert", `${OPENVPN_FOLDER}/tls.crt`, "--key", `${OPENVPN_FOLDER}/tls.key`],
-      extraArgs,
-    ].flat(),
-    resources: { requests: { cpu: "10m", memory: "16Mi" }, limits: { cpu: "500m", memory: "64Mi" } },
-    // Container runtimes give /dev/net/tun to privileged containers only.
-    securityContext: { privileged: true, runAsUser: 0 },
-    volumeMounts: [{ name: "openvpn", mountPath: OPENVPN_FOLDER, readOnly: true }],
-  };
+/** One that the file names is made if it is missing, and never deleted. Davit may lack the right even to look. */
+async function ensureOwnNamespace(management: Kubernetes, name: string, { spec }: ClusterView): Promise<void> {
+  if (spec.addons.controller.hosted.namespace) await ensureNamespace(management, name).catch(ignoring(403));
+}
+
+export async function checkHosted(management: Kubernetes, namespace: string): Promise<Report> {
+  const object = await management.get(deploymentPath(namespace));
+  const ailment = object ? ailmentOf(object) : "is missing";
+  const text = `in the management cluster, Deployment ${namespace}/${CONTROLLER} ${ailment}`;
+  return { name: "cloud-controller", ailments: ailment ? [{ text, object }] : [] };
+}
+
+export async function removeHosted(management: Kubernetes, namespace: string, cluster: Cluster): Promise<void> {
+  for (const [at] of owned(await present(management, namespace), cluster)) await management.remove(at);
+  const at = path`/api/v1/namespaces/${namespace}`;
+  const found = await management.get(at).catch(ignoring(403));
+  if (found?.metadata.labels?.[OWNER] === ownerOf(cluster) && !found.metadata.deletionTimestamp)
+    await management.remove(at);
+}
+
+export function leftBehind(namespace: string, why: string): Problem {
+  return warning("hosted-controller-left", `The cloud controller may be left in the management cluster: ${why}.`, {
+    hint: `There, run: kubectl --namespace ${namespace} delete deployments,secrets --selector ${OWNER}`,
+  });
+}
+
+/** By path, the Deployment first. */
+async function present(management: Kubernetes, namespace: string): Promise<Map<string, KubeObject>> {
+  const paths = [
+    deploymentPath(namespace),
+    ...HOSTED_SECRETS.map((name) => path`/api/v1/namespaces/${namespace}/secrets/${name}`),
+  ];
+  const found = await Promise.all(paths.map(async (at) => ({ at, object: await management.get(at) })));
+  return new Map(found.flatMap(({ at, object }) => (object ? [[at, object]] : [])));
+}
+
+function owned(found: Map<string, KubeObject>, cluster: Cluster): [string, KubeObject][] {
+  return [...found].filter(([, { metadata }]) => metadata.labels?.[OWNER] === ownerOf(cluster));
 }

@@ -1,3 +1,5 @@
+import type { Code } from "./codes/table.ts";
+
 /** The way to a field of the cluster file, such as `["spec", "workers", 0, "image"]`. */
 export type FieldPath = readonly (string | number)[];
 
@@ -5,7 +7,7 @@ export type FieldPath = readonly (string | number)[];
 export interface Problem {
   severity: "error" | "warning" | "note";
   /** Stable, for programs and for looking up in the manual. */
-  code: string;
+  code: Code;
   /** What is wrong. */
   message: string;
   /** What to do about it. */
@@ -19,7 +21,7 @@ type Details = Pick<Problem, "hint" | "path" | "file" | "line">;
 
 const problem =
   (severity: Problem["severity"]) =>
-  (code: string, message: string, details: Details): Problem => ({ severity, code, message, ...details });
+  (code: Code, message: string, details: Details): Problem => ({ severity, code, message, ...details });
 
 export const error = problem("error");
 export const warning = problem("warning");
@@ -41,17 +43,13 @@ export class DavitError extends Error {
   }
 
   /** The code of the first error. */
-  get code(): string {
-    return this.problems.find((each) => each.severity === "error")?.code ?? "unknown";
+  get code(): Code {
+    return this.problems.find((each) => each.severity === "error")?.code ?? "internal-error";
   }
 }
 
 /** A `DavitError` with one problem: `throw failure("code", "What is wrong.", { hint: "What to do." })`. */
-export function failure(
-  code: string,
-  message: string,
-  { cause, ...details }: Details & { cause?: unknown },
-): DavitError {
+export function failure(code: Code, message: string, { cause, ...details }: Details & { cause?: unknown }): DavitError {
   return new DavitError([error(code, message, details)], { cause });
 }
 

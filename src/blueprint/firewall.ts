@@ -1,5 +1,5 @@
 // Who may reach what. Everything else is closed.
-import { cniRules } from "../addons/firewall.ts";
+import { cniRules } from "../addons/catalog/firewall.ts";
 import { type Family, familyOf } from "../base/addresses.ts";
 import { isOVN } from "../resources/listener.ts";
 import type { GroupRole } from "../resources/security-group.ts";

@@ -1,4 +1,4 @@
-import { mirrored } from "../addons/images.ts";
+import { mirrored } from "../addons/catalog/images.ts";
 import type { Spec } from "../spec/cluster.ts";
 import { minorOf } from "../spec/units.ts";
 

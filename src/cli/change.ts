@@ -1,7 +1,7 @@
 // What every command that changes a cluster does: show the plan, ask, show progress, and sum up.
 import { DavitError, error, type Problem } from "../base/problems.ts";
-import type { WriteOptions } from "../lifecycle/options.ts";
-import type { Outcome, Plan } from "../lifecycle/results.ts";
+import type { WriteOptions } from "../cluster/options.ts";
+import type { Outcome, Plan } from "../cluster/results.ts";
 import { planText } from "../report/plan.ts";
 import { printable } from "../report/printable.ts";
 import { duration, tally } from "../report/words.ts";
@@ -10,10 +10,10 @@ import { withCloud } from "./cloud.ts";
 import { checkPagePath, writePage } from "./page.ts";
 import { withProgress } from "./progress.ts";
 import type { Run } from "./run.ts";
-import { nameOf, type Target } from "./target.ts";
+import { type CommandTarget, nameOf } from "./target.ts";
 
 interface Request {
-  target: Target;
+  target: CommandTarget;
   flags: { yes?: boolean; html?: string };
   question?: string;
   /** What to do next, after a run that was approved or had nothing to do. */

@@ -1,17 +1,17 @@
 // Turns the common flags into the options of a lifecycle call.
 import { DavitError } from "../base/problems.ts";
 import { readText } from "../base/text.ts";
-import type { Options } from "../lifecycle/options.ts";
+import type { Options } from "../cluster/options.ts";
 import type { CloudConfig } from "../openstack/config.ts";
 import type { Trace } from "../openstack/http/client.ts";
 import { askPassword } from "./ask.ts";
 import type { Run } from "./run.ts";
-import type { Target } from "./target.ts";
+import type { CommandTarget } from "./target.ts";
 
 /** Runs `work` against the cloud that the flags choose: a real one or the sandbox. */
 export async function withCloud<Result>(
   run: Run,
-  target: Target | undefined,
+  target: CommandTarget | undefined,
   work: (options: Options) => Promise<Result>,
 ): Promise<Result> {
   const { env, clock, signal } = run.host;
@@ -46,7 +46,7 @@ export async function withCloud<Result>(
 /** A flag wins over credentials among the manifests. What is left open, the lifecycle settles. */
 async function chooseCloud(
   { flags: { cloud, openrc } }: Run,
-  source: Exclude<Target, string> | undefined,
+  source: Exclude<CommandTarget, string> | undefined,
   env: Run["host"]["env"],
 ): Promise<Options["cloud"]> {
   const { cloudConfigFromText, loadCloudConfig } = await import("../openstack/config.ts");

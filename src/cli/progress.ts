@@ -1,5 +1,5 @@
 import { SECOND } from "../base/clock.ts";
-import type { ProgressEvent, Span } from "../lifecycle/results.ts";
+import type { ProgressEvent, Span } from "../cluster/results.ts";
 import { oneLine, printable } from "../report/printable.ts";
 import { FEW, patternOf } from "../report/series.ts";
 import type { Paint } from "../report/style.ts";

@@ -5,8 +5,8 @@ import { devNull, tmpdir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { failure } from "../base/problems.ts";
-import { openTunnel } from "../kubernetes/tunnel.ts";
 import type { SSHAccess } from "../lifecycle/ssh.ts";
+import { openTunnel } from "../net/tunnel.ts";
 import type { Run } from "./run.ts";
 
 interface Ending {

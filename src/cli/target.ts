@@ -5,7 +5,7 @@ import type { ReadSource } from "../interop/read.ts";
 import type { Run } from "./run.ts";
 
 /** A cluster as its files describe it, or its name. */
-export type Target = ReadSource | string;
+export type CommandTarget = ReadSource | string;
 
 export async function readSource(run: Run, paths: readonly string[]): Promise<ReadSource> {
   const { readCluster } = await import("../interop/read.ts");
@@ -18,7 +18,7 @@ export async function readSource(run: Run, paths: readonly string[]): Promise<Re
 }
 
 /** A path that exists wins over a cluster of the same name. So does what can only be a path, even a mistyped one. */
-export async function readTarget(run: Run, words: readonly string[]): Promise<Target> {
+export async function readTarget(run: Run, words: readonly string[]): Promise<CommandTarget> {
   const [word = "", other] = words;
   if (other !== undefined || /^[-.]+$|[/\\]|\.(ya?ml|json)$/i.test(word)) return readSource(run, words);
   if (!(await exists(word))) return word;
@@ -29,7 +29,7 @@ export async function readTarget(run: Run, words: readonly string[]): Promise<Ta
   });
 }
 
-export function nameOf(target: Target): string {
+export function nameOf(target: CommandTarget): string {
   return typeof target === "string" ? target : target.cluster.metadata.name;
 }
 

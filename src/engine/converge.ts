@@ -1,8 +1,8 @@
-import { all, demolish, remove } from "./demolish.ts";
+import type { WaitOptions } from "./cache.ts";
+import { all, deleteAll, remove } from "./delete.ts";
 import { byAddress, judge, straysOf, survey } from "./diff.ts";
 import { addressOf, specOf, type Wanted } from "./graph.ts";
 import { type Resource, stateOf } from "./kind.ts";
-import type { WaitOptions } from "./world.ts";
 import { Creator, type Engine, persist } from "./writes.ts";
 
 /**
@@ -14,18 +14,18 @@ export async function converge<Context>(
   wanted: readonly Wanted<Context>[],
   spared: (key: string) => boolean = () => false,
 ): Promise<void> {
-  const { world, kinds } = engine;
-  const lives = byAddress(await survey(world, kinds));
+  const { cache, kinds } = engine;
+  const lives = byAddress(await survey(cache, kinds));
   const scheduler = new Scheduler(engine, lives);
   await all(wanted.map((each) => scheduler.start(each)));
 
   const { doubted } = scheduler.creator;
-  await all([...doubted].map((kind) => world.poll(kind)));
-  const strays = straysOf(wanted, await survey(world, kinds), lives).filter(({ key }) => !spared(key));
+  await all([...doubted].map((kind) => cache.poll(kind)));
+  const strays = straysOf(wanted, await survey(cache, kinds), lives).filter(({ key }) => !spared(key));
   for (const { kind, key } of strays) {
-    if (kind.precious && !doubted.has(kind)) engine.beforeDestroying(kind, key);
+    if (kind.holdsData && !doubted.has(kind)) engine.beforeDestroying(kind, key);
   }
-  await demolish(engine, strays);
+  await deleteAll(engine, strays);
 }
 
 class Scheduler<Context> {
@@ -63,7 +63,7 @@ class Scheduler<Context> {
       ...wanted.needs.map((input) => this.#jobs.get(addressOf(input))?.exists),
       ...wanted.awaits.map((input) => this.#jobs.get(addressOf(input))?.ready),
     ]);
-    const { world, timeline } = this.#engine;
+    const { cache, timeline } = this.#engine;
     const { kind, name } = wanted;
     const subject = addressOf(wanted);
     const after = [...wanted.needs, ...wanted.awaits].map(addressOf);
@@ -77,25 +77,25 @@ class Scheduler<Context> {
 
     // It may have gone with an input that was replaced.
     const surveyed = this.#lives.get(subject);
-    const listed = surveyed && !world.hasDeleted(kind, surveyed) ? surveyed : undefined;
+    const listed = surveyed && !cache.hasDeleted(kind, surveyed) ? surveyed : undefined;
     const state = listed && stateOf(kind, listed);
     const busy = listed && state !== "ready" && state && "waiting" in state;
-    const rested = busy ? await span("await", (options) => world.rested(kind, listed, options)) : listed;
-    const old = rested && (await world.inspect(kind, rested));
+    const rested = busy ? await span("await", (options) => cache.rested(kind, listed, options)) : listed;
+    const old = rested && (await cache.inspect(kind, rested));
     const spec = specOf(wanted, this.#lives);
     const action = old ? judge(kind, spec, old)?.action : "create";
     if (!action) return;
 
     await span(action, async (options) => {
       if (old && action === "replace") {
-        if (kind.precious) this.#engine.beforeDestroying(kind, wanted.key);
+        if (kind.holdsData) this.#engine.beforeDestroying(kind, wanted.key);
         await remove(this.#engine, { kind, key: wanted.key, live: old }, options);
       }
       const live =
         old && action === "update" ? await this.#update(wanted, spec, old) : await this.#create(wanted, spec);
       this.#lives.set(subject, live);
       announce();
-      this.#lives.set(subject, await world.ready(kind, live, options));
+      this.#lives.set(subject, await cache.ready(kind, live, options));
     });
   }
 
@@ -104,16 +104,16 @@ class Scheduler<Context> {
     const { kind, key } = wanted;
     const made = await this.creator.create(kind, { key, spec });
     if (kind.inspect && stateOf(kind, made) !== "ready") return made;
-    const live = await this.#engine.world.inspect(kind, made);
+    const live = await this.#engine.cache.inspect(kind, made);
     return judge(kind, spec, live)?.action === "update" ? this.#update(wanted, spec, live) : live;
   }
 
   #update({ kind }: Wanted<Context>, spec: unknown, old: Resource): Promise<Resource> {
-    const { world } = this.#engine;
+    const { cache } = this.#engine;
     return persist(this.#engine, async (attempt) => {
-      const again = attempt > 0 ? (await world.poll(kind)).find((each) => each.id === old.id) : undefined;
-      const live = (await kind.update?.(world, spec, again ? await world.inspect(kind, again) : old)) ?? old;
-      world.wrote(kind, live);
+      const again = attempt > 0 ? (await cache.poll(kind)).find((each) => each.id === old.id) : undefined;
+      const live = (await kind.update?.(cache, spec, again ? await cache.inspect(kind, again) : old)) ?? old;
+      cache.wrote(kind, live);
       return live;
     });
   }

@@ -1,6 +1,6 @@
+import type { ResourceCache } from "./cache.ts";
 import { addressOf, specOf, type Wanted } from "./graph.ts";
 import { type Difference, failureOf, type Kind, type Resource } from "./kind.ts";
-import type { World } from "./world.ts";
 
 export interface Found<Context> {
   kind: Kind<Context>;
@@ -22,13 +22,13 @@ type Verdict = Pick<Step<unknown>, "action" | "reason" | "differences">;
 
 /** Everything of these kinds that is ours. With `details`, it is ready for `diff`. */
 export async function survey<Context>(
-  world: World<Context>,
+  cache: ResourceCache<Context>,
   kinds: readonly Kind<Context>[],
   { details = false } = {},
 ): Promise<Found<Context>[]> {
   const ofKind = async (kind: Kind<Context>): Promise<Found<Context>[]> => {
-    const listed = await world.current(kind);
-    const lives = details ? await Promise.all(listed.map((live) => world.inspect(kind, live))) : listed;
+    const listed = await cache.current(kind);
+    const lives = details ? await Promise.all(listed.map((live) => cache.inspect(kind, live))) : listed;
     return lives.map((live) => ({ kind, key: kind.key(live), live }));
   };
   return (await Promise.all(kinds.map(ofKind))).flat();

@@ -1,5 +1,5 @@
 import type { Problem } from "../base/problems.ts";
-import type { World } from "./world.ts";
+import type { ResourceCache } from "./cache.ts";
 
 /** Something that exists in the cloud. */
 export interface Resource {
@@ -24,26 +24,26 @@ export type Read<Context> = <Live extends Resource>(kind: Kind<Context, unknown,
 export interface Kind<Context, Spec = unknown, Live extends Resource = Resource> {
   name: string;
   /** It holds data or an address, so it is deleted only if the approved plan says so. */
-  precious?: boolean;
+  holdsData?: boolean;
   /** The kinds that must be gone before this one can go. */
   deleteAfter?: readonly string[];
   /** Its deletion ends only when it is no longer listed. */
-  lingers?: boolean;
+  deletesAsync?: boolean;
   /** All that are ours. Of several with one key the first counts, and the others are deleted. */
-  list(world: World<Context>, read: Read<Context>): Promise<Live[]>;
+  list(cache: ResourceCache<Context>, read: Read<Context>): Promise<Live[]>;
   key(live: Live): string;
   /** Adds what `diff` needs and polling does not. */
-  inspect?(world: World<Context>, live: Live): Promise<Live>;
+  inspect?(cache: ResourceCache<Context>, live: Live): Promise<Live>;
   /** Default: ready as soon as it exists. */
   state?(live: Live): State;
   diff?(spec: Spec, live: Live): Difference[];
   /** Must mark it as ours in the same call, so that `list` finds it whenever the run dies. */
-  create?(world: World<Context>, spec: Spec): Promise<Live>;
+  create?(cache: ResourceCache<Context>, spec: Spec): Promise<Live>;
   /** Instead of `create`, where the API takes many at once. Answers in the same order. */
-  createMany?(world: World<Context>, specs: Spec[]): Promise<Live[]>;
-  update?(world: World<Context>, spec: Spec, live: Live): Promise<Live>;
+  createMany?(cache: ResourceCache<Context>, specs: Spec[]): Promise<Live[]>;
+  update?(cache: ResourceCache<Context>, spec: Spec, live: Live): Promise<Live>;
   /** Not set for what goes with its parent. */
-  delete?(world: World<Context>, live: Live): Promise<void>;
+  delete?(cache: ResourceCache<Context>, live: Live): Promise<void>;
 }
 
 export function stateOf<Context>(kind: Kind<Context>, live: Resource): State {

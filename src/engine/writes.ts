@@ -1,25 +1,25 @@
 import { setImmediate } from "node:timers/promises";
 import { type Clock, SECOND } from "../base/clock.ts";
+import { LAG, type ResourceCache } from "./cache.ts";
 import type { Kind, Resource } from "./kind.ts";
 import type { Timeline } from "./timeline.ts";
-import { LAG, type World } from "./world.ts";
 
 const ATTEMPTS = 8;
 const BATCH = 50;
 
 /** What the engine needs in order to write. */
 export interface Engine<Context> {
-  world: World<Context>;
+  cache: ResourceCache<Context>;
   kinds: readonly Kind<Context>[];
   clock: Clock;
   timeline: Timeline;
   signal?: AbortSignal;
   /** Throws if this run may write no more. */
   beforeWrite(): Promise<void>;
-  /** Throws unless a precious resource may be deleted. */
+  /** Throws unless a resource that holds data may be deleted. */
   beforeDestroying(kind: Kind<Context>, key: string): void;
   /** Whether a failed write is worth another look and another try. */
-  mayPass(thrown: unknown): boolean;
+  isRetryable(thrown: unknown): boolean;
 }
 
 /** Tries a write until it succeeds or fails for good. `attempt` counts from 0. */
@@ -32,7 +32,7 @@ export async function persist<Context, Value>(
       await engine.beforeWrite();
       return await write(attempt);
     } catch (thrown) {
-      if (attempt === ATTEMPTS || !engine.mayPass(thrown)) throw thrown;
+      if (attempt === ATTEMPTS || !engine.isRetryable(thrown)) throw thrown;
       await engine.clock.sleep(Math.min(2 ** attempt, 30) * SECOND, engine.signal);
     }
   }
@@ -78,15 +78,15 @@ export class Creator<Context> {
   }
 
   #make(kind: Kind<Context>, orders: Order[]): Promise<Map<string, Resource>> {
-    const { world } = this.#engine;
+    const { cache } = this.#engine;
     return persist(this.#engine, async (attempt) => {
       const made = attempt > 0 ? await this.#lookFor(kind, orders) : new Map<string, Resource>();
       const specs = orders.filter(({ key }) => !made.has(key)).map(({ spec }) => spec);
       if (specs.length === 0) return made;
       if (attempt > 0) this.doubted.add(kind);
-      const lives = kind.createMany ? await kind.createMany(world, specs) : [await kind.create?.(world, specs[0])];
+      const lives = kind.createMany ? await kind.createMany(cache, specs) : [await kind.create?.(cache, specs[0])];
       for (const live of lives.filter((each) => each !== undefined)) {
-        world.wrote(kind, live);
+        cache.wrote(kind, live);
         made.set(kind.key(live), live);
       }
       return made;
@@ -96,7 +96,7 @@ export class Creator<Context> {
   /** Looks twice, since a listing can lag behind a write. */
   async #lookFor(kind: Kind<Context>, orders: Order[]): Promise<Map<string, Resource>> {
     const look = async (delay: number): Promise<Map<string, Resource>> => {
-      const listed = await this.#engine.world.poll(kind, delay);
+      const listed = await this.#engine.cache.poll(kind, delay);
       return new Map(listed.toReversed().map((live) => [kind.key(live), live]));
     };
     const first = await look(0);

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { arbitraryCluster, meaningOf } from "../../test/support/arbitrary-cluster.ts";
 import { CLOUD, clusterWith, documentsIn, PASSWORD, read } from "../../test/support/interop.ts";
-import type { Topology } from "../lifecycle/results.ts";
+import type { Topology } from "../cluster/results.ts";
 import { cloudConfigFromText } from "../openstack/config.ts";
 import { exportClusterAPI } from "./export-clusterapi.ts";
 import { importCluster } from "./import.ts";

@@ -2,8 +2,8 @@ import { setMaxListeners } from "node:events";
 import { type Clock, MINUTE, SECOND } from "../base/clock.ts";
 import { DavitError } from "../base/problems.ts";
 import { readAtMost } from "../base/stream.ts";
+import { link, within } from "../net/deadline.ts";
 import { parseJSON } from "./api.ts";
-import { link, within } from "./deadline.ts";
 import { KubernetesError, refusal, unreachable, willPass } from "./errors.ts";
 import { type Access, NotConnected, Transport } from "./transport.ts";
 

@@ -1,4 +1,5 @@
 import { SECOND } from "../base/clock.ts";
+import type { Code } from "../base/codes/table.ts";
 import { DavitError } from "../base/problems.ts";
 import type { KubeObject } from "./api.ts";
 import { type CallOptions, Client, type ConnectOptions } from "./client.ts";
@@ -10,7 +11,7 @@ const PATCH_TYPES = { merge: "application/merge-patch+json", strategic: "applica
 const fieldManager = "davit";
 
 /** `code` is `kubernetes-unreachable`, `kubernetes-not-ready`, or that of a fault which waiting may not mend. */
-export type Probe = { up: true } | { up: false; reason: string; code: string };
+export type Probe = { up: true } | { up: false; reason: string; code: Code };
 
 /** Nothing is dialled until the first call. */
 export function connectKubernetes(options: ConnectOptions): Kubernetes {

@@ -1,3 +1,4 @@
+import type { Code } from "../base/codes/table.ts";
 import { DavitError, error, messageOf } from "../base/problems.ts";
 import { parseJSON } from "./api.ts";
 
@@ -28,7 +29,7 @@ export class KubernetesError extends DavitError {
   readonly status: number | undefined;
   readonly causes: readonly Cause[];
 
-  constructor(code: string, message: string, { hint, status, causes = [], cause }: Details) {
+  constructor(code: Code, message: string, { hint, status, causes = [], cause }: Details) {
     super([error(code, message, { hint })], { cause });
     this.status = status;
     this.causes = causes;
@@ -72,7 +73,7 @@ export function reasonOf(thrown: unknown): string {
   return NETWORK_FAULTS[(thrown as NodeJS.ErrnoException).code ?? ""] ?? messageOf(thrown).trim().replace(/\.$/, "");
 }
 
-const REFUSALS: Record<number, [code: string, hint: string]> = {
+const REFUSALS: Record<number, [code: Code, hint: string]> = {
   400: ["kubernetes-object-invalid", "Correct the object."],
   401: ["kubernetes-unauthorized", "Check that the credentials are this cluster's, and that your clock is right."],
   403: ["kubernetes-forbidden", "Check the user's roles and the cluster's admission policies."],

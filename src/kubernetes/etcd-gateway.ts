@@ -3,13 +3,13 @@ import type { SecureContext } from "node:tls";
 import { Client, type Dispatcher } from "undici";
 import { MINUTE } from "../base/clock.ts";
 import { readAtMost } from "../base/stream.ts";
+import { within } from "../net/deadline.ts";
+import { secure } from "../net/route.ts";
 import { path } from "../openstack/service.ts";
 import { parseJSON } from "./api.ts";
 import type { Kubernetes } from "./connect.ts";
-import { within } from "./deadline.ts";
 import { SYSTEM_PODS } from "./pods.ts";
 import { portForward } from "./port-forward.ts";
-import { secure } from "./route.ts";
 
 /** One member's JSON gateway. It leaves out every field that is zero, false or empty. */
 export interface Gateway {

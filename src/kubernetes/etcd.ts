@@ -11,7 +11,7 @@ import { KubernetesError, reasonOf } from "./errors.ts";
 import { type Gateway, GatewayConnection } from "./etcd-gateway.ts";
 import { contextOf } from "./transport.ts";
 
-export interface Member {
+export interface EtcdMember {
   /** A uint64 in decimal, which a number would round. */
   id: string;
   /** The node's name, or empty for a member that was added and never started. */
@@ -64,7 +64,7 @@ export class Etcd {
   }
 
   /** Every member, asked or not, as the best informed of these nodes lists them. */
-  async members(nodesToAsk: readonly string[]): Promise<Member[]> {
+  async members(nodesToAsk: readonly string[]): Promise<EtcdMember[]> {
     const answers = await Promise.allSettled(nodesToAsk.map((node) => this.#view(node)));
     this.#k.signal.throwIfAborted();
     const views = answers.flatMap((answer) => (answer.status === "fulfilled" ? [answer.value] : []));

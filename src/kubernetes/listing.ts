@@ -1,9 +1,9 @@
 import { MINUTE, SECOND } from "../base/clock.ts";
 import { DavitError } from "../base/problems.ts";
 import { lines } from "../base/stream.ts";
+import { link } from "../net/deadline.ts";
 import { type Metadata, parseJSON } from "./api.ts";
 import { backoff, type CallOptions, type Client, search } from "./client.ts";
-import { link } from "./deadline.ts";
 import { hasStatus } from "./errors.ts";
 
 export interface ListOptions extends CallOptions {

@@ -1,5 +1,11 @@
+import { removeAddons } from "../addons/remove.ts";
 import { DavitError } from "../base/problems.ts";
-import { demolish } from "../engine/demolish.ts";
+import { type Context, type Target, withContext } from "../cluster/context.ts";
+import { type Identity, identify, markerOf } from "../cluster/identity.ts";
+import { assertFree, Lease } from "../cluster/lease.ts";
+import type { DestroyOptions } from "../cluster/options.ts";
+import type { Outcome, Plan } from "../cluster/results.ts";
+import { deleteAll } from "../engine/delete.ts";
 import { type Found, straysOf, survey } from "../engine/diff.ts";
 import { deleteAnchor } from "../resources/anchor.ts";
 import { floatingIP } from "../resources/floating-ip.ts";
@@ -8,16 +14,10 @@ import { loadBalancer } from "../resources/load-balancer.ts";
 import type { CloudKind, Scope } from "../resources/scope.ts";
 import { server } from "../resources/server.ts";
 import { removeRecord } from "../store/records.ts";
-import { removeAddons } from "./addons/remove.ts";
 import { assessTeardown, type Teardown } from "./assess/teardown.ts";
 import { askApproval, assertWithin, passed } from "./execute/approval.ts";
-import { assertFree, Lease } from "./execute/lease.ts";
 import { engineOf } from "./execute/run.ts";
 import { removeUnusedKeys } from "./execute/unused-keys.ts";
-import { type Identity, identify, markerOf } from "./observe/identity.ts";
-import type { DestroyOptions } from "./options.ts";
-import type { Outcome, Plan } from "./results.ts";
-import { type Session, type Target, withSession } from "./session.ts";
 
 /** The slow kinds go side by side. */
 const FIRST: CloudKind[] = [server, loadBalancer, floatingIP];
@@ -25,41 +25,41 @@ const FORGIVING = { forgiving: true };
 
 /** What `destroy` would delete. It writes nothing. */
 export function planDestroy(target: Target, options: DestroyOptions = {}): Promise<Plan> {
-  return withSession(target, options, async (session) => {
-    const { plan } = await assessTeardown(session, await identify(session, FORGIVING), options);
+  return withContext(target, options, async (context) => {
+    const { plan } = await assessTeardown(context, await identify(context, FORGIVING), options);
     return plan;
   });
 }
 
 /** Deletes all that is the cluster's, and puts back what it borrowed. It needs neither the store nor Kubernetes. */
 export function destroy(target: Target, options: DestroyOptions = {}): Promise<Outcome> {
-  return withSession(target, options, async (session) => {
-    const { os, store, env, name, timeline } = session;
-    const identity = await identify(session, FORGIVING);
+  return withContext(target, options, async (context) => {
+    const { os, store, env, name, timeline } = context;
+    const identity = await identify(context, FORGIVING);
     const { anchor, record, claims } = identity;
     let lease: Lease | undefined;
     const assess = async (whose: Identity): Promise<Teardown> =>
-      passed(await assessTeardown(session, whose, options, async () => lease?.keep()));
+      passed(await assessTeardown(context, whose, options, async () => lease?.keep()));
     let teardown = await assess(identity);
     const { plan } = teardown;
-    for (const each of anchor ? [anchor] : claims) assertFree(session, each);
-    const answer = plan.changes.length > 0 ? await askApproval(session, plan) : "no";
+    for (const each of anchor ? [anchor] : claims) assertFree(context, each);
+    const answer = plan.changes.length > 0 ? await askApproval(context, plan) : "no";
     if (answer === "no") return { ...plan, applied: false, timeline: [] };
 
-    lease = await leaseFor(session, identity, plan);
+    lease = await leaseFor(context, identity, plan);
     if (lease && (answer === "slow" || lease.contested)) {
-      teardown = await assess(await identify(session, FORGIVING));
+      teardown = await assess(await identify(context, FORGIVING));
       // What the cluster's own controllers have made since is as much part of it.
       const changes = teardown.plan.changes.filter(({ kind }) => !kind.startsWith("service"));
       assertWithin({ ...teardown.plan, changes }, plan);
     }
 
-    await removeUnusedKeys(session, record?.id);
+    await removeUnusedKeys(context, record?.id);
     const problems = [...plan.problems];
     if (lease) {
       // First, since a hosted controller outlives the servers and would go on making balancers.
-      problems.push(...(await removeAddons({ os, name, id: teardown.world.context.id, record, options, env })));
-      await tearDown(session, teardown, lease);
+      problems.push(...(await removeAddons({ os, name, id: teardown.cache.context.id, record, options, env })));
+      await tearDown(context, teardown, lease);
       await timeline.span({ title: `delete anchor ${name}` }, () => lease.dissolve());
     }
     if (record) await removeRecord(store, record.id).catch((thrown) => onlyKeysLeft(name, thrown));
@@ -76,28 +76,28 @@ function onlyKeysLeft(name: string, thrown: unknown): never {
 
 /** None is needed when only a record or an abandoned claim is left. A cluster that has lost its anchor gets a new one. */
 async function leaseFor(
-  session: Session,
+  context: Context,
   { anchor, record, claims }: Identity,
   plan: Plan,
 ): Promise<Lease | undefined> {
-  for (const claim of claims) await deleteAnchor(session.os, claim);
-  if (anchor) return Lease.take(session, anchor);
+  for (const claim of claims) await deleteAnchor(context.os, claim);
+  if (anchor) return Lease.take(context, anchor);
   const hasResources = plan.changes.some(({ purpose }) => purpose !== "cluster");
-  return record && hasResources ? Lease.found(session, markerOf(record, "created")) : undefined;
+  return record && hasResources ? Lease.found(context, markerOf(record, "created")) : undefined;
 }
 
-async function tearDown(session: Session, { world, kinds }: Teardown, lease: Lease): Promise<void> {
-  const engine = { ...engineOf(session, world, lease, () => true), kinds };
-  const remaining = async (): Promise<Found<Scope>[]> => straysOf([], await survey(world, kinds));
+async function tearDown(context: Context, { cache, kinds }: Teardown, lease: Lease): Promise<void> {
+  const engine = { ...engineOf(context, cache, lease, () => true), kinds };
+  const remaining = async (): Promise<Found<Scope>[]> => straysOf([], await survey(cache, kinds));
   // The controllers make things until the moment their servers die.
   const made = kinds.filter((kind) => !KINDS.includes(kind));
   const first = (await remaining()).filter(({ kind }) => FIRST.includes(kind));
   // Nothing follows before all are gone, so one shared poll at a time is enough.
-  await demolish(engine, first, server.name);
-  await Promise.all(made.map((kind) => world.poll(kind)));
-  await demolish(engine, await remaining());
+  await deleteAll(engine, first, server.name);
+  await Promise.all(made.map((kind) => cache.poll(kind)));
+  await deleteAll(engine, await remaining());
   // A create that a killed run had sent may have landed after we listed.
   if (!lease.contested) return;
-  await Promise.all(kinds.map((kind) => world.poll(kind)));
-  await demolish(engine, await remaining());
+  await Promise.all(kinds.map((kind) => cache.poll(kind)));
+  await deleteAll(engine, await remaining());
 }

@@ -3,11 +3,11 @@ import { failure } from "../base/problems.ts";
 import type { Secret } from "../base/secret.ts";
 import { issueClientCertificate } from "../bootstrap/certificates.ts";
 import { renderKubeconfig } from "../bootstrap/kubeconfig.ts";
-import { holdingsOf } from "./observe/holdings.ts";
-import { identify, keysMissing, notFound, worldOf } from "./observe/identity.ts";
-import { endpointOf } from "./observe/link.ts";
-import type { Options } from "./options.ts";
-import { type Target, withSession } from "./session.ts";
+import { listResources } from "../cluster/cloud-resources.ts";
+import { endpointOf } from "../cluster/connection.ts";
+import { type Target, withContext } from "../cluster/context.ts";
+import { cacheOf, identify, keysMissing, notFound } from "../cluster/identity.ts";
+import type { Options } from "../cluster/options.ts";
 
 export interface KubeconfigOptions extends Options {
   /** Default: an administrator. */
@@ -23,12 +23,12 @@ export function kubeconfig(
   target: Target,
   options: KubeconfigOptions = {},
 ): Promise<{ kubeconfig: Secret; expires: string }> {
-  return withSession(target, options, async (session) => {
-    const { name, os, clock } = session;
-    const { anchor, record } = await identify(session);
-    if (!anchor) throw await notFound(session);
-    if (!record) throw keysMissing(session);
-    const { url: server } = endpointOf(await holdingsOf(worldOf(session, record.id, [record.cluster.spec])), record);
+  return withContext(target, options, async (context) => {
+    const { name, os, clock } = context;
+    const { anchor, record } = await identify(context);
+    if (!anchor) throw await notFound(context);
+    if (!record) throw keysMissing(context);
+    const { url: server } = endpointOf(await listResources(cacheOf(context, record.id, [record.cluster.spec])), record);
     if (!server)
       throw failure("endpoint-missing", `The endpoint of ${name} has no address.`, {
         hint: "Run `davit apply` first.",

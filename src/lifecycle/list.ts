@@ -1,15 +1,15 @@
 import { bastionName } from "../blueprint/names.ts";
+import { withContext } from "../cluster/context.ts";
+import type { Options } from "../cluster/options.ts";
+import type { ClusterSummary } from "../cluster/results.ts";
 import { listAnchors } from "../resources/anchor.ts";
 import { META } from "../resources/marker.ts";
 import { CONTROL_PLANE } from "../spec/pools.ts";
 import { compareVersions } from "../spec/units.ts";
-import type { Options } from "./options.ts";
-import type { ClusterSummary } from "./results.ts";
-import { withSession } from "./session.ts";
 
 /** Every cluster in the project, whichever store holds its keys. */
 export function list(options: Options = {}): Promise<{ clusters: ClusterSummary[] }> {
-  return withSession("", options, async ({ os, store }) => {
+  return withContext("", options, async ({ os, store }) => {
     const [anchors, servers, stored] = await Promise.all([listAnchors(os), os.nova.servers.list(), store.clusterIDs()]);
     const clusters = anchors
       .filter(({ phase }) => phase !== "claimed")

@@ -2,21 +2,21 @@
 import { error, failure } from "../base/problems.ts";
 import { didYouMean } from "../base/suggest.ts";
 import { fullName } from "../blueprint/names.ts";
+import { type Context, type Target, withContext } from "../cluster/context.ts";
+import { identify, keysMissing, lastSource, notFound } from "../cluster/identity.ts";
+import type { RepairOptions } from "../cluster/options.ts";
+import type { Outcome } from "../cluster/results.ts";
 import { repairsFor } from "../rollout/guards.ts";
 import { milliseconds } from "../spec/units.ts";
 import type { Aim } from "./assess/decide.ts";
 import { Execution } from "./execute/execute.ts";
-import { identify, keysMissing, lastSource, notFound } from "./observe/identity.ts";
-import type { RepairOptions } from "./options.ts";
-import type { Outcome } from "./results.ts";
-import { type Session, type Target, withSession } from "./session.ts";
 
 /** Starts stopped machines, and replaces those that are gone, in ERROR, or NotReady for too long. */
 export function repair(target: Target, options: RepairOptions = {}): Promise<Outcome> {
-  return withSession(target, options, (session) =>
-    mend(session, ({ observation: { fleet, sightings }, source }, targets) => {
+  return withContext(target, options, (context) =>
+    mend(context, ({ observation: { fleet, sightings }, source }, targets) => {
       const { joinTimeout, maxUnhealthy } = source.cluster.spec.health;
-      const bornBefore = session.clock.now() - milliseconds(joinTimeout);
+      const bornBefore = context.clock.now() - milliseconds(joinTimeout);
       const overdue = sightings.filter(({ standing }) => Date.parse(standing?.server.created ?? "") < bornBefore);
       const repairs = repairsFor(fleet, targets, maxUnhealthy, new Set(overdue.map(({ machine }) => machine.name)));
       // Stopped machines may be what keeps Kubernetes from answering, and nothing is replaced until it does.
@@ -31,10 +31,10 @@ export function replace(
   machinesOrPools: readonly string[],
   options: RepairOptions = {},
 ): Promise<Outcome> {
-  return withSession(target, options, (session) =>
-    mend(session, ({ observation: { fleet } }, targets) => {
+  return withContext(target, options, (context) =>
+    mend(context, ({ observation: { fleet } }, targets) => {
       const known = [...targets, ...fleet.machines].map(({ name }) => name);
-      const names = machinesOrPools.map((typed) => fullName(session.name, typed, known));
+      const names = machinesOrPools.map((typed) => fullName(context.name, typed, known));
       const problems = names
         .filter((name) => !known.includes(name))
         .map((name) =>
@@ -43,21 +43,21 @@ export function replace(
           }),
         );
       const chosen = fleet.machines.filter(({ name, pool }) => names.includes(name) || names.includes(pool));
-      return { start: [], problems, condemned: new Map(chosen.map(({ name }) => [name, "you asked for it"])) };
+      return { start: [], problems, toReplace: new Map(chosen.map(({ name }) => [name, "you asked for it"])) };
     }),
   );
 }
 
-async function mend(session: Session, choose: Aim["choose"]): Promise<Outcome> {
-  const identity = await identify(session);
+async function mend(context: Context, choose: Aim["choose"]): Promise<Outcome> {
+  const identity = await identify(context);
   const { anchor, record } = identity;
-  if (!anchor) throw await notFound(session);
-  if (!record) throw keysMissing(session);
+  if (!anchor) throw await notFound(context);
+  if (!record) throw keysMissing(context);
   if (anchor.phase !== "initialised") {
-    throw failure("cluster-not-initialised", `The cluster ${session.name} has not come up yet.`, {
+    throw failure("cluster-not-initialised", `The cluster ${context.name} has not come up yet.`, {
       hint: "Finish it with `davit apply`.",
     });
   }
-  const source = { ...lastSource(record), ...(session.source && { directory: session.source.directory }) };
-  return new Execution(session, source, identity).carryOut({ until: "ready", followFile: false, choose });
+  const source = { ...lastSource(record), ...(context.source && { directory: context.source.directory }) };
+  return new Execution(context, source, identity).carryOut({ until: "ready", followFile: false, choose });
 }

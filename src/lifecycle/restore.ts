@@ -1,8 +1,13 @@
 import { SECOND } from "../base/clock.ts";
 import { failure } from "../base/problems.ts";
 import { didYouMean } from "../base/suggest.ts";
+import type { ClusterConnection } from "../cluster/connection.ts";
+import { type Context, type Target, withContext } from "../cluster/context.ts";
+import { fingerprint, type Identity, identify, lastSource, notFound } from "../cluster/identity.ts";
+import type { RepairOptions } from "../cluster/options.ts";
+import type { Outcome } from "../cluster/results.ts";
 import { sendSnapshot } from "../kubernetes/restore.ts";
-import type { Target as PoolTarget } from "../rollout/fleet.ts";
+import type { PoolTarget } from "../rollout/fleet.ts";
 import type { Intents } from "../rollout/intents.ts";
 import type { ClusterSource } from "../spec/source.ts";
 import { minorOf } from "../spec/units.ts";
@@ -14,12 +19,7 @@ import { Execution } from "./execute/execute.ts";
 import { type perform, reconnect } from "./execute/perform.ts";
 import { removeMachines } from "./execute/remove.ts";
 import type { Run } from "./execute/run.ts";
-import { fingerprint, type Identity, identify, lastSource, notFound } from "./observe/identity.ts";
-import type { Link } from "./observe/link.ts";
 import type { Situation } from "./observe/situation.ts";
-import type { RepairOptions } from "./options.ts";
-import type { Outcome } from "./results.ts";
-import { type Session, type Target, withSession } from "./session.ts";
 
 export interface RestoreOptions extends RepairOptions {
   /** A backup, or its name in the store. Default: the newest in the store. */
@@ -32,10 +32,10 @@ export interface RestoreOptions extends RepairOptions {
 
 /** Rebuilds the control plane from a backup, at the same endpoint. The workers carry on. */
 export function restore(target: Target, options: RestoreOptions = {}): Promise<Outcome> {
-  return withSession(target, options, async (session) => {
-    const identity = await identify(session);
-    const backup = await findBackup(session, identity, options);
-    if (!identity.anchor) throw await notFound(session);
+  return withContext(target, options, async (context) => {
+    const identity = await identify(context);
+    const backup = await findBackup(context, identity, options);
+    if (!identity.anchor) throw await notFound(context);
     if (backup.record.id !== identity.anchor.id || fingerprint(backup.record) !== identity.anchor.ca) {
       throw failure(
         "backup-mismatch",
@@ -46,9 +46,9 @@ export function restore(target: Target, options: RestoreOptions = {}): Promise<O
       );
     }
     const record = identity.record ?? backup.record;
-    const source = sourceFor(session, record, backup);
-    const execution = new Execution(session, source, { ...identity, record });
-    if (options.keysOnly) return restoreKeys(session, execution, record);
+    const source = sourceFor(context, record, backup);
+    const execution = new Execution(context, source, { ...identity, record });
+    if (options.keysOnly) return restoreKeys(context, execution, record);
 
     const aim = { until: "ready" as const, followFile: false };
     const first = await execution.carryOut(
@@ -59,14 +59,14 @@ export function restore(target: Target, options: RestoreOptions = {}): Promise<O
   });
 }
 
-async function restoreKeys(session: Session, execution: Execution, record: ClusterRecord): Promise<Outcome> {
+async function restoreKeys(context: Context, execution: Execution, record: ClusterRecord): Promise<Outcome> {
   const { plan } = await execution.assess({ until: "prerequisites", followFile: false });
-  await writeRecord(session.store, record);
+  await writeRecord(context.store, record);
   return { ...plan, changes: [], problems: [], applied: true, timeline: [] };
 }
 
 async function findBackup(
-  { store, name }: Session,
+  { store, name }: Context,
   { anchor, record }: Identity,
   { from, identities = [] }: RestoreOptions,
 ): Promise<Backup> {
@@ -83,7 +83,7 @@ async function findBackup(
 }
 
 /** A file may change the machines, but etcd's data only suits the minor version that wrote it. */
-function sourceFor({ source }: Session, record: ClusterRecord, backup: Backup): ClusterSource {
+function sourceFor({ source }: Context, record: ClusterRecord, backup: Backup): ClusterSource {
   const version = backup.kubernetesVersion;
   if (!source) {
     // The control plane's settings go back with its data. The rest, such as who may reach it, stays as it is today.
@@ -142,18 +142,23 @@ async function rebuild(run: Run, { snapshot }: Backup): ReturnType<typeof perfor
 }
 
 /** A worker that is newer than the backup has no Node in it, and a kubelet registers only when it starts. */
-async function rebootUnknownWorkers({ session, observation, lease }: Run): Promise<void> {
+async function rebootUnknownWorkers({ context, observation, lease }: Run): Promise<void> {
   for (const { machine, standing } of observation.sightings) {
     if (!standing || machine.role !== "workers" || machine.server !== "running" || machine.node) continue;
     await lease.keep();
-    await session.timeline.span({ title: `reboot ${machine.name}` }, () =>
-      session.os.nova.servers.reboot(standing.server.id),
+    await context.timeline.span({ title: `reboot ${machine.name}` }, () =>
+      context.os.nova.servers.reboot(standing.server.id),
     );
   }
 }
 
-function deliver(run: Run, { server, route, etcdClient }: Link, founder: string, snapshot: Uint8Array): Promise<void> {
-  const { clock, signal, timeline, options } = run.session;
+function deliver(
+  run: Run,
+  { server, route, etcdClient }: ClusterConnection,
+  founder: string,
+  snapshot: Uint8Array,
+): Promise<void> {
+  const { clock, signal, timeline, options } = run.context;
   const watch = new BootWatch(run);
   const etcdCA = run.assessment.record.keys.etcdCA.public;
   return timeline.span({ title: `send the snapshot to ${founder}` }, async () => {

@@ -1,12 +1,12 @@
 import { failure } from "../base/problems.ts";
 import type { Secret } from "../base/secret.ts";
-import type { Route } from "../kubernetes/route.ts";
+import { routeTo } from "../cluster/connection.ts";
+import { type Target, withContext } from "../cluster/context.ts";
+import { firstAddresses } from "../cluster/machines.ts";
+import type { Options } from "../cluster/options.ts";
+import type { Route } from "../net/route.ts";
 import { serverNamed } from "./logs.ts";
 import { openWithKeys } from "./observe/inspect.ts";
-import { routeTo } from "./observe/link.ts";
-import { firstAddresses } from "./observe/sightings.ts";
-import type { Options } from "./options.ts";
-import { type Target, withSession } from "./session.ts";
 
 export interface SSHAccess {
   address: string;
@@ -17,15 +17,15 @@ export interface SSHAccess {
 
 /** What it takes to open a shell on a machine. */
 export function sshAccess(target: Target, machine: string, options: Options = {}): Promise<SSHAccess> {
-  return withSession(target, options, async (session) => {
-    const { holdings, where } = await openWithKeys(session);
+  return withContext(target, options, async (context) => {
+    const { cloud, where } = await openWithKeys(context);
     const { spec } = where.record.cluster;
-    const server = serverNamed(holdings, session.name, machine);
+    const server = serverNamed(cloud, context.name, machine);
     const [address] = firstAddresses(
-      { server, ports: holdings.ports.filter((each) => each.device_id === server.id) },
-      holdings,
+      { server, ports: cloud.ports.filter((each) => each.device_id === server.id) },
+      cloud,
     );
-    const route = address && (await routeTo(session, where, `https://${address}`));
+    const route = address && (await routeTo(context, where, `https://${address}`));
     if (!address || !route || (!spec.bastion && spec.network.sshAllowedCIDRs.length === 0)) {
       throw failure("ssh-closed", `There is no way to SSH on ${server.name}.`, {
         hint: "Add spec.bastion, or spec.network.sshAllowedCIDRs if this machine can reach the nodes' network, and apply.",

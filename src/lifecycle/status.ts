@@ -1,50 +1,50 @@
+import { addonHealth } from "../addons/health.ts";
 import { error, type Problem, warning } from "../base/problems.ts";
 import { listed } from "../base/suggest.ts";
+import { linkTo } from "../cluster/connection.ts";
+import { type Context, located, type Target, withContext } from "../cluster/context.ts";
+import { keysMissing } from "../cluster/identity.ts";
+import type { ObservedMachine } from "../cluster/machines.ts";
+import type { Options } from "../cluster/options.ts";
+import type { Status } from "../cluster/results.ts";
+import { topologyOf } from "../cluster/topology.ts";
 import { loadBalancer } from "../resources/load-balancer.ts";
 import { serverFault } from "../resources/server.ts";
-import { ailment, conditionOf, type Fleet } from "../rollout/fleet.ts";
+import { conditionOf, type Fleet, faultOf } from "../rollout/fleet.ts";
 import { poolsOf } from "../spec/pools.ts";
-import { addonHealth } from "./addons/health.ts";
 import { controlPlaneLost, expiringCertificates } from "./assess/decide.ts";
-import { topologyOf } from "./assess/topology.ts";
 import { consoleOf } from "./execute/boot-watch.ts";
-import { keysMissing } from "./observe/identity.ts";
 import { networkOf, type Opened, openCluster } from "./observe/inspect.ts";
-import { linkTo } from "./observe/link.ts";
 import { type Observation, observe } from "./observe/observe.ts";
-import type { Sighting } from "./observe/sightings.ts";
 import { ask, unreachable } from "./observe/situation.ts";
-import type { Options } from "./options.ts";
-import type { Status } from "./results.ts";
-import { located, type Session, type Target, withSession } from "./session.ts";
 
 const CONSOLES_AT_MOST = 5;
 
 /** The health of a cluster's servers, nodes, etcd, balancer and add-ons. Faults are warnings; with no store it tells what the cloud shows. */
 export function status(target: Target, options: Options = {}): Promise<Status> {
-  return withSession(target, options, async (session) => {
-    const opened = await openCluster(session, { forgiving: true });
-    const { anchor, world, lens, where } = opened;
+  return withContext(target, options, async (context) => {
+    const opened = await openCluster(context, { forgiving: true });
+    const { anchor, cache, lens, where } = opened;
     const record = where?.record;
-    const link = where && opened.holdings.servers.length > 0 ? await linkTo(session, where) : undefined;
-    const answer = link ? await ask(link, false, () => observe(world, lens, link)) : "it has no running control plane";
-    const seen = typeof answer === "object" ? answer : await observe(world, lens);
-    const balancer = seen.holdings.balancer && (await world.inspect(loadBalancer, seen.holdings.balancer));
-    const observation = { ...seen, holdings: { ...seen.holdings, balancer } };
+    const link = where && opened.cloud.servers.length > 0 ? await linkTo(context, where) : undefined;
+    const answer = link ? await ask(link, false, () => observe(cache, lens, link)) : "it has no running control plane";
+    const seen = typeof answer === "object" ? answer : await observe(cache, lens);
+    const balancer = seen.cloud.balancer && (await cache.inspect(loadBalancer, seen.cloud.balancer));
+    const observation = { ...seen, cloud: { ...seen.cloud, balancer } };
 
     const [network, addons, faults] = await Promise.all([
-      networkOf(session, observation.holdings, record),
+      networkOf(context, observation.cloud, record),
       link && observation.fleet.online ? addonHealth(link.kubernetes) : [],
-      faultsOf(session, observation),
+      faultsOf(context, observation),
     ]);
     const troubles = [
-      ...(record ? [] : (opened.unreadable ?? keysMissing(session).problems)),
+      ...(record ? [] : (opened.unreadable ?? keysMissing(context).problems)),
       ...troublesOf(opened, observation, typeof answer === "string" ? answer : undefined),
     ];
     const topology = topologyOf({ id: anchor.id, name: anchor.name, record, network }, observation);
     const problems = [
       ...troubles.map((each) => ({ ...each, severity: "warning" as const })),
-      ...expiringCertificates({ observation }, session.clock.now()),
+      ...expiringCertificates({ observation }, context.clock.now()),
     ];
     return {
       name: anchor.name,
@@ -55,7 +55,7 @@ export function status(target: Target, options: Options = {}): Promise<Status> {
       machines: topology.machines.map((each) => ({ ...each, fault: faults.get(each.name) })),
       addons,
       credentialOwner: record?.credentials.at(-1)?.userName ?? null,
-      problems: located(problems, session.source),
+      problems: located(problems, context.source),
     };
   });
 }
@@ -72,17 +72,17 @@ function troublesOf(opened: Opened, observation: Observation, silence: string | 
   ];
 }
 
-async function faultsOf({ os }: Session, { sightings, fleet }: Observation): Promise<Map<string, string>> {
+async function faultsOf({ os }: Context, { sightings, fleet }: Observation): Promise<Map<string, string>> {
   const sick = sightings.filter(({ machine }) => conditionOf(machine, fleet) !== "healthy");
   const faults = sick.map(async (sighting, index): Promise<[string, string]> => {
     const needsConsole = sighting.machine.server === "running" && !sighting.node && index < CONSOLES_AT_MOST;
     const cause = needsConsole ? (await consoleOf(os, sighting)).lines.at(-1) : likelyCause(sighting, fleet);
-    return [sighting.machine.name, [ailment(sighting.machine), cause].filter(Boolean).join(": ")];
+    return [sighting.machine.name, [faultOf(sighting.machine), cause].filter(Boolean).join(": ")];
   });
   return new Map(await Promise.all(faults));
 }
 
-function likelyCause({ machine, standing, node }: Sighting, fleet: Fleet): string | undefined {
+function likelyCause({ machine, standing, node }: ObservedMachine, fleet: Fleet): string | undefined {
   if (!standing) return "it was deleted outside Davit, and `davit repair` replaces it";
   if (machine.server === "error") return standing.server.fault ?? serverFault(standing.server).message;
   if (machine.server === "stopped") return "`davit repair` starts it";
@@ -90,7 +90,7 @@ function likelyCause({ machine, standing, node }: Sighting, fleet: Fleet): strin
   return fleet.online && node?.ready ? "a pod of the control plane is not Ready" : node?.reason;
 }
 
-function endpointFaults({ holdings: { balancer, floatingIP, endpointPort } }: Observation): Problem[] {
+function endpointFaults({ cloud: { balancer, floatingIP, endpointPort } }: Observation): Problem[] {
   const hint = "`davit apply` mends it.";
   const down = balancer?.parts?.pool?.members.filter(({ status }) => status === "ERROR") ?? [];
   return [

@@ -1,3 +1,4 @@
+import type { Code } from "../base/codes/table.ts";
 import { DavitError, error } from "../base/problems.ts";
 
 export type Method = "GET" | "HEAD" | "POST" | "PUT" | "PATCH" | "DELETE";
@@ -14,7 +15,7 @@ interface Facts {
 }
 
 export interface Explanation {
-  code: string;
+  code: Code;
   message: string;
   hint: string;
 }

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { failure } from "../base/problems.ts";
 import { listed } from "../base/suggest.ts";
-import { losses } from "../lifecycle/assess/changes.ts";
-import type { Plan } from "../lifecycle/results.ts";
+import { losses } from "../cluster/changes.ts";
+import type { Plan } from "../cluster/results.ts";
 import { APPROVE, SINGULAR } from "./names.ts";
 import type { Subject } from "./subject.ts";
 

@@ -1,9 +1,9 @@
 // A pass over an object that is being deleted.
 import { type DavitError, failure } from "../base/problems.ts";
+import type { Plan } from "../cluster/results.ts";
 import { apply } from "../lifecycle/apply.ts";
 import { destroy } from "../lifecycle/destroy.ts";
 import { list } from "../lifecycle/list.ts";
-import type { Plan } from "../lifecycle/results.ts";
 import { listBackups } from "../store/backup.ts";
 import { requireApproval } from "./approval.ts";
 import { readCopy, readCredentials, removeCopy } from "./credentials.ts";

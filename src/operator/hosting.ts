@@ -1,6 +1,6 @@
 // A hosted cloud controller runs in a namespace that belongs to its object and that no tenant chooses.
 import { createHash } from "node:crypto";
-import { CONTROLLER } from "../addons/cloud-controller.ts";
+import { CONTROLLER } from "../addons/catalog/cloud-controller.ts";
 import { DavitError, error, failure, note } from "../base/problems.ts";
 import type { Metadata } from "../kubernetes/api.ts";
 import type { ConnectOptions, Request } from "../kubernetes/client.ts";

@@ -3,7 +3,7 @@ import { setMaxListeners } from "node:events";
 import { SECOND } from "../base/clock.ts";
 import { messageOf } from "../base/problems.ts";
 import { connectKubernetes } from "../kubernetes/connect.ts";
-import { link } from "../kubernetes/deadline.ts";
+import { link } from "../net/deadline.ts";
 import { Changes } from "./changes.ts";
 import { Clouds } from "./clouds.ts";
 import type { Term } from "./election.ts";

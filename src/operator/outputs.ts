@@ -2,11 +2,11 @@
 import { createHash } from "node:crypto";
 import { familyOf } from "../base/addresses.ts";
 import { DAY } from "../base/clock.ts";
+import type { Options } from "../cluster/options.ts";
+import type { Topology } from "../cluster/results.ts";
 import { toBase64 } from "../kubernetes/api.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
 import { kubeconfig } from "../lifecycle/kubeconfig.ts";
-import type { Options } from "../lifecycle/options.ts";
-import type { Topology } from "../lifecycle/results.ts";
 import { GROUP, type Named } from "./names.ts";
 import { type Place, readOwned, removeOwned, writeOwned } from "./owned.ts";
 import type { Subject } from "./subject.ts";

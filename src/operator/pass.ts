@@ -1,11 +1,11 @@
 // What a pass has at hand, and how it comes by a connection to the cloud.
 import type { Logger } from "pino";
 import { failure } from "../base/problems.ts";
+import type { Options } from "../cluster/options.ts";
+import type { ProgressEvent } from "../cluster/results.ts";
 import type { ConnectOptions } from "../kubernetes/client.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
-import type { AllowHost } from "../kubernetes/route.ts";
-import type { Options } from "../lifecycle/options.ts";
-import type { ProgressEvent } from "../lifecycle/results.ts";
+import type { AllowHost } from "../net/route.ts";
 import type { Environment } from "../openstack/config.ts";
 import type { OpenStack } from "../openstack/connect.ts";
 import type { Store } from "../store/store.ts";

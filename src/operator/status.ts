@@ -1,7 +1,7 @@
 // What the operator reports on an object. Pure.
 import { z } from "zod";
 import { fieldName, type Problem } from "../base/problems.ts";
-import type { Topology } from "../lifecycle/results.ts";
+import type { Topology } from "../cluster/results.ts";
 
 const MOST_PROBLEMS = 30;
 const MOST_MACHINES = 1000;

@@ -1,9 +1,9 @@
 // A pass over an object that is not being deleted: apply, repair if need be, and the chores.
 import { SECOND } from "../base/clock.ts";
+import type { ApplyOptions } from "../cluster/options.ts";
+import type { Outcome, Plan } from "../cluster/results.ts";
 import { apply } from "../lifecycle/apply.ts";
-import type { ApplyOptions } from "../lifecycle/options.ts";
 import { repair } from "../lifecycle/repair.ts";
-import type { Outcome, Plan } from "../lifecycle/results.ts";
 import type { ClusterSource } from "../spec/source.ts";
 import { milliseconds } from "../spec/units.ts";
 import { endApproval, requireApproval } from "./approval.ts";

@@ -1,3 +1,4 @@
+import type { SubjectOf } from "../base/codes/table.ts";
 import { error, type FieldPath, fieldName, note, warning } from "../base/problems.ts";
 import { didYouMean } from "../base/suggest.ts";
 import type { Launch } from "../blueprint/resolved.ts";
@@ -56,7 +57,12 @@ async function resolveImage(
   // With an image to stay on, what the ref names today is only news.
   const named =
     settings.image &&
-    (await resolveRef(usable ? { ...inquiry, problems: [] } : inquiry, { noun: "image", list }, settings.image, path));
+    (await resolveRef(
+      usable ? { ...inquiry, problems: [] } : inquiry,
+      { subject: "image", list },
+      settings.image,
+      path,
+    ));
   if (named && pinnedImageID && named.id !== pinnedImageID) {
     inquiry.problems.push(
       usable
@@ -100,15 +106,18 @@ async function checkKeypair(inquiry: Inquiry, keypair: string | undefined, path:
 
 function checkName(
   { problems }: Inquiry,
-  noun: string,
+  subject: SubjectOf<"not-found">,
   name: string | undefined,
   known: string[] | undefined,
   path: FieldPath,
 ): void {
   if (!name || !known || known.includes(name)) return;
-  const code = `${noun.replace(" ", "-")}-not-found`;
+  const noun = subject.replaceAll("-", " ");
   problems.push(
-    error(code, `${fieldName(path)}: there is no ${noun} "${name}".`, { hint: didYouMean(name, known), path }),
+    error(`${subject}-not-found`, `${fieldName(path)}: there is no ${noun} "${name}".`, {
+      hint: didYouMean(name, known),
+      path,
+    }),
   );
 }
 
@@ -151,11 +160,11 @@ async function checkVolumes(inquiry: Inquiry, { settings, pathOf }: LaunchQuesti
   ]);
   const zoneNames = zones?.filter((zone) => zone.available).map(({ name }) => name);
   for (const { zone, type, path } of all) {
-    checkName(inquiry, "volume zone", zone, zoneNames, [...path, "zone"]);
+    checkName(inquiry, "volume-zone", zone, zoneNames, [...path, "zone"]);
     if (!types?.some(({ id }) => id === type))
       checkName(
         inquiry,
-        "volume type",
+        "volume-type",
         type,
         types?.map(({ name }) => name),
         [...path, "type"],

@@ -12,7 +12,7 @@ import { type Catalogue, type Inquiry, needsExtension, pickOne, resolveRef } fro
 const at = (field: string): string[] => ["spec", "network", field];
 
 export function networks({ os }: Inquiry): Catalogue<Network> {
-  return { noun: "network", list: (query) => os.neutron.networks.list(query) };
+  return { subject: "network", list: (query) => os.neutron.networks.list(query) };
 }
 
 /** `pinned` is set once the cluster has its network: what the cloud offers by then no longer changes the choice. */
@@ -124,7 +124,7 @@ async function chooseExternal(
   const all = (await inquiry.os.neutron.networks.list({ "router:external": true })).filter(
     (each) => each["router:external"],
   );
-  if (ref) return pickOne(inquiry, "external network", ref, all, path);
+  if (ref) return pickOne(inquiry, "external-network", ref, all, path);
   if (existing) {
     const routed = await gatewaysOf(inquiry, existing.network);
     return all.find(({ id }) => routed.includes(id));

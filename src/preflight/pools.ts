@@ -48,7 +48,7 @@ export function resolveBastion(
 }
 
 async function resolveSecurityGroups(inquiry: Inquiry, pool: Pool): Promise<string[]> {
-  const catalogue = { noun: "security group", list: inquiry.os.neutron.securityGroups.list };
+  const catalogue = { subject: "security-group" as const, list: inquiry.os.neutron.securityGroups.list };
   const groups = await Promise.all(
     (pool.securityGroups ?? []).map((ref, index) =>
       resolveRef(inquiry, catalogue, ref, [...pathOf(pool, "securityGroups"), index]),
@@ -85,7 +85,7 @@ export async function checkServerGroups(
     const path = pools[0] && pathOf(pools[0], "serverGroup");
     const found = all.filter((group) => group.name === name || group.id === name);
     if (UUID.test(name) && found.length === 0) {
-      pickOne({ problems }, "server group", name, all, path ?? []);
+      pickOne({ problems }, "server-group", name, all, path ?? []);
     } else if (named && found.length > 1) {
       const hint = `Delete all but one of ${found.map(({ id }) => id).join(", ")}, or use another name.`;
       problems.push(

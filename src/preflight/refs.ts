@@ -1,3 +1,4 @@
+import type { SubjectOf } from "../base/codes/table.ts";
 import { error, type FieldPath, fieldName, note, type Problem } from "../base/problems.ts";
 import { didYouMean, listed } from "../base/suggest.ts";
 import type { OpenStack } from "../openstack/connect.ts";
@@ -33,7 +34,7 @@ export interface Candidate {
 
 export interface Catalogue<Item> {
   /** Such as `image`. */
-  noun: string;
+  subject: RefSubject;
   /** May answer with more than the query asks for. */
   list(query: Query): Promise<Item[]>;
 }
@@ -52,39 +53,44 @@ function showRef(ref: Ref): string {
 /** The one thing that a ref names. Otherwise it reports the candidates. */
 export async function resolveRef<Item extends Candidate>(
   inquiry: Inquiry,
-  { noun, list }: Catalogue<Item>,
+  { subject, list }: Catalogue<Item>,
   ref: Ref,
   path: FieldPath,
 ): Promise<Item | undefined> {
-  const ask = (query: Query): Promise<Item[]> => inquiry.once(`${noun} ${JSON.stringify(query)}`, () => list(query));
+  const ask = (query: Query): Promise<Item[]> => inquiry.once(`${subject} ${JSON.stringify(query)}`, () => list(query));
   const filter = typeof ref !== "string" ? ref : UUID.test(ref) ? { id: ref } : { name: ref };
   const query = filter.id ? { id: filter.id } : filter.name ? { name: filter.name } : { tags: filter.tags?.join() };
   const narrow = (await ask(query)).filter((each) => matches(ref, each));
   // The whole list gives the nearest names, and finds an id that does not look like one.
   const all = narrow.length > 0 ? narrow : await ask({});
-  return pickOne(inquiry, noun, ref, all, path);
+  return pickOne(inquiry, subject, ref, all, path);
 }
+
+type RefSubject = SubjectOf<"not-found"> & SubjectOf<"ambiguous">;
 
 export function pickOne<Item extends Candidate>(
   { problems }: Pick<Inquiry, "problems">,
-  noun: string,
+  subject: RefSubject,
   ref: Ref,
   all: Item[],
   path: FieldPath,
 ): Item | undefined {
   const found = all.filter((each) => matches(ref, each));
   if (found.length === 1) return found[0];
-  const code = noun.replaceAll(" ", "-");
+  const noun = subject.replaceAll("-", " ");
   if (found.length === 0) {
     const typed = typeof ref === "string" ? ref : (ref.name ?? "");
     const hint = didYouMean(typed, all.map(({ name }) => name).filter(Boolean));
     problems.push(
-      error(`${code}-not-found`, `${fieldName(path)}: there is no ${noun} ${showRef(ref)}.`, { hint, path }),
+      error(`${subject}-not-found`, `${fieldName(path)}: there is no ${noun} ${showRef(ref)}.`, { hint, path }),
     );
   } else {
     const hint = `Name one by its id: ${listed(found.map(({ id, name }) => `${id} (${name})`))}.`;
     problems.push(
-      error(`${code}-ambiguous`, `${fieldName(path)}: ${found.length} ${noun}s match ${showRef(ref)}.`, { hint, path }),
+      error(`${subject}-ambiguous`, `${fieldName(path)}: ${found.length} ${noun}s match ${showRef(ref)}.`, {
+        hint,
+        path,
+      }),
     );
   }
   return undefined;

@@ -27,7 +27,7 @@ export async function reservedPort(
     if (!port)
       problems.push(error("port-not-found", `No port that this project can see holds ${ref}.`, { hint, path }));
   } else {
-    port = await resolveRef(inquiry, { noun: "port", list: (query) => os.neutron.ports.list(query) }, ref, path);
+    port = await resolveRef(inquiry, { subject: "port", list: (query) => os.neutron.ports.list(query) }, ref, path);
   }
   if (!port || borrowerOf(port) === id) return port;
 

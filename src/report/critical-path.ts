@@ -1,4 +1,4 @@
-import type { Span } from "../lifecycle/results.ts";
+import type { Span } from "../cluster/results.ts";
 
 /** The chain that decided how long a run took: from its last span back, each time to the one it waited for longest. */
 export function criticalPath(spans: readonly Span[]): Set<Span> {

@@ -1,5 +1,5 @@
 import type { Problem } from "../base/problems.ts";
-import type { Change, Plan } from "../lifecycle/results.ts";
+import type { Change, Plan } from "../cluster/results.ts";
 import { detailsOf, verdict } from "./plan.ts";
 import { oneLine, printable } from "./printable.ts";
 import { folded } from "./series.ts";

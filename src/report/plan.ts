@@ -1,5 +1,5 @@
 import { hasErrors } from "../base/problems.ts";
-import type { Action, Change, Plan } from "../lifecycle/results.ts";
+import type { Action, Change, Plan } from "../cluster/results.ts";
 import { oneLine, printable } from "./printable.ts";
 import { folded } from "./series.ts";
 import { type Colour, columns, indented, type Paint, paragraphs, table } from "./style.ts";

@@ -1,6 +1,6 @@
 // Machines come by the hundred, and differ only in their number.
 import { splitName } from "../blueprint/names.ts";
-import type { Change } from "../lifecycle/results.ts";
+import type { Change } from "../cluster/results.ts";
 
 /** Up to so many alike things are listed one by one. */
 export const FEW = 8;

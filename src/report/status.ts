@@ -1,4 +1,4 @@
-import type { ClusterSummary, EndpointStatus, MachineStatus, Status } from "../lifecycle/results.ts";
+import type { ClusterSummary, EndpointStatus, MachineStatus, Status } from "../cluster/results.ts";
 import { printable } from "./printable.ts";
 import { columns, indented, type Paint, paragraphs, table } from "./style.ts";
 import { healthOf, spelt } from "./words.ts";

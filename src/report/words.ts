@@ -1,6 +1,6 @@
 // The wording that the text, the Markdown and the page share.
 import type { Problem } from "../base/problems.ts";
-import type { Action, Change, MachineStatus, Purpose, QuotaUse } from "../lifecycle/results.ts";
+import type { Action, Change, MachineStatus, Purpose, QuotaUse } from "../cluster/results.ts";
 
 export const SIGNS: Record<Action, string> = { create: "+", update: "~", replace: "±", delete: "-" };
 

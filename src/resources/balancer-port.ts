@@ -16,7 +16,7 @@ type BalancerPort = Port & { balancer?: LoadBalancer };
 
 export const balancerPort: CloudKind<Spec, BalancerPort> = {
   name: "balancerPort",
-  precious: true,
+  holdsData: true,
   deleteAfter: ["loadBalancer"],
   // The provider overlooks a floating IP that is attached before the balancer is built, so until then it has no port.
   async list({ context: { os } }, read) {
@@ -34,15 +34,15 @@ export const balancerPort: CloudKind<Spec, BalancerPort> = {
     ...compare("network", live.network_id, spec.networkID, true),
     ...(spec.address ? compare("address", addressesOf(live)[0], spec.address, true) : []),
   ],
-  async create(world, spec) {
-    const balancer = await world.ready(loadBalancer, (await begun(world)) ?? (await begin(world, spec)));
-    const port = await world.context.os.neutron.ports.get(balancer.vip_port_id);
+  async create(cache, spec) {
+    const balancer = await cache.ready(loadBalancer, (await begun(cache)) ?? (await begin(cache, spec)));
+    const port = await cache.context.os.neutron.ports.get(balancer.vip_port_id);
     if (port) return portOf(balancer, port);
     throw failure("load-balancer-failed", `Someone has deleted the port of the load balancer ${balancer.name}.`, {
       hint: `Delete the balancer (${balancer.id}) too. The next apply makes a new one at the same address.`,
     });
   },
-  delete: (world, { balancer }) => remove(world, balancer?.id),
+  delete: (cache, { balancer }) => remove(cache, balancer?.id),
 };
 
 function portOf(balancer: LoadBalancer, port: Port): BalancerPort {
@@ -50,18 +50,18 @@ function portOf(balancer: LoadBalancer, port: Port): BalancerPort {
 }
 
 /** The balancer of an earlier try. One that failed and lost its port holds nothing, and makes way. */
-async function begun(world: Cloud): Promise<LoadBalancer | undefined> {
-  const found = (await world.current(loadBalancer)).find((each) => isOVN(each.provider));
-  const rested = found && (await world.rested(loadBalancer, found));
-  if (rested?.provisioning_status !== "ERROR" || (await world.context.os.neutron.ports.get(rested.vip_port_id))) {
+async function begun(cache: Cloud): Promise<LoadBalancer | undefined> {
+  const found = (await cache.current(loadBalancer)).find((each) => isOVN(each.provider));
+  const rested = found && (await cache.rested(loadBalancer, found));
+  if (rested?.provisioning_status !== "ERROR" || (await cache.context.os.neutron.ports.get(rested.vip_port_id))) {
     return rested;
   }
-  await remove(world, rested.id);
+  await remove(cache, rested.id);
   return undefined;
 }
 
-async function begin(world: Cloud, { name, subnetIDs, address, tags }: Spec): Promise<LoadBalancer> {
-  const { os, id } = world.context;
+async function begin(cache: Cloud, { name, subnetIDs, address, tags }: Spec): Promise<LoadBalancer> {
+  const { os, id } = cache.context;
   const made = await os.octavia.loadBalancers.create({
     name,
     description: marker(id, "endpoint"),
@@ -70,14 +70,14 @@ async function begin(world: Cloud, { name, subnetIDs, address, tags }: Spec): Pr
     vip_address: address,
     tags: tags.wanted.length > 0 ? tags.wanted : undefined,
   });
-  world.wrote(loadBalancer, made);
+  cache.wrote(loadBalancer, made);
   return made;
 }
 
-async function remove(world: Cloud, balancerID: string | undefined): Promise<void> {
-  const balancer = (await world.current(loadBalancer)).find(({ id }) => id === balancerID);
+async function remove(cache: Cloud, balancerID: string | undefined): Promise<void> {
+  const balancer = (await cache.current(loadBalancer)).find(({ id }) => id === balancerID);
   if (!balancer) return;
-  await deleteBalancer(world, loadBalancer, balancer);
-  await world.gone(loadBalancer, balancer);
-  world.deleted(loadBalancer, balancer);
+  await deleteBalancer(cache, loadBalancer, balancer);
+  await cache.gone(loadBalancer, balancer);
+  cache.deleted(loadBalancer, balancer);
 }

@@ -60,10 +60,10 @@ export const borrowedFloatingIP: CloudKind<{ address: Address; portID: string },
   },
   update: async ({ context: { os } }, { portID }, live) =>
     named(await os.neutron.floatingIPs.update(live.id, { port_id: portID })),
-  async delete(world, live) {
-    const { os, id } = world.context;
+  async delete(cache, live) {
+    const { os, id } = cache.context;
     // Its owner may have moved it on to a successor.
-    const ours = [...(await world.current(port)), ...(await world.current(borrowedPort))];
+    const ours = [...(await cache.current(port)), ...(await cache.current(borrowedPort))];
     if (ours.some((each) => each.id === live.port_id)) await os.neutron.floatingIPs.update(live.id, { port_id: null });
     await os.neutron.setTags("floatingIPs", live.id, without(live.tags, [clusterTag(id)]));
   },

@@ -16,19 +16,19 @@ function ofServices({ cloudName }: Scope, all: LoadBalancer[]): LoadBalancer[] {
 
 export const serviceLoadBalancer: CloudKind<never, LoadBalancer> = {
   name: "serviceLoadBalancer",
-  precious: true,
-  lingers: true,
+  holdsData: true,
+  deletesAsync: true,
   // While its servers run, the controller would only make them again.
   deleteAfter: ["server", "serviceFloatingIP"],
   list: async ({ context }, read) => ofServices(context, await read(balancers.whole)),
   key,
   state: balancerState,
-  delete: (world, live) => deleteBalancer(world, serviceLoadBalancer, live),
+  delete: (cache, live) => deleteBalancer(cache, serviceLoadBalancer, live),
 };
 
 export const serviceFloatingIP: CloudKind<never, Address> = {
   name: "serviceFloatingIP",
-  precious: true,
+  holdsData: true,
   deleteAfter: ["server"],
   async list({ context }, read) {
     const [all, balancing] = await Promise.all([read(floatingIPs.whole), read(balancers.whole)]);
@@ -60,8 +60,8 @@ export const serviceSecurityGroup: CloudKind<never, SecurityGroup> = {
 
 export const persistentVolume: CloudKind<never, Volume> = {
   name: "persistentVolume",
-  precious: true,
-  lingers: true,
+  holdsData: true,
+  deletesAsync: true,
   deleteAfter: ["server"],
   list: async ({ context: { os, cloudName } }) =>
     os.has("block-storage")
@@ -69,5 +69,5 @@ export const persistentVolume: CloudKind<never, Volume> = {
       : [],
   key,
   state: volumeState,
-  delete: (world, live) => deleteVolume(world, persistentVolume, live),
+  delete: (cache, live) => deleteVolume(cache, persistentVolume, live),
 };

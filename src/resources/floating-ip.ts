@@ -36,9 +36,9 @@ interface Spec {
 
 export const floatingIP = withTags<Spec, Address>("floatingIPs", {
   name: "floatingIP",
-  precious: true,
-  async list(world, read) {
-    return inUseFirst(await floatingIPs.listOwned(world, read, ["endpoint", "bastion"]), (each) => each.port_id);
+  holdsData: true,
+  async list(cache, read) {
+    return inUseFirst(await floatingIPs.listOwned(cache, read, ["endpoint", "bastion"]), (each) => each.port_id);
   },
   key: roleOf,
   diff: ({ portID }, live) => compare("port", live.port_id, portID),

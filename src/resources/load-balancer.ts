@@ -22,9 +22,9 @@ export const balancers = collectionOf("loadBalancers", listBalancers);
 /** The balancer with its listener, pool, monitor and members: they are made in one call and change one at a time. */
 export const loadBalancer: CloudKind<Spec, Balancer> = {
   name: "loadBalancer",
-  precious: true,
-  lingers: true,
-  list: (world, read) => balancers.listOwned(world, read, ["endpoint"]),
+  holdsData: true,
+  deletesAsync: true,
+  list: (cache, read) => balancers.listOwned(cache, read, ["endpoint"]),
   key: roleOf,
   inspect: async ({ context: { os } }, live) => ({ ...live, parts: await readParts(os.octavia, live) }),
   state: balancerState,
@@ -32,10 +32,10 @@ export const loadBalancer: CloudKind<Spec, Balancer> = {
     ...compare("port", live.vip_port_id, spec.vipPortID, true),
     ...repairsFor(spec, live).flatMap((repair) => repair.differences),
   ],
-  async create(world, spec) {
-    const { os, id } = world.context;
+  async create(cache, spec) {
+    const { os, id } = cache.context;
     // Under OVN it came with its port, and the rest follows as an update.
-    const empty = (await world.current(loadBalancer)).find((each) => each.vip_port_id === spec.vipPortID);
+    const empty = (await cache.current(loadBalancer)).find((each) => each.vip_port_id === spec.vipPortID);
     if (empty) return empty;
     return os.octavia.loadBalancers.create({
       name: spec.name,
@@ -50,19 +50,19 @@ export const loadBalancer: CloudKind<Spec, Balancer> = {
       listeners: [wholeListener(spec)],
     });
   },
-  async update(world, spec, old) {
+  async update(cache, spec, old) {
     let live: Balancer = { ...old, parts: undefined };
     const write: Write = async (send) => {
-      live = await world.ready(loadBalancer, live);
-      const made = await send(world.context.os.octavia);
+      live = await cache.ready(loadBalancer, live);
+      const made = await send(cache.context.os.octavia);
       live = { ...live, provisioning_status: "PENDING_UPDATE" };
-      world.wrote(loadBalancer, live);
+      cache.wrote(loadBalancer, live);
       return made;
     };
     for (const repair of repairsFor(spec, old)) await repair.run(write);
     return live;
   },
-  delete: (world, live) => deleteBalancer(world, loadBalancer, live),
+  delete: (cache, live) => deleteBalancer(cache, loadBalancer, live),
 };
 
 /** A project without Octavia, or without the role for it, has no balancers. */
@@ -93,14 +93,14 @@ export function balancerState({ name, provisioning_status: status }: LoadBalance
 
 /** Octavia takes a delete only while nothing else is pending. */
 export async function deleteBalancer(
-  world: Cloud,
+  cache: Cloud,
   kind: CloudKind<unknown, LoadBalancer>,
   live: LoadBalancer,
 ): Promise<void> {
-  const known = (await world.current(kind)).find((each) => each.id === live.id);
-  if (!known || !(await world.rested(kind, known))) return;
-  await world.context.os.octavia.loadBalancers.delete(live.id, { cascade: true }).catch(async (thrown) => {
-    await world.poll(kind);
+  const known = (await cache.current(kind)).find((each) => each.id === live.id);
+  if (!known || !(await cache.rested(kind, known))) return;
+  await cache.context.os.octavia.loadBalancers.delete(live.id, { cascade: true }).catch(async (thrown) => {
+    await cache.poll(kind);
     throw thrown;
   });
 }

@@ -6,7 +6,7 @@ import { withTags } from "./tags.ts";
 
 export const network = withTags<{ name: string; mtu?: number }, Network>("networks", {
   name: "network",
-  precious: true,
+  holdsData: true,
   deleteAfter: ["subnet"],
   async list({ context }, read) {
     const found = await context.os.neutron.networks.list(owned(context, ["network"]));

@@ -8,7 +8,7 @@ import type { Cloud, CloudKind, Scope } from "./scope.ts";
 export interface Collection<Live extends Resource> {
   /** All that the project has. */
   whole: CloudKind<never, Live>;
-  listOwned(world: Cloud, read: Read<Scope>, roles: readonly string[]): Promise<Live[]>;
+  listOwned(cache: Cloud, read: Read<Scope>, roles: readonly string[]): Promise<Live[]>;
 }
 
 export function collectionOf<Live extends Resource & { description: string }>(

@@ -1,6 +1,6 @@
+import type { ResourceCache } from "../engine/cache.ts";
 import type { Get, Input, Wanted } from "../engine/graph.ts";
 import type { Kind, Resource } from "../engine/kind.ts";
-import type { World } from "../engine/world.ts";
 import type { OpenStack } from "../openstack/connect.ts";
 
 /** One cluster's view of a cloud, for one run. */
@@ -19,7 +19,7 @@ export interface Scope {
   servers: Map<string, "seen" | "deleted" | "gone">;
 }
 
-export type Cloud = World<Scope>;
+export type Cloud = ResourceCache<Scope>;
 export type CloudKind<Spec = unknown, Live extends Resource = Resource> = Kind<Scope, Spec, Live>;
 export type CloudWanted<Live extends Resource = Resource> = Wanted<Scope, Live>;
 export type CloudInput<Value> = Input<Scope, Value>;

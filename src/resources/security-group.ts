@@ -10,8 +10,8 @@ export const securityGroups = collectionOf("securityGroups", ({ os }, query) => 
 export const securityGroup = withTags<{ name: string; role: GroupRole }, SecurityGroup>("securityGroups", {
   name: "securityGroup",
   deleteAfter: ["port", "borrowedPort"],
-  async list(world, read) {
-    const found = await securityGroups.listOwned(world, read, ["controlPlane", "workers", "bastion"]);
+  async list(cache, read) {
+    const found = await securityGroups.listOwned(cache, read, ["controlPlane", "workers", "bastion"]);
     return inUseFirst(found, (each) => each.security_group_rules.some((rule) => rule.direction === "ingress"));
   },
   key: roleOf,

@@ -32,8 +32,8 @@ export const securityRules: CloudKind<Spec, SecurityGroup> = {
     ];
   },
   // A new group already has the cloud's template rules.
-  create: (world, spec) => setRules(world, spec.rules, spec.group),
-  update: (world, spec, live) => setRules(world, spec.rules, live),
+  create: (cache, spec) => setRules(cache, spec.rules, spec.group),
+  update: (cache, spec, live) => setRules(cache, spec.rules, live),
 };
 
 /** Adds before it removes, so that a narrowed rule never leaves a gap. */

@@ -43,18 +43,18 @@ export interface Instance {
 
 export const server: CloudKind<ServerSpec, Instance> = {
   name: "server",
-  precious: true,
-  lingers: true,
-  async list(world) {
-    const { os, id, prefix, servers } = world.context;
+  holdsData: true,
+  deletesAsync: true,
+  async list(cache) {
+    const { os, id, prefix, servers } = cache.context;
     const filter = (await os.nova.supports("2.52")) ? { tags: clusterTag(id) } : { name: prefix };
-    const listed = (await os.nova.servers.list(filter)).filter((each) => isOurs(each, world.context));
-    const all = [...listed, ...(await findUnlisted(world, listed))];
+    const listed = (await os.nova.servers.list(filter)).filter((each) => isOurs(each, cache.context));
+    const all = [...listed, ...(await findUnlisted(cache, listed))];
     for (const each of all) if (servers.get(each.id) !== "deleted") servers.set(each.id, "seen");
-    const portNames = new Map((await world.current(port)).map((each) => [each.device_id, each.name]));
+    const portNames = new Map((await cache.current(port)).map((each) => [each.device_id, each.name]));
     const instances = [
       ...all.map((each) => instanceOf(each, portNames.get(each.id))),
-      ...(await notLookedInto(world, all)),
+      ...(await notLookedInto(cache, all)),
     ];
     return inUseFirst(instances, (each) => portNames.has(each.id) && each.status !== "ERROR");
   },
@@ -110,11 +110,11 @@ function isOurs(each: Server, { id }: Scope): boolean {
  * A listing leaves out a server that is soft-deleted, renamed or in a cell that is down, and may simply be stale.
  * So one that we have seen, or that holds one of our ports, counts as gone only when Nova says so of that server.
  */
-async function findUnlisted(world: Cloud, listed: Server[]): Promise<Server[]> {
-  const { os, servers } = world.context;
+async function findUnlisted(cache: Cloud, listed: Server[]): Promise<Server[]> {
+  const { os, servers } = cache.context;
   const present = new Set(listed.map((each) => each.id));
   const holders = async (fresh: boolean): Promise<string[]> =>
-    (await (fresh ? world.poll(port) : world.current(port)))
+    (await (fresh ? cache.poll(port) : cache.current(port)))
       .filter((each) => each.device_owner.startsWith("compute:"))
       .map((each) => each.device_id);
   // Those that we deleted are looked into together, when the last of them has left the listing.
@@ -130,7 +130,7 @@ async function findUnlisted(world: Cloud, listed: Server[]): Promise<Server[]> {
       const deleted = servers.get(id) === "deleted";
       const live = deleted && !holding.has(id) ? undefined : await os.nova.servers.get(id);
       if (deleted && live?.status === "SOFT_DELETED") await os.nova.servers.forceDelete(id);
-      if (live && (isOurs(live, world.context) || live.status === "UNKNOWN")) return [live];
+      if (live && (isOurs(live, cache.context) || live.status === "UNKNOWN")) return [live];
       servers.set(id, "gone");
       return [];
     }),
@@ -139,11 +139,11 @@ async function findUnlisted(world: Cloud, listed: Server[]): Promise<Server[]> {
 }
 
 /** Those that we deleted and that have left the listing, as last seen. They may be soft-deleted, so they are not yet gone. */
-async function notLookedInto(world: Cloud, found: Server[]): Promise<Instance[]> {
-  const { servers } = world.context;
+async function notLookedInto(cache: Cloud, found: Server[]): Promise<Instance[]> {
+  const { servers } = cache.context;
   const present = new Set(found.map((each) => each.id));
   const open = new Set([...servers].flatMap(([id, state]) => (state === "deleted" && !present.has(id) ? [id] : [])));
-  return open.size > 0 ? (await world.current(server)).filter(({ id }) => open.has(id)) : [];
+  return open.size > 0 ? (await cache.current(server)).filter(({ id }) => open.has(id)) : [];
 }
 
 function instanceOf(live: Server, portName: string | undefined): Instance {

@@ -10,7 +10,7 @@ const IPV6 = { ipv6_address_mode: "dhcpv6-stateful", ipv6_ra_mode: "dhcpv6-state
 
 export const subnet = withTags<{ name: string; networkID: string; cidr: string; dns: string[] }, Subnet>("subnets", {
   name: "subnet",
-  precious: true,
+  holdsData: true,
   deleteAfter: ["port", "routerInterface"],
   async list({ context }, read) {
     const found = await context.os.neutron.subnets.list(owned(context, ["ipv4", "ipv6"]));

@@ -21,11 +21,11 @@ export function withTags<Spec, Live extends Resource & { tags: string[] }>(
   return {
     ...kind,
     diff: (spec, live) => [...(kind.diff?.(spec, live) ?? []), ...drift(spec.tags, live)],
-    async update(world, spec, old) {
-      const live = kind.update && kind.diff?.(spec, old).length ? await kind.update(world, spec, old) : old;
+    async update(cache, spec, old) {
+      const live = kind.update && kind.diff?.(spec, old).length ? await kind.update(cache, spec, old) : old;
       if (drift(spec.tags, live).length === 0) return live;
       const tags = mergeTags(spec.tags, live.tags);
-      await world.context.os.neutron.setTags(collection, live.id, tags);
+      await cache.context.os.neutron.setTags(collection, live.id, tags);
       return { ...live, tags };
     },
   };

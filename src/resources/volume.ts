@@ -17,13 +17,13 @@ export interface VolumeSpec {
 /** A machine's own volumes. Davit makes them rather than Nova, so that they are marked from the start. */
 export const volume: CloudKind<VolumeSpec, Volume> = {
   name: "volume",
-  precious: true,
-  lingers: true,
+  holdsData: true,
+  deletesAsync: true,
   deleteAfter: ["server"],
-  async list(world) {
-    const { os, id, uses } = world.context;
+  async list(cache) {
+    const { os, id, uses } = cache.context;
     if (!os.has("block-storage")) return [];
-    if (!uses.volumes && !(await world.current(server)).some((each) => each.hasVolumes)) return [];
+    if (!uses.volumes && !(await cache.current(server)).some((each) => each.hasVolumes)) return [];
     uses.volumes = true;
     const found = await os.cinder.volumes.list({ metadata: { [META.cluster]: id } });
     return inUseFirst(found, (each) => each.attachments.length);
@@ -45,7 +45,7 @@ export const volume: CloudKind<VolumeSpec, Volume> = {
       imageRef: imageID,
       metadata: { [META.cluster]: id, [META.name]: name, ...(imageID && { [META.image]: imageID }) },
     }),
-  delete: (world, live) => deleteVolume(world, volume, live),
+  delete: (cache, live) => deleteVolume(cache, volume, live),
 };
 
 export function volumeState(live: Volume): State {
@@ -60,13 +60,13 @@ export function volumeState(live: Volume): State {
 }
 
 /** Nova may be detaching or deleting it at the same time, and Cinder answers 400 until that has ended. */
-export async function deleteVolume(world: Cloud, kind: CloudKind<unknown, Volume>, live: Volume): Promise<void> {
+export async function deleteVolume(cache: Cloud, kind: CloudKind<unknown, Volume>, live: Volume): Promise<void> {
   const busy = (each: Volume): State => (each.status === "in-use" ? { waiting: "attached" } : volumeState(each));
-  const listed = (await world.poll(kind)).find((each) => each.id === live.id);
-  if (!listed || !(await world.rested({ ...kind, state: busy }, listed))) return;
-  await world.context.os.cinder.volumes.delete(live.id).catch(async (thrown) => {
+  const listed = (await cache.poll(kind)).find((each) => each.id === live.id);
+  if (!listed || !(await cache.rested({ ...kind, state: busy }, listed))) return;
+  await cache.context.os.cinder.volumes.delete(live.id).catch(async (thrown) => {
     const raced = thrown instanceof OpenStackError && thrown.status === 400;
-    const now = raced ? await world.context.os.cinder.volumes.get(live.id) : live;
+    const now = raced ? await cache.context.os.cinder.volumes.get(live.id) : live;
     if (now && now.status !== "deleting") throw thrown;
   });
 }

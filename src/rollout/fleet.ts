@@ -3,7 +3,7 @@ import type { Role } from "../spec/network.ts";
 /** `busy` is any state that Davit does not act on: migrating, rebooting, unknown. */
 export type ServerState = "building" | "running" | "busy" | "stopped" | "error" | "deleting" | "gone";
 
-export interface Member {
+export interface MemberHealth {
   healthy: boolean;
   learner: boolean;
 }
@@ -25,7 +25,7 @@ export interface Machine {
   outdated: string[];
   /** `ready` covers the control plane's pods too, and `since` is when that last changed. */
   node?: { ready: boolean; since: number; leaving: boolean };
-  member?: Member;
+  member?: MemberHealth;
 }
 
 export interface Fleet {
@@ -33,13 +33,13 @@ export interface Fleet {
   /** Whether Kubernetes was asked. Without it there are no nodes and no members to see. */
   online: boolean;
   /** Members of etcd that are no machine of ours. They count towards its quorum, and are never touched. */
-  strangers: Member[];
+  foreignMembers: MemberHealth[];
   /** A node that has been NotReady since before this time is not waited for. */
-  hopelessBefore: number;
+  notReadyCutoff: number;
 }
 
 /** What the file wants of one pool. */
-export interface Target {
+export interface PoolTarget {
   name: string;
   role: Role;
   /** A machine's name is this, a dash and its number. */
@@ -70,7 +70,7 @@ export function conditionOf(machine: Machine, fleet: Fleet): Condition {
   if (server !== "running" && server !== "busy") return "broken";
   if (!fleet.online) return "healthy";
   if (!node || !hasJoined(machine)) return "coming";
-  if (!node.ready) return node.since < fleet.hopelessBefore ? "broken" : "coming";
+  if (!node.ready) return node.since < fleet.notReadyCutoff ? "broken" : "coming";
   return !member || member.healthy ? "healthy" : "coming";
 }
 
@@ -88,7 +88,7 @@ export function isHalfRemoved({ server, role, node, member }: Machine): boolean 
 }
 
 /** What is wrong with a machine that is not healthy, to follow its name. */
-export function ailment(machine: Machine): string {
+export function faultOf(machine: Machine): string {
   const { server, node, member } = machine;
   if (server === "gone") return "has lost its server";
   if (server === "error") return "is in ERROR";

@@ -3,7 +3,7 @@ import { error, type Problem, warning } from "../base/problems.ts";
 import { listed } from "../base/suggest.ts";
 import { share } from "../spec/pools.ts";
 import { compareVersions, minorOf } from "../spec/units.ts";
-import { ailment, conditionOf, type Fleet, hasJoined, type Machine, type Target, votes } from "./fleet.ts";
+import { conditionOf, type Fleet, faultOf, hasJoined, type Machine, type PoolTarget, votes } from "./fleet.ts";
 import type { Intents } from "./intents.ts";
 import { checkRemoval } from "./quorum.ts";
 
@@ -56,7 +56,7 @@ export function checkEtcdStep(fleet: Fleet, wanted: string): Problem[] {
 }
 
 /** kubeadm promises a join only at the version that last upgraded the cluster. */
-export function checkOlderPools([controlPlane, ...workers]: Target[], { adding }: Intents): Problem[] {
+export function checkOlderPools([controlPlane, ...workers]: PoolTarget[], { adding }: Intents): Problem[] {
   const minor = controlPlane ? minorOf(controlPlane.version) : 0;
   return workers
     .filter(({ name, version }) => minorOf(version) < minor && adding.some(({ pool }) => pool === name))
@@ -68,7 +68,12 @@ export function checkOlderPools([controlPlane, ...workers]: Target[], { adding }
     });
 }
 
-export function checkControlPlaneRoll(fleet: Fleet, target: Target, intents: Intents, endpointType: string): Problem[] {
+export function checkControlPlaneRoll(
+  fleet: Fleet,
+  target: PoolTarget,
+  intents: Intents,
+  endpointType: string,
+): Problem[] {
   const ours = fleet.machines.filter((each) => each.role === "controlPlane" && each.server !== "gone");
   const leaving = ours.filter((each) => intents.leaving.some(({ name }) => name === each.name));
   if (!fleet.online || leaving.length === 0) return [];
@@ -89,14 +94,14 @@ export function checkControlPlaneRoll(fleet: Fleet, target: Target, intents: Int
 
 interface Repairs {
   start: Machine[];
-  condemned: Map<string, string>;
+  toReplace: Map<string, string>;
   problems: Problem[];
 }
 
 /** `overdue` names the machines that have had their time to join. */
 export function repairsFor(
   fleet: Fleet,
-  targets: Target[],
+  targets: PoolTarget[],
   maxUnhealthy: number | string,
   overdue: Set<string>,
 ): Repairs {
@@ -116,15 +121,15 @@ export function repairsFor(
       ),
     ),
     ...busy.map((each) =>
-      warning("server-busy", `${each.name} ${ailment(each)}, but its server is in a state that Davit leaves alone.`, {
+      warning("server-busy", `${each.name} ${faultOf(each)}, but its server is in a state that Davit leaves alone.`, {
         hint: `Wait for the cloud, or run \`davit replace\` for ${each.name}.`,
       }),
     ),
   ];
-  return { start, condemned: new Map(sick.map((each) => [each.name, `it ${ailment(each)}`])), problems };
+  return { start, toReplace: new Map(sick.map((each) => [each.name, `it ${faultOf(each)}`])), problems };
 }
 
-function checkRepair(fleet: Fleet, target: Target, sick: Machine[], maxUnhealthy: number | string): Problem[] {
+function checkRepair(fleet: Fleet, target: PoolTarget, sick: Machine[], maxUnhealthy: number | string): Problem[] {
   for (const { name } of sick) {
     const verdict = checkRemoval(fleet, name);
     const hint = "Rebuild the control plane with `davit restore`.";

@@ -1,11 +1,11 @@
 import {
-  ailment,
   conditionOf,
   type Fleet,
+  faultOf,
   isHalfRemoved,
   type Machine,
   type NewMachine,
-  type Target,
+  type PoolTarget,
 } from "./fleet.ts";
 
 export interface Leaving {
@@ -22,15 +22,15 @@ export interface Intents {
 }
 
 export interface Wishes {
-  targets: Target[];
+  targets: PoolTarget[];
   /** Machines to replace whatever their state, each with the reason. */
-  condemned: ReadonlyMap<string, string>;
-  /** Whether to follow the file in everything, or only to replace the condemned and the lost. */
+  toReplace: ReadonlyMap<string, string>;
+  /** Whether to follow the file in everything, or only to replace those and the lost. */
   followFile: boolean;
 }
 
 export function intentsFor(fleet: Fleet, wishes: Wishes): Intents {
-  const inPool = (target: Target): Machine[] => fleet.machines.filter((each) => each.pool === target.name);
+  const inPool = (target: PoolTarget): Machine[] => fleet.machines.filter((each) => each.pool === target.name);
   const pools = wishes.targets.map((target) => poolIntents(inPool(target), target, fleet, wishes));
   const poolless = fleet.machines
     .filter((each) => !wishes.targets.some((target) => target.name === each.pool))
@@ -49,7 +49,7 @@ export function initNeverRan({ machines, online }: Fleet): boolean {
   return !online && (inits.length > 0 ? inits : controlPlane).every((each) => !each.booted);
 }
 
-function poolIntents(machines: Machine[], target: Target, fleet: Fleet, wishes: Wishes): Intents {
+function poolIntents(machines: Machine[], target: PoolTarget, fleet: Fleet, wishes: Wishes): Intents {
   const afresh = target.role === "controlPlane" && initNeverRan(fleet);
   const reasonFor = (machine: Machine): string | undefined =>
     reasonToReplace(machine, fleet, wishes) ?? (afresh ? "the machine that it was to join never ran" : undefined);
@@ -75,20 +75,20 @@ function poolIntents(machines: Machine[], target: Target, fleet: Fleet, wishes: 
   };
 }
 
-function reasonToReplace(machine: Machine, fleet: Fleet, { condemned, followFile }: Wishes): string | undefined {
-  if (condemned.has(machine.name)) return condemned.get(machine.name);
+function reasonToReplace(machine: Machine, fleet: Fleet, { toReplace, followFile }: Wishes): string | undefined {
+  if (toReplace.has(machine.name)) return toReplace.get(machine.name);
   if (isHalfRemoved(machine)) return machine.server === "gone" ? "its server is gone" : "its removal has begun";
   // A machine that has served may hold something worth a look, so it is left to repair.
   const neverServed = fleet.online ? !machine.node : !machine.booted || machine.role === "workers";
-  if (machine.server === "error" && neverServed) return `it ${ailment(machine)}`;
+  if (machine.server === "error" && neverServed) return `it ${faultOf(machine)}`;
   return followFile && machine.outdated.length > 0 ? `${machine.outdated.join(", ")} changed` : undefined;
 }
 
 /** What it costs to lose a machine: least for a broken one, then for one that would be replaced anyway. */
-function cost(machine: Machine, fleet: Fleet, doomed: boolean): number {
+function cost(machine: Machine, fleet: Fleet, isLeaving: boolean): number {
   const health = ["broken", "coming", "healthy"].indexOf(conditionOf(machine, fleet));
   // Before Kubernetes answers, the init machine is the one that the others wait for.
-  return (machine.init && !fleet.online ? 10 : 0) + (doomed ? 0 : 3) + health;
+  return (machine.init && !fleet.online ? 10 : 0) + (isLeaving ? 0 : 3) + health;
 }
 
 /** Among equals, the oldest in the fullest zone. */
@@ -99,7 +99,7 @@ function leastWanted(machines: Machine[], costOf: (machine: Machine) => number):
   return machines.reduce((least, each) => (order(each, least) < 0 ? each : least));
 }
 
-function newMachines(target: Target, staying: Machine[], withInit: boolean): NewMachine[] {
+function newMachines(target: PoolTarget, staying: Machine[], withInit: boolean): NewMachine[] {
   const crowd = countByZone(staying);
   return Array.from({ length: Math.max(0, target.replicas - staying.length) }, (_, index) => {
     const zone = target.zones?.toSorted((a, b) => (crowd.get(a) ?? 0) - (crowd.get(b) ?? 0))[0];

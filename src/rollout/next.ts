@@ -2,14 +2,14 @@ import { error, type Problem } from "../base/problems.ts";
 import { listed } from "../base/suggest.ts";
 import { compareVersions } from "../spec/units.ts";
 import {
-  ailment,
   conditionOf,
   type Fleet,
+  faultOf,
   hasJoined,
   isHalfRemoved,
   type Machine,
   type NewMachine,
-  type Target,
+  type PoolTarget,
   votes,
 } from "./fleet.ts";
 import { type Intents, initNeverRan } from "./intents.ts";
@@ -24,14 +24,14 @@ export type Step =
 
 /** One pool's machines, sorted by their fate. */
 interface Pool {
-  target?: Target;
+  target?: PoolTarget;
   staying: Machine[];
   leaving: Machine[];
   adding: NewMachine[];
 }
 
 /** The one step that is safe now. `intents.adding` holds the machines that are not yet made. */
-export function next(fleet: Fleet, targets: readonly Target[], intents: Intents): Step {
+export function next(fleet: Fleet, targets: readonly PoolTarget[], intents: Intents): Step {
   const pools = poolsOf(fleet, targets, intents);
   if (!fleet.online) return nextOffline(fleet, pools);
   const [controlPlane, ...workers] = pools;
@@ -41,10 +41,10 @@ export function next(fleet: Fleet, targets: readonly Target[], intents: Intents)
 }
 
 /** The control plane first, as in `targets`. */
-function poolsOf({ machines }: Fleet, targets: readonly Target[], intents: Intents): Pool[] {
-  const doomed = new Set(intents.leaving.map(({ name }) => name));
+function poolsOf({ machines }: Fleet, targets: readonly PoolTarget[], intents: Intents): Pool[] {
+  const leavingNames = new Set(intents.leaving.map(({ name }) => name));
   // What is left of a server that someone deleted may go without having been planned.
-  const leaves = (machine: Machine): boolean => doomed.has(machine.name) || machine.server === "gone";
+  const leaves = (machine: Machine): boolean => leavingNames.has(machine.name) || machine.server === "gone";
   const names = new Set([...targets.map(({ name }) => name), ...machines.map(({ pool }) => pool)]);
   return [...names].map((name) => ({
     target: targets.find((target) => target.name === name),
@@ -70,9 +70,10 @@ function nextOffline(fleet: Fleet, pools: Pool[]): Step {
 export function uncertainInit(fleet: Fleet, leaving: readonly Machine[]): Problem | undefined {
   if (initNeverRan(fleet)) return undefined;
   const controlPlane = fleet.machines.filter((each) => each.role === "controlPlane" && each.server !== "gone");
-  const doomed = leaving.filter((each) => controlPlane.includes(each) && each.booted).map(({ name }) => name);
-  if (doomed.length === 0 && controlPlane.some((each) => each.init)) return undefined;
-  const what = doomed.length > 0 ? `${listed(doomed)} would have to go` : "the machine that ran kubeadm init is gone";
+  const leavingNames = leaving.filter((each) => controlPlane.includes(each) && each.booted).map(({ name }) => name);
+  if (leavingNames.length === 0 && controlPlane.some((each) => each.init)) return undefined;
+  const what =
+    leavingNames.length > 0 ? `${listed(leavingNames)} would have to go` : "the machine that ran kubeadm init is gone";
   return error("init-unknown", `Kubernetes has not answered, so it may or may not hold data, and ${what}.`, {
     hint: "Apply the file as it was until the API answers, and then change it. If the cluster never came up, destroy it and apply again.",
   });
@@ -139,7 +140,7 @@ function isUseless(machine: Machine, fleet: Fleet): boolean {
   return !hasJoined(machine) || isHalfRemoved(machine) || conditionOf(machine, fleet) === "broken";
 }
 
-function isAheadOfControlPlane(target: Target | undefined, { machines }: Fleet): boolean {
+function isAheadOfControlPlane(target: PoolTarget | undefined, { machines }: Fleet): boolean {
   return machines.some(
     ({ role, version }) => role === "controlPlane" && version && target && compareVersions(version, target.version) < 0,
   );
@@ -174,7 +175,7 @@ function lastStep(fleet: Fleet, pools: Pool[]): Step {
 }
 
 export function unhealthy(machines: readonly Machine[]): Problem {
-  return error("machine-unhealthy", `${listed(machines.map((each) => `${each.name} ${ailment(each)}`))}.`, {
+  return error("machine-unhealthy", `${listed(machines.map((each) => `${each.name} ${faultOf(each)}`))}.`, {
     hint: "`davit status` shows the likely cause, and `davit repair` starts or replaces unhealthy machines.",
   });
 }

@@ -1,16 +1,16 @@
-import { type Fleet, type Member, votes } from "./fleet.ts";
+import { type Fleet, type MemberHealth, votes } from "./fleet.ts";
 
 export type Verdict = { safe: true } | { safe: false; reason: string };
 
 const SAFE: Verdict = { safe: true };
 const unsafe = (reason: string): Verdict => ({ safe: false, reason });
 
-function voters({ machines, strangers }: Fleet, without?: string): Member[] {
+function voters({ machines, foreignMembers }: Fleet, without?: string): MemberHealth[] {
   const ours = machines.flatMap(({ name, member }) => (member && name !== without ? [member] : []));
-  return [...ours, ...strangers].filter((member) => votes({ member }));
+  return [...ours, ...foreignMembers].filter((member) => votes({ member }));
 }
 
-const healthyAmong = (members: Member[]): number => members.filter((member) => member.healthy).length;
+const healthyAmong = (members: MemberHealth[]): number => members.filter((member) => member.healthy).length;
 
 export function checkRemoval(fleet: Fleet, name: string): Verdict {
   const [now, remaining] = [voters(fleet), voters(fleet, name)];

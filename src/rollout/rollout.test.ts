@@ -84,7 +84,7 @@ class Model {
       ...structuredClone(each),
       outdated: each.generation === generation ? [] : ["image"],
     }));
-    return { machines, online: true, strangers: [], hopelessBefore: 1 };
+    return { machines, online: true, foreignMembers: [], notReadyCutoff: 1 };
   }
 
   targets({ controlPlane, controlPlaneSurge, workers, maxSurge, maxUnavailable }) {
@@ -111,7 +111,7 @@ function run(model, { edit, repair, events }) {
   const targets = model.targets(edit);
   const start = model.fleet(edit.generation);
   const repairs = repairsFor(start, targets, "100%", new Set(start.machines.map(({ name }) => name)));
-  const intents = intentsFor(start, { targets, followFile: true, condemned: repair ? repairs.condemned : new Map() });
+  const intents = intentsFor(start, { targets, followFile: true, toReplace: repair ? repairs.toReplace : new Map() });
   if (checkControlPlaneRoll(start, targets[0], intents, "loadBalancer").length > 0) return "refused";
 
   for (let count = 0; count < 200; count++) {
@@ -195,7 +195,7 @@ test("workers that are all NotReady for a moment are not all removed at once", (
   run(model, { edit, events: [] });
   for (const each of model.machines.slice(1)) Object.assign(each, { generation: 1, node: { ready: false, since: 2 } });
   const [fleet, targets] = [model.fleet(0), model.targets(edit)];
-  const intents = intentsFor(fleet, { targets, followFile: true, condemned: new Map() });
+  const intents = intentsFor(fleet, { targets, followFile: true, toReplace: new Map() });
   expect(next(fleet, targets, intents)).toMatchObject({ do: "remove", machines: [{ name: "general-1" }] });
 });
 
@@ -204,7 +204,7 @@ const fleetOf = (health) => ({
     name: `m${index}`,
     member: { healthy: mark !== "-", learner: mark === "L" },
   })),
-  strangers: [],
+  foreignMembers: [],
 });
 
 test.each([

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { all } from "../../src/engine/demolish.ts";
+import { all } from "../../src/engine/delete.ts";
 import { COMBINATIONS, tryCombination } from "../support/endpoints.ts";
 import { byHand, labCluster, projectListing } from "../support/lab.ts";
 import { routedNetwork } from "../support/routed-network.ts";

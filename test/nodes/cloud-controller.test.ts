@@ -6,10 +6,10 @@ import { chmodSync, readFileSync } from "node:fs";
 
 import { request } from "undici";
 import { expect, onTestFinished, test } from "vitest";
-import { cloudConf } from "../../src/addons/cloud-conf.ts";
-import { CONTROLLER } from "../../src/addons/cloud-controller.ts";
-import { sha256 } from "../../src/addons/digest.ts";
-import { HOSTED_USER, hostedDeployment, hostedRights } from "../../src/addons/hosted.ts";
+import { cloudConf } from "../../src/addons/catalog/cloud-conf.ts";
+import { CONTROLLER } from "../../src/addons/catalog/cloud-controller.ts";
+import { sha256 } from "../../src/addons/catalog/digest.ts";
+import { HOSTED_USER, hostedDeployment, hostedRights } from "../../src/addons/catalog/hosted.ts";
 import { systemClock } from "../../src/base/clock.ts";
 import { connectKubernetes } from "../../src/kubernetes/connect.ts";
 import { kubeconfigFromText } from "../../src/kubernetes/kubeconfig.ts";

@@ -1,8 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { openTunnel } from "../../src/kubernetes/tunnel.ts";
 import { sshAccess } from "../../src/lifecycle/ssh.ts";
+import { openTunnel } from "../../src/net/tunnel.ts";
 import { byHand, eventually, LAB, labCluster, run } from "../support/lab.ts";
 import { routedNetwork } from "../support/routed-network.ts";
 

@@ -1,7 +1,7 @@
 import { type CommandUnknownOpts, Option } from "@commander-js/extra-typings";
 import { DavitError, failure, note, type Problem } from "../../base/problems.ts";
+import type { Topology } from "../../cluster/results.ts";
 import type { ReadSource } from "../../interop/read.ts";
-import type { Topology } from "../../lifecycle/results.ts";
 import type { CloudConfig } from "../../openstack/config.ts";
 import { defaultImage } from "../../operator/settings.ts";
 import { printable } from "../../report/printable.ts";
@@ -102,7 +102,7 @@ function cloudConf(run: Run): CommandUnknownOpts {
     .argument(...TARGETS)
     .action(async (words) => {
       const target = await readTarget(run, words);
-      const { exportCloudConf } = await import("../../lifecycle/addons/exports.ts");
+      const { exportCloudConf } = await import("../../lifecycle/exports.ts");
       const { cloudConf, problems } = await withCloud(run, target, (options) => exportCloudConf(target, options));
       run.answer({ cloudConf: cloudConf.reveal(), problems }, { data: cloudConf.reveal() });
     });
@@ -118,7 +118,7 @@ function cloudController(run: Run): CommandUnknownOpts {
     .option("--with-secrets", "include its Secrets, in the clear")
     .action(async (words, flags) => {
       const target = await readTarget(run, words);
-      const { exportCloudController } = await import("../../lifecycle/addons/exports.ts");
+      const { exportCloudController } = await import("../../lifecycle/exports.ts");
       const { manifest, problems } = await withCloud(run, target, (options) =>
         exportCloudController(target, { ...options, ...flags }),
       );
@@ -135,7 +135,7 @@ function artifacts(run: Run): CommandUnknownOpts {
     .argument(...FILES)
     .action(async (paths) => {
       const source = await readSource(run, paths);
-      const { exportArtifacts } = await import("../../lifecycle/addons/exports.ts");
+      const { exportArtifacts } = await import("../../lifecycle/exports.ts");
       const result = await withCloud(run, source, (options) => exportArtifacts(source, options));
       const { files, images } = printable(result);
       const lines = [

@@ -1,6 +1,6 @@
 import type { Problem } from "../../base/problems.ts";
+import type { Options } from "../../cluster/options.ts";
 import { readCluster } from "../../interop/read.ts";
-import type { Options } from "../../lifecycle/options.ts";
 import { plan } from "../../lifecycle/plan.ts";
 import { findCloudFiles } from "../../openstack/config/files.ts";
 import { connect } from "../../openstack/connect.ts";

@@ -1,7 +1,7 @@
 // Trying a production file with --sandbox must touch nothing real.
 import { failure } from "../../base/problems.ts";
+import type { Options } from "../../cluster/options.ts";
 import { kubeconfigFromText } from "../../kubernetes/kubeconfig.ts";
-import type { Options } from "../../lifecycle/options.ts";
 import type { Environment } from "../../openstack/config.ts";
 import type { ClusterSource } from "../../spec/source.ts";
 

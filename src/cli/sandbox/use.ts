@@ -2,7 +2,7 @@ import { randomInt } from "node:crypto";
 import { SECOND } from "../../base/clock.ts";
 import { failure, warning } from "../../base/problems.ts";
 import { readText } from "../../base/text.ts";
-import type { Options } from "../../lifecycle/options.ts";
+import type { Options } from "../../cluster/options.ts";
 import { cloudConfigFromText } from "../../openstack/config.ts";
 import { writeStandInArtifacts } from "../../sandbox/artifacts.ts";
 import { type ProfileName, REALISTIC_DELAYS, SHORT_DELAYS } from "../../sandbox/profiles.ts";

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
-import { cinderCSIObjects } from "../../addons/cinder-csi.ts";
-import { needsCloudConf } from "../../addons/cloud-conf.ts";
-import { cloudControllerObjects } from "../../addons/cloud-controller.ts";
-import { cloudClusterName } from "../../addons/names.ts";
+import { cinderCSIObjects } from "../../addons/catalog/cinder-csi.ts";
+import { needsCloudConf } from "../../addons/catalog/cloud-conf.ts";
+import { cloudControllerObjects } from "../../addons/catalog/cloud-controller.ts";
+import { cloudClusterName } from "../../addons/catalog/names.ts";
 import { type FieldPath, fieldName, type Problem, warning } from "../../base/problems.ts";
 import type { Spec } from "../../spec/cluster.ts";
 import { type Context, clusterName } from "../clusterapi/out/context.ts";

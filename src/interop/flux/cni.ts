@@ -1,5 +1,5 @@
-import { ciliumValues } from "../../addons/cni.ts";
-import { CNI_VERSIONS } from "../../addons/releases.ts";
+import { ciliumValues } from "../../addons/catalog/cni.ts";
+import { CNI_VERSIONS } from "../../addons/catalog/releases.ts";
 import { familyOf } from "../../base/addresses.ts";
 import type { Spec } from "../../spec/cluster.ts";
 import { type Mapping, overlay } from "../data.ts";

@@ -1,5 +1,5 @@
 // Secrets in the catalog are templates. Their values come from one encrypted Secret, through substituteFrom.
-import { CLOUD_CONFIG, type CloudAbilities, cloudConf } from "../../addons/cloud-conf.ts";
+import { CLOUD_CONFIG, type CloudAbilities, cloudConf } from "../../addons/catalog/cloud-conf.ts";
 import { Secret } from "../../base/secret.ts";
 import type { CloudConfig } from "../../openstack/config.ts";
 import type { Spec } from "../../spec/cluster.ts";

@@ -1,10 +1,16 @@
 // The second half of a plan: what would change, and whether it can.
 
+import { planAddons } from "../../addons/plan.ts";
+import { type PreparedAddons, prepareAddons } from "../../addons/prepare.ts";
 import { hasErrors, type Problem, warning } from "../../base/problems.ts";
 import { blueprint, type Machines } from "../../blueprint/blueprint.ts";
 import type { PlannedMachine } from "../../blueprint/machines.ts";
 import { bastionName } from "../../blueprint/names.ts";
 import type { Resolved } from "../../blueprint/resolved.ts";
+import { changeOf, hashOf, machineChanges, plainChange } from "../../cluster/changes.ts";
+import { type Context, located } from "../../cluster/context.ts";
+import type { Change, Plan } from "../../cluster/results.ts";
+import { topologyOf } from "../../cluster/topology.ts";
 import { diff, type Step, survey } from "../../engine/diff.ts";
 import { addressOf } from "../../engine/graph.ts";
 import { inquiry } from "../../preflight/refs.ts";
@@ -12,26 +18,20 @@ import { KINDS } from "../../resources/kinds.ts";
 import { machineOf } from "../../resources/marker.ts";
 import type { Cloud, Scope } from "../../resources/scope.ts";
 import { volume } from "../../resources/volume.ts";
-import type { Machine, Target } from "../../rollout/fleet.ts";
+import type { Machine, PoolTarget } from "../../rollout/fleet.ts";
 import type { Intents } from "../../rollout/intents.ts";
 import type { Cluster } from "../../spec/cluster.ts";
 import { poolsOf } from "../../spec/pools.ts";
 import type { ClusterRecord } from "../../store/record.ts";
-import { planAddons } from "../addons/plan.ts";
-import { type PreparedAddons, prepareAddons } from "../addons/prepare.ts";
 import { planCertificates } from "../execute/kubelet-certificates.ts";
 import { FIRST_BOOT, Upkeep } from "../execute/upkeep.ts";
 import type { Observation } from "../observe/observe.ts";
 import { type Situation, unreachable } from "../observe/situation.ts";
 import { addonContext } from "../observe/view.ts";
-import type { Change, Plan } from "../results.ts";
-import { located, type Session } from "../session.ts";
-import { changeOf, hashOf, machineChanges, plainChange } from "./changes.ts";
 import { type Aim, decide } from "./decide.ts";
 import { outdatedFields } from "./outdated.ts";
 import { targetsOf } from "./pools.ts";
 import { checkCapacity, resolveCluster } from "./resolve.ts";
-import { topologyOf } from "./topology.ts";
 
 export interface Assessment {
   plan: Plan;
@@ -40,7 +40,7 @@ export interface Assessment {
   /** The record as it is to be written. */
   record: ClusterRecord;
   resolved: Resolved;
-  targets: Target[];
+  targets: PoolTarget[];
   intents: Intents;
   start: Machine[];
   deferred?: boolean;
@@ -49,9 +49,9 @@ export interface Assessment {
   doomed: Set<string>;
 }
 
-export async function assess(session: Session, situation: Situation, aim: Aim): Promise<Assessment> {
-  const { source, observation, world } = situation;
-  const { os, env, options, clock } = session;
+export async function assess(context: Context, situation: Situation, aim: Aim): Promise<Assessment> {
+  const { source, observation, cache } = situation;
+  const { os, env, options, clock } = context;
   const targets = targetsOf(situation.record, situation.pools, observation);
   const { intents, start, deferred, problems: objections } = decide(situation, targets, aim, clock.now());
   const questions = inquiry(os);
@@ -62,12 +62,12 @@ export async function assess(session: Session, situation: Situation, aim: Aim): 
       : undefined,
   ]);
 
-  await listVolumesIfImplied(world, resolved);
+  await listVolumesIfImplied(cache, resolved);
 
   const leaving = new Set(intents.leaving.map(({ name }) => name));
   const planned = intents.adding.map((each) => ({ ...each, tokenLabel: FIRST_BOOT }));
-  const wanted = blueprint(resolved, machinesOf(observation, session.name, { planned, without: leaving }));
-  const steps = diff(wanted, await survey(world, KINDS, { details: true }));
+  const wanted = blueprint(resolved, machinesOf(observation, context.name, { planned, without: leaving }));
+  const steps = diff(wanted, await survey(cache, KINDS, { details: true }));
   const quota = await checkCapacity(questions, situation, { resolved, intents, steps });
 
   const record = recordToWrite(situation, resolved, aim);
@@ -86,7 +86,7 @@ export async function assess(session: Session, situation: Situation, aim: Aim): 
   };
   const problems = [...situation.problems, ...objections, ...questions.problems, ...(addons?.problems ?? [])];
   // With a ref unresolved, the changes would be guesses.
-  const changes = hasErrors(problems) ? [] : await changesOf(session, partial, steps);
+  const changes = hasErrors(problems) ? [] : await changesOf(context, partial, steps);
   if (!hasErrors(problems)) problems.push(...caveats(situation, aim, changes));
 
   const topology = topologyOf(
@@ -94,7 +94,7 @@ export async function assess(session: Session, situation: Situation, aim: Aim): 
     observation,
   );
   const plan = {
-    name: session.name,
+    name: context.name,
     problems: located(problems, source),
     changes,
     quota,
@@ -105,11 +105,11 @@ export async function assess(session: Session, situation: Situation, aim: Aim): 
 }
 
 /** The file need not mention volumes: a flavor with no disk boots from one. */
-async function listVolumesIfImplied(world: Cloud, { pools, bastion }: Resolved): Promise<void> {
-  const { uses } = world.context;
+async function listVolumesIfImplied(cache: Cloud, { pools, bastion }: Resolved): Promise<void> {
+  const { uses } = cache.context;
   if (uses.volumes || ![bastion, ...pools.map(({ launch }) => launch)].some((launch) => launch?.rootSize)) return;
   uses.volumes = true;
-  await world.poll(volume);
+  await cache.poll(volume);
 }
 
 interface Selection {
@@ -121,7 +121,7 @@ interface Selection {
 }
 
 export function machinesOf(
-  { sightings, holdings }: Observation,
+  { sightings, cloud }: Observation,
   clusterName: string,
   { planned = [], without, resting }: Selection,
 ): Machines {
@@ -130,8 +130,8 @@ export function machinesOf(
       ? [{ ...parts, pool, role, outdated: outdated.length > 0, serving: !resting?.has(name) }]
       : [],
   );
-  const bastionVolumes = holdings.volumes.filter(({ name }) => machineOf(name) === bastionName(clusterName));
-  return { standing, planned, groups: holdings.groups, bastionVolumes };
+  const bastionVolumes = cloud.volumes.filter(({ name }) => machineOf(name) === bastionName(clusterName));
+  return { standing, planned, groups: cloud.groups, bastionVolumes };
 }
 
 function recordToWrite(situation: Situation, { network, endpoint }: Resolved, aim: Aim): ClusterRecord {
@@ -161,7 +161,7 @@ function withMachinesOf(
 }
 
 async function changesOf(
-  session: Session,
+  context: Context,
   assessment: Omit<Assessment, "plan">,
   steps: Step<Scope>[],
 ): Promise<Change[]> {
@@ -176,11 +176,11 @@ async function changesOf(
   };
   return [
     ...anchorChanges(situation, assessment.aim),
-    ...steps.filter(({ key }) => !moving.has(machineOf(key))).map((step) => changeOf(step, session.name)),
+    ...steps.filter(({ key }) => !moving.has(machineOf(key))).map((step) => changeOf(step, context.name)),
     ...machineChanges(intents, resolved, fieldsOf),
     ...start.map(({ name }) => plainChange("update", "machine", name, "machines", { summary: "is started" })),
     ...(api ? await planCertificates(api, resolved.spec, observation.sightings) : []),
-    ...(await clusterChanges(session, assessment)),
+    ...(await clusterChanges(context, assessment)),
   ];
 }
 
@@ -198,13 +198,13 @@ function anchorChanges({ anchor, record, source, hasMachines, observation }: Sit
   return fields.length > 0 ? [plainChange("update", "anchor", record.name, "cluster", { fields })] : [];
 }
 
-async function clusterChanges(session: Session, assessment: Omit<Assessment, "plan">): Promise<Change[]> {
+async function clusterChanges(context: Context, assessment: Omit<Assessment, "plan">): Promise<Change[]> {
   const { situation, resolved, intents, addons } = assessment;
   const { link, observation, initialised } = situation;
   if (!link) return addons && !initialised && !assessment.deferred ? planAddons(addons, undefined) : [];
   const [upkeep, installed] = await Promise.all([
     new Upkeep(link.kubernetes, resolved, intents).changes(observation, assessment.aim.followFile),
-    addons ? planAddons(addons, addonContext(session, assessment, observation.holdings, link.kubernetes)) : [],
+    addons ? planAddons(addons, addonContext(context, assessment, observation.cloud, link.kubernetes)) : [],
   ]);
   return [...upkeep, ...installed];
 }

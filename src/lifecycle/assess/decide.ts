@@ -2,13 +2,13 @@
 import { DAY } from "../../base/clock.ts";
 import { error, type Problem, warning } from "../../base/problems.ts";
 import { listed } from "../../base/suggest.ts";
-import { conditionOf, type Fleet, type Machine, type Target } from "../../rollout/fleet.ts";
+import type { Stage } from "../../cluster/results.ts";
+import { certificatesExpire } from "../../cluster/topology.ts";
+import { conditionOf, type Fleet, type Machine, type PoolTarget } from "../../rollout/fleet.ts";
 import { checkControlPlaneRoll, checkEtcdStep, checkOlderPools, checkSkew } from "../../rollout/guards.ts";
 import { type Intents, initNeverRan, intentsFor } from "../../rollout/intents.ts";
 import { uncertainInit, unhealthy } from "../../rollout/next.ts";
 import type { Situation } from "../observe/situation.ts";
-import type { Stage } from "../results.ts";
-import { certificatesExpire } from "./topology.ts";
 
 /** What a run is for. */
 export interface Aim {
@@ -18,13 +18,13 @@ export interface Aim {
   /** Look up refs that the changes do not need, for the news that they may hold. */
   thorough?: boolean;
   /** Picks machines to replace or to start. */
-  choose?(situation: Situation, targets: Target[]): Choice;
+  choose?(situation: Situation, targets: PoolTarget[]): Choice;
   /** Instead of the rollout's own. */
-  intents?(situation: Situation, targets: Target[]): Intents;
+  intents?(situation: Situation, targets: PoolTarget[]): Intents;
 }
 
 export interface Choice {
-  condemned: Map<string, string>;
+  toReplace: Map<string, string>;
   start: Machine[];
   problems: Problem[];
 }
@@ -40,16 +40,16 @@ export interface Decision {
 const NOTHING: Intents = { leaving: [], adding: [] };
 const RENEW_WITHIN = 60 * DAY;
 
-export function decide(situation: Situation, targets: Target[], aim: Aim, now: number): Decision {
+export function decide(situation: Situation, targets: PoolTarget[], aim: Aim, now: number): Decision {
   if (aim.intents) return { intents: aim.intents(situation, targets), start: [], problems: [] };
   const { fleet } = situation.observation;
-  const { condemned = new Map(), start = [], problems: chosen = [] } = aim.choose?.(situation, targets) ?? {};
+  const { toReplace = new Map(), start = [], problems: chosen = [] } = aim.choose?.(situation, targets) ?? {};
   const idle = { intents: NOTHING, start, problems: [...chosen, ...expiringCertificates(situation, now)] };
   if (aim.until === "prerequisites") return idle;
   const lost = situation.initialised && controlPlaneLost(situation.record.name, fleet);
   if (lost) return { ...idle, problems: [lost] };
 
-  const intents = intentsFor(fleet, { targets, condemned, followFile: aim.followFile });
+  const intents = intentsFor(fleet, { targets, toReplace, followFile: aim.followFile });
   if (situation.initialised && !fleet.online) {
     const changesMachines = aim.until === "servers" && intents.leaving.length + intents.adding.length > 0;
     return changesMachines ? { ...idle, problems: [needsKubernetes(situation)] } : idle;
@@ -78,7 +78,7 @@ function mayServe({ server, role }: Machine): boolean {
   return server === "running" || (server === "building" && role === "controlPlane");
 }
 
-function objections({ observation: { fleet }, source }: Situation, targets: Target[], intents: Intents): Problem[] {
+function objections({ observation: { fleet }, source }: Situation, targets: PoolTarget[], intents: Intents): Problem[] {
   const { spec } = source.cluster;
   const [controlPlane] = targets;
   const doomed = new Set(intents.leaving.map(({ name }) => name));

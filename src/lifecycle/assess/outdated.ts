@@ -1,8 +1,8 @@
 // The old and new values of the fields for which a machine is replaced. Pure.
 import { changedFields, shapeOf } from "../../blueprint/shape.ts";
+import type { ObservedMachine } from "../../cluster/machines.ts";
+import type { Change } from "../../cluster/results.ts";
 import type { Pool } from "../../spec/pools.ts";
-import type { Sighting } from "../observe/sightings.ts";
-import type { Change } from "../results.ts";
 
 /** Short, and never secret, as files, commands and a proxy's URL may be. */
 const SHOWN = ["version", "image", "flavor", "keypair", "rootVolume", "serverGroup", "configDrive"] as const;
@@ -15,7 +15,7 @@ interface Pools {
 }
 
 /** A server carries only hashes, so an old value is shown where the last applied file has the one that was hashed. */
-export function outdatedFields({ machine, standing }: Sighting, pools: Pools): NonNullable<Change["fields"]> {
+export function outdatedFields({ machine, standing }: ObservedMachine, pools: Pools): NonNullable<Change["fields"]> {
   const [applied, wanted] = [pools.applied, pools.wanted].map((all) => all.find(({ name }) => name === machine.pool));
   if (!standing || !wanted) return [];
   return SHOWN.filter((field) => machine.outdated.includes(field)).flatMap((field) => {

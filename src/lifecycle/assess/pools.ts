@@ -2,19 +2,19 @@ import { DavitError, type Problem } from "../../base/problems.ts";
 import { splitName, stemOf } from "../../blueprint/names.ts";
 import type { ShapedPool } from "../../blueprint/resolved.ts";
 import { poolShape } from "../../blueprint/shape.ts";
+import type { Context } from "../../cluster/context.ts";
+import { readContent } from "../../cluster/local-files.ts";
 import { machineOf } from "../../resources/marker.ts";
-import type { Target } from "../../rollout/fleet.ts";
+import type { PoolTarget } from "../../rollout/fleet.ts";
 import type { MachineFile } from "../../spec/machine.ts";
 import { type Pool, pathOf, poolsOf } from "../../spec/pools.ts";
 import type { ClusterSource } from "../../spec/source.ts";
 import type { ClusterRecord } from "../../store/record.ts";
-import { readContent } from "../addons/local.ts";
 import type { Observation } from "../observe/observe.ts";
-import type { Session } from "../session.ts";
 
 /** The pools with their files read. A file that cannot be read goes to `problems`. */
 export function shapePools(
-  { env, options }: Session,
+  { env, options }: Context,
   source: ClusterSource,
   id: string,
   problems: Problem[],
@@ -39,12 +39,12 @@ export function shapePools(
   );
 }
 
-export function targetsOf(record: ClusterRecord, pools: readonly Pool[], { holdings, fleet }: Observation): Target[] {
+export function targetsOf(record: ClusterRecord, pools: readonly Pool[], { cloud, fleet }: Observation): PoolTarget[] {
   // A port or volume that an interrupted run made is taken over by the machine of its name. One that has served is not.
   const used = [
     ...fleet.machines,
-    ...holdings.ports.filter((each) => each.device_id),
-    ...holdings.volumes.filter((each) => !["available", "creating", "downloading"].includes(each.status)),
+    ...cloud.ports.filter((each) => each.device_id),
+    ...cloud.volumes.filter((each) => !["available", "creating", "downloading"].includes(each.status)),
   ].flatMap(({ name }) => splitName(machineOf(name)) ?? []);
   return pools.map(({ name, role, replicas, version, maxSurge, maxUnavailable, zones }) => {
     const stem = stemOf(record.name, name);

@@ -31,7 +31,7 @@ export async function resolveCluster(
   inquiry.problems.push(
     ...checkImmutable(spec, record, {
       hasMachines,
-      hasNetwork: observation.holdings.ports.length + observation.holdings.subnets.length > 0,
+      hasNetwork: observation.cloud.ports.length + observation.cloud.subnets.length > 0,
     }),
   );
 
@@ -43,10 +43,10 @@ export async function resolveCluster(
     spec.bastion && controlPlane && bastionIsDue(situation)
       ? resolveBastion(inquiry, spec.bastion, controlPlane)
       : undefined,
-    checkServerGroups(inquiry, groupUses(record, situation.pools), observation.holdings.groups),
+    checkServerGroups(inquiry, groupUses(record, situation.pools), observation.cloud.groups),
   ]);
-  if (hasMachines) inquiry.problems.push(...checkSameGround(await network, endpoint, observation.holdings));
-  else inquiry.problems.push(...checkAddressHandover(endpoint, observation.holdings));
+  if (hasMachines) inquiry.problems.push(...checkSameGround(await network, endpoint, observation.cloud));
+  else inquiry.problems.push(...checkAddressHandover(endpoint, observation.cloud));
   const tags = { wanted: spec.tags, former: record.cluster.spec.tags };
   return { id, name, spec, keys, tags, network: await network, endpoint, pools, bastion };
 }
@@ -75,7 +75,7 @@ async function resolveOnePool(
 
 function bastionIsDue({ source, record, observation }: Situation): boolean {
   const { spec } = source.cluster;
-  const live = observation.holdings.servers.find(({ name }) => name === bastionName(record.name));
+  const live = observation.cloud.servers.find(({ name }) => name === bastionName(record.name));
   return (
     !spec.bastion?.host &&
     (!live || live.status === "ERROR" || changedFields(bastionShape(record.id, spec), live.metadata).length > 0)
@@ -85,7 +85,7 @@ function bastionIsDue({ source, record, observation }: Situation): boolean {
 /** Whether the cloud can take the change, surge included. */
 export async function checkCapacity(
   inquiry: Inquiry,
-  { anchor, observation: { holdings, sightings } }: Situation,
+  { anchor, observation: { cloud, sightings } }: Situation,
   { resolved, intents, steps }: { resolved: Resolved; intents: Intents; steps: Step<Scope>[] },
 ): Promise<QuotaUse[]> {
   const doomed = new Set(intents.leaving.map(({ name }) => name));
@@ -102,13 +102,13 @@ export async function checkCapacity(
   });
   const adding = new Set(intents.adding.map(({ name }) => name));
   const machines = new Set([...doomed, ...adding]);
-  const demand = demandOf({ resolved, steps, pools, machines, needsAnchor: !anchor, parts: holdings, adding });
+  const demand = demandOf({ resolved, steps, pools, machines, needsAnchor: !anchor, parts: cloud, adding });
   for (const { pool, adding } of pools) if (adding > 0) inquiry.problems.push(...checkUserData(resolved, pool));
 
   const [quota] = await Promise.all([
     checkQuota(inquiry, demand),
-    checkGroupSizes(inquiry, resolved, pools, holdings.groups),
-    checkAddresses(inquiry, resolved, demand.get("Subnet addresses")?.peak ?? 0, holdings.ports.length),
+    checkGroupSizes(inquiry, resolved, pools, cloud.groups),
+    checkAddresses(inquiry, resolved, demand.get("Subnet addresses")?.peak ?? 0, cloud.ports.length),
   ]);
   return quota;
 }

@@ -1,7 +1,15 @@
 // What a destroy would delete.
+
+import { planAddonRemoval } from "../../addons/remove.ts";
 import { error, note, type Problem } from "../../base/problems.ts";
 import { listed } from "../../base/suggest.ts";
 import { splitName } from "../../blueprint/names.ts";
+import { changeOf, hashOf, plainChange } from "../../cluster/changes.ts";
+import { type Context, located } from "../../cluster/context.ts";
+import { cacheOf, type Identity } from "../../cluster/identity.ts";
+import type { DestroyOptions } from "../../cluster/options.ts";
+import type { Change, Plan } from "../../cluster/results.ts";
+import { topologyOf } from "../../cluster/topology.ts";
 import { diff, type Found, survey } from "../../engine/diff.ts";
 import {
   persistentVolume,
@@ -13,40 +21,33 @@ import { KINDS } from "../../resources/kinds.ts";
 import { machineOf } from "../../resources/marker.ts";
 import type { Cloud, CloudKind, Scope } from "../../resources/scope.ts";
 import { server } from "../../resources/server.ts";
-import { planAddonRemoval } from "../addons/remove.ts";
-import { type Identity, worldOf } from "../observe/identity.ts";
 import { lensFor } from "../observe/inspect.ts";
 import { observe } from "../observe/observe.ts";
-import type { DestroyOptions } from "../options.ts";
-import type { Change, Plan } from "../results.ts";
-import { located, type Session } from "../session.ts";
-import { changeOf, hashOf, plainChange } from "./changes.ts";
-import { topologyOf } from "./topology.ts";
 
 const SERVICE_KINDS: CloudKind[] = [serviceLoadBalancer, serviceFloatingIP, serviceSecurityGroup];
 
 export interface Teardown {
   plan: Plan;
-  world: Cloud;
+  cache: Cloud;
   kinds: CloudKind[];
 }
 
 export async function assessTeardown(
-  session: Session,
+  context: Context,
   identity: Identity,
   options: DestroyOptions,
   heartbeat?: () => Promise<void>,
 ): Promise<Teardown> {
-  const { os, env, name, source } = session;
+  const { os, env, name, source } = context;
   const { anchor, record, claims, unreadable = [] } = identity;
   const id = anchor?.id ?? record?.id ?? "";
-  const world = worldOf(session, id, [], heartbeat);
-  world.context.hasBalancer = record?.cluster.spec.endpoint.type === "loadBalancer";
+  const cache = cacheOf(context, id, [], heartbeat);
+  cache.context.hasBalancer = record?.cluster.spec.endpoint.type === "loadBalancer";
   // Whatever the file says today, the user may have run a cloud controller under the cluster's name.
   const kinds = [...KINDS, ...SERVICE_KINDS, ...(options.deleteVolumes ? [persistentVolume] : [])];
-  if (!id) world.assumeEmpty([...kinds, persistentVolume]);
-  const [found, volumes] = await Promise.all([survey(world, kinds), world.current(persistentVolume)]);
-  const observation = await observe(world, lensFor(name, record));
+  if (!id) cache.assumeEmpty([...kinds, persistentVolume]);
+  const [found, volumes] = await Promise.all([survey(cache, kinds), cache.current(persistentVolume)]);
+  const observation = await observe(cache, lensFor(name, record));
 
   const deleted = deletions(found, name);
   const protect = (anchor ?? record?.cluster.spec)?.protect || source?.cluster.spec.protect;
@@ -60,9 +61,9 @@ export async function assessTeardown(
     ...unreadable.map(forDestroy),
     ...(protect && (anchor || deleted.length > 0) ? [isProtected(name)] : []),
     ...(volumes.length > 0 && !options.deleteVolumes ? [volumesKept(volumes)] : []),
-    ...(changes.length === 0 ? [nothingThere(session)] : []),
+    ...(changes.length === 0 ? [nothingThere(context)] : []),
   ];
-  const network = { cidrs: observation.holdings.subnets.map(({ cidr }) => cidr) };
+  const network = { cidrs: observation.cloud.subnets.map(({ cidr }) => cidr) };
   const topology = topologyOf({ id, name, record, network }, observation);
   const plan = {
     name,
@@ -72,7 +73,7 @@ export async function assessTeardown(
     hash: hashOf(id, changes),
     ...topology,
   };
-  return { world, kinds, plan };
+  return { cache, kinds, plan };
 }
 
 /** A machine is one change, which stands for its server, ports and volumes. */
@@ -108,7 +109,7 @@ function volumesKept(volumes: { id: string; name: string }[]): Problem {
   });
 }
 
-function nothingThere({ name, os }: Session): Problem {
+function nothingThere({ name, os }: Context): Problem {
   const hint = "`davit list` shows those that there are.";
   return note("cluster-not-found", `There is no cluster ${name} in the project ${os.project.name}.`, { hint });
 }

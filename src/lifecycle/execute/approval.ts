@@ -1,15 +1,15 @@
 // A run does only what passed preflight and was approved.
 import { SECOND } from "../../base/clock.ts";
 import { DavitError, failure, hasErrors } from "../../base/problems.ts";
-import { losses } from "../assess/changes.ts";
-import type { Plan } from "../results.ts";
-import type { Session } from "../session.ts";
+import { losses } from "../../cluster/changes.ts";
+import type { Context } from "../../cluster/context.ts";
+import type { Plan } from "../../cluster/results.ts";
 
 /** An answer that comes sooner than this came from a program, and the plan is as fresh as a second one would be. */
 const AT_ONCE = 2 * SECOND;
 
 /** `slow` is a yes that took so long that the plan must be made again. */
-export async function askApproval({ clock, options }: Session, plan: Plan): Promise<"no" | "yes" | "slow"> {
+export async function askApproval({ clock, options }: Context, plan: Plan): Promise<"no" | "yes" | "slow"> {
   const asked = clock.now();
   if (options.approve && !(await options.approve(plan))) return "no";
   return clock.now() - asked > AT_ONCE ? "slow" : "yes";

@@ -1,12 +1,12 @@
+import { ailingAddons } from "../../addons/diagnosis.ts";
 import { SECOND } from "../../base/clock.ts";
 import { DavitError, error, type Problem } from "../../base/problems.ts";
 import { readConsole } from "../../bootstrap/console.ts";
+import type { ObservedMachine } from "../../cluster/machines.ts";
 import type { OpenStack } from "../../openstack/connect.ts";
 import { OpenStackError } from "../../openstack/errors.ts";
-import { ailment } from "../../rollout/fleet.ts";
+import { faultOf } from "../../rollout/fleet.ts";
 import { milliseconds } from "../../spec/units.ts";
-import { ailingAddons } from "../addons/diagnosis.ts";
-import type { Sighting } from "../observe/sightings.ts";
 import type { Run } from "./run.ts";
 
 const CONSOLES_EVERY = 20 * SECOND;
@@ -15,7 +15,7 @@ const CONSOLES_AT_ONCE = 3;
 type Console = ReturnType<typeof readConsole>;
 
 /** Not every cloud shows consoles, and none shows that of a server that is building. */
-export async function consoleOf(os: OpenStack, { standing }: Sighting): Promise<Console> {
+export async function consoleOf(os: OpenStack, { standing }: ObservedMachine): Promise<Console> {
   const log = await (standing ? os.nova.servers.consoleLog(standing.server.id, 400) : Promise.resolve("")).catch(
     (thrown) => {
       if (thrown instanceof OpenStackError) return "";
@@ -34,29 +34,29 @@ export class BootWatch {
 
   constructor(run: Run) {
     this.#run = run;
-    this.#lastRound = run.session.clock.now();
+    this.#lastRound = run.context.clock.now();
   }
 
   /** Answers with the consoles that it read. */
   async check(names: string[]): Promise<Console[]> {
-    const { session, observation, assessment } = this.#run;
-    const now = session.clock.now();
+    const { context, observation, assessment } = this.#run;
+    const now = context.clock.now();
     const { joinTimeout } = assessment.resolved.spec.health;
     const waiting = new Set(names);
     for (const name of names) if (!this.#since.has(name)) this.#since.set(name, now);
-    const isOverdue = ({ machine }: Sighting): boolean =>
+    const isOverdue = ({ machine }: ObservedMachine): boolean =>
       now - (this.#since.get(machine.name) ?? now) > milliseconds(joinTimeout);
     const watched = observation.sightings.filter(({ machine }) => waiting.has(machine.name));
     const overdue = watched.filter(isOverdue);
     if (overdue.length === 0 && now - this.#lastRound < CONSOLES_EVERY) return [];
 
     this.#lastRound = now;
-    const readAt = ({ machine }: Sighting): number => this.#readAt.get(machine.name) ?? 0;
+    const readAt = ({ machine }: ObservedMachine): number => this.#readAt.get(machine.name) ?? 0;
     const booted = watched.filter(({ machine }) => machine.server !== "building").sort((a, b) => readAt(a) - readAt(b));
     const results = await Promise.all(
       (overdue.length > 0 ? overdue : booted).slice(0, CONSOLES_AT_ONCE).map(async (sighting) => {
         this.#readAt.set(sighting.machine.name, now);
-        return { sighting, console: await consoleOf(session.os, sighting) };
+        return { sighting, console: await consoleOf(context.os, sighting) };
       }),
     );
     const lost = results.filter(({ sighting, console }) => console.failed || isOverdue(sighting));
@@ -70,13 +70,13 @@ export class BootWatch {
     ]);
   }
 
-  #problem({ machine, node }: Sighting, { failed, lines }: Console, timeout: string): Problem {
-    const what = failed ? "failed to join" : `${ailment(machine)} after ${timeout}`;
+  #problem({ machine, node }: ObservedMachine, { failed, lines }: Console, timeout: string): Problem {
+    const what = failed ? "failed to join" : `${faultOf(machine)} after ${timeout}`;
     const evidence = node && !node.ready ? [`The node says: ${node.reason}`] : [];
     const quoted =
       lines.length > 0 ? ["Its console says:", ...lines.map((line) => `  ${line}`)] : ["Its console shows nothing."];
     return error("join-failed", [`The machine ${machine.name} ${what}.`, ...evidence, ...quoted].join("\n"), {
-      hint: `\`davit logs ${this.#run.session.name} ${machine.name}\` shows the whole console. Mend the file or put it back, and apply again.`,
+      hint: `\`davit logs ${this.#run.context.name} ${machine.name}\` shows the whole console. Mend the file or put it back, and apply again.`,
     });
   }
 }

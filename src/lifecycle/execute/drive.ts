@@ -4,10 +4,10 @@ import { DavitError } from "../../base/problems.ts";
 import { listed } from "../../base/suggest.ts";
 import { clusterFacts } from "../../blueprint/machines.ts";
 import { clusterConfiguration } from "../../bootstrap/kubeadm.ts";
-import { pollDelay } from "../../engine/world.ts";
+import { pollDelay } from "../../engine/cache.ts";
 import { syncKubeadmConfig } from "../../kubernetes/control-plane.ts";
 import { KubernetesError } from "../../kubernetes/errors.ts";
-import { ailment, type NewMachine } from "../../rollout/fleet.ts";
+import { faultOf, type NewMachine } from "../../rollout/fleet.ts";
 import type { Step } from "../../rollout/next.ts";
 import type { Observation } from "../observe/observe.ts";
 import { BootWatch } from "./boot-watch.ts";
@@ -33,11 +33,11 @@ export async function drive(run: Run): Promise<void> {
     }
     step = run.nextStep();
   }
-  await run.cluster?.upkeep.tend(run.observation, run.session.clock.now());
+  await run.cluster?.upkeep.tend(run.observation, run.context.clock.now());
 }
 
 async function addMachines(run: Run, machines: NewMachine[]): Promise<void> {
-  const { cluster, assessment, session } = run;
+  const { cluster, assessment, context } = run;
   const planned = machines.map((each) => ({ ...each, tokenLabel: cluster ? each.name : FIRST_BOOT }));
   if (cluster && machines.some(({ role }) => role === "controlPlane")) {
     const { resolved, record } = assessment;
@@ -47,13 +47,13 @@ async function addMachines(run: Run, machines: NewMachine[]): Promise<void> {
   }
   await cluster?.upkeep.putTokens(
     planned.map(({ tokenLabel }) => tokenLabel),
-    session.clock.now(),
+    context.clock.now(),
   );
   await run.converge({ planned });
 }
 
 function waitForChange(run: Run, watch: BootWatch, first: Step & { do: "wait" }): Promise<void> {
-  const { clock, signal, timeline } = run.session;
+  const { clock, signal, timeline } = run.context;
   const [only, other] = first.machines;
   return timeline.span(
     { title: `await ${only && !other ? only.name : `${first.machines.length} machines`}` },
@@ -63,7 +63,7 @@ function waitForChange(run: Run, watch: BootWatch, first: Step & { do: "wait" })
       for (let step: Step = first; step.do === "wait"; step = run.nextStep()) {
         onWait(
           listed(
-            step.machines.map((each) => `${each.name} ${ailment(each)}`),
+            step.machines.map((each) => `${each.name} ${faultOf(each)}`),
             3,
           ),
         );
@@ -81,7 +81,7 @@ function waitForChange(run: Run, watch: BootWatch, first: Step & { do: "wait" })
 
 /** While etcd changes its members, or a machine behind the endpoint goes, a look may fail. */
 export async function lookPatiently(run: Run, servers: boolean): Promise<Observation> {
-  const { clock, signal } = run.session;
+  const { clock, signal } = run.context;
   const deadline = clock.now() + SILENCE;
   for (;;) {
     try {

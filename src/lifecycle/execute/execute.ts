@@ -1,19 +1,19 @@
 // From a plan to an outcome: approval, the lease, and the plan once more if the cloud may have moved meanwhile.
 import { isDeepStrictEqual } from "node:util";
 import { DavitError, type Problem } from "../../base/problems.ts";
+import { type Context, located } from "../../cluster/context.ts";
+import { type Identity, identify, markerOf } from "../../cluster/identity.ts";
+import { assertFree, isHeld, Lease } from "../../cluster/lease.ts";
+import type { Outcome, Plan } from "../../cluster/results.ts";
+import { topologyOf } from "../../cluster/topology.ts";
 import type { ClusterSource } from "../../spec/source.ts";
 import type { ClusterRecord } from "../../store/record.ts";
 import { removeRecord, writeRecord } from "../../store/records.ts";
 import { type Assessment, assess } from "../assess/assess.ts";
 import type { Aim } from "../assess/decide.ts";
-import { topologyOf } from "../assess/topology.ts";
-import { type Identity, identify, markerOf } from "../observe/identity.ts";
 import { type Gate, situationOf } from "../observe/situation.ts";
-import type { Outcome, Plan } from "../results.ts";
-import { located, type Session } from "../session.ts";
 import { askApproval, assertWithin, passed } from "./approval.ts";
 import { lookPatiently } from "./drive.ts";
-import { assertFree, isHeld, Lease } from "./lease.ts";
 import { type Phases, withPhase } from "./outcome.ts";
 import { perform } from "./perform.ts";
 import { Run } from "./run.ts";
@@ -21,14 +21,14 @@ import { removeUnusedKeys } from "./unused-keys.ts";
 
 /** One command's way through one or more plans, under one lease. */
 export class Execution implements Gate {
-  readonly #session: Session;
+  readonly #context: Context;
   readonly #source: ClusterSource;
   #identity: Identity;
   #lease: Lease | undefined;
   #phases: Phases | undefined;
 
-  constructor(session: Session, source: ClusterSource, identity: Identity) {
-    this.#session = session;
+  constructor(context: Context, source: ClusterSource, identity: Identity) {
+    this.#context = context;
     this.#source = source;
     this.#identity = identity;
   }
@@ -39,13 +39,13 @@ export class Execution implements Gate {
 
   async assess(aim: Aim): Promise<Assessment> {
     if (this.#lease) {
-      const { record, ...fresh } = await identify(this.#session);
+      const { record, ...fresh } = await identify(this.#context);
       // A restore brings its own record to a store that has lost it.
       this.#identity = { ...fresh, record: record ?? this.#identity.record };
     }
     const askKubernetes = aim.until === "ready" && !aim.intents;
     const question = { source: this.#source, identity: this.#identity, askKubernetes, gate: this };
-    return assess(this.#session, await situationOf(this.#session, question), aim);
+    return assess(this.#context, await situationOf(this.#context, question), aim);
   }
 
   /** Plans, asks, and performs. `approved` is for a later phase of something that was approved as a whole. */
@@ -53,9 +53,9 @@ export class Execution implements Gate {
     const proposed = passed(await this.assess(aim));
     const { plan, situation } = proposed;
     if (plan.changes.length === 0) return this.#idle(proposed);
-    if (!this.#lease && situation.anchor) assertFree(this.#session, situation.anchor);
+    if (!this.#lease && situation.anchor) assertFree(this.#context, situation.anchor);
 
-    const answer = approved ? "yes" : await askApproval(this.#session, plan);
+    const answer = approved ? "yes" : await askApproval(this.#context, plan);
     if (answer === "no") return this.#conclude(plan, false);
     const run = await this.#begin(proposed, answer === "slow");
     const { again, problems } = await work(run);
@@ -70,21 +70,21 @@ export class Execution implements Gate {
     const stale = waited || (!held && lease.contested);
     const assessment = stale ? passed(await this.assess(approved.aim)) : approved;
     assertWithin(assessment.plan, approved.plan);
-    return new Run(this.#session, assessment, lease);
+    return new Run(this.#context, assessment, lease);
   }
 
   async #takeLease({ situation: { anchor }, record }: Assessment): Promise<Lease> {
-    this.#lease = anchor ? await Lease.take(this.#session, anchor) : await this.#found(record);
-    if (!anchor || anchor.lease) await removeUnusedKeys(this.#session, record.id);
+    this.#lease = anchor ? await Lease.take(this.#context, anchor) : await this.#found(record);
+    if (!anchor || anchor.lease) await removeUnusedKeys(this.#context, record.id);
     return this.#lease;
   }
 
   /** The keys are safe before the cloud knows of them. A creator that loses the race takes its new keys back. */
   async #found(record: ClusterRecord): Promise<Lease> {
-    const { store } = this.#session;
+    const { store } = this.#context;
     await writeRecord(store, record);
     try {
-      return await Lease.found(this.#session, markerOf(record, "created"));
+      return await Lease.found(this.#context, markerOf(record, "created"));
     } catch (thrown) {
       const lostRace = thrown instanceof DavitError && thrown.code === "cluster-locked";
       if (lostRace && record.id !== this.#identity.record?.id) await removeRecord(store, record.id);
@@ -95,8 +95,8 @@ export class Execution implements Gate {
   /** A field that changes nothing in the cloud, such as a timeout, still has to reach the store. */
   async #idle({ plan, record, situation }: Assessment): Promise<Outcome> {
     const { anchor } = situation;
-    const free = this.#lease !== undefined || (anchor !== undefined && !isHeld(this.#session, anchor));
-    if (free && !sameSpec(record, situation.record)) await writeRecord(this.#session.store, record);
+    const free = this.#lease !== undefined || (anchor !== undefined && !isHeld(this.#context, anchor));
+    if (free && !sameSpec(record, situation.record)) await writeRecord(this.#context.store, record);
     const sick = plan.problems.filter(({ code }) => code === "machine-unhealthy");
     if (sick.length > 0) throw new DavitError(sick.map((each) => ({ ...each, severity: "error" })));
     return this.#conclude(plan, false);
@@ -105,7 +105,7 @@ export class Execution implements Gate {
   #conclude(plan: Plan, applied: boolean): Outcome {
     const phases = withPhase(this.#phases, plan, applied, this.#identity.record?.id ?? "");
     this.#phases = phases;
-    return { ...phases, problems: located(phases.problems, this.#source), timeline: this.#session.timeline.spans };
+    return { ...phases, problems: located(phases.problems, this.#source), timeline: this.#context.timeline.spans };
   }
 }
 

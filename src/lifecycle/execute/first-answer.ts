@@ -1,7 +1,7 @@
 import { MINUTE, SECOND } from "../../base/clock.ts";
 import { DavitError, failure } from "../../base/problems.ts";
+import type { ClusterConnection } from "../../cluster/connection.ts";
 import { COREDNS } from "../../kubernetes/coredns.ts";
-import type { Link } from "../observe/link.ts";
 import { unreachable } from "../observe/situation.ts";
 import { BootWatch } from "./boot-watch.ts";
 import type { Run } from "./run.ts";
@@ -14,8 +14,8 @@ const WILL_NOT_PASS = ["host-not-allowed", "bastion-key-missing"];
  * Waits until Kubernetes answers. `founder` is the machine that is bringing it up, whose console tells a failed
  * boot from an endpoint that Davit cannot reach. Without one, the API should be running already.
  */
-export function awaitKubernetes(run: Run, link: Link, founder?: string): Promise<void> {
-  const { clock, signal, timeline } = run.session;
+export function awaitKubernetes(run: Run, link: ClusterConnection, founder?: string): Promise<void> {
+  const { clock, signal, timeline } = run.context;
   const watch = new BootWatch(run);
   return timeline.span({ title: "await the Kubernetes API" }, async (onWait) => {
     let runningSince = founder ? Infinity : clock.now();

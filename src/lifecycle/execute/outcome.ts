@@ -1,6 +1,6 @@
 // A command may take several plans, one after the other. Its outcome sums them up. Pure.
-import { hashOf } from "../assess/changes.ts";
-import type { Change, Outcome, Plan } from "../results.ts";
+import { hashOf } from "../../cluster/changes.ts";
+import type { Change, Outcome, Plan } from "../../cluster/results.ts";
 
 export type Phases = Omit<Outcome, "timeline">;
 

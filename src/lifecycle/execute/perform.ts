@@ -1,16 +1,17 @@
 // Carries out an assessment, from the first resource to healthy add-ons.
+
+import { awaitAddons } from "../../addons/await.ts";
+import { installAddons } from "../../addons/install.ts";
 import { MINUTE, SECOND } from "../../base/clock.ts";
 import { type Problem, warning } from "../../base/problems.ts";
-import { all } from "../../engine/demolish.ts";
+import type { ClusterConnection } from "../../cluster/connection.ts";
+import { all } from "../../engine/delete.ts";
 import { persist } from "../../engine/writes.ts";
 import { syncCoreImages } from "../../kubernetes/core-images.ts";
 import { spreadCoreDNS } from "../../kubernetes/coredns.ts";
 import { server } from "../../resources/server.ts";
 import type { Machine } from "../../rollout/fleet.ts";
 import { runningVersions } from "../../rollout/guards.ts";
-import { awaitAddons } from "../addons/await.ts";
-import { installAddons } from "../addons/install.ts";
-import type { Link } from "../observe/link.ts";
 import { addonContext } from "../observe/view.ts";
 import { drive, lookPatiently } from "./drive.ts";
 import { awaitKubernetes } from "./first-answer.ts";
@@ -31,7 +32,7 @@ export async function perform(run: Run): Promise<{ again: boolean; problems: Pro
     run.cluster &&
     upgrading &&
     !running.includes(kubernetes.version) &&
-    (await takeBackup(run.session, situation, run.cluster));
+    (await takeBackup(run.context, situation, run.cluster));
   const problems = backup ? backup.problems : [];
   await run.save();
   if (situation.anchor && situation.anchor.protect !== protect) await run.lease.mark({ protect });
@@ -60,19 +61,19 @@ export async function perform(run: Run): Promise<{ again: boolean; problems: Pro
   if (upgrading) problems.push(...(await withAddons(run, link, "upgrade the add-ons", installAddons)));
   problems.push(...(await withAddons(run, link, "await the add-ons", awaitAddons)));
   problems.push(...(await spreadDNS(run, link)));
-  await run.cluster?.upkeep.tend(await lookPatiently(run, false), run.session.clock.now());
+  await run.cluster?.upkeep.tend(await lookPatiently(run, false), run.context.clock.now());
   return { again: false, problems };
 }
 
 /** Waits until a cluster that has run before answers again, etcd included. */
-export async function reconnect(run: Run, link: Link, founder?: string): Promise<void> {
+export async function reconnect(run: Run, link: ClusterConnection, founder?: string): Promise<void> {
   await awaitKubernetes(run, link, founder);
   run.connected(link);
   await lookPatiently(run, false);
 }
 
 /** The link to the cluster, once it has answered and the anchor says so. */
-async function join(run: Run): Promise<Link> {
+async function join(run: Run): Promise<ClusterConnection> {
   const link = run.cluster ?? (await run.link());
   if (run.assessment.situation.anchor?.phase === "initialised") return link;
   await awaitKubernetes(run, link, run.observation.fleet.machines.find(({ init }) => init)?.name);
@@ -83,9 +84,9 @@ async function join(run: Run): Promise<Link> {
 
 async function startMachines(run: Run, machines: Machine[]): Promise<void> {
   if (machines.length === 0) return;
-  const { session, assessment, observation, lease } = run;
-  const { world } = assessment.situation;
-  const engine = engineOf(session, world, lease, () => false);
+  const { context, assessment, observation, lease } = run;
+  const { cache } = assessment.situation;
+  const engine = engineOf(context, cache, lease, () => false);
   const starting: typeof server = {
     ...server,
     state: (live) => (live.status === "SHUTOFF" ? { waiting: "stopped" } : "ready"),
@@ -95,12 +96,12 @@ async function startMachines(run: Run, machines: Machine[]): Promise<void> {
   );
   await all(
     stopped.map((live) =>
-      session.timeline.span({ title: `start ${live.name}` }, async (onWait) => {
+      context.timeline.span({ title: `start ${live.name}` }, async (onWait) => {
         await persist(engine, async (attempt) => {
-          const now = attempt > 0 ? (await world.poll(server)).find(({ id }) => id === live.id) : live;
-          if (now?.status === "SHUTOFF") await session.os.nova.servers.start(live.id);
+          const now = attempt > 0 ? (await cache.poll(server)).find(({ id }) => id === live.id) : live;
+          if (now?.status === "SHUTOFF") await context.os.nova.servers.start(live.id);
         });
-        await world.ready(starting, live, { onWait });
+        await cache.ready(starting, live, { onWait });
       }),
     ),
   );
@@ -108,21 +109,21 @@ async function startMachines(run: Run, machines: Machine[]): Promise<void> {
 
 async function withAddons(
   run: Run,
-  { kubernetes }: Link,
+  { kubernetes }: ClusterConnection,
   title: string,
   work: typeof installAddons,
 ): Promise<Problem[]> {
-  const { session, assessment, observation } = run;
+  const { context, assessment, observation } = run;
   const { addons, plan } = assessment;
   if (!addons || !plan.changes.some(({ purpose }) => purpose === "addons")) return [];
-  return session.timeline.span({ title }, (onWait) =>
-    work(addons, addonContext(session, assessment, observation.holdings, kubernetes, onWait)),
+  return context.timeline.span({ title }, (onWait) =>
+    work(addons, addonContext(context, assessment, observation.cloud, kubernetes, onWait)),
   );
 }
 
 async function spreadDNS(
-  { session: { clock, signal, timeline }, lease }: Run,
-  { kubernetes }: Link,
+  { context: { clock, signal, timeline }, lease }: Run,
+  { kubernetes }: ClusterConnection,
 ): Promise<Problem[]> {
   if (await spreadCoreDNS(kubernetes)) return [];
   return timeline.span({ title: "spread CoreDNS over the nodes" }, async () => {

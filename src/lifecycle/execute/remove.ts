@@ -1,7 +1,8 @@
 // Takes machines away in an order that any later run can pick up: balancer, pods, etcd, server, Node.
 import { SECOND } from "../../base/clock.ts";
 import { DavitError, failure } from "../../base/problems.ts";
-import { all } from "../../engine/demolish.ts";
+import type { ClusterConnection } from "../../cluster/connection.ts";
+import { all } from "../../engine/delete.ts";
 import { drain } from "../../kubernetes/drain.ts";
 import { releaseJoinTurn, takeJoinTurn } from "../../kubernetes/join-turn.ts";
 import { deleteNode } from "../../kubernetes/nodes.ts";
@@ -9,7 +10,6 @@ import type { Machine } from "../../rollout/fleet.ts";
 import { quorumAtStake } from "../../rollout/next.ts";
 import { checkRemoval } from "../../rollout/quorum.ts";
 import { milliseconds } from "../../spec/units.ts";
-import type { Link } from "../observe/link.ts";
 import type { Run } from "./run.ts";
 
 const TURN_SECONDS = 120;
@@ -36,18 +36,18 @@ export async function removeMachines(run: Run, machines: Machine[]): Promise<voi
 }
 
 function drainNode(
-  { session, assessment, lease, observation }: Run,
-  { kubernetes }: Link,
+  { context, assessment, lease, observation }: Run,
+  { kubernetes }: ClusterConnection,
   machine: Machine,
 ): Promise<void> {
   const node = observation.sightings.find((each) => each.machine.name === machine.name)?.node;
   // A control-plane machine's kubelet goes through its own API server, which stops with its etcd member.
   const hasAPI = machine.role === "workers" || machine.member?.healthy === true;
-  return session.timeline.span({ title: `drain ${machine.name}` }, async (onWait) => {
+  return context.timeline.span({ title: `drain ${machine.name}` }, async (onWait) => {
     await lease.keep();
     await drain(kubernetes, machine.name, {
       timeout: milliseconds(assessment.resolved.spec.health.drainTimeout),
-      force: session.options.forceDrain,
+      force: context.options.forceDrain,
       nodeIsUp: (machine.server === "running" || machine.server === "busy") && node?.ready === true && hasAPI,
       onWait,
     });
@@ -55,8 +55,8 @@ function drainNode(
 }
 
 /** The turn is held until the server is gone, so that a machine that has not joined cannot do so at the last moment. */
-function leaveEtcd(run: Run, { kubernetes, etcd }: Link, { name }: Machine): Promise<void> {
-  const { clock, signal, timeline } = run.session;
+function leaveEtcd(run: Run, { kubernetes, etcd }: ClusterConnection, { name }: Machine): Promise<void> {
+  const { clock, signal, timeline } = run.context;
   return timeline.span({ title: `remove ${name} from etcd` }, async (onWait) => {
     const deadline = clock.now() + milliseconds(run.assessment.resolved.spec.health.joinTimeout);
     while (!(await takeJoinTurn(kubernetes, TURN_HOLDER, TURN_SECONDS))) {

@@ -1,11 +1,11 @@
 import { failure, note, type Problem } from "../../base/problems.ts";
+import type { ClusterConnection } from "../../cluster/connection.ts";
+import type { Context } from "../../cluster/context.ts";
 import { runningVersions } from "../../rollout/guards.ts";
 import type { ClusterSource } from "../../spec/source.ts";
 import { recipientOf, saveBackup, sealBackup } from "../../store/backup.ts";
 import type { ClusterRecord } from "../../store/record.ts";
-import type { Link } from "../observe/link.ts";
 import type { Observation } from "../observe/observe.ts";
-import type { Session } from "../session.ts";
 
 export interface BackupResult {
   /** Its name in the store. */
@@ -17,9 +17,9 @@ export interface BackupResult {
 
 /** Takes a verified snapshot of etcd, and stores it with the cluster's keys and last applied file. */
 export function takeBackup(
-  { store, clock, timeline }: Session,
+  { store, clock, timeline }: Context,
   { record, observation, source }: { record: ClusterRecord; observation: Observation; source: ClusterSource },
-  { etcd }: Link,
+  { etcd }: ClusterConnection,
 ): Promise<BackupResult> {
   return timeline.span({ title: "back up etcd" }, async () => {
     const healthy = observation.sightings.filter(({ member }) => member?.healthy && !member.learner);

@@ -3,22 +3,22 @@ import { DAY } from "../../base/clock.ts";
 import { coreImages } from "../../bootstrap/kubeadm.ts";
 import { labelsOf, taintsOf } from "../../bootstrap/registration.ts";
 import { joinToken } from "../../bootstrap/tokens.ts";
-import { all } from "../../engine/demolish.ts";
+import { plainChange } from "../../cluster/changes.ts";
+import type { ObservedMachine } from "../../cluster/machines.ts";
+import type { Change } from "../../cluster/results.ts";
+import { all } from "../../engine/delete.ts";
 import type { Kubernetes } from "../../kubernetes/connect.ts";
 import { type CoreImages, coreImageDrift } from "../../kubernetes/core-images.ts";
 import { coreDNSIsSpread } from "../../kubernetes/coredns.ts";
 import { nodeDrift, syncNode, type WantedNode } from "../../kubernetes/nodes.ts";
 import { listJoinTokens, putJoinToken, removeJoinToken } from "../../kubernetes/tokens.ts";
 import { META } from "../../resources/marker.ts";
-import { ailment, conditionOf, hasJoined } from "../../rollout/fleet.ts";
+import { conditionOf, faultOf, hasJoined } from "../../rollout/fleet.ts";
 import type { Intents } from "../../rollout/intents.ts";
 import type { Spec } from "../../spec/cluster.ts";
 import type { Pool } from "../../spec/pools.ts";
 import type { ClusterKeys } from "../../store/record.ts";
-import { plainChange } from "../assess/changes.ts";
 import type { Observation } from "../observe/observe.ts";
-import type { Sighting } from "../observe/sightings.ts";
-import type { Change } from "../results.ts";
 
 /** The machines of the first boot share a token, so that the init machine has only one to seed. */
 export const FIRST_BOOT = "first-boot";
@@ -53,7 +53,7 @@ export class Upkeep {
       const { machine, node } = each;
       const fields = node ? nodeDrift(node, this.#wanted(each)) : [];
       const summary =
-        conditionOf(machine, observation.fleet) === "coming" ? `${ailment(machine)}, and is waited for` : undefined;
+        conditionOf(machine, observation.fleet) === "coming" ? `${faultOf(machine)}, and is waited for` : undefined;
       return summary || fields.length > 0
         ? [plainChange("update", "machine", machine.name, "machines", { summary, fields })]
         : [];
@@ -86,11 +86,11 @@ export class Upkeep {
     await all(joined.map(async (each) => each.node && syncNode(this.#kubernetes, each.node, this.#wanted(each))));
   }
 
-  #staying({ sightings }: Observation): Sighting[] {
+  #staying({ sightings }: Observation): ObservedMachine[] {
     return sightings.filter(({ machine, standing }) => standing && !this.#doomed.has(machine.name));
   }
 
-  #wanted({ machine }: Sighting): WantedNode {
+  #wanted({ machine }: ObservedMachine): WantedNode {
     const { spec, pools } = this.#cluster;
     const pool = pools.find(({ name }) => name === machine.pool);
     return {
@@ -118,7 +118,7 @@ export class Upkeep {
   }
 }
 
-function labelOf({ standing }: Sighting): string[] {
+function labelOf({ standing }: ObservedMachine): string[] {
   const label = standing?.server.metadata[META.token];
   return label ? [label] : [];
 }

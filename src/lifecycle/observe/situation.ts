@@ -2,6 +2,11 @@
 import { error, type Problem } from "../../base/problems.ts";
 import { bastionName } from "../../blueprint/names.ts";
 import type { ShapedPool } from "../../blueprint/resolved.ts";
+import { type CloudResources, listResources } from "../../cluster/cloud-resources.ts";
+import { type ClusterConnection, linkTo } from "../../cluster/connection.ts";
+import type { Context } from "../../cluster/context.ts";
+import { cacheOf, type Identity, keysMissing, newRecord } from "../../cluster/identity.ts";
+import type { Lens } from "../../cluster/machines.ts";
 import { survey } from "../../engine/diff.ts";
 import type { Kubernetes } from "../../kubernetes/connect.ts";
 import { KubernetesError } from "../../kubernetes/errors.ts";
@@ -15,12 +20,7 @@ import type { ClusterSource } from "../../spec/source.ts";
 import { milliseconds } from "../../spec/units.ts";
 import type { ClusterRecord } from "../../store/record.ts";
 import { shapePools } from "../assess/pools.ts";
-import type { Session } from "../session.ts";
-import { type Holdings, holdingsOf } from "./holdings.ts";
-import { type Identity, keysMissing, newRecord, worldOf } from "./identity.ts";
-import { type Link, linkTo } from "./link.ts";
 import { lensOf, type Observation, observe } from "./observe.ts";
-import type { Lens } from "./sightings.ts";
 
 /** Lets the connections that a plan opened serve the run too, once it holds the lease. */
 export interface Gate {
@@ -32,7 +32,7 @@ export interface Situation {
   anchor?: Anchor;
   /** As the store holds it, or new. */
   record: ClusterRecord;
-  world: Cloud;
+  cache: Cloud;
   pools: ShapedPool[];
   lens: Lens;
   observation: Observation;
@@ -41,7 +41,7 @@ export interface Situation {
   /** Whether kubeadm init is known to have succeeded. */
   initialised: boolean;
   /** Set if Kubernetes answered. */
-  link?: Link;
+  link?: ClusterConnection;
   /** Set if its API answered, even if etcd then did not. */
   api?: Kubernetes;
   /** Why it did not, if it was asked. */
@@ -57,40 +57,40 @@ interface Question {
 }
 
 export async function situationOf(
-  session: Session,
+  context: Context,
   { source, identity, askKubernetes, gate }: Question,
 ): Promise<Situation> {
   const { anchor } = identity;
   const { spec } = source.cluster;
-  const { record: stored, world } = await recordAndWorld(session, source, identity, gate);
+  const { record: stored, cache } = await recordAndWorld(context, source, identity, gate);
   const problems = [...source.problems];
   const [pools] = await Promise.all([
-    shapePools(session, source, stored.id, problems),
-    survey(world, KINDS, { details: true }),
+    shapePools(context, source, stored.id, problems),
+    survey(cache, KINDS, { details: true }),
   ]);
-  const holdings = await holdingsOf(world);
-  const record = withAddresses(stored, holdings);
+  const cloud = await listResources(cache);
+  const record = withAddresses(stored, cloud);
   const marked = anchor?.phase === "initialised";
-  const hasMachines = marked || holdings.servers.some(({ name }) => name !== bastionName(record.name));
+  const hasMachines = marked || cloud.servers.some(({ name }) => name !== bastionName(record.name));
 
   const lens = lensOf(record.name, spec, pools);
-  const hopelessBefore = session.clock.now() - milliseconds(spec.health.notReadyFor);
+  const notReadyCutoff = context.clock.now() - milliseconds(spec.health.notReadyFor);
   const link =
-    askKubernetes && hasMachines ? await linkTo(session, { source, record, holdings }, () => gate.pass()) : undefined;
+    askKubernetes && hasMachines ? await linkTo(context, { source, record, cloud }, () => gate.pass()) : undefined;
   const answer =
     askKubernetes && hasMachines
-      ? await ask(link, marked, () => observe(world, lens, link, hopelessBefore))
+      ? await ask(link, marked, () => observe(cache, lens, link, notReadyCutoff))
       : undefined;
-  const common = { source, anchor, record, world, pools, lens, hasMachines, problems };
+  const common = { source, anchor, record, cache, pools, lens, hasMachines, problems };
   if (typeof answer === "object")
     return { ...common, observation: answer, link, api: link?.kubernetes, initialised: true };
   const api = link && (await link.kubernetes.probe()).up ? link.kubernetes : undefined;
-  return { ...common, observation: await observe(world, lens), api, silence: answer, initialised: marked };
+  return { ...common, observation: await observe(cache, lens), api, silence: answer, initialised: marked };
 }
 
 /** The observation, or why there is none. A cluster that has answered before gets a second chance. */
 export async function ask(
-  link: Link | undefined,
+  link: ClusterConnection | undefined,
   patient: boolean,
   look: () => Promise<Observation>,
 ): Promise<Observation | string> {
@@ -105,28 +105,28 @@ export async function ask(
 }
 
 async function recordAndWorld(
-  session: Session,
+  context: Context,
   source: ClusterSource,
   { anchor, record }: Identity,
   gate: Gate,
-): Promise<{ record: ClusterRecord; world: Cloud }> {
-  if (anchor && !record) throw keysMissing(session);
+): Promise<{ record: ClusterRecord; cache: Cloud }> {
+  if (anchor && !record) throw keysMissing(context);
   const { spec } = source.cluster;
   if (record) {
-    const world = worldOf(session, record.id, [spec, record.cluster.spec], () => gate.pass());
-    const hasAnything = async (): Promise<boolean> => (await survey(world, KINDS)).some(({ kind }) => kind.delete);
+    const cache = cacheOf(context, record.id, [spec, record.cluster.spec], () => gate.pass());
+    const hasAnything = async (): Promise<boolean> => (await survey(cache, KINDS)).some(({ kind }) => kind.delete);
     // The keys of a cluster that was destroyed through another store must not open the next one.
-    if (anchor || (await hasAnything())) return { record, world };
+    if (anchor || (await hasAnything())) return { record, cache };
   }
-  const fresh = await newRecord(session, source);
-  const world = worldOf(session, fresh.id, [spec], () => gate.pass());
+  const fresh = await newRecord(context, source);
+  const cache = cacheOf(context, fresh.id, [spec], () => gate.pass());
   const namesGroup = poolsOf(spec).some(({ serverGroup }) => serverGroup !== false && serverGroup.name);
-  world.assumeEmpty(KINDS.filter((kind) => !(namesGroup && kind === namedServerGroup)));
-  return { record: fresh, world };
+  cache.assumeEmpty(KINDS.filter((kind) => !(namesGroup && kind === namedServerGroup)));
+  return { record: fresh, cache };
 }
 
 /** The cloud knows the addresses even if the run that got them died before it wrote them down. */
-export function withAddresses(record: ClusterRecord, { endpointPort, floatingIP }: Holdings): ClusterRecord {
+export function withAddresses(record: ClusterRecord, { endpointPort, floatingIP }: CloudResources): ClusterRecord {
   const { pinned } = record;
   const endpointIP = endpointPort ? addressesOf(endpointPort)[0] : pinned.endpointIP;
   return { ...record, pinned: { ...pinned, endpointIP, floatingIP: floatingIP?.name ?? pinned.floatingIP } };

@@ -1,22 +1,23 @@
 // A cluster as the add-ons need to know it.
+
+import type { AddonContext, ClusterView } from "../../addons/context.ts";
 import type { ResolvedNetwork } from "../../blueprint/resolved.ts";
+import type { CloudResources } from "../../cluster/cloud-resources.ts";
+import { endpointOf } from "../../cluster/connection.ts";
+import type { Context } from "../../cluster/context.ts";
 import type { Kubernetes } from "../../kubernetes/connect.ts";
 import type { ClusterRecord } from "../../store/record.ts";
 import { writeRecord } from "../../store/records.ts";
-import type { AddonContext, ClusterView } from "../addons/context.ts";
-import type { Session } from "../session.ts";
-import type { Holdings } from "./holdings.ts";
-import { endpointOf } from "./link.ts";
 
 export function clusterView(
-  { os, clock }: Session,
+  { os, clock }: Context,
   record: ClusterRecord,
   resolved: ResolvedNetwork,
-  holdings: Holdings,
+  cloud: CloudResources,
 ): ClusterView {
   const { spec } = record.cluster;
-  const { network, subnets } = resolved.existing ?? holdings;
-  const { privateIP, url } = endpointOf(holdings, record);
+  const { network, subnets } = resolved.existing ?? cloud;
+  const { privateIP, url } = endpointOf(cloud, record);
   return {
     os,
     clock,
@@ -34,16 +35,16 @@ export function clusterView(
 }
 
 export function addonContext(
-  session: Session,
+  context: Context,
   { record, resolved }: { record: ClusterRecord; resolved: { network: ResolvedNetwork } },
-  holdings: Holdings,
+  cloud: CloudResources,
   kubernetes: Kubernetes,
   onWait: (reason: string) => void = () => {},
 ): AddonContext {
-  const { options, env, signal, store } = session;
+  const { options, env, signal, store } = context;
   const saveRecord = (): Promise<void> => writeRecord(store, record);
   return {
-    ...clusterView(session, record, resolved.network, holdings),
+    ...clusterView(context, record, resolved.network, cloud),
     kubernetes,
     saveRecord,
     options,

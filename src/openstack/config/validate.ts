@@ -1,4 +1,5 @@
 import { X509Certificate } from "node:crypto";
+import type { Code } from "../../base/codes/table.ts";
 import { DavitError, error, type Problem } from "../../base/problems.ts";
 import { Secret } from "../../base/secret.ts";
 import { nearest } from "../../base/suggest.ts";
@@ -45,7 +46,7 @@ class Check {
     this.#subject = subject;
   }
 
-  fail(what: string, hint: string, code = "credentials-invalid"): void {
+  fail(what: string, hint: string, code: Code = "credentials-invalid"): void {
     this.problems.push(error(code, `${this.#subject} ${what}.`, { hint }));
   }
 

@@ -5,7 +5,15 @@ import { Secret } from "../../base/secret.ts";
 import type { CloudConfig } from "../config.ts";
 import { OpenStackError } from "../errors.ts";
 import { Pace, type PaceOptions } from "./pace.ts";
-import { garbled, isFromService, refused, requestIdOf, type Setback, type Target, unanswered } from "./setbacks.ts";
+import {
+  garbled,
+  isFromService,
+  type RequestTarget,
+  refused,
+  requestIdOf,
+  type Setback,
+  unanswered,
+} from "./setbacks.ts";
 import { type Outgoing, type Reply, Transport, type TransportOptions } from "./transport.ts";
 
 const PATIENCE = 3 * MINUTE;
@@ -54,7 +62,7 @@ export interface Tokens {
   discard(token: Secret): void;
 }
 
-interface Request<T> extends Target, RequestOptions {
+interface Request<T> extends RequestTarget, RequestOptions {
   tokens?: Tokens;
   /** Kept out of error messages. */
   secrets?: readonly Secret[];

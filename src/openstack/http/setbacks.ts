@@ -1,6 +1,7 @@
 import { stripVTControlCharacters } from "node:util";
 import { z } from "zod";
 import { SECOND } from "../../base/clock.ts";
+import type { Code } from "../../base/codes/table.ts";
 import { messageOf } from "../../base/problems.ts";
 import { type Explanation, type Method, titleOf } from "../errors.ts";
 import type { Reply } from "./transport.ts";
@@ -19,7 +20,7 @@ export interface Setback extends Explanation {
   retryAfter?: number;
 }
 
-export interface Target {
+export interface RequestTarget {
   service: string;
   method: Method;
   url: URL;
@@ -41,12 +42,12 @@ const NETWORK_REASONS: Readonly<Record<string, string>> = {
 };
 
 /** No whole reply came. */
-export function unanswered({ service, url }: Target, thrown: unknown): Setback {
+export function unanswered({ service, url }: RequestTarget, thrown: unknown): Setback {
   const cause = thrown instanceof AggregateError ? thrown.errors[0] : thrown;
   const { code = "", syscall, reason } = cause as NodeJS.ErrnoException & { reason?: string };
   const who = `${titleOf(service)} at ${url.origin}`;
   const said = plain(reason ?? messageOf(cause));
-  const final = (code: string, message: string, hint: string): Setback => ({
+  const final = (code: Code, message: string, hint: string): Setback => ({
     code,
     message,
     hint,
@@ -84,7 +85,7 @@ export function unanswered({ service, url }: Target, thrown: unknown): Setback {
 }
 
 /** A reply of success whose body is not what the API defines. Text that is not JSON is usually a proxy's page. */
-export function garbled(target: Target, reply: Reply, thrown: unknown): Setback {
+export function garbled(target: RequestTarget, reply: Reply, thrown: unknown): Setback {
   const issue = thrown instanceof z.ZodError ? thrown.issues[0] : undefined;
   const what = issue ? `a reply that Davit cannot use (${issue.path.join(".")}: ${issue.message})` : "no JSON";
   return {
@@ -99,7 +100,7 @@ export function garbled(target: Target, reply: Reply, thrown: unknown): Setback 
 }
 
 /** A reply of failure. `secrets` are cut out of what it says, since services quote what they were sent. */
-export function refused(target: Target, reply: Reply, secrets: readonly string[], now: number): Setback {
+export function refused(target: RequestTarget, reply: Reply, secrets: readonly string[], now: number): Setback {
   const { status } = reply;
   const requestId = requestIdOf(reply);
   const { type, message } = faultOf(reply) ?? { message: textOf(reply) };
@@ -129,7 +130,10 @@ export function refused(target: Target, reply: Reply, secrets: readonly string[]
   };
 }
 
-function advice(status: number, is: { overQuota: boolean; limited: boolean; foreign: boolean }): [string, string] {
+function advice(
+  status: number,
+  is: { overQuota: boolean; limited: boolean; foreign: boolean },
+): [code: Code, hint: string] {
   if (is.overQuota)
     return ["quota-exceeded", "Free some of the project's quota, or ask the cloud's operator for more."];
   if (is.limited)
@@ -194,7 +198,7 @@ function retryAfterOf({ headers }: Reply, now: number): number | undefined {
   return Number.isNaN(wait) ? undefined : Math.max(0, wait);
 }
 
-function requestLine({ method, url }: Target): string {
+function requestLine({ method, url }: RequestTarget): string {
   return `${method} ${url.pathname}`;
 }
 

@@ -4,8 +4,8 @@ import { createSecureContext, type SecureContext } from "node:tls";
 import { Agent, type Dispatcher, ProxyAgent } from "undici";
 import { MINUTE, SECOND } from "../../base/clock.ts";
 import { failure, messageOf } from "../../base/problems.ts";
-import { proxyFor } from "../../base/proxy.ts";
 import { readAtMost } from "../../base/stream.ts";
+import { proxyFor } from "../../net/proxy.ts";
 import type { CloudConfig, Environment } from "../config.ts";
 import type { Method } from "../errors.ts";
 

@@ -1,5 +1,5 @@
 // What the picture shows, apart from where it goes.
-import type { Action, Change, MachineStatus, Topology } from "../../lifecycle/results.ts";
+import type { Action, Change, MachineStatus, Topology } from "../../cluster/results.ts";
 import { healthOf, SIGNS, spelt } from "../words.ts";
 
 export interface Card {

@@ -1,6 +1,6 @@
 // One page that needs nothing else: no script, no font, no request. Its own policy forbids them all.
 import type { Problem } from "../../base/problems.ts";
-import type { Change, Outcome, Plan, QuotaUse, Status } from "../../lifecycle/results.ts";
+import type { Change, Outcome, Plan, QuotaUse, Status } from "../../cluster/results.ts";
 import { detailsOf, verdict } from "../plan.ts";
 import { endpointText, factsOf, MACHINE_HEAD, machineCells } from "../status.ts";
 import { byPurpose, healthOf, placeOf, QUOTA_HEAD, quotaRows, SIGNS, spelt, tally, withCode } from "../words.ts";

@@ -1,4 +1,4 @@
-import type { Span } from "../../lifecycle/results.ts";
+import type { Span } from "../../cluster/results.ts";
 import { criticalPath } from "../critical-path.ts";
 import { duration, stepTitle } from "../words.ts";
 import { html, type Markup, table } from "./markup.ts";

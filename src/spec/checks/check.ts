@@ -1,3 +1,4 @@
+import type { Code } from "../../base/codes/table.ts";
 import { error, type FieldPath, fieldName, type Problem, warning } from "../../base/problems.ts";
 import type { Spec } from "../cluster.ts";
 import { printable } from "../explain.ts";
@@ -8,7 +9,7 @@ export type Check = (spec: Spec, now?: number) => Findings;
 
 const about =
   (make: typeof error) =>
-  (code: string, field: FieldPath, complaint: string, hint: string): Problem => {
+  (code: Code, field: FieldPath, complaint: string, hint: string): Problem => {
     const path = ["spec", ...field];
     return make(code, `${printable(fieldName(path))} ${printable(complaint)}.`, { hint, path });
   };

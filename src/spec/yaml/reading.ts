@@ -1,4 +1,5 @@
 import { LineCounter } from "yaml";
+import type { Code } from "../../base/codes/table.ts";
 import { type Limits, tooLarge } from "../../base/limits.ts";
 import { DavitError, error, type Problem } from "../../base/problems.ts";
 
@@ -23,7 +24,7 @@ export class Reading {
   }
 
   /** Keeps the first problem of each line, since the others mostly follow from it. */
-  report(code: string, message: string, hint: string, line: number): void {
+  report(code: Code, message: string, hint: string, line: number): void {
     if (this.#problems.some((problem) => problem.line === line)) return;
     this.#problems.push(error(code, message, { hint, file: this.file, line }));
     if (this.#problems.length >= MOST_PROBLEMS) this.stopIfWrong();

@@ -1,4 +1,5 @@
 import { type Alias, Document, isAlias, isMap, isScalar, type ParsedNode, type Scalar, type YAMLMap } from "yaml";
+import type { Code } from "../../base/codes/table.ts";
 import type { FieldPath } from "../../base/problems.ts";
 import { didYouMean } from "../../base/suggest.ts";
 import { falseSyntax } from "./lookalikes.ts";
@@ -132,7 +133,7 @@ export class Builder {
     }
   }
 
-  #report(code: string, what: string, hint: string, offset: number): void {
+  #report(code: Code, what: string, hint: string, offset: number): void {
     const line = this.#reading.lineAt(offset);
     this.#reading.report(code, `Line ${line} ${what}.`, hint, line);
   }

@@ -1,3 +1,4 @@
+import type { Code } from "../../../base/codes/table.ts";
 import { error, type FieldPath, fieldName, note, type Problem, warning } from "../../../base/problems.ts";
 import { isMapping, valueAt } from "../../data.ts";
 import { kindOf, type Manifest, placeOf } from "../../manifest.ts";
@@ -106,11 +107,11 @@ export class Field {
     return this.#report(error, "field-unknown", "is not a field that Davit knows, in this form", hint);
   }
 
-  warn(code: string, message: string, hint: string): void {
+  warn(code: Code, message: string, hint: string): void {
     this.#problems.push(warning(code, message, { hint, ...this.place }));
   }
 
-  note(code: string, message: string, hint: string): void {
+  note(code: Code, message: string, hint: string): void {
     this.#problems.push(note(code, message, { hint, ...this.place }));
   }
 
@@ -118,7 +119,7 @@ export class Field {
     return this.#report(error, "field-invalid", `must be ${expected}`, "Correct it, or the variable that fills it.");
   }
 
-  #report(problem: typeof error, code: string, what: string, hint: string): undefined {
+  #report(problem: typeof error, code: Code, what: string, hint: string): undefined {
     if (!this.isSet) return;
     this.settled = true;
     const message = `${fieldName(this.path)} of the ${kindOf(this.manifest)} ${what}.`;

@@ -1,3 +1,4 @@
+import type { Code } from "../../../base/codes/table.ts";
 import { DavitError, error, note, type Problem } from "../../../base/problems.ts";
 import { didYouMean, listed } from "../../../base/suggest.ts";
 import { textAt } from "../../data.ts";
@@ -39,7 +40,7 @@ const WAYS_FORWARD: Partial<Record<Kind, string>> = {
 export function findObjects(root: Manifest, manifests: readonly Manifest[], problems: Problem[]): Objects {
   const faults: Problem[] = [];
   const opened = new Map<Manifest, Field>();
-  const refuse = (code: string, message: string, hint: string, field: Field): undefined =>
+  const refuse = (code: Code, message: string, hint: string, field: Field): undefined =>
     void faults.push(error(code, message, { hint, ...field.place }));
 
   const open = (manifest: Manifest): Field => {

@@ -1,4 +1,4 @@
-import type { Topology } from "../../../lifecycle/results.ts";
+import type { Topology } from "../../../cluster/results.ts";
 import type { Cluster, Spec } from "../../../spec/cluster.ts";
 import type { Ref } from "../../../spec/fields.ts";
 import type { Pool } from "../../../spec/pools.ts";

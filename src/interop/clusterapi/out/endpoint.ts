@@ -1,6 +1,6 @@
 import { isIPv4 } from "node:net";
 import ipaddr from "ipaddr.js";
-import type { Topology } from "../../../lifecycle/results.ts";
+import type { Topology } from "../../../cluster/results.ts";
 import type { Spec } from "../../../spec/cluster.ts";
 
 /** How the endpoint comes about under Cluster API, which reserves no port. */

@@ -1,4 +1,5 @@
 // What Cluster API has no field for. It goes into an annotation for the way back, and what will be missed is reported.
+import type { Code } from "../../../base/codes/table.ts";
 import { type FieldPath, fieldName, note, type Problem, warning } from "../../../base/problems.ts";
 import { taintsOf } from "../../../bootstrap/registration.ts";
 import type { MachineSettings } from "../../../spec/machine.ts";
@@ -132,7 +133,7 @@ const POOL_SETTINGS = ["proxy", "trustedCAs", "registryMirrors", "packages"] sat
 export function poolLimits(context: Context, pool: Pool): Limits {
   const { serverGroup, volumes = [], files = [], labels = {} } = pool;
   const problems = POOL_SETTINGS.filter((key) => pool[key]).map((key) => missed(pathOf(pool, key), BY_HAND));
-  const report = (make: typeof note, code: string, key: keyof MachineSettings, message: string, hint: string): void =>
+  const report = (make: typeof note, code: Code, key: keyof MachineSettings, message: string, hint: string): void =>
     void problems.push(make(code, message, { hint, path: pathOf(pool, key) }));
 
   const group = serverGroupOf(context, pool);

@@ -1,5 +1,5 @@
 import { type Problem, warning } from "../../../base/problems.ts";
-import type { Topology } from "../../../lifecycle/results.ts";
+import type { Topology } from "../../../cluster/results.ts";
 import type { Cluster } from "../../../spec/cluster.ts";
 import { CONTROL_PLANE, poolsOf } from "../../../spec/pools.ts";
 import type { Mapping } from "../../data.ts";

@@ -1,4 +1,4 @@
-import { cniRules } from "../../../addons/firewall.ts";
+import { cniRules } from "../../../addons/catalog/firewall.ts";
 import { familyOf } from "../../../base/addresses.ts";
 import type { Role, Rule } from "../../../spec/network.ts";
 import type { Mapping } from "../../data.ts";

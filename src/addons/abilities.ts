@@ -1,0 +1,54 @@
+import { error } from "../base/problems.ts";
+import type { OpenStack } from "../openstack/connect.ts";
+import type { Spec } from "../spec/cluster.ts";
+import type { CloudAbilities } from "./catalog/cloud-conf.ts";
+import { ADDONS, type Findings } from "./findings.ts";
+
+/** Amphora goes by three names. */
+const PREFERRED = ["amphora", "amphorav2", "octavia", "ovn"];
+
+export async function abilitiesOf(spec: Spec, os: OpenStack, findings: Findings): Promise<CloudAbilities> {
+  const { cloudController, cinderCSI } = spec.addons;
+  const balances = cloudController !== "none" && os.has("load-balancer");
+  const [loadBalancerProvider, sharedZones = false] = await Promise.all([
+    balances ? findings.attempt([...ADDONS, "cloudController"], () => providerOf(spec, os, findings)) : undefined,
+    cinderCSI && os.has("block-storage") && findings.attempt([...ADDONS, "cinderCSI"], () => sharesZones(os)),
+  ]);
+  return { loadBalancerProvider, sharedZones };
+}
+
+async function providerOf(spec: Spec, os: OpenStack, findings: Findings): Promise<string> {
+  const offered = await os.octavia.providers();
+  const named = spec.addons.cloudConfig.loadBalancer["lb-provider"];
+  if (named && offered.length > 0 && !offered.includes(named)) {
+    findings.add(
+      error("provider-not-found", `Octavia has no provider "${named}".`, {
+        hint: `It has ${offered.join(", ")}.`,
+        path: [...ADDONS, "cloudConfig", "loadBalancer", "lb-provider"],
+      }),
+    );
+  }
+  const usual = PREFERRED.find((name) => offered.includes(name));
+  return named ?? spec.endpoint.loadBalancer.provider ?? usual ?? offered[0] ?? "amphora";
+}
+
+async function sharesZones(os: OpenStack): Promise<boolean> {
+  const [compute, storage] = await Promise.all([os.nova.zones(), os.cinder.zones()]);
+  return compute.every((zone) => storage.some(({ name }) => name === zone.name));
+}
+
+export async function checkStorage(spec: Spec, os: OpenStack, findings: Findings): Promise<void> {
+  if (!os.has("block-storage")) {
+    const details = { hint: "Set `addons.cinderCSI: false`.", path: [...ADDONS, "cinderCSI"] };
+    return findings.add(error("service-missing", "Cinder CSI needs Cinder, which this cloud lacks.", details));
+  }
+  const lookUps = { type: () => os.cinder.types.list(), zone: () => os.cinder.zones() };
+  for (const field of ["type", "zone"] as const) {
+    const wanted = spec.addons.storageClass[field];
+    const path = [...ADDONS, "storageClass", field];
+    const known = wanted ? await findings.attempt<{ id?: string; name: string }[]>(path, lookUps[field]) : undefined;
+    if (!known || known.some(({ id, name }) => name === wanted || id === wanted)) continue;
+    const hint = `It has ${known.map(({ name }) => name).join(", ")}.`;
+    findings.add(error(`volume-${field}-not-found`, `Cinder has no volume ${field} "${wanted}".`, { hint, path }));
+  }
+}

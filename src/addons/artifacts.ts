@@ -1,0 +1,88 @@
+import { randomUUID } from "node:crypto";
+import { mkdir, readFile, rename, stat, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { failure, note } from "../base/problems.ts";
+import { download, MAX_BYTES, type Route, shown } from "../net/download.ts";
+import { sha256 } from "./catalog/digest.ts";
+import type { Artifact } from "./catalog/releases.ts";
+import { ADDONS, type Findings } from "./findings.ts";
+
+/** An artifact whose address may take a request to find. */
+export interface Wanted extends Omit<Artifact, "url"> {
+  url: string | (() => Promise<string>);
+}
+
+export async function addressOf({ url }: Wanted): Promise<string> {
+  return typeof url === "string" ? url : url();
+}
+
+/** The artifact's bytes, checked: from the folder of artifacts if there is one, else from the cache or its address. */
+export async function obtain(artifact: Wanted, route: Route): Promise<Buffer> {
+  const folder = folderOf(route);
+  if (folder) {
+    const path = join(folder, artifact.file);
+    const bytes = await readIfThere(path);
+    if (bytes) return verified(bytes, artifact, path);
+    throw failure("artifact-not-found", `The folder of artifacts, ${folder}, has no readable ${artifact.file}.`, {
+      hint: "`davit export artifacts` lists every file that belongs there, and where it comes from.",
+    });
+  }
+
+  const slot = cacheSlot(artifact, route);
+  const cached = slot ? await readIfThere(slot) : undefined;
+  if (cached && sha256(cached) === artifact.sha256) return cached;
+  const url = await addressOf(artifact);
+  const bytes = verified(await download(url, route), artifact, shown(url));
+  // A cache that cannot be written costs only time.
+  if (slot) await writeWhole(slot, bytes).catch(() => undefined);
+  return bytes;
+}
+
+/** A folder of artifacts may vouch, in SHA256SUMS, for its own edition of a file that Davit pins. */
+export async function repinned(artifact: Artifact, route: Route, findings: Findings): Promise<Artifact> {
+  const folder = folderOf(route);
+  const list = folder ? await readIfThere(join(folder, "SHA256SUMS")) : undefined;
+  const entries = [...(list?.toString() ?? "").matchAll(/^([0-9a-f]{64}) [ *](?:\.\/)?(.+?)\r?$/gm)];
+  const sum = entries.find(([, , file]) => file === artifact.file)?.[1];
+  if (!sum || sum === artifact.sha256) return artifact;
+  findings.add(
+    note(
+      "artifact-replaced",
+      `${artifact.file} in ${folder} is not its maker's release: SHA256SUMS there overrides the pin.`,
+      {
+        hint: "Take its line out of SHA256SUMS to insist on the release.",
+        path: [...ADDONS, "cni"],
+      },
+    ),
+  );
+  return { ...artifact, sha256: sum };
+}
+
+function folderOf({ options, env }: Route): string | undefined {
+  return options.artifacts || env.DAVIT_ARTIFACTS || undefined;
+}
+
+function cacheSlot({ sha256 }: Wanted, { env }: Route): string | undefined {
+  const root = env.XDG_CACHE_HOME || env.LOCALAPPDATA || (env.HOME && join(env.HOME, ".cache"));
+  return root ? join(root, "davit", "artifacts", sha256) : undefined;
+}
+
+function verified(bytes: Buffer, artifact: Wanted, origin: string): Buffer {
+  const found = sha256(bytes);
+  if (found === artifact.sha256) return bytes;
+  throw failure("checksum-mismatch", `${origin} has the SHA-256 ${found}, but ${artifact.sha256} is pinned.`, {
+    hint: "It has changed or been tampered with. Find out which before you change a pin.",
+  });
+}
+
+async function readIfThere(path: string): Promise<Buffer | undefined> {
+  const info = await stat(path).catch(() => undefined);
+  return info?.isFile() && info.size <= MAX_BYTES ? readFile(path).catch(() => undefined) : undefined;
+}
+
+async function writeWhole(path: string, bytes: Buffer): Promise<void> {
+  const draft = `${path}.${randomUUID()}`;
+  await mkdir(dirname(path), { recursive: true });
+  await writeFile(draft, bytes, { mode: 0o600 });
+  await rename(draft, path);
+}

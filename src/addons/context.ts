@@ -1,0 +1,33 @@
+import type { Clock } from "../base/clock.ts";
+import type { ApplyOptions } from "../cluster/options.ts";
+import type { Kubernetes } from "../kubernetes/connect.ts";
+import type { Environment } from "../openstack/config.ts";
+import type { OpenStack } from "../openstack/connect.ts";
+import type { Spec } from "../spec/cluster.ts";
+import type { ClusterRecord } from "../store/record.ts";
+
+/** A cluster that exists, as the add-ons need to know it. */
+export interface AddonContext {
+  os: OpenStack;
+  kubernetes: Kubernetes;
+  /** Its `credentials` are changed in place, and then saved. */
+  record: ClusterRecord;
+  saveRecord(): Promise<void>;
+  spec: Spec;
+  /** The subnets come IPv4 first. */
+  network: { id: string; name: string; mtu: number; subnets: { id: string; cidr: string }[] };
+  externalNetworkID?: string;
+  /** `url` is the one that users get. */
+  endpoint: { privateHost: string; url: string; port: number };
+  options: ApplyOptions;
+  env: Environment;
+  clock: Clock;
+  signal?: AbortSignal;
+  onWait(reason: string): void;
+}
+
+/** What is known of a cluster without asking its Kubernetes. */
+export type ClusterView = Pick<
+  AddonContext,
+  "os" | "record" | "spec" | "network" | "externalNetworkID" | "endpoint" | "clock"
+>;

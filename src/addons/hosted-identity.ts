@@ -1,0 +1,48 @@
+import { createPrivateKey, X509Certificate } from "node:crypto";
+import { hostPort } from "../base/addresses.ts";
+import { DAY } from "../base/clock.ts";
+import { Secret } from "../base/secret.ts";
+import { issueClientCertificate } from "../bootstrap/certificates.ts";
+import { renderKubeconfig } from "../bootstrap/kubeconfig.ts";
+import { fromBase64, type KubeObject } from "../kubernetes/api.ts";
+import type { KeyPair } from "../store/record.ts";
+import { CONTROLLER } from "./catalog/cloud-controller.ts";
+import { HOSTED_USER, KUBECONFIG_SECRET } from "./catalog/hosted.ts";
+import type { ClusterView } from "./context.ts";
+
+const LIFETIME = 365 * DAY;
+const RENEW_WITHIN = 120 * DAY;
+
+/** The hosted controller's kubeconfig. It keeps the certificate of the Secret among `present` while that is good. */
+export async function hostedKubeconfig(view: ClusterView, present: readonly KubeObject[] = []): Promise<Secret> {
+  const { record, spec, endpoint, clock } = view;
+  const { server, openVPN } = spec.addons.controller.hosted;
+  const credentials =
+    reusable(present, view) ??
+    (await issueClientCertificate(record.keys.ca, { user: HOSTED_USER, groups: [], ttl: LIFETIME }, clock));
+  return renderKubeconfig({
+    name: record.name,
+    server: server ?? (openVPN ? `https://${hostPort(endpoint.privateHost, endpoint.port)}` : endpoint.url),
+    ca: record.keys.ca.public,
+    user: CONTROLLER,
+    credentials,
+  });
+}
+
+function reusable(present: readonly KubeObject[], { record, clock }: ClusterView): KeyPair | undefined {
+  const data = present.find(({ metadata }) => metadata.name === KUBECONFIG_SECRET)?.data as
+    | { kubeconfig?: string }
+    | undefined;
+  const field = (name: string): string =>
+    fromBase64(new RegExp(`client-${name}-data: (\\S+)`).exec(fromBase64(data?.kubeconfig))?.[1]);
+  try {
+    const certificate = new X509Certificate(field("certificate"));
+    const good =
+      certificate.verify(new X509Certificate(record.keys.ca.public).publicKey) &&
+      certificate.checkPrivateKey(createPrivateKey(field("key"))) &&
+      Date.parse(certificate.validTo) - clock.now() > RENEW_WITHIN;
+    return good ? { public: field("certificate"), private: new Secret(field("key")) } : undefined;
+  } catch {
+    return undefined;
+  }
+}

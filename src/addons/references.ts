@@ -1,0 +1,79 @@
+// Names for objects in a cluster, and finding them there.
+import type { KubeObject } from "../kubernetes/api.ts";
+import type { Kubernetes } from "../kubernetes/connect.ts";
+import { ignoring } from "../kubernetes/errors.ts";
+import type { Reference } from "./inventory.ts";
+
+/** On every object of an add-on, so that one list per kind finds them all. */
+export const LABEL = "davit.dev/addon";
+
+/** It also tells, to an inventory that has forgotten, whether the object was there before Davit. */
+export function labelFor({ adopted }: Pick<Reference, "adopted">): string {
+  return adopted ? "adopted" : "made";
+}
+
+export type Live = ReadonlyMap<string, KubeObject>;
+
+export function referenceTo({ apiVersion, kind, metadata: { name, namespace } }: KubeObject): Reference {
+  return { apiVersion, kind, namespace, name };
+}
+
+export function groupOf({ apiVersion }: Reference): string {
+  return apiVersion.includes("/") ? (apiVersion.split("/")[0] ?? "") : "";
+}
+
+/** The same for one object in any version of its API. */
+export function keyOf(reference: Reference): string {
+  return [groupOf(reference), reference.kind, reference.namespace, reference.name].join("/");
+}
+
+export function describe({ kind, namespace, name }: Reference): string {
+  return `${kind} ${namespace ? `${namespace}/` : ""}${name}`;
+}
+
+/** Undefined if the cluster does not have the kind. */
+export function pathTo(
+  kubernetes: Kubernetes,
+  { apiVersion, kind, name, namespace }: Reference,
+): Promise<string | undefined> {
+  return kubernetes.pathOf({ apiVersion, kind, metadata: { name, namespace } }).catch(ignoring(404));
+}
+
+/** Where all objects of a kind are listed, and whether each has a namespace. */
+async function collectionOf(
+  kubernetes: Kubernetes,
+  reference: Reference,
+): Promise<{ path: string; namespaced: boolean } | undefined> {
+  const sample = await pathTo(kubernetes, { ...reference, namespace: "_", name: "_" });
+  if (!sample) return undefined;
+  return {
+    path: sample.replace("/namespaces/_/", "/").replace(/\/_$/, ""),
+    namespaced: sample.includes("/namespaces/_/"),
+  };
+}
+
+/** With a namespace exactly if its kind has them. A kind that the cluster lacks so far is taken to have them. */
+export async function scoped(kubernetes: Kubernetes, reference: Reference, fallback = "default"): Promise<Reference> {
+  const { namespaced = true } = (await collectionOf(kubernetes, reference)) ?? {};
+  return { ...reference, namespace: namespaced ? reference.namespace || fallback : undefined };
+}
+
+/** The add-ons' objects of these kinds, by key. One that is being deleted counts as gone. */
+export async function observe(kubernetes: Kubernetes, references: readonly Reference[]): Promise<Live> {
+  const kinds = new Map(references.map((each) => [`${each.apiVersion} ${each.kind}`, each]));
+  const lists = [...kinds.values()].map(async (reference) => {
+    const path = (await collectionOf(kubernetes, reference))?.path;
+    const items = path ? await kubernetes.list(path, { labelSelector: LABEL }).catch(ignoring(404)) : undefined;
+    // The items of a list do not say what they are.
+    return (items ?? []).map((item) => ({ ...item, apiVersion: reference.apiVersion, kind: reference.kind }));
+  });
+  const objects = (await Promise.all(lists)).flat().filter(({ metadata }) => !metadata.deletionTimestamp);
+  return new Map(objects.map((object) => [keyOf(referenceTo(object)), object]));
+}
+
+/** Deletes what it owns too, which a Job by default would not. */
+export async function deleteObject(kubernetes: Kubernetes, reference: Reference): Promise<void> {
+  const path = await pathTo(kubernetes, reference);
+  const query = { propagationPolicy: "Background" };
+  if (path) await kubernetes.request({ method: "DELETE", path, query }).catch(ignoring(404));
+}

@@ -1,0 +1,109 @@
+// Turns the engine's steps and the rollout's intents into the changes that people read. Pure.
+import { createHash } from "node:crypto";
+import { bastionName } from "../blueprint/names.ts";
+import type { Resolved } from "../blueprint/resolved.ts";
+import type { Step } from "../engine/diff.ts";
+import { machineOf } from "../resources/marker.ts";
+import type { Scope } from "../resources/scope.ts";
+import type { Intents } from "../rollout/intents.ts";
+import type { Change, Purpose } from "./results.ts";
+
+const PURPOSES: Record<string, Purpose> = {
+  network: "network",
+  subnet: "network",
+  router: "network",
+  routerInterface: "network",
+  securityGroup: "security",
+  securityRules: "security",
+  borrowedPort: "endpoint",
+  borrowedFloatingIP: "endpoint",
+  serviceLoadBalancer: "addons",
+  serviceFloatingIP: "addons",
+  serviceSecurityGroup: "addons",
+  persistentVolume: "addons",
+};
+
+export function changeOf(
+  { action, kind, key, name, summary, reason, differences }: Step<Scope>,
+  clusterName: string,
+): Change {
+  const ofBastion = key === "bastion" || machineOf(key) === bastionName(clusterName);
+  const purpose = ofBastion ? "bastion" : key === "endpoint" ? "endpoint" : (PURPOSES[kind.name] ?? "machines");
+  // The engine names what a balancer waits for by its kind, and to a balancer a new port is a member.
+  const nameOf = (field: string, from?: string): string =>
+    kind.name === "loadBalancer" && field === "port" && from === undefined ? "member" : field;
+  const fields = differences.map(({ field, from, to }) => ({ field: nameOf(field, from), from, to }));
+  // What the user brought is only marked, and later put back.
+  if (kind.name.startsWith("borrowed")) {
+    const what = action === "delete" ? "is left as it was found" : (summary ?? "is used for the endpoint");
+    return {
+      action: "update",
+      kind: kind.name === "borrowedPort" ? "port" : "floatingIP",
+      name,
+      purpose,
+      destructive: false,
+      summary: what,
+      fields,
+    };
+  }
+  const destructive = Boolean(kind.holdsData) && (action === "delete" || action === "replace");
+  const shown = kind.name === "namedServerGroup" ? "serverGroup" : kind.name;
+  return { action, kind: shown, name, purpose, destructive, summary, reason, ...(fields.length > 0 && { fields }) };
+}
+
+/** One change for each machine, which stands for its server, ports and volumes. */
+export function machineChanges(
+  { leaving, adding }: Intents,
+  { pools }: Pick<Resolved, "pools">,
+  fieldsOf: (machine: string) => Change["fields"],
+): Change[] {
+  const common = { kind: "machine", purpose: "machines" as const };
+  const summaries = new Map(
+    adding.map(({ name, pool: poolName, zone, task }) => {
+      const { launch, version, replicas = 1 } = pools.find((each) => each.name === poolName) ?? {};
+      const made = [launch?.flavor?.name, launch?.image?.name, version, zone].filter(Boolean).join(", ");
+      const others = replicas > 1 ? `, and then ${replicas - 1} more join it` : "";
+      return [name, task === "restore" ? `${made}; it takes the snapshot${others}` : made];
+    }),
+  );
+  const successors = new Set(leaving.map(({ successor }) => successor));
+  return [
+    ...leaving.map(({ name, reason, successor }): Change => {
+      const summary = successor && `by ${successor} (${summaries.get(successor)})`;
+      const change: Change = { ...common, action: "delete", name, destructive: true, reason, summary };
+      const fields = fieldsOf(name) ?? [];
+      return successor ? { ...change, action: "replace", ...(fields.length > 0 && { fields }) } : change;
+    }),
+    ...adding
+      .filter(({ name }) => !successors.has(name))
+      .map(
+        ({ name }): Change => ({ ...common, action: "create", name, destructive: false, summary: summaries.get(name) }),
+      ),
+  ];
+}
+
+/** A change that is not destructive and needs no more words. */
+export function plainChange(
+  action: Change["action"],
+  kind: string,
+  name: string,
+  purpose: Purpose,
+  details: Partial<Change> = {},
+): Change {
+  return { action, kind, name, purpose, destructive: false, ...details };
+}
+
+/** Whether something is replaced or deleted, it ends; and in a rollout that goes on, the one turns into the other. */
+export function losses(changes: readonly Change[]): string[] {
+  return changes
+    .filter(({ destructive }) => destructive)
+    .map(({ kind, name }) => `${kind} ${name}`)
+    .sort();
+}
+
+export function hashOf(clusterID: string, changes: readonly Change[]): string {
+  return createHash("sha256")
+    .update([clusterID, ...losses(changes)].join("\n"))
+    .digest("hex")
+    .slice(0, 12);
+}

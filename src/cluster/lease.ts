@@ -1,0 +1,184 @@
+import { MINUTE, SECOND } from "../base/clock.ts";
+import { type DavitError, failure } from "../base/problems.ts";
+import { OpenStackError } from "../openstack/errors.ts";
+import {
+  type Anchor,
+  createAnchor,
+  deleteAnchor,
+  listAnchors,
+  type Marker,
+  readAnchor,
+  writeAnchor,
+} from "../resources/anchor.ts";
+import type { Context } from "./context.ts";
+import { beginHolding, describeHolder, endHolding, isDead } from "./holder.ts";
+
+const TERM = 5 * MINUTE;
+/** What is left of the term must outlast the retries of one request. */
+const RENEW_AFTER = MINUTE;
+const ATTEMPTS = 5;
+/** Enough to outlast an outage of a minute or two. */
+const CLAIM_ATTEMPTS = 8;
+
+/** The right to write to one cluster. It is renewed before writes and during waits, with no timer of its own. */
+export class Lease {
+  /** Someone else has written to the cluster since it was read, or died while doing so. */
+  readonly contested: boolean;
+  readonly #context: Context;
+  readonly #holder: string;
+  #anchor: Anchor | undefined;
+  #queue: Promise<unknown> = Promise.resolve();
+
+  private constructor(context: Context, holder: string, anchor: Anchor, contested: boolean) {
+    this.#context = context;
+    this.#holder = holder;
+    this.#anchor = anchor;
+    this.contested = contested;
+    context.defer(() => this.#release());
+  }
+
+  static async take(context: Context, seen: Anchor): Promise<Lease> {
+    const { os } = context;
+    const holder = hold(context);
+    const checksRevisions = (await os.neutron.extensions()).has("revision-if-match");
+    let anchor = checksRevisions ? seen : await readAnchor(os, seen);
+    for (let attempt = 0; anchor && attempt < ATTEMPTS; attempt++) {
+      assertFree(context, anchor);
+      const contested = attempt > 0 || seen.lease !== undefined || !checksRevisions;
+      const written = await writeAnchor(os, { ...anchor, lease: term(context, holder) }).catch(unlessOutdated);
+      // Without the revision check, reading back is the best that can be done.
+      anchor = (checksRevisions && written) || (await readAnchor(os, seen));
+      if (anchor?.lease?.holder === holder) return new Lease(context, holder, anchor, contested);
+    }
+    throw raced(context.name);
+  }
+
+  /**
+   * Makes the anchor. Only a run that then sees no other goes on, so at most one of those who race does. Of those who
+   * see each other, the one with the lowest id waits for the rest to withdraw.
+   */
+  static async found(context: Context, marker: Omit<Marker, "lease">): Promise<Lease> {
+    const holder = hold(context);
+    let own: Anchor | undefined;
+    for (let attempt = 0; attempt < CLAIM_ATTEMPTS; attempt++) {
+      const claim = { ...marker, phase: "claimed" as const, lease: term(context, holder) };
+      own ??= await createAnchor(context.os, context.name, claim).catch(unlessUncertain);
+      const all = await listAnchors(context.os, context.name);
+      own ??= all.find((each) => each.lease?.holder === holder);
+      const others = all.filter((each) => each.groupID !== own?.groupID);
+      const abandoned = others.filter((each) => each.lease?.holder === holder || isAbandoned(context, each));
+      const rivals = others.filter((each) => !abandoned.includes(each));
+      for (const each of abandoned) await deleteAnchor(context.os, each);
+      if (own && rivals.length === 0) {
+        const lease = new Lease(context, holder, own, false);
+        await lease.mark({ phase: marker.phase });
+        return lease;
+      }
+      if (rivals.some(({ phase, groupID }) => phase !== "claimed" || (own && groupID < own.groupID))) break;
+      await context.clock.sleep(Math.min(2 ** attempt, 30) * SECOND, context.signal);
+    }
+    if (own) await deleteAnchor(context.os, own);
+    throw raced(context.name);
+  }
+
+  /** Throws if the lease has been lost or the run interrupted. */
+  async keep(): Promise<void> {
+    this.#context.signal?.throwIfAborted();
+    await this.#inTurn(async () => {
+      const left = (this.#anchor?.lease?.expires ?? Infinity) - this.#context.clock.now();
+      if (left < TERM - RENEW_AFTER) await this.#write({});
+    });
+  }
+
+  mark(change: Partial<Pick<Marker, "phase" | "protect">>): Promise<void> {
+    return this.#inTurn(() => this.#write(change));
+  }
+
+  /** Deletes the anchor, and with it the cluster's claim to its name. */
+  async dissolve(): Promise<void> {
+    await this.keep();
+    if (this.#anchor) await deleteAnchor(this.#context.os, this.#anchor);
+    this.#anchor = undefined;
+  }
+
+  async #release(): Promise<void> {
+    // If this fails, the lease runs out by itself.
+    await this.#inTurn(() => this.#write({ lease: undefined })).catch(() => {});
+  }
+
+  #inTurn(work: () => Promise<void>): Promise<void> {
+    const done = this.#queue.then(work);
+    this.#queue = done.catch(() => {});
+    return done;
+  }
+
+  async #write(change: Partial<Marker>): Promise<void> {
+    const { os, name } = this.#context;
+    if (!this.#anchor) return;
+    let anchor: Anchor | undefined = this.#anchor;
+    if (!(await os.neutron.extensions()).has("revision-if-match")) anchor = await readAnchor(os, anchor);
+    for (let attempt = 0; anchor?.lease?.holder === this.#holder && attempt < ATTEMPTS; attempt++) {
+      const written = await writeAnchor(os, { ...anchor, lease: term(this.#context, this.#holder), ...change }).catch(
+        unlessOutdated,
+      );
+      if (written) {
+        this.#anchor = written;
+        return;
+      }
+      anchor = await readAnchor(os, anchor);
+    }
+    throw failure("lease-lost", `Another run has taken over the cluster ${name}.`, {
+      hint: "Let it finish, then run the command again.",
+    });
+  }
+}
+
+/** Throws if someone who may be alive holds the lease. */
+export function assertFree(context: Context, anchor: Anchor): void {
+  const { lease, name } = anchor;
+  if (!lease || !isHeld(context, anchor)) return;
+  const seconds = Math.ceil((lease.expires - context.clock.now()) / SECOND);
+  throw failure("cluster-locked", `The cluster ${name} is being changed by ${describeHolder(lease.holder)}.`, {
+    hint: `Wait for that run. If it has died, its lease runs out in ${seconds} seconds.`,
+  });
+}
+
+export function isHeld({ clock, options }: Context, { lease }: Anchor): boolean {
+  return lease !== undefined && lease.expires > clock.now() && !isDead(lease.holder, options.holder);
+}
+
+/** Its creator died before it knew whether it had won, so nothing else was made. */
+function isAbandoned(context: Context, anchor: Anchor): boolean {
+  return anchor.phase === "claimed" && !isHeld(context, anchor);
+}
+
+function hold(context: Context): string {
+  const holder = beginHolding(context.options.holder);
+  context.defer(() => endHolding(holder));
+  return holder;
+}
+
+function term({ clock }: Context, holder: string): Marker["lease"] {
+  return { holder, expires: clock.now() + TERM };
+}
+
+function unlessOutdated(thrown: unknown): undefined {
+  if (!(thrown instanceof OpenStackError) || ![404, 409, 412].includes(thrown.status ?? 0)) throw thrown;
+}
+
+function unlessUncertain(thrown: unknown): undefined {
+  if (!(thrown instanceof OpenStackError && isRetryable(thrown))) throw thrown;
+}
+
+/** A write whose reply was lost, or that met a conflict, is worth another look and another try. */
+export function isRetryable(thrown: unknown): boolean {
+  if (!(thrown instanceof OpenStackError) || thrown.overQuota) return false;
+  const exhausted = /Exhausted|GenerationFailure/.test(thrown.type ?? "");
+  return thrown.uncertain || (!exhausted && (thrown.status === 409 || thrown.status === 412));
+}
+
+function raced(name: string): DavitError {
+  return failure("cluster-locked", `Another run is changing the cluster ${name} at this moment.`, {
+    hint: "Let it finish, then run the command again.",
+  });
+}

@@ -1,0 +1,137 @@
+// Joins what the cloud, Kubernetes and etcd each say into one picture of the machines. Pure.
+import type { Standing } from "../blueprint/machines.ts";
+import { splitName, stemOf } from "../blueprint/names.ts";
+import type { ShapedPool } from "../blueprint/resolved.ts";
+import { changedFields } from "../blueprint/shape.ts";
+import type { EtcdMember } from "../kubernetes/etcd.ts";
+import type { Node } from "../kubernetes/nodes.ts";
+import type { Port } from "../openstack/neutron.ts";
+import { META, machineOf, roleOf } from "../resources/marker.ts";
+import { addressesOf } from "../resources/port.ts";
+import type { Instance } from "../resources/server.ts";
+import type { Machine, ServerState } from "../rollout/fleet.ts";
+import { CONTROL_PLANE } from "../spec/pools.ts";
+import type { CloudResources } from "./cloud-resources.ts";
+
+export interface ObservedMachine {
+  machine: Machine;
+  /** Not set when the server is gone. */
+  standing?: Standing;
+  /** Of its first port, IPv4 first. */
+  addresses: string[];
+  node?: Node;
+  member?: EtcdMember;
+}
+
+/** What a running cluster says of itself. */
+export interface ClusterReport {
+  nodes: Node[];
+  members: EtcdMember[];
+  readyControlPlanes: Set<string>;
+}
+
+export interface Lens {
+  clusterName: string;
+  pools: (Pick<ShapedPool, "name" | "zones"> & Partial<Pick<ShapedPool, "shape">>)[];
+  /** False when nothing gives the pods a network, so that no node can be Ready. */
+  needsReady: boolean;
+}
+
+/** The control plane first, and each pool in the order in which its machines were made. */
+export function sightingsOf(cloud: CloudResources, report: ClusterReport | undefined, lens: Lens): ObservedMachine[] {
+  const poolNames = [CONTROL_PLANE, ...lens.pools.map(({ name }) => name)];
+  const stems = new Map(poolNames.map((pool) => [stemOf(lens.clusterName, pool), pool]));
+  const servers = new Map(cloud.servers.toReversed().map((each) => [each.name, each]));
+  const nodes = new Map(report?.nodes.map((each) => [each.name, each]));
+  const names = new Set([...servers.keys(), ...nodes.keys(), ...(report?.members.map(({ name }) => name) ?? [])]);
+  const standingOf = partsByServer(cloud);
+
+  const sightings = [...names].flatMap((name): ObservedMachine[] => {
+    const [server, node, { stem = "", number = 0 } = {}] = [servers.get(name), nodes.get(name), splitName(name)];
+    // A Node that Davit neither made nor began to remove is someone else's.
+    const pool = server?.metadata[META.pool] ?? stems.get(stem) ?? (server || node?.leaving ? stem : "");
+    if (!stem || !pool) return [];
+    const standing = server && standingOf(server);
+    const addresses = standing ? firstAddresses(standing, cloud) : [];
+    const member = report?.members.find((each) => each.name === name || (!each.name && listensOn(each, addresses)));
+    const role = pool === CONTROL_PLANE ? "controlPlane" : "workers";
+    const componentsReady = role === "workers" || report?.readyControlPlanes.has(name) === true;
+    const wanted = lens.pools.find((each) => each.name === pool);
+    const facts = { ...factsOf(server, wanted), node: node && nodeFacts(node, server, componentsReady, lens), member };
+    return [{ machine: { name, pool, role, number, ...facts }, standing, addresses, node, member }];
+  });
+  const rank = ({ machine }: ObservedMachine): string => `${machine.role} ${machine.name}`;
+  return sightings.sort((a, b) => collator.compare(rank(a), rank(b)));
+}
+
+const collator = new Intl.Collator("en", { numeric: true });
+
+/** With endpoint type node, a machine's first port is the endpoint's. */
+export function firstAddresses(
+  { server, ports }: Pick<Standing, "server" | "ports">,
+  { endpointPort }: CloudResources,
+): string[] {
+  const first =
+    ports.find((each) => roleOf(each) === "machine") ?? (endpointPort?.device_id === server.id && endpointPort);
+  return first ? addressesOf(first) : [];
+}
+
+function nodeFacts(node: Node, server: Instance | undefined, componentsReady: boolean, lens: Lens): Machine["node"] {
+  const ready = node.ready || !lens.needsReady;
+  // A server that has just been started gets its full time. So does a pod of the control plane that restarts.
+  const since = ready ? Infinity : Math.max(node.since, Date.parse(server?.updated ?? "") || 0);
+  return { ready: ready && componentsReady, since, leaving: node.leaving };
+}
+
+function partsByServer({ ports, volumes, trunks }: CloudResources): (server: Instance) => Standing {
+  const index = <Part>(parts: Part[], keyOf: (part: Part) => string): Map<string, Part[]> => {
+    const groups = new Map<string, Part[]>();
+    for (const part of parts) groups.set(keyOf(part), [...(groups.get(keyOf(part)) ?? []), part]);
+    return groups;
+  };
+  const [byName, byDevice] = [
+    index(ports, (each) => machineOf(each.name)),
+    index(ports, (each) => each.device_id || each.id),
+  ];
+  const volumesOf = index(volumes, (each) => machineOf(each.metadata[META.name] ?? each.name));
+  const trunksOf = index(trunks, (each) => machineOf(each.name));
+  return (server) => ({
+    server,
+    // By device too, for a port that someone has renamed.
+    ports: [...new Set<Port>([...(byDevice.get(server.id) ?? []), ...(byName.get(server.name) ?? [])])],
+    volumes: volumesOf.get(server.name) ?? [],
+    trunks: trunksOf.get(server.name) ?? [],
+  });
+}
+
+/** A member that was added and has not started has no name yet. */
+function listensOn({ peerURLs }: EtcdMember, [address]: string[]): boolean {
+  return peerURLs.some((url) => url.includes(`//${address}:`));
+}
+
+const STATES: Record<string, ServerState> = {
+  ACTIVE: "running",
+  BUILD: "building",
+  SHUTOFF: "stopped",
+  ERROR: "error",
+};
+
+type Facts = Pick<Machine, "server" | "booted" | "init" | "outdated" | "zone" | "version">;
+
+function factsOf(server: Instance | undefined, pool: Lens["pools"][number] | undefined): Facts {
+  if (!server) return { server: "gone", booted: true, init: false, outdated: [] };
+  const { metadata, zone } = server;
+  // A server in a cell that is down shows no metadata, and must not look outdated for that.
+  const changed = pool?.shape && metadata[META.pool] ? changedFields(pool.shape, metadata) : [];
+  // By the zone that it was made in, since the cloud moving a server is no change to the file.
+  const home = metadata[META.zone] ?? zone;
+  const misplaced = home && pool?.zones?.length && !pool.zones.includes(home);
+  return {
+    server: server.deleting ? "deleting" : (STATES[server.status] ?? "busy"),
+    booted: server.booted,
+    init: metadata[META.task] === "init",
+    outdated: misplaced ? [...changed, "zones"] : changed,
+    zone,
+    version: metadata[META.version],
+  };
+}

@@ -1,0 +1,66 @@
+import { DavitError } from "../base/problems.ts";
+import type { WaitOptions } from "./cache.ts";
+import type { Found } from "./diff.ts";
+import { addressOf } from "./graph.ts";
+import { type Engine, persist } from "./writes.ts";
+
+/** Deletes one resource and waits until it is gone. It first looks once `turn` has come. */
+export async function remove<Context>(
+  engine: Engine<Context>,
+  { kind, live }: Found<Context>,
+  { turn, ...options }: WaitOptions & { turn?: Promise<unknown> },
+): Promise<void> {
+  await persist(engine, async () => kind.delete?.(engine.cache, live));
+  if (kind.deletesAsync) {
+    await turn;
+    await engine.cache.gone(kind, live, options);
+  }
+  engine.cache.deleted(kind, live);
+}
+
+/**
+ * Deletes each kind as soon as those that stand in its way are gone. A failure holds back only what depends on it.
+ * While the kind `pollFirst` is being deleted, no other is polled; nothing may stand in its way.
+ */
+export async function deleteAll<Context>(
+  engine: Engine<Context>,
+  resources: readonly Found<Context>[],
+  pollFirst?: string,
+): Promise<void> {
+  const ends = new Map<string, Promise<void>>();
+
+  async function removeKind(name: string): Promise<void> {
+    const blockers = engine.kinds.find((kind) => kind.name === name)?.deleteAfter ?? [];
+    await all(blockers.map(endOf));
+    const after = resources.filter((each) => blockers.includes(each.kind.name)).map(addressOf);
+    const turn = pollFirst && name !== pollFirst ? endOf(pollFirst).catch(() => {}) : undefined;
+    const removals = resources
+      .filter((each) => each.kind.name === name)
+      .map((each) =>
+        engine.timeline.span({ title: `delete ${name} ${each.live.name}`, subject: addressOf(each), after }, (onWait) =>
+          remove(engine, each, { onWait, turn }),
+        ),
+      );
+    await all(removals);
+  }
+
+  function endOf(name: string): Promise<void> {
+    const end = ends.get(name) ?? removeKind(name);
+    ends.set(name, end);
+    return end;
+  }
+
+  await all(resources.map((each) => endOf(each.kind.name)));
+}
+
+/** Like `Promise.all`, but leaves nothing running behind a failure, and reports each distinct problem. */
+export async function all<Value>(tasks: Iterable<Promise<Value>>): Promise<Value[]> {
+  const results = await Promise.allSettled(tasks);
+  const failures = [...new Set(results.flatMap((each) => (each.status === "rejected" ? [each.reason] : [])))];
+  if (failures.length === 0) return results.flatMap((each) => (each.status === "fulfilled" ? [each.value] : []));
+  if (failures.length === 1) throw failures[0];
+  const unexpected = failures.find((each) => !(each instanceof DavitError));
+  if (unexpected) throw unexpected;
+  const problems = failures.flatMap((each: DavitError) => each.problems);
+  throw new DavitError([...new Map(problems.map((each) => [each.message, each])).values()]);
+}

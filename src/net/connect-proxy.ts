@@ -1,0 +1,53 @@
+import { once } from "node:events";
+import http from "node:http";
+import https from "node:https";
+import { isIP } from "node:net";
+import { unescape as percentDecode } from "node:querystring";
+import type { Duplex } from "node:stream";
+import { hostPort } from "../base/addresses.ts";
+import { failure } from "../base/problems.ts";
+import { toBase64 } from "../kubernetes/api.ts";
+import { reasonOf } from "../kubernetes/errors.ts";
+
+/** Asks an HTTP proxy for a tunnel. No message shows its URL, which may hold a password. */
+export async function throughProxy(proxy: string, host: string, port: number, signal: AbortSignal): Promise<Duplex> {
+  if (!/^https?:\/\//i.test(proxy) || !URL.canParse(proxy)) {
+    throw failure("proxy-invalid", "The proxy for Kubernetes is not the URL of an HTTP proxy.", {
+      hint: "Write it as http://host:port, or exempt the cluster in NO_PROXY.",
+    });
+  }
+  const url = new URL(proxy);
+  const [reply, socket, head] = await ask(url, hostPort(host, port), signal).catch((cause: unknown) => {
+    signal.throwIfAborted();
+    throw new Error(`the proxy ${url.host} failed: ${reasonOf(cause)}`, { cause });
+  });
+  socket.on("error", () => {});
+  if (reply.statusCode === 200) {
+    // An SSH server speaks first, and its greeting may have come with the proxy's reply.
+    if (head.length > 0) socket.unshift(head);
+    return socket;
+  }
+  socket.destroy();
+  if (reply.statusCode !== 407) throw new Error(`the proxy ${url.host} answered ${reply.statusCode}`);
+  throw failure("proxy-login-refused", `The proxy ${url.host} wants a valid user and password.`, {
+    hint: "Write its URL as http://user:password@host:port.",
+  });
+}
+
+type Tunnel = [http.IncomingMessage, Duplex, Buffer];
+
+async function ask(proxy: URL, target: string, signal: AbortSignal): Promise<Tunnel> {
+  const host = proxy.hostname.replace(/^\[|\]$/g, "");
+  const login = proxy.username && toBase64(percentDecode(`${proxy.username}:${proxy.password}`));
+  const request = (proxy.protocol === "https:" ? https : http).request({
+    host,
+    port: proxy.port,
+    servername: isIP(host) ? "" : host,
+    method: "CONNECT",
+    path: target,
+    headers: { host: target, ...(login && { "proxy-authorization": `Basic ${login}` }) },
+    agent: false,
+    signal,
+  });
+  return (await once(request.end(), "connect")) as Tunnel;
+}

@@ -1,0 +1,51 @@
+import { once } from "node:events";
+import { type AddressInfo, createServer, type Socket } from "node:net";
+import { type Duplex, pipeline } from "node:stream";
+import { hostPort } from "../base/addresses.ts";
+import { SECOND } from "../base/clock.ts";
+import { DavitError, failure } from "../base/problems.ts";
+import { reasonOf } from "../kubernetes/errors.ts";
+import { within } from "./deadline.ts";
+import { Dialer, type Route } from "./route.ts";
+
+export interface Tunnel {
+  localPort: number;
+  close(): Promise<void>;
+}
+
+/** Makes a port at the end of a route answer on 127.0.0.1, for programs such as ssh. */
+export async function openTunnel(route: Route, host: string, port: number): Promise<Tunnel> {
+  const dialer = new Dialer(route);
+  const dial = (): Promise<Duplex> => within(30 * SECOND, [], (signal) => dialer.dial(host, port, signal));
+
+  // The program at the near end could only report a closed connection, so try the way first.
+  try {
+    (await dial()).destroy();
+  } catch (cause) {
+    dialer.close();
+    if (cause instanceof DavitError) throw cause;
+    throw failure("host-unreachable", `Cannot reach ${hostPort(host, port)}: ${reasonOf(cause)}.`, {
+      hint: "Check that the machine runs, and that a bastion or network.sshAllowedCIDRs lets you in.",
+      cause,
+    });
+  }
+
+  const open = new Set<Socket>();
+  const server = createServer({ noDelay: true }, (near) => {
+    open.add(near);
+    near.on("error", () => {}).on("close", () => open.delete(near));
+    dial().then(
+      (far) => pipeline(near, far, near, () => far.destroy()),
+      () => near.destroy(),
+    );
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  return {
+    localPort: (server.address() as AddressInfo).port,
+    async close() {
+      for (const socket of open) socket.destroy();
+      dialer.close();
+      await once(server.close(), "close");
+    },
+  };
+}
