@@ -1,7 +1,7 @@
 // Builds dist/: the program and the library as one split bundle, and the library's types.
 // Given another folder, as by the tests, it leaves the types out.
 import { spawnSync } from "node:child_process";
-import { readFileSync, rmSync } from "node:fs";
+import { cpSync, readFileSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { build } from "esbuild";
@@ -14,7 +14,8 @@ rmSync(outdir, { recursive: true, force: true });
 await build({
   entryPoints: { davit: "src/cli/davit.ts", index: "src/index.ts" },
   outdir,
-  chunkNames: "chunks/[name]-[hash]",
+  // All in one folder, so that any chunk finds programs/ beside itself.
+  chunkNames: "[name]-[hash]",
   bundle: true,
   splitting: true,
   format: "esm",
@@ -24,6 +25,7 @@ await build({
   define: { DAVIT_VERSION: JSON.stringify(version) },
   logLevel: "warning",
 });
+cpSync("src/bootstrap/programs", join(outdir, "programs"), { recursive: true });
 
 if (outdir === "dist") {
   // It only writes the declarations: `npm run typecheck` does the checking.

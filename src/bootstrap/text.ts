@@ -1,4 +1,5 @@
 // Writers that keep text as text in the languages that a machine reads.
+import { readFileSync } from "node:fs";
 import { stringify } from "yaml";
 
 /** An entry of cloud-init's `write_files`. */
@@ -47,7 +48,7 @@ export function variables(values: Record<string, string | number | readonly stri
     .join("");
 }
 
-/** A program in another language. Backslashes are its own, except the one in `\${`; nothing can be put into it. */
-export function program({ raw }: TemplateStringsArray): string {
-  return raw.join("").replaceAll("\\${", "${").trimStart();
+/** A file of programs/. The build puts a copy of that folder beside the bundle. */
+export function readProgram(name: string): string {
+  return readFileSync(new URL(`programs/${name}`, import.meta.url), "utf8");
 }

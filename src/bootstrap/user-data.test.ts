@@ -70,7 +70,7 @@ test.each([
   const cluster = clusterFacts({ endpoint: { type: "vip", vip: { holder: "keepalived" } } }, { endpointHost });
   const conf = unpack(userData(cluster, machineFacts(cluster, "init"))).read("/etc/keepalived/keepalived.conf");
 
-  expect(conf).toContain(`virtual_router_id ${id}\n`);
+  expect(conf).toContain(`$ROUTER_ID=${id}\n`);
   expect(conf).not.toContain("unicast");
 });
 

@@ -3,7 +3,7 @@ import type { ClusterKeys, KeyPair } from "../store/record.ts";
 import { apiServerFiles } from "./api-server.ts";
 import { hostFiles } from "./host.ts";
 import type { ClusterFacts, MachineFacts } from "./input.ts";
-import { programFiles } from "./node/files.ts";
+import { programFiles } from "./programs.ts";
 import { kubeadmFiles } from "./registration.ts";
 import { file, type NodeFile, toYAML } from "./text.ts";
 import { userFiles } from "./user-files.ts";

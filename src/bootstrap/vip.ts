@@ -2,7 +2,7 @@
 import type { Spec } from "../spec/cluster.ts";
 import { kubeVipImage } from "./images.ts";
 import type { ClusterFacts, MachineFacts } from "./input.ts";
-import { file, type NodeFile, toYAML } from "./text.ts";
+import { file, type NodeFile, readProgram, toYAML } from "./text.ts";
 
 export function holderOf({ endpoint }: Spec): "kube-vip" | "keepalived" | "none" {
   return endpoint.type === "vip" ? endpoint.vip.holder : "none";
@@ -68,52 +68,14 @@ export function kubeVipPod(spec: Spec, kubeconfig: string, own: Record<string, s
   };
 }
 
-/**
- * Peers find each other by multicast, so no machine needs to know the others. A ready API server only raises the
- * priority: when all are slow at once, someone still holds the address. The fence takes it away outright.
- *
- * Equal peers often take the address in the same instant, and the network may hear the loser's ARP last. So the loser
- * tells the winner as it gives way, and the winner announces itself again then and after 1 s, not the default 5.
- */
+/** The fixed configuration, after the definitions of its parameters. */
 function keepalived({ spec, endpointHost }: ClusterFacts): string {
-  const routerID = Number(endpointHost.split(".")[3]) || 255;
-  return `global_defs {
-  enable_script_security
-  script_user root
-  vrrp_version 3
-  vrrp_higher_prio_send_advert true
-  vrrp_garp_master_delay 1
-  vrrp_garp_lower_prio_delay 1
-  vrrp_garp_master_refresh 30
-}
-vrrp_script ready {
-  script "/usr/bin/curl -ksf -m 2 -o /dev/null https://127.0.0.1:${spec.endpoint.port}/readyz"
-  interval 1
-  timeout 3
-  fall 2
-  weight 50
-  init_fail
-}
-track_file fenced {
-  file /run/davit-fenced
-  weight 0
-  init_file 0
-}
-vrrp_instance api {
-  state BACKUP
-  interface {{ interface }}
-  virtual_router_id ${routerID}
-  priority 100
-  advert_int 0.5
-  virtual_ipaddress {
-    ${endpointHost}
-  }
-  track_script {
-    ready
-  }
-  track_file {
-    fenced
-  }
-}
-`;
+  const parameters = {
+    VIP: endpointHost,
+    PORT: spec.endpoint.port,
+    ROUTER_ID: Number(endpointHost.split(".")[3]) || 255,
+    INTERFACE: "{{ interface }}",
+  };
+  const definitions = Object.entries(parameters).map(([name, value]) => `$${name}=${value}\n`);
+  return definitions.join("") + readProgram("keepalived.conf");
 }

@@ -1,5 +1,5 @@
 // The programs that read a machine's user data judge it.
-import { execFileSync, spawnSync } from "node:child_process";
+import { execFileSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
@@ -86,21 +86,6 @@ test("kubeadm issues the cluster's certificates from Davit's authorities", () =>
   expect(said.match(/Using (the )?existing/g)).toHaveLength(4);
   expect(said).toMatch(/apiserver serving cert is signed for DNS names \[api.example.com .*192.0.2.10/);
   expect(readFileSync(join(pki, "etcd/peer.crt"), "utf8")).toContain("CERTIFICATE");
-});
-
-test.each(KINDS)("the programs of %s pass ShellCheck, or compile", (kind) => {
-  const { files, read } = told(kind);
-  const programs = files.filter(({ content }) => content.startsWith("#!"));
-  const settings = save("settings", read("/etc/davit/settings"));
-
-  expect(programs).not.toEqual([]);
-  for (const { path, content } of programs) {
-    const saved = save(path, content.replace("source /etc/davit/settings", `source ${settings}`));
-    const { stdout, stderr, status } = content.includes("python3\n")
-      ? spawnSync("python3", ["-m", "py_compile", saved], { encoding: "utf8" })
-      : spawnSync(program("shellcheck"), ["--external-sources", "--exclude=SC1091", saved], { encoding: "utf8" });
-    expect({ path, said: stdout + stderr, status }).toEqual({ path, said: "", status: 0 });
-  }
 });
 
 const tricky = fc.constantFrom(

@@ -4,7 +4,7 @@ import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { INSTALL } from "../../src/bootstrap/node/install.ts";
+import { readProgram } from "../../src/bootstrap/text.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "davit-containerd-"));
 const run = (command: string, ...words: string[]) =>
@@ -27,7 +27,7 @@ function configured(shipped: string | undefined, { mirrors = false } = {}) {
   if (mirrors) mkdirSync(join(etc, "certs.d"));
   const script = `set -eu
     REGISTRY=mirror.test STATE=. RESTART_CONTAINERD=
-    ${moved(INSTALL)}
+    ${moved(readProgram("steps/containerd.sh"))}
     containerd() { package/usr/bin/containerd --config ${etc}/config.toml "$@"; }
     kubeadm_image() { echo "mirror.test/$1:3.10"; }
     must() { echo "\${@:2}"; }

@@ -17,6 +17,7 @@ const PACKAGES = {
   kubeadm: "kubernetes-server=1.34.3",
   kubectl: "kubernetes-client=1.34.3",
   kustomize: "kustomize=5.8.1",
+  ruff: "ruff=0.16.9",
   shellcheck: "shellcheck=0.11.0",
   sops: "go-sops=3.13.1",
 };

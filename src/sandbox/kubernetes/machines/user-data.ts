@@ -134,7 +134,7 @@ function controlPlaneOf(files: Files, local: unknown): ControlPlaneSetup {
     etcdCA: authority("etcd/ca"),
     address: typeof address === "string" ? address : undefined,
     port: Number(dig(local, "localAPIEndpoint", "bindPort") ?? 6443),
-    holdsEndpoint: holders.some((text) => text.split(/[\s"'/]+/).includes(setting(files, "ENDPOINT_HOST"))),
+    holdsEndpoint: holders.some((text) => text.split(/[\s"'/=]+/).includes(setting(files, "ENDPOINT_HOST"))),
     extraPods: manifests
       .filter((pod) => pod?.kind === "Pod")
       .map(({ metadata, spec }) => ({ name: metadata.name, image: spec.containers[0]?.image ?? "" })),

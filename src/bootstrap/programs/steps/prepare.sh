@@ -1,14 +1,13 @@
-// The part of /etc/davit/bootstrap that readies files, disks and the kernel.
-import { program } from "../text.ts";
+# shellcheck shell=bash
+# Readies files, disks and the kernel.
 
-export const PREPARE = program`
 own_interface() { ip -o address show to "$ADDRESS" | awk '{ print $2; exit }'; }
 
 fill_templates() {
   local id path
   id=$(</var/lib/cloud/data/instance-id)
   printf '{"providerID": "openstack:///%s"}\n' "$id" >/etc/davit/patches/kubeletconfiguration01+merge.json
-  for path in "\${TEMPLATES[@]}"; do
+  for path in "${TEMPLATES[@]}"; do
     sed -i --follow-symlinks "s/{{ instance_id }}/$id/g" "$path"
   done
   if [[ $HOLDER == keepalived ]]; then
@@ -22,7 +21,7 @@ fill_templates() {
 find_disk() {
   local disk
   for _ in {1..180}; do
-    for disk in /dev/disk/by-id/*"\${1:0:20}"*; do
+    for disk in /dev/disk/by-id/*"${1:0:20}"*; do
       if [[ -b $disk && $disk != *-part[0-9]* ]]; then
         echo "$disk"
         return
@@ -50,11 +49,11 @@ mount_volume() {
 }
 
 mount_volumes() {
-  ((\${#VOLUME_IDS[@]})) || return 0
+  ((${#VOLUME_IDS[@]})) || return 0
   local index
   run systemctl stop containerd || true
-  for index in "\${!VOLUME_IDS[@]}"; do
-    mount_volume "\${VOLUME_IDS[index]}" "\${VOLUME_PATHS[index]}"
+  for index in "${!VOLUME_IDS[@]}"; do
+    mount_volume "${VOLUME_IDS[index]}" "${VOLUME_PATHS[index]}"
   done
   systemctl daemon-reload
   run systemctl start containerd || true
@@ -68,4 +67,3 @@ prepare_kernel() {
   run modprobe -a overlay br_netfilter || true
   must "cannot turn on forwarding in the kernel" sysctl -e -p /etc/sysctl.d/90-davit.conf
 }
-`;

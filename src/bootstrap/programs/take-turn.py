@@ -1,7 +1,3 @@
-import { program } from "../text.ts";
-
-/** /etc/davit/take-turn. Python, which every image has for cloud-init's sake. */
-export const TURN = program`
 #!/usr/bin/env python3
 """Usage: take-turn API NAME ADDRESS COMMAND...
 
@@ -179,4 +175,3 @@ if __name__ == "__main__":
         sys.exit(main(*sys.argv[1:]))
     except OSError as error:
         sys.exit(f"error: cannot take a turn to join: {error}")
-`;

@@ -1,7 +1,6 @@
-// The part of /etc/davit/bootstrap that joins a cluster, however long that takes.
-import { program } from "../text.ts";
+# shellcheck shell=bash
+# Joins a cluster, however long that takes.
 
-export const JOIN = program`
 # kubeadm needs the cluster to have signed its public notice with this machine's token, and checks the CA itself.
 wait_for_cluster() {
   local notice now said=
@@ -66,4 +65,3 @@ join_cluster() {
     pause=$((pause < 16 ? pause * 2 : 30))
   done
 }
-`;

@@ -1,7 +1,6 @@
-// The part of /etc/davit/bootstrap that starts a cluster.
-import { program } from "../text.ts";
+# shellcheck shell=bash
+# Starts a cluster.
 
-export const INIT = program`
 check_machine() {
   say "checking the machine and pulling images"
   until run kubeadm init phase preflight --config "$CONFIG"; do
@@ -23,8 +22,8 @@ answer_endpoint() {
     if [[ $1 == yes ]]; then echo "127.0.0.1 $ENDPOINT_HOST # davit" >>/etc/hosts; fi
     return
   fi
-  while "$tables" -D "\${rule[@]}" 2>/dev/null; do :; done
-  if [[ $1 == yes ]]; then "$tables" -I "\${rule[@]}"; fi
+  while "$tables" -D "${rule[@]}" 2>/dev/null; do :; done
+  if [[ $1 == yes ]]; then "$tables" -I "${rule[@]}"; fi
 }
 
 # Nothing is reset between tries: others may be using the cluster already, and every phase can run twice.
@@ -45,4 +44,3 @@ init_cluster() {
     mv /etc/kubernetes/kube-vip.yaml /etc/kubernetes/manifests/
   fi
 }
-`;

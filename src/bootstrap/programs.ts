@@ -1,0 +1,71 @@
+// Which files of programs/ a machine gets. They are fixed text; all that differs is in /etc/davit/settings.
+import { hostPort } from "../base/addresses.ts";
+import { repositoryKeyOf, repositoryOf } from "./host.ts";
+import { mirrorOf } from "./images.ts";
+import type { ClusterFacts, MachineFacts } from "./input.ts";
+import { skippedPhases } from "./registration.ts";
+import { file, type NodeFile, readProgram, variables } from "./text.ts";
+import { joinToken } from "./tokens.ts";
+import { templatePaths } from "./user-files.ts";
+import { holderOf } from "./vip.ts";
+
+const STEPS = { init: ["init"], join: ["join"], restore: ["init", "restore"] };
+
+export function programFiles(cluster: ClusterFacts, machine: MachineFacts): NodeFile[] {
+  return [
+    file("/etc/davit/settings", settings(cluster, machine)),
+    executable("bootstrap.sh"),
+    ...["common", "prepare", "install", "containerd", ...STEPS[machine.task]].map(steps),
+    unit("davit-bootstrap.service"),
+    ...(machine.pool.role === "controlPlane" ? controlPlaneFiles(machine) : []),
+  ];
+}
+
+function controlPlaneFiles({ task }: MachineFacts): NodeFile[] {
+  return [
+    steps("control-plane"),
+    executable("metadata-guard.sh"),
+    unit("davit-metadata-guard.service"),
+    executable("fence.sh"),
+    unit("davit-fence.service"),
+    ...(task === "join" ? [executable("take-turn.py")] : []),
+    ...(task === "restore" ? [executable("receive-snapshot.py")] : []),
+  ];
+}
+
+function settings({ spec, keys, endpointHost }: ClusterFacts, machine: MachineFacts): string {
+  const { pool } = machine;
+  return variables({
+    TASK: machine.task,
+    ROLE: pool.role,
+    NAME: machine.name,
+    VERSION: pool.version,
+    ADDRESS: machine.addresses[0] ?? "",
+    ENDPOINT_HOST: endpointHost,
+    PORT: spec.endpoint.port,
+    API: `https://${hostPort(endpointHost, spec.endpoint.port)}`,
+    HOLDER: pool.role === "controlPlane" ? holderOf(spec) : "none",
+    TOKEN_ID: joinToken(keys, machine.tokenLabel).reveal().slice(0, 6),
+    SKIP_PHASES: ["preflight", "show-join-command", ...skippedPhases(spec)].join(","),
+    REPOSITORY: repositoryOf(pool),
+    REPOSITORY_KEY: repositoryKeyOf(pool),
+    REGISTRY: mirrorOf(spec) ?? "",
+    RESTART_CONTAINERD: pool.proxy || pool.trustedCAs?.length ? "yes" : "",
+    TEMPLATES: templatePaths(machine),
+    VOLUME_IDS: machine.volumes.map(({ id }) => id),
+    VOLUME_PATHS: machine.volumes.map(({ mountPath }) => mountPath),
+  });
+}
+
+function executable(name: string): NodeFile {
+  return file(`/etc/davit/${name.replace(/\.\w+$/, "")}`, readProgram(name), "0700");
+}
+
+/** Functions that /etc/davit/bootstrap loads. */
+function steps(name: string): NodeFile {
+  return file(`/etc/davit/steps/${name}.sh`, readProgram(`steps/${name}.sh`));
+}
+
+function unit(name: string): NodeFile {
+  return file(`/etc/systemd/system/${name}`, readProgram(name), "0644");
+}

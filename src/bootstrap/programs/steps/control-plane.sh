@@ -1,0 +1,23 @@
+# shellcheck shell=bash
+# Starts what every control-plane machine runs beside Kubernetes.
+
+guard_metadata() {
+  must "cannot keep pods from the metadata service" systemctl enable --now davit-metadata-guard
+}
+
+start_keepalived() {
+  if [[ $HOLDER == keepalived ]]; then must "keepalived does not start" systemctl enable --now keepalived; fi
+}
+
+serve_endpoint() {
+  must "cannot start davit-fence" systemctl enable --now davit-fence
+  start_keepalived
+}
+
+# issue NAME AUTHORITY SUBJECT EXTENSION: writes /run/davit/NAME.pem, a key with its certificate.
+issue() {
+  local ca=/etc/kubernetes/pki/$2 out=/run/davit/$1.pem
+  openssl req -new -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj "$3" -keyout "$out" -out "$out.csr" &&
+    openssl x509 -req -in "$out.csr" -CA "$ca.crt" -CAkey "$ca.key" -set_serial "$(date +%s%N)" -days 30 \
+      -extfile <(echo "$4") >>"$out"
+}

@@ -1,0 +1,149 @@
+// The programs that machines run: judged by linters, and run as they are with stand-ins for what they call.
+import { spawnSync } from "node:child_process";
+import { readdirSync } from "node:fs";
+import { expect, test } from "vitest";
+import { parse } from "yaml";
+import { told } from "../support/bootstrap.ts";
+import { debianProgram } from "../support/debian.ts";
+import { program } from "../support/programs.ts";
+import { scratchMachine } from "../support/scratch-machine.ts";
+
+const FOLDER = "src/bootstrap/programs";
+const sources = (ending) =>
+  readdirSync(FOLDER, { recursive: true })
+    .filter((name) => name.endsWith(ending))
+    .map((name) => `${FOLDER}/${name}`);
+
+test.each([
+  ["shellcheck", ["--exclude=SC1091", ...sources(".sh")]],
+  ["ruff", ["check", "--quiet", "--no-cache", "--line-length=120", "--select=E,F,W,B,I", ...sources(".py")]],
+])("%s finds nothing", (name, words) => {
+  const { stdout, stderr, status } = spawnSync(program(name), words, { encoding: "utf8" });
+  expect({ said: stdout + stderr, status }).toEqual({ said: "", status: 0 });
+});
+
+test.each(["init", "controlPlane", "worker", "restore"])("the programs of %s have each setting they read", (kind) => {
+  const { files, read } = told(kind);
+  const scripts = files.filter(({ path }) => /^\/etc\/davit\/(bootstrap|steps)/.test(path));
+  const input = [read("/etc/davit/settings"), ...scripts.map(({ content }) => content)].join("\n");
+  const words = ["--shell=bash", "--enable=check-unassigned-uppercase", "--include=SC2154,SC2153", "-"];
+  expect(spawnSync(program("shellcheck"), words, { input, encoding: "utf8" })).toMatchObject({ stdout: "", status: 0 });
+});
+
+test("systemd accepts the units, and finds their programs", () => {
+  debianProgram("systemd-analyze", "systemd");
+  const said = scratchMachine("controlPlane").run("systemd-analyze verify /etc/systemd/system/davit-* 2>&1");
+  expect(said).toBe("");
+});
+
+/** With an image that has all it needs. */
+function readyMachine(kind, spec = {}, kubeadm = "") {
+  const machine = scratchMachine(kind, spec);
+  machine.write("/var/lib/cloud/data/instance-id", "1234");
+  machine.write("/etc/fstab", "");
+  machine.standIn({
+    ...Object.fromEntries(["systemctl", "modprobe", "sysctl", "sync", "sleep", "conntrack"].map((name) => [name, ""])),
+    iptables: "[[ $1 != -D ]]",
+    containerd: "echo SystemdCgroup = true",
+    curl: "source /etc/davit/settings; echo jws-kubeconfig-$TOKEN_ID",
+    kubelet: "source /etc/davit/settings; echo Kubernetes $VERSION",
+    kubeadm: `source /etc/davit/settings; [[ $1 != version ]] || exec echo $VERSION\n${kubeadm}`,
+  });
+  return machine;
+}
+
+const changes = (machine) => machine.calls().filter((call) => /^kubeadm (init|join|reset)/.test(call));
+
+test("the first machine answers for the endpoint during init, and no longer", () => {
+  const machine = readyMachine("init");
+  expect(machine.run("/etc/davit/bootstrap")).toMatch(/^davit: starting\n.*davit: done\n$/s);
+  expect(machine.calls().filter((call) => /^(iptables|kubeadm init --config)/.test(call))).toEqual([
+    expect.stringMatching(/^iptables -D OUTPUT .* -d 192.0.2.10 .* 6443 -j REDIRECT/),
+    expect.stringMatching(/^iptables -I OUTPUT/),
+    expect.stringMatching(/^kubeadm init/),
+    expect.stringMatching(/^iptables -D OUTPUT/),
+  ]);
+});
+
+test("a worker cleans up after a failed join, and once it has joined does not join again", () => {
+  const machine = readyMachine("worker", {}, "[[ $1 != join || -e /failed ]] || { touch /failed; exit 1; }");
+  expect(machine.run("/etc/davit/bootstrap")).toMatch(/davit: done\n$/);
+  expect(changes(machine).map((call) => call.split(" ")[1])).toEqual(["join", "reset", "join"]);
+  machine.run("/etc/davit/bootstrap");
+  expect(changes(machine)).toEqual([]);
+});
+
+test("the console quotes a failure without its secrets", () => {
+  const preKubeadmCommands = ["echo abcdef.0123456789abcdef https://me:word@proxy.test; false"];
+  const machine = readyMachine("worker", { machineDefaults: { preKubeadmCommands } });
+  expect(machine.attempt("/etc/davit/bootstrap >/dev/null; cat /dev/console").stdout).toContain(
+    "davit: | abcdef.[secret] https://[secret]@proxy.test\ndavit: failed: one of the preKubeadmCommands failed\n",
+  );
+});
+
+test.each([
+  ["v1.29.15", "davit: installing conntrack\n"],
+  ["v1.31.14", "davit: installing conntrack\n"],
+  ["v1.32.0", ""],
+])("an image without conntrack gets it if kubeadm %s demands it", (version, expected) => {
+  const machine = readyMachine("worker", { kubernetes: { version } });
+  machine.standIn({ "apt-get": "", dpkg: "" });
+  expect(machine.run("rm -f /{stand-ins,usr/sbin}/conntrack; /etc/davit/bootstrap install_packages")).toBe(expected);
+});
+
+test.each([
+  ["1.7.2.0.ubuntu", "dump"],
+  ["v2.0.5", "migrate"],
+  ["2.0.0", "migrate"],
+  ["v2.2.0", "dump"],
+])("containerd %s gives its whole configuration by %s", (version, command) => {
+  const machine = readyMachine("worker");
+  machine.write("/etc/containerd/config.toml", "version = 2\n");
+  machine.standIn({
+    containerd: `[[ $1 != --version ]] || exec echo "containerd containerd.io ${version} abc"
+      printf '# %s\\n[runtimes.runc.options]\\n' "$2"`,
+  });
+  expect(machine.run("/etc/davit/bootstrap configure_containerd; cat /etc/containerd/config.toml")).toBe(
+    `# ${command}\n[runtimes.runc.options]\nSystemdCgroup = true\n`,
+  );
+});
+
+test("kube-vip announces the address on the first port's interface", () => {
+  const machine = readyMachine("controlPlane", { endpoint: { type: "vip" } });
+  machine.standIn({ ip: '[[ $5 == 192.0.2.11 ]] && echo "3: ens4    inet 192.0.2.11/24"' });
+  const pod = parse(machine.run("/etc/davit/bootstrap fill_templates; cat /etc/kubernetes/manifests/kube-vip.yaml"));
+  expect(pod.spec.containers[0].env).toContainEqual({ name: "vip_interface", value: "ens4" });
+});
+
+test("the console says why apt passed over a repository, not only that a package is unknown", () => {
+  const machine = scratchMachine("worker");
+  const lines = [
+    "W: GPG error: http://apt.test InRelease: The following signatures were invalid: EXPKEYSIG 0123",
+    "W: Failed to fetch http://apt.test/InRelease  Temporary failure resolving 'apt.test'",
+    ...["kubeadm", "kubelet", "kubectl"].map((name) => `E: Unable to locate package ${name}`),
+  ];
+  machine.write("/run/davit/output", ["Reading package lists...", ...lines, ""].join("\n"));
+  expect(machine.run("/etc/davit/bootstrap explain")).toBe(lines.map((line) => `davit: | ${line}\n`).join(""));
+});
+
+test("the fence turns clients away while etcd is down, and lifts when it is back", () => {
+  const machine = scratchMachine("controlPlane");
+  machine.standIn({
+    iptables: "[[ $1 != -D ]]",
+    ss: "[[ ! -e /etcd ]] || echo LISTEN",
+    sleep: "cat /run/davit-fenced; [[ ! -e /etcd ]] || kill $PPID; touch /etcd",
+  });
+  expect(machine.attempt("/etc/davit/fence; true").stdout).toBe("1\n0\n");
+  expect(machine.calls().filter((call) => call.startsWith("iptables -I"))).toEqual([
+    "iptables -I INPUT -w -p tcp --dport 6443 -j REJECT --reject-with tcp-reset",
+  ]);
+});
+
+test("the metadata guard adds its rule only where it is missing", () => {
+  const machine = scratchMachine("controlPlane");
+  machine.standIn({ iptables: "[[ $4 != -C ]]", ip6tables: "" });
+  machine.run("/etc/davit/metadata-guard");
+  expect(machine.calls().filter((call) => call.includes(" -I "))).toEqual([
+    "iptables -w -t mangle -I FORWARD -d 169.254.169.254 -j DROP",
+  ]);
+});
