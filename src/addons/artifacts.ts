@@ -2,10 +2,16 @@ import { randomUUID } from "node:crypto";
 import { mkdir, readFile, rename, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { failure, note } from "../base/problems.ts";
-import { download, MAX_BYTES, type Route, shown } from "../net/download.ts";
+import type { Surroundings } from "../cluster/local-files.ts";
+import { download, MAX_BYTES, shown } from "../net/download.ts";
 import { sha256 } from "./catalog/digest.ts";
 import type { Artifact } from "./catalog/releases.ts";
 import { ADDONS, type Findings } from "./findings.ts";
+
+export interface Route extends Surroundings {
+  /** Used instead of the environment's. */
+  proxy?: string;
+}
 
 /** An artifact whose address may take a request to find. */
 export interface Wanted extends Omit<Artifact, "url"> {
@@ -32,7 +38,7 @@ export async function obtain(artifact: Wanted, route: Route): Promise<Buffer> {
   const cached = slot ? await readIfThere(slot) : undefined;
   if (cached && sha256(cached) === artifact.sha256) return cached;
   const url = await addressOf(artifact);
-  const bytes = verified(await download(url, route), artifact, shown(url));
+  const bytes = verified(await downloadBy(route, url), artifact, shown(url));
   // A cache that cannot be written costs only time.
   if (slot) await writeWhole(slot, bytes).catch(() => undefined);
   return bytes;
@@ -85,4 +91,9 @@ async function writeWhole(path: string, bytes: Buffer): Promise<void> {
   await mkdir(dirname(path), { recursive: true });
   await writeFile(draft, bytes, { mode: 0o600 });
   await rename(draft, path);
+}
+
+export function downloadBy({ proxy, env, options: { http, signal } }: Route, url: string): Promise<Buffer> {
+  const proxies = proxy ? { http_proxy: proxy, https_proxy: proxy } : env;
+  return download(url, { env: proxies, allowHost: http?.allowHost, signal });
 }

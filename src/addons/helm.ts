@@ -9,7 +9,8 @@ import { failure } from "../base/problems.ts";
 import { documentsOf } from "../base/yaml.ts";
 import type { Surroundings } from "../cluster/local-files.ts";
 import type { KubeObject } from "../kubernetes/api.ts";
-import { download, MAX_BYTES, type Route, shown } from "../net/download.ts";
+import { MAX_BYTES, shown } from "../net/download.ts";
+import { downloadBy, type Route } from "./artifacts.ts";
 import { digest, sha256 } from "./catalog/digest.ts";
 import { parseManifests, withoutLateHooks } from "./catalog/manifests.ts";
 
@@ -97,7 +98,7 @@ const releases = z.array(z.object({ version: z.string(), urls: z.array(z.string(
 /** Where a repository keeps a chart's archive. */
 export async function findChart(repo: string, chart: string, version: string, route: Route): Promise<string> {
   const base = repo.replace(/\/*$/, "/");
-  const text = (await download(`${base}index.yaml`, route)).toString();
+  const text = (await downloadBy(route, `${base}index.yaml`)).toString();
   const [index] = documentsOf(text, `The index of ${shown(repo)}`, {
     schema: "failsafe",
     limits: { values: 2_000_000 },

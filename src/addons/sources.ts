@@ -6,10 +6,10 @@ import { DavitError, type FieldPath, failure, type Problem, warning } from "../b
 import { decodeText, readText } from "../base/text.ts";
 import { localPath } from "../cluster/local-files.ts";
 import type { KubeObject } from "../kubernetes/api.ts";
-import { MAX_BYTES, type Route, shown } from "../net/download.ts";
+import { MAX_BYTES, shown } from "../net/download.ts";
 import type { Manifest } from "../spec/addons.ts";
 import type { Spec } from "../spec/cluster.ts";
-import { obtain, repinned, type Wanted } from "./artifacts.ts";
+import { obtain, type Route, repinned, type Wanted } from "./artifacts.ts";
 import { ciliumValues, cniObjects } from "./catalog/cni.ts";
 import { withMirror } from "./catalog/images.ts";
 import { parseManifests } from "./catalog/manifests.ts";

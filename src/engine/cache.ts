@@ -1,4 +1,5 @@
-import { type Clock, MINUTE, SECOND } from "../base/clock.ts";
+import { MINUTE, SECOND } from "../base/clock.ts";
+import { poll, type Waiter } from "../base/poll.ts";
 import { DavitError, failure } from "../base/problems.ts";
 import { type Kind, type Resource, stateOf } from "./kind.ts";
 
@@ -16,13 +17,6 @@ export function pollDelay(waited: number, pending = 1): number {
   return Math.min(Math.max(waited / 8, least), 8 * SECOND);
 }
 
-interface Surroundings {
-  clock: Clock;
-  signal?: AbortSignal;
-  /** Called at each poll. */
-  heartbeat?: () => Promise<void>;
-}
-
 export interface WaitOptions {
   signal?: AbortSignal;
   onWait?: (reason: string) => void;
@@ -31,7 +25,7 @@ export interface WaitOptions {
 /** What the cloud holds, as far as this run knows: one listing for each kind, shared by all who ask. */
 export class ResourceCache<Context> {
   readonly context: Context;
-  readonly #surroundings: Surroundings;
+  readonly #waiter: Waiter;
   readonly #listings = new Map<string, Promise<Resource[]>>();
   readonly #nextPolls = new Map<string, Promise<Resource[]>>();
   readonly #underWay = new Map<string, Promise<unknown>>();
@@ -42,9 +36,9 @@ export class ResourceCache<Context> {
   readonly #deleted = new Set<string>();
   readonly #inspected = new WeakMap<Resource, Promise<Resource>>();
 
-  constructor(context: Context, surroundings: Surroundings) {
+  constructor(context: Context, waiter: Waiter) {
     this.context = context;
-    this.#surroundings = surroundings;
+    this.#waiter = waiter;
   }
 
   /** For a cluster that is known to have nothing yet. */
@@ -133,33 +127,32 @@ export class ResourceCache<Context> {
     { signal, onWait }: WaitOptions = {},
     reasonToWait: (live: Live) => string | undefined,
   ): Promise<Live | undefined> {
-    const { clock } = this.#surroundings;
-    const start = clock.now();
+    let live: Live | undefined = first;
     let pending = 1;
-    for (let live: Live | undefined = first; live; ) {
-      const reason = reasonToWait(live);
-      if (!reason) return live;
-      const waited = clock.now() - start;
+    // The pause between two looks is the wait for the next listing, which all who wait share.
+    const sleep = async (delay: number): Promise<void> => {
+      const listed = await this.poll(kind, delay);
+      live = listed.find((each) => each.id === first.id);
+      pending = listed.filter(reasonToWait).length;
+    };
+    const clock = { now: (): number => this.#waiter.clock.now(), sleep };
+    await poll({ clock }, { every: ({ waited }) => pollDelay(waited, pending) }, async ({ waited }) => {
+      const reason = live && reasonToWait(live);
+      if (!live || !reason) return true;
       if (waited > PATIENCE) {
-        throw failure(
-          "cloud-too-slow",
-          `The ${kind.name} ${live.name} (${live.id}) is still ${reason} after 30 minutes.`,
-          {
-            hint: "Ask the cloud's operator about it, then run the command again.",
-          },
-        );
+        const message = `The ${kind.name} ${live.name} (${live.id}) is still ${reason} after 30 minutes.`;
+        throw failure("cloud-too-slow", message, {
+          hint: "Ask the cloud's operator about it, then run the command again.",
+        });
       }
       onWait?.(reason);
       signal?.throwIfAborted();
-      const listed = await this.poll(kind, pollDelay(waited, pending));
-      live = listed.find((each) => each.id === first.id);
-      pending = listed.filter(reasonToWait).length;
-    }
-    return undefined;
+    });
+    return live;
   }
 
   async #listAfter(kind: Kind<Context>, delay: number): Promise<void> {
-    const { clock, signal, heartbeat } = this.#surroundings;
+    const { clock, signal, heartbeat } = this.#waiter;
     // A cloud that is slow to list is not helped by being asked again meanwhile.
     if (delay > 0) await this.#underWay.get(kind.name);
     await clock.sleep(delay, signal).finally(() => this.#nextPolls.delete(kind.name));

@@ -1,5 +1,6 @@
 import { setImmediate } from "node:timers/promises";
 import { type Clock, SECOND } from "../base/clock.ts";
+import { poll, type Round } from "../base/poll.ts";
 import { LAG, type ResourceCache } from "./cache.ts";
 import type { Kind, Resource } from "./kind.ts";
 import type { Timeline } from "./timeline.ts";
@@ -27,15 +28,16 @@ export async function persist<Context, Value>(
   engine: Engine<Context>,
   write: (attempt: number) => Promise<Value>,
 ): Promise<Value> {
-  for (let attempt = 0; ; attempt++) {
+  const every = ({ number }: Round): number => Math.min(2 ** number, 30) * SECOND;
+  const { value } = await poll(engine, { every }, async ({ number }) => {
     try {
       await engine.beforeWrite();
-      return await write(attempt);
+      return { value: await write(number) };
     } catch (thrown) {
-      if (attempt === ATTEMPTS || !engine.isRetryable(thrown)) throw thrown;
-      await engine.clock.sleep(Math.min(2 ** attempt, 30) * SECOND, engine.signal);
+      if (number === ATTEMPTS || !engine.isRetryable(thrown)) throw thrown;
     }
-  }
+  });
+  return value;
 }
 
 interface Order {

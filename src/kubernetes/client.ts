@@ -1,7 +1,9 @@
 import { setMaxListeners } from "node:events";
 import { type Clock, MINUTE, SECOND } from "../base/clock.ts";
+import { poll, type Waiter } from "../base/poll.ts";
 import { DavitError } from "../base/problems.ts";
 import { readAtMost } from "../base/stream.ts";
+import { doubling } from "../net/backoff.ts";
 import { link, within } from "../net/deadline.ts";
 import { parseJSON } from "./api.ts";
 import { KubernetesError, refusal, unreachable, willPass } from "./errors.ts";
@@ -10,7 +12,7 @@ import { type Access, NotConnected, Transport } from "./transport.ts";
 export interface ConnectOptions extends Access {
   clock: Clock;
   signal?: AbortSignal;
-  /** Awaited before each attempt at a write, which it can forbid by throwing. */
+  /** Awaited before each attempt at a write, which it can forbid by throwing, and before each pause of a wait. */
   beforeWrite?: () => Promise<void>;
 }
 
@@ -41,14 +43,17 @@ export interface Request extends CallOptions {
 export const PATIENCE = 2 * MINUTE;
 const TIMEOUT = 20 * SECOND;
 const MAX_BYTES = 2 ** 28;
+export const backoff = doubling(250, 4 * SECOND, 0.75);
 
 /** Requests that outlast the coming and going of control-plane machines. */
-export class Client {
+export class Client implements Waiter {
   readonly server: string;
   readonly clock: Clock;
   /** Aborts with the caller's signal, or on `close`. */
   readonly signal: AbortSignal;
   readonly beforeWrite: () => Promise<void>;
+  /** `beforeWrite` is what keeps the lease, so every wait calls it too. */
+  readonly heartbeat = (): Promise<void> => this.beforeWrite();
   readonly transport: Transport;
   readonly #life: ReturnType<typeof link>;
 
@@ -67,14 +72,15 @@ export class Client {
     const { signal, release } = link([this.signal, request.signal]);
     const deadline = this.clock.now() + (request.patience ?? PATIENCE);
     try {
-      for (let attempt = 0; ; attempt++) {
+      const waiter = { clock: this.clock, signal, heartbeat: this.heartbeat };
+      const { value } = await poll(waiter, { every: ({ number }) => backoff(number) }, async () => {
         signal.throwIfAborted();
         if (request.method !== "GET" && !request.query?.dryRun) await this.beforeWrite();
         const outcome = await this.#try<T>(request, signal);
-        if ("value" in outcome) return outcome.value;
+        if ("value" in outcome) return outcome;
         if (!outcome.again || this.clock.now() >= deadline) throw outcome.problem;
-        await this.clock.sleep(backoff(attempt), signal);
-      }
+      });
+      return value;
     } finally {
       release();
     }
@@ -129,10 +135,6 @@ export class Client {
     if (value) return value;
     throw this.notKubernetes("does not answer as a Kubernetes API does");
   }
-}
-
-export function backoff(attempt: number): number {
-  return Math.min(250 * 2 ** attempt, 4 * SECOND) * (0.75 + Math.random() / 2);
 }
 
 export function search(query: Query = {}): string {

@@ -1,10 +1,12 @@
 import { SECOND } from "../base/clock.ts";
 import type { Code } from "../base/codes/table.ts";
+import { poll } from "../base/poll.ts";
 import { DavitError } from "../base/problems.ts";
+import { reasonOf } from "../net/faults.ts";
 import type { KubeObject } from "./api.ts";
 import { type CallOptions, Client, type ConnectOptions } from "./client.ts";
 import { Discovery, NEW_KIND_PATIENCE } from "./discovery.ts";
-import { hasStatus, ignoring, reasonOf } from "./errors.ts";
+import { hasStatus, ignoring } from "./errors.ts";
 import { type ListOptions, listAll, type WatchEvent, watchAll } from "./listing.ts";
 
 const PATCH_TYPES = { merge: "application/merge-patch+json", strategic: "application/strategic-merge-patch+json" };
@@ -66,14 +68,13 @@ export class Kubernetes extends Client {
     const path = await this.#discovery.pathOf(object, patience);
     const query = { fieldManager, force: "true", dryRun: dryRun ? "All" : undefined };
     const contentType = "application/apply-patch+yaml";
-    for (const deadline = this.clock.now() + patience; ; await this.clock.sleep(SECOND, this.signal)) {
-      try {
-        return await this.request<T>({ method: "PATCH", path, query, body: object, contentType });
-      } catch (thrown) {
+    const deadline = this.clock.now() + patience;
+    return poll(this, { every: SECOND }, () =>
+      this.request<T>({ method: "PATCH", path, query, body: object, contentType }).catch((thrown): undefined => {
         // This API server may not have heard yet of a kind or a namespace that another has.
         if (!hasStatus(thrown, 404) || this.clock.now() >= deadline) throw thrown;
-      }
-    }
+      }),
+    );
   }
 
   /** One quick try. */

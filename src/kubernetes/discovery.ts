@@ -1,4 +1,5 @@
 import { SECOND } from "../base/clock.ts";
+import { poll } from "../base/poll.ts";
 import { path } from "../openstack/service.ts";
 import type { KubeObject } from "./api.ts";
 import type { Client } from "./client.ts";
@@ -29,15 +30,20 @@ export class Discovery {
   }
 
   async #find(apiVersion: string, kind: string, patience: number): Promise<Resource> {
-    const { clock, signal } = this.#client;
+    const { clock } = this.#client;
     const deadline = clock.now() + patience;
-    for (let fresh = !this.#groups.has(apiVersion); ; fresh = true) {
+    const look = async (): Promise<Resource | undefined> => {
       const found = (await this.#resources(apiVersion)).find((each) => each.kind === kind && !each.name.includes("/"));
-      if (found) return found;
-      this.#groups.delete(apiVersion);
-      if (fresh && clock.now() >= deadline) throw unknownKind(apiVersion, kind);
-      if (fresh) await clock.sleep(SECOND / 2, signal);
-    }
+      if (!found) this.#groups.delete(apiVersion);
+      return found;
+    };
+    const known = this.#groups.has(apiVersion) && (await look());
+    if (known) return known;
+    return poll(this.#client, { every: SECOND / 2 }, async () => {
+      const found = await look();
+      if (!found && clock.now() >= deadline) throw unknownKind(apiVersion, kind);
+      return found;
+    });
   }
 
   #resources(apiVersion: string): Promise<Resource[]> {

@@ -1,4 +1,5 @@
 import { SECOND } from "../base/clock.ts";
+import { poll } from "../base/poll.ts";
 import { failure } from "../base/problems.ts";
 import type { Kubernetes } from "./connect.ts";
 import { ignoring } from "./errors.ts";
@@ -33,7 +34,8 @@ export async function drain(k: Kubernetes, name: string, options: DrainOptions):
 
   const deadline = k.clock.now() + options.timeout;
   let original: Set<string> | undefined;
-  for (let told: string | undefined; ; await k.clock.sleep(POLL, k.signal)) {
+  let told: string | undefined;
+  await poll(k, { every: POLL }, async () => {
     const all = await k.list<Pod>("/api/v1/pods", { fieldSelector: `spec.nodeName=${name}` });
     const pods = all.filter((pod) => !hasEnded(pod));
     original ??= new Set(pods.map(identityOf));
@@ -45,11 +47,11 @@ export async function drain(k: Kubernetes, name: string, options: DrainOptions):
     const obstacle =
       (await evictAll(k, leaving)) ??
       (options.nodeIsUp ? (stillStopping(leaving) ?? (await stillAttached(k, name, pods))) : undefined);
-    if (!obstacle) return;
-    if (k.clock.now() >= deadline) return giveUp(k, name, obstacle, options);
+    if (!obstacle) return true;
+    if (k.clock.now() >= deadline) return giveUp(k, name, obstacle, options).then(() => true);
     if (obstacle.reason !== told) options.onWait?.(obstacle.reason);
     told = obstacle.reason;
-  }
+  });
 }
 
 async function evictAll(k: Kubernetes, pods: readonly Pod[]): Promise<Obstacle | undefined> {

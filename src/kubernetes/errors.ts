@@ -1,5 +1,6 @@
 import type { Code } from "../base/codes/table.ts";
-import { DavitError, error, messageOf } from "../base/problems.ts";
+import { DavitError, error } from "../base/problems.ts";
+import { reasonOf } from "../net/faults.ts";
 import { parseJSON } from "./api.ts";
 
 interface Cause {
@@ -54,23 +55,6 @@ export function unreachable(server: string, cause: unknown): KubernetesError {
       "A private endpoint needs a floating IP, a bastion, HTTPS_PROXY, or a machine on its network.",
     cause,
   });
-}
-
-const NETWORK_FAULTS: Record<string, string> = {
-  ECONNREFUSED: "the connection was refused",
-  ECONNRESET: "the connection was cut",
-  EPIPE: "the connection was cut",
-  UND_ERR_SOCKET: "the connection was cut",
-  EHOSTUNREACH: "there is no route to it",
-  ENETUNREACH: "there is no route to it",
-  ENOTFOUND: "its name does not resolve",
-  UND_ERR_HEADERS_TIMEOUT: "it did not answer in time",
-  UND_ERR_BODY_TIMEOUT: "it did not answer in time",
-};
-
-/** Why something failed, as the end of a sentence. */
-export function reasonOf(thrown: unknown): string {
-  return NETWORK_FAULTS[(thrown as NodeJS.ErrnoException).code ?? ""] ?? messageOf(thrown).trim().replace(/\.$/, "");
 }
 
 const REFUSALS: Record<number, [code: Code, hint: string]> = {

@@ -1,13 +1,15 @@
 import { createHash } from "node:crypto";
 import type { SecureContext } from "node:tls";
 import { MINUTE, SECOND } from "../base/clock.ts";
+import { poll } from "../base/poll.ts";
 import { DavitError, failure } from "../base/problems.ts";
 import type { Secret } from "../base/secret.ts";
 import { lines } from "../base/stream.ts";
+import { reasonOf } from "../net/faults.ts";
 import { parseJSON } from "./api.ts";
 import { backoff, PATIENCE } from "./client.ts";
 import type { Kubernetes } from "./connect.ts";
-import { KubernetesError, reasonOf } from "./errors.ts";
+import { KubernetesError } from "./errors.ts";
 import { type Gateway, GatewayConnection } from "./etcd-gateway.ts";
 import { contextOf } from "./transport.ts";
 
@@ -93,16 +95,13 @@ export class Etcd {
   }
 
   /** The file that `etcdutl snapshot restore` takes: the database, and then its SHA-256. */
-  async snapshot(node: string): Promise<Uint8Array> {
-    for (let attempt = 0; ; attempt++) {
-      try {
-        return await this.#with(node, TIMEOUTS.snapshot, download);
-      } catch (cause) {
+  snapshot(node: string): Promise<Uint8Array> {
+    return poll(this.#k, { every: 2 * SECOND }, ({ number }) =>
+      this.#with(node, TIMEOUTS.snapshot, download).catch((cause: unknown): undefined => {
         this.#k.signal.throwIfAborted();
-        if (attempt === 2) throw failed(`take a snapshot of etcd on ${node}`, cause);
-      }
-      await this.#k.clock.sleep(2 * SECOND, this.#k.signal);
-    }
+        if (number === 2) throw failed(`take a snapshot of etcd on ${node}`, cause);
+      }),
+    );
   }
 
   async #view(node: string): Promise<View> {
@@ -123,19 +122,18 @@ export class Etcd {
   async #change(what: string, nodes: readonly string[], method: string, body: object, done: RegExp): Promise<void> {
     const { clock, signal, beforeWrite } = this.#k;
     const deadline = clock.now() + PATIENCE;
-    for (let attempt = 0; ; attempt++) {
-      const node = nodes[attempt % nodes.length];
+    await poll({ clock, signal }, { every: ({ number }) => backoff(number + 2) }, async ({ number }) => {
+      const node = nodes[number % nodes.length];
       if (!node) throw failed(what, "there is no member to ask");
       await beforeWrite();
       try {
-        return await this.#with(node, TIMEOUTS.change, ({ call }) => call<void>(method, body)).then(() => undefined);
+        return await this.#with(node, TIMEOUTS.change, ({ call }) => call<void>(method, body)).then(() => true);
       } catch (cause) {
         signal.throwIfAborted();
-        if (done.test(reasonOf(cause))) return;
+        if (done.test(reasonOf(cause))) return true;
         if (/bad leader transferee/.test(reasonOf(cause)) || clock.now() >= deadline) throw failed(what, cause);
       }
-      await clock.sleep(backoff(attempt + 2), signal);
-    }
+    });
   }
 
   #with<T>(node: string, timeout: number, use: (gateway: Gateway) => Promise<T>): Promise<T> {

@@ -5,9 +5,11 @@ import { type Dispatcher, Pool } from "undici";
 import { SECOND } from "../base/clock.ts";
 import { DavitError, failure } from "../base/problems.ts";
 import type { Secret } from "../base/secret.ts";
+import type { AllowHost } from "../net/allowed-hosts.ts";
 import { within } from "../net/deadline.ts";
-import { type AllowHost, addressOf, Dialer, type Route, secure } from "../net/route.ts";
-import { KubernetesError, reasonOf } from "./errors.ts";
+import { reasonOf } from "../net/faults.ts";
+import { addressOf, Dialer, type Route, secure } from "../net/route.ts";
+import { KubernetesError } from "./errors.ts";
 
 /** Where a cluster is, and who Davit is to it. Certificates and keys are PEM. */
 export interface Access {

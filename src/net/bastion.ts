@@ -5,8 +5,8 @@ import { hostPort } from "../base/addresses.ts";
 import { SECOND } from "../base/clock.ts";
 import { DavitError, failure } from "../base/problems.ts";
 import type { Secret } from "../base/secret.ts";
-import { reasonOf } from "../kubernetes/errors.ts";
 import { within } from "./deadline.ts";
+import { reasonOf } from "./faults.ts";
 
 export interface Bastion {
   host: string;

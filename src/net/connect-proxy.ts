@@ -6,17 +6,12 @@ import { unescape as percentDecode } from "node:querystring";
 import type { Duplex } from "node:stream";
 import { hostPort } from "../base/addresses.ts";
 import { failure } from "../base/problems.ts";
-import { toBase64 } from "../kubernetes/api.ts";
-import { reasonOf } from "../kubernetes/errors.ts";
+import { reasonOf } from "./faults.ts";
+import { parseProxy } from "./proxy.ts";
 
 /** Asks an HTTP proxy for a tunnel. No message shows its URL, which may hold a password. */
 export async function throughProxy(proxy: string, host: string, port: number, signal: AbortSignal): Promise<Duplex> {
-  if (!/^https?:\/\//i.test(proxy) || !URL.canParse(proxy)) {
-    throw failure("proxy-invalid", "The proxy for Kubernetes is not the URL of an HTTP proxy.", {
-      hint: "Write it as http://host:port, or exempt the cluster in NO_PROXY.",
-    });
-  }
-  const url = new URL(proxy);
+  const url = parseProxy(proxy);
   const [reply, socket, head] = await ask(url, hostPort(host, port), signal).catch((cause: unknown) => {
     signal.throwIfAborted();
     throw new Error(`the proxy ${url.host} failed: ${reasonOf(cause)}`, { cause });
@@ -34,11 +29,11 @@ export async function throughProxy(proxy: string, host: string, port: number, si
   });
 }
 
-type Tunnel = [http.IncomingMessage, Duplex, Buffer];
+type Answer = [http.IncomingMessage, Duplex, Buffer];
 
-async function ask(proxy: URL, target: string, signal: AbortSignal): Promise<Tunnel> {
+async function ask(proxy: URL, target: string, signal: AbortSignal): Promise<Answer> {
   const host = proxy.hostname.replace(/^\[|\]$/g, "");
-  const login = proxy.username && toBase64(percentDecode(`${proxy.username}:${proxy.password}`));
+  const login = proxy.username && Buffer.from(percentDecode(`${proxy.username}:${proxy.password}`)).toString("base64");
   const request = (proxy.protocol === "https:" ? https : http).request({
     host,
     port: proxy.port,
@@ -49,5 +44,5 @@ async function ask(proxy: URL, target: string, signal: AbortSignal): Promise<Tun
     agent: false,
     signal,
   });
-  return (await once(request.end(), "connect")) as Tunnel;
+  return (await once(request.end(), "connect")) as Answer;
 }

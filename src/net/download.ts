@@ -1,64 +1,43 @@
-import { SECOND, systemClock } from "../base/clock.ts";
+import { errors, interceptors, request } from "undici";
+import { SECOND } from "../base/clock.ts";
 import { DavitError, failure, messageOf } from "../base/problems.ts";
-import type { Surroundings } from "../cluster/local-files.ts";
-import type { CloudConfig } from "../openstack/config.ts";
-import { type Reply, Transport } from "../openstack/http/transport.ts";
+import { HostNotAllowed } from "./allowed-hosts.ts";
+import { within } from "./deadline.ts";
+import { type AgentOptions, createAgent, LONGEST_REPLY, readBody } from "./http.ts";
 
 export const MAX_BYTES = 64 * 1024 * 1024;
-const MAX_REDIRECTS = 5;
-const TRIES = 3;
 
-export interface Route extends Surroundings {
-  /** Used instead of the environment's. */
-  proxy?: string;
-}
+const statusCodes = [429, ...Array.from({ length: 100 }, (_, index) => 500 + index)];
+const RETRY = { maxRetries: 2, minTimeout: SECOND, maxTimeout: 2 * SECOND, statusCodes, errorCodes: [] };
+const GET = { headers: { "user-agent": "davit" }, headersTimeout: 30 * SECOND, bodyTimeout: 30 * SECOND };
 
-export async function download(address: string, { proxy, env, options }: Route): Promise<Buffer> {
-  // The cloud's CA and client certificate are not for the rest of the world.
-  const transport = new Transport({ tls: { verify: true } } as CloudConfig, {
-    env: proxy ? { http_proxy: proxy, https_proxy: proxy } : env,
-    allowHost: options.http?.allowHost,
-  });
-  const { signal = new AbortController().signal, clock = systemClock } = options;
-
-  async function get(url: URL): Promise<Reply> {
-    const headers = { "user-agent": "davit" };
-    const request = {
-      method: "GET",
-      url,
-      headers,
-      body: undefined,
-      maxBytes: MAX_BYTES,
-      timeout: 30 * SECOND,
-    } as const;
-    for (let tried = 1; ; tried++) {
-      const reply = await transport.send(request, signal);
-      if (tried === TRIES || (reply.status < 500 && reply.status !== 429)) return reply;
-      await clock.sleep(tried * SECOND, signal);
-    }
-  }
-
+export async function download(address: string, options: AgentOptions & { signal?: AbortSignal }): Promise<Buffer> {
+  const agent = createAgent(options);
+  const dispatcher = agent.compose(interceptors.retry(RETRY), interceptors.redirect({ maxRedirections: 5 }));
   try {
-    let url = new URL(address);
-    for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-      const { status, headers, body } = await get(url);
-      if (status === 200) return body;
-      if (status < 300 || status >= 400 || !headers.location) throw new Error(`the answer was ${status}`);
-      url = new URL(headers.location, url);
-    }
-    throw new Error("it redirects without end");
+    return await within(LONGEST_REPLY, [options.signal], async (signal) => {
+      // A copy of the headers, since undici adds the host to them.
+      const { statusCode, body } = await request(address, { ...structuredClone(GET), dispatcher, signal });
+      const bytes = await readBody(body, MAX_BYTES);
+      if (statusCode === 200) return bytes;
+      throw new Error(`the answer was ${statusCode}`);
+    });
   } catch (cause) {
-    signal.throwIfAborted();
-    if (cause instanceof DavitError) throw cause;
-    const refused = (cause as NodeJS.ErrnoException).code === "HOST_NOT_ALLOWED";
-    const why = `${messageOf(cause)}${refused ? " is not an allowed host" : ""}`;
-    throw failure("download-failed", `Cannot download ${shown(address)}: ${why}.`, {
+    options.signal?.throwIfAborted();
+    if (cause instanceof DavitError && !(cause instanceof HostNotAllowed)) throw cause;
+    throw failure("download-failed", `Cannot download ${shown(address)}: ${explain(cause)}.`, {
       hint: "Check the address and HTTPS_PROXY, or put what `davit export artifacts` lists in a folder and set DAVIT_ARTIFACTS.",
       cause,
     });
   } finally {
-    await transport.close();
+    await agent.destroy();
   }
+}
+
+function explain(thrown: unknown): string {
+  if (thrown instanceof HostNotAllowed) return `${thrown.host} is not an allowed host`;
+  if (thrown instanceof errors.RequestRetryError) return `the answer was ${thrown.statusCode}`;
+  return messageOf(thrown).replace(/^Redirect loop.*/, "it redirects without end");
 }
 
 /** A URL without the parts that may hold a token. */

@@ -1,7 +1,8 @@
 import { isIP } from "node:net";
 import ipaddr from "ipaddr.js";
+import { failure } from "../base/problems.ts";
 
-type Environment = Readonly<Record<string, string | undefined>>;
+export type Environment = Readonly<Record<string, string | undefined>>;
 
 /** The proxy that the environment names for a URL, by curl's conventions. Loopback is never proxied. */
 export function proxyFor(url: string | URL, env: Environment): string | undefined {
@@ -16,6 +17,18 @@ export function proxyFor(url: string | URL, env: Environment): string | undefine
     .split(/[\s,]+/);
   if (exceptions.some((entry) => entry && covers(entry, host, port || (secure ? "443" : "80")))) return undefined;
   return proxy.includes("://") ? proxy : `http://${proxy}`;
+}
+
+/** The value is not shown, as it may hold a password. */
+export function parseProxy(proxy: string): URL {
+  if (/^https?:\/\//i.test(proxy) && URL.canParse(proxy)) return new URL(proxy);
+  throw failure(
+    "proxy-invalid",
+    "HTTPS_PROXY, HTTP_PROXY or the proxy that you named is not the URL of an HTTP proxy.",
+    {
+      hint: "Write it as http://host:port, or exempt the host in NO_PROXY.",
+    },
+  );
 }
 
 function variable(env: Environment, name: string): string {

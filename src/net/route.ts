@@ -1,9 +1,8 @@
-import { lookup } from "node:dns";
 import { once } from "node:events";
-import { connect, isIP, type LookupFunction } from "node:net";
+import { connect, isIP } from "node:net";
 import type { Duplex } from "node:stream";
 import tls from "node:tls";
-import { failure } from "../base/problems.ts";
+import { type AllowHost, checkHost, guardedLookup } from "./allowed-hosts.ts";
 import { type Bastion, BastionLink } from "./bastion.ts";
 import { throughProxy } from "./connect-proxy.ts";
 
@@ -14,16 +13,13 @@ export interface Route {
   bastion?: Bastion;
 }
 
-/** Asked about the target, the bastion and each address that their names resolve to here. The proxy is trusted. */
-export type AllowHost = (hostOrAddress: string) => boolean;
-
 /** Opens streams along a route. A `DavitError` from it will not pass by waiting; any other error may. */
 export class Dialer {
   readonly #proxy: string | undefined;
   readonly #bastion: BastionLink | undefined;
-  readonly #allowHost: AllowHost;
+  readonly #allowHost: AllowHost | undefined;
 
-  constructor({ proxy, bastion }: Route = {}, allowHost: AllowHost = () => true) {
+  constructor({ proxy, bastion }: Route = {}, allowHost?: AllowHost) {
     this.#proxy = proxy;
     this.#allowHost = allowHost;
     this.#bastion = bastion && new BastionLink(bastion, (signal) => this.#firstHop(bastion.host, bastion.port, signal));
@@ -31,7 +27,7 @@ export class Dialer {
 
   async dial(host: string, port: number, signal: AbortSignal): Promise<Duplex> {
     if (!this.#bastion) return this.#firstHop(host, port, signal);
-    if (!this.#allowHost(host)) throw notAllowed(host);
+    checkHost(host, this.#allowHost);
     return this.#bastion.forward(host, port, signal);
   }
 
@@ -40,7 +36,7 @@ export class Dialer {
   }
 
   async #firstHop(host: string, port: number, signal: AbortSignal): Promise<Duplex> {
-    if (!this.#allowHost(host)) throw notAllowed(host);
+    checkHost(host, this.#allowHost);
     if (this.#proxy) return throughProxy(this.#proxy, host, port, signal);
     return opened(connect({ host, port, noDelay: true, lookup: guardedLookup(this.#allowHost) }), "connect", signal);
   }
@@ -75,20 +71,4 @@ async function opened<T extends Duplex>(stream: T, event: string, signal: AbortS
     stream.destroy();
     throw signal.aborted ? signal.reason : thrown;
   }
-}
-
-/** Judges the very addresses that will be dialled, so a name cannot change its answer after the check. */
-function guardedLookup(allowHost: AllowHost): LookupFunction {
-  return (name, options, done) =>
-    lookup(name, options, (problem, found, family) => {
-      const addresses = problem ? [] : [found].flat().map((each) => (typeof each === "string" ? each : each.address));
-      const refused = addresses.find((address) => !allowHost(address));
-      done(refused ? notAllowed(`${name} (${refused})`) : problem, found, family);
-    });
-}
-
-function notAllowed(host: string): Error {
-  return failure("host-not-allowed", `Davit is not allowed to contact ${host}.`, {
-    hint: "Ask whoever runs Davit here to allow that host.",
-  });
 }

@@ -4,8 +4,8 @@ import { type Duplex, pipeline } from "node:stream";
 import { hostPort } from "../base/addresses.ts";
 import { SECOND } from "../base/clock.ts";
 import { DavitError, failure } from "../base/problems.ts";
-import { reasonOf } from "../kubernetes/errors.ts";
 import { within } from "./deadline.ts";
+import { reasonOf } from "./faults.ts";
 import { Dialer, type Route } from "./route.ts";
 
 export interface Tunnel {

@@ -3,7 +3,7 @@ import { lookup } from "node:dns/promises";
 import { isIP } from "node:net";
 import ipaddr from "ipaddr.js";
 import { failure } from "../base/problems.ts";
-import type { AllowHost } from "../net/route.ts";
+import type { AllowHost } from "../net/allowed-hosts.ts";
 import type { Settings } from "./settings.ts";
 
 type Address = ipaddr.IPv4 | ipaddr.IPv6;

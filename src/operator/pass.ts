@@ -5,7 +5,7 @@ import type { Options } from "../cluster/options.ts";
 import type { ProgressEvent } from "../cluster/results.ts";
 import type { ConnectOptions } from "../kubernetes/client.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
-import type { AllowHost } from "../net/route.ts";
+import type { AllowHost } from "../net/allowed-hosts.ts";
 import type { Environment } from "../openstack/config.ts";
 import type { OpenStack } from "../openstack/connect.ts";
 import type { Store } from "../store/store.ts";

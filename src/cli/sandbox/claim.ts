@@ -1,9 +1,11 @@
 // One process at a time runs the saved cloud. Each leaves a claim and then looks for others, so two never both win,
 // and the claim of one that was killed needs no takeover: it is simply ignored.
+
 import { randomUUID } from "node:crypto";
 import { readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { MINUTE } from "../../base/clock.ts";
+import { poll } from "../../base/poll.ts";
 import { failure } from "../../base/problems.ts";
 import { unwritable, writeWhole } from "../files.ts";
 import type { Run } from "../run.ts";
@@ -27,24 +29,21 @@ interface Rival {
 
 /** Waits for its turn, or returns the process that serves the sandbox. */
 export async function claim(run: Run, folder: string): Promise<Claim | Rival> {
-  const { clock, signal } = run.host;
   const file = join(folder, `${OURS}-${randomUUID()}`);
   const release = (): Promise<void> => rm(file, { force: true });
-  const deadline = clock.now() + PATIENCE;
-  for (let round = 0; ; round++) {
+  return poll<Claim | Rival>(run.host, { every: () => 100 + Math.random() * 300 }, async ({ number, waited }) => {
     await writeFile(file, "").catch((cause) => Promise.reject(unwritable(folder, cause)));
     const rivals = await rivalsOf(folder, file);
     const rival = rivals.find(({ url }) => url) ?? rivals[0];
     if (!rival) return { share: (url) => writeWhole(file, url), release };
     await release();
     if (rival.url) return rival;
-    if (round === 3) run.say(`Waiting for process ${rival.pid}, which is using the sandbox.`);
-    if (clock.now() > deadline) {
+    if (number === 3) run.say(`Waiting for process ${rival.pid}, which is using the sandbox.`);
+    if (waited > PATIENCE) {
       const hint = `Run \`davit sandbox\` to use it from several commands at once. If that is not Davit, delete ${rival.file}.`;
       throw failure("sandbox-busy", `Process ${rival.pid} is still using the sandbox.`, { hint });
     }
-    await clock.sleep(100 + Math.random() * 300, signal);
-  }
+  });
 }
 
 async function rivalsOf(folder: string, own: string): Promise<Rival[]> {

@@ -1,7 +1,11 @@
 import { setMaxListeners } from "node:events";
 import { type Clock, MINUTE, SECOND } from "../../base/clock.ts";
+import { poll } from "../../base/poll.ts";
 import { DavitError } from "../../base/problems.ts";
 import { Secret } from "../../base/secret.ts";
+import { HostNotAllowed } from "../../net/allowed-hosts.ts";
+import { doubling } from "../../net/backoff.ts";
+import type { AgentOptions } from "../../net/http.ts";
 import type { CloudConfig } from "../config.ts";
 import { OpenStackError } from "../errors.ts";
 import { Pace, type PaceOptions } from "./pace.ts";
@@ -14,14 +18,14 @@ import {
   type Setback,
   unanswered,
 } from "./setbacks.ts";
-import { type Outgoing, type Reply, Transport, type TransportOptions } from "./transport.ts";
+import { type Outgoing, type Reply, Transport } from "./transport.ts";
 
 const PATIENCE = 3 * MINUTE;
 const BRIEF_PATIENCE = 4 * SECOND;
-const LONGEST_BACKOFF = 10 * SECOND;
 const MAX_REPLY_BYTES = 64 * 2 ** 20;
 const MAX_REDIRECTS = 3;
 const MAX_LOGINS = 2;
+const backoff = doubling(400, 10 * SECOND, 0.5);
 
 /** One attempt at a request. It holds no header and no body, so it is safe to log. */
 export interface Trace {
@@ -34,7 +38,7 @@ export interface Trace {
   milliseconds: number;
 }
 
-export interface ClientOptions extends TransportOptions, PaceOptions {
+export interface ClientOptions extends AgentOptions, PaceOptions {
   /** Stops every request and wait, which then reject with its reason. */
   signal?: AbortSignal;
   /** Awaited before each attempt at a write, which it can forbid by throwing. It may use the connection itself. */
@@ -100,31 +104,35 @@ export class Client {
     const started = this.#clock.now();
     let uncertain = false;
     let logins = 0;
+    let wait = 0;
 
-    for (let attempt = 0; ; attempt++) {
+    // No heartbeat: the lease is itself kept through this client.
+    const waiter = { clock: this.#clock, signal: this.#stop.signal };
+    const { value } = await poll(waiter, { every: () => wait }, async ({ number }) => {
       const token = await tokens?.current().catch((thrown) => rethrow(thrown, uncertain));
       if (writes) await this.#options.beforeWrite?.();
       const outcome = await this.#pace.run(() => this.#attempt(request, token), this.#stop.signal);
       if ("value" in outcome) {
         this.#known.add(service);
-        return outcome.value;
+        return outcome;
       }
 
       const { setback } = outcome;
       if (setback.status === 401 && token && logins++ < MAX_LOGINS) {
         tokens?.discard(token);
-        continue;
+        wait = 0;
+        return undefined;
       }
       uncertain ||= writes && setback.mayHaveActed;
-      const wait = (setback.retryAfter ?? 0) + backoff(attempt);
+      wait = (setback.retryAfter ?? 0) + backoff(number);
       const patient =
         this.#clock.now() - started + wait <= (request.dispensable ? BRIEF_PATIENCE : this.#patience(service, setback));
       if (setback.retry === "no" || !patient || (uncertain && !repeatable)) {
         throw new OpenStackError(setback, { ...setback, service, method, uncertain });
       }
       if (setback.code === "request-rate-limited") this.#pace.pause(setback.retryAfter || backoff(0));
-      await this.#clock.sleep(wait, this.#stop.signal);
-    }
+    });
+    return value;
   }
 
   async close(): Promise<void> {
@@ -149,7 +157,7 @@ export class Client {
       reply = await this.#follow(request.service, outgoing);
     } catch (thrown) {
       this.#stop.signal.throwIfAborted();
-      if (thrown instanceof DavitError) throw thrown;
+      if (thrown instanceof DavitError && !(thrown instanceof HostNotAllowed)) throw thrown;
       return { setback: unanswered(request, thrown) };
     }
 
@@ -213,11 +221,6 @@ export class Client {
       });
     }
   }
-}
-
-/** Doubles with each attempt. Half of it is random, so that requests that failed together do not return together. */
-function backoff(attempt: number): number {
-  return Math.round(Math.min(LONGEST_BACKOFF, 400 * 2 ** attempt) * (0.5 + Math.random() / 2));
 }
 
 function revealing(this: Record<string, unknown>, key: string, value: unknown): unknown {

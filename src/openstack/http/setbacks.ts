@@ -3,6 +3,7 @@ import { z } from "zod";
 import { SECOND } from "../../base/clock.ts";
 import type { Code } from "../../base/codes/table.ts";
 import { messageOf } from "../../base/problems.ts";
+import { HostNotAllowed } from "../../net/allowed-hosts.ts";
 import { type Explanation, type Method, titleOf } from "../errors.ts";
 import type { Reply } from "./transport.ts";
 
@@ -55,8 +56,8 @@ export function unanswered({ service, url }: RequestTarget, thrown: unknown): Se
     mayHaveActed: false,
   });
 
-  if (code === "HOST_NOT_ALLOWED") {
-    return final("host-not-allowed", `Davit may not contact ${said}.`, "Ask whoever runs Davit to allow that host.");
+  if (cause instanceof HostNotAllowed) {
+    return final(cause.code, `Davit may not contact ${cause.host}.`, "Ask whoever runs Davit to allow that host.");
   }
   if (code === "REPLY_TOO_LARGE") {
     return {
