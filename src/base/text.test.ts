@@ -9,9 +9,7 @@ const TEXT = "name: Zoë 🚢\r\nnext: 1\r\n";
 test.for([
   ["UTF-8", Buffer.from(TEXT)],
   ["UTF-8 with a mark", Buffer.from(`\ufeff${TEXT}`)],
-  ["UTF-16LE", Buffer.from(TEXT, "utf16le")],
   ["UTF-16LE with a mark", Buffer.from(`\ufeff${TEXT}`, "utf16le")],
-  ["UTF-16BE", Buffer.from(TEXT, "utf16le").swap16()],
   ["UTF-16BE with a mark", Buffer.from(`\ufeff${TEXT}`, "utf16le").swap16()],
 ] as const)("%s reads as the same text, with plain line feeds", ([, bytes]) => {
   expect(decodeText(bytes, "f")).toBe("name: Zoë 🚢\nnext: 1\n");
@@ -19,10 +17,12 @@ test.for([
 
 test.for([
   ["Latin-1", Buffer.from("password: Zoë\n", "latin1")],
+  ["UTF-16 without a mark", Buffer.from("a: 1", "utf16le")],
+  ["UTF-16 that is cut short", Buffer.from("\ufeffa: 1", "utf16le").subarray(0, -1)],
   ["a zip archive", Buffer.from([0x50, 0x4b, 3, 4, 0, 0])],
   ["UTF-32", Buffer.from([0xff, 0xfe, 0, 0, 0x61, 0, 0, 0])],
 ] as const)("%s is refused, not guessed at", ([, bytes]) => {
-  expect(() => decodeText(bytes, "f")).toThrow("f is not text in UTF-8 or UTF-16.");
+  expect(() => decodeText(bytes, "f")).toThrow("f is not text in UTF-8, or in UTF-16 with a byte order mark.");
 });
 
 test("a file is read up to its limit, and each way of failing has its own words", async () => {

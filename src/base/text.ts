@@ -1,4 +1,5 @@
 import { createReadStream } from "node:fs";
+import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import { DavitError, failure, messageOf } from "./problems.ts";
 import { readAtMost } from "./stream.ts";
 
@@ -8,7 +9,7 @@ const DEFAULT_MAX_BYTES = 4 * 1024 * 1024;
 export function decodeText(bytes: Uint8Array, file: string): string {
   const text = decode(bytes);
   if (text === undefined || text.includes("\0")) {
-    throw failure("file-not-text", `${file} is not text in UTF-8 or UTF-16.`, {
+    throw failure("file-not-text", `${file} is not text in UTF-8, or in UTF-16 with a byte order mark.`, {
       hint: "Check that this is the file you meant, and save it as UTF-8.",
       file,
     });
@@ -30,19 +31,13 @@ export async function readText(path: string, { maxBytes = DEFAULT_MAX_BYTES } = 
   }
 }
 
+/** As the WHATWG "decode", but strict: a replacement character in a password would go unseen. */
 function decode(bytes: Uint8Array): string | undefined {
   try {
-    return new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
+    return new TextDecoder(getBOMEncoding(bytes) ?? "utf-8", { fatal: true }).decode(bytes);
   } catch {
     return undefined;
   }
-}
-
-/** Without a byte order mark, the first character decides: it is ASCII, so in UTF-16 one of its bytes is zero. */
-function encodingOf([first, second]: Uint8Array): string {
-  if (first === 0 || (first === 0xfe && second === 0xff)) return "utf-16be";
-  if (second === 0 || (first === 0xff && second === 0xfe)) return "utf-16le";
-  return "utf-8";
 }
 
 function unreadable(file: string, cause: unknown): Error {

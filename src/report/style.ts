@@ -1,13 +1,11 @@
-import { stripVTControlCharacters } from "node:util";
+import { stripVTControlCharacters, styleText } from "node:util";
 import { oneLine } from "./printable.ts";
 
-const CODES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, magenta: 35, cyan: 36 };
-
-export type Colour = keyof typeof CODES;
+export type Colour = "bold" | "dim" | "red" | "green" | "yellow" | "magenta" | "cyan";
 export type Paint = (colour: Colour, text: string) => string;
 
 export const plain: Paint = (_, text) => text;
-export const coloured: Paint = (colour, text) => text && `\x1b[${CODES[colour]}m${text}\x1b[0m`;
+export const coloured: Paint = (colour, text) => text && styleText(colour, text, { validateStream: false });
 
 const widthOf = (cell: string): number => stripVTControlCharacters(cell).length;
 

@@ -4,7 +4,7 @@ export const CLUSTER_FILE = {
   rows: [
     {
       codes: ["file-not-text"],
-      cause: "The file is not UTF-8 or UTF-16.",
+      cause: "The file is not UTF-8, or UTF-16 with a byte order mark.",
       remedy: "Save it as UTF-8.",
     },
     {
