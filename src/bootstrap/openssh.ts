@@ -1,13 +1,13 @@
-import { generateKeyPairSync, randomBytes } from "node:crypto";
+import { randomBytes } from "node:crypto";
+import { generateRawEd25519 } from "../base/node20.ts";
 import { Secret } from "../base/secret.ts";
 import type { KeyPair } from "../store/record.ts";
 
 const TYPE = "ssh-ed25519";
-const KEY_BYTES = 32;
 
 /** An Ed25519 key as `ssh-keygen` writes it. Node cannot export this format, and ssh2 now and then gets it wrong. */
 export function createSSHKey(comment: string): KeyPair {
-  const { point, seed } = rawKey();
+  const { point, seed } = generateRawEd25519();
   const publicKey = fields(TYPE, point);
   const check = randomBytes(4);
   const secret = Buffer.concat([seed, point]);
@@ -25,15 +25,6 @@ export function createSSHKey(comment: string): KeyPair {
     public: `${TYPE} ${publicKey.toString("base64")} ${comment}`,
     private: new Secret(`-----BEGIN ${label}-----\n${lines}-----END ${label}-----\n`),
   };
-}
-
-/** Both end their DER. Not from a JWK: Node 20 deadlocks if it collects garbage while it exports a new key as one. */
-function rawKey(): { point: Buffer; seed: Buffer } {
-  const { publicKey, privateKey } = generateKeyPairSync("ed25519", {
-    publicKeyEncoding: { type: "spki", format: "der" },
-    privateKeyEncoding: { type: "pkcs8", format: "der" },
-  });
-  return { point: publicKey.subarray(-KEY_BYTES), seed: privateKey.subarray(-KEY_BYTES) };
 }
 
 function fields(...values: (string | Buffer)[]): Buffer {

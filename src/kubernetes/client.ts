@@ -1,10 +1,11 @@
 import { setMaxListeners } from "node:events";
 import { type Clock, MINUTE, SECOND } from "../base/clock.ts";
+import { link } from "../base/node20.ts";
 import { poll, type Waiter } from "../base/poll.ts";
 import { DavitError } from "../base/problems.ts";
 import { readAtMost } from "../base/stream.ts";
 import { doubling } from "../net/backoff.ts";
-import { link, within } from "../net/deadline.ts";
+import { within } from "../net/deadline.ts";
 import { parseJSON } from "./api.ts";
 import { KubernetesError, refusal, unreachable, willPass } from "./errors.ts";
 import { type Access, NotConnected, Transport } from "./transport.ts";

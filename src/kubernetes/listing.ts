@@ -1,7 +1,7 @@
 import { MINUTE, SECOND } from "../base/clock.ts";
+import { link } from "../base/node20.ts";
 import { DavitError } from "../base/problems.ts";
 import { lines } from "../base/stream.ts";
-import { link } from "../net/deadline.ts";
 import { type Metadata, parseJSON } from "./api.ts";
 import { backoff, type CallOptions, type Client, search } from "./client.ts";
 import { hasStatus } from "./errors.ts";

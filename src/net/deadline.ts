@@ -1,6 +1,8 @@
+import { link } from "../base/node20.ts";
+
 /**
  * Runs `work` with a signal that aborts with any of `signals`, or after a time. The time is real, not the clock's,
- * since it bounds a socket. On Node 20, `AbortSignal.any` leaks on a long-lived signal and can lose a timeout.
+ * since it bounds a socket.
  */
 export async function within<T>(
   milliseconds: number,
@@ -17,28 +19,4 @@ export async function within<T>(
     clearTimeout(timer);
     release();
   }
-}
-
-interface Link {
-  signal: AbortSignal;
-  abort(reason: unknown): void;
-  release(): void;
-}
-
-/** A signal that follows others until it is released. */
-export function link(signals: readonly (AbortSignal | undefined)[]): Link {
-  const controller = new AbortController();
-  const follow = (): void => {
-    const first = signals.find((each) => each?.aborted);
-    if (first) controller.abort(first.reason);
-  };
-  for (const each of signals) each?.addEventListener("abort", follow);
-  follow();
-  return {
-    signal: controller.signal,
-    abort: (reason) => controller.abort(reason),
-    release() {
-      for (const each of signals) each?.removeEventListener("abort", follow);
-    },
-  };
 }

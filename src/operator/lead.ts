@@ -1,9 +1,9 @@
 // One term as leader: watches the objects and runs their passes.
 import { setMaxListeners } from "node:events";
 import { SECOND } from "../base/clock.ts";
+import { link } from "../base/node20.ts";
 import { messageOf } from "../base/problems.ts";
 import { connectKubernetes } from "../kubernetes/connect.ts";
-import { link } from "../net/deadline.ts";
 import { Changes } from "./changes.ts";
 import { Clouds } from "./clouds.ts";
 import type { Term } from "./election.ts";

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { type Clock, MINUTE, SECOND } from "../base/clock.ts";
-import { link } from "../net/deadline.ts";
+import { link } from "../base/node20.ts";
 
 const FIRST_RETRY = 2 * SECOND;
 const LONGEST_RETRY = 10 * MINUTE;

@@ -39,16 +39,6 @@ export function discard<T>(list: T[], unwanted: (item: T) => boolean): void {
 export const byId = <T extends { id: string }>(list: T[], id: string | null | undefined): T | undefined =>
   list.find((item) => item.id === id);
 
-export function groupBy<T>(list: T[], key: (item: T) => string | null): Map<string | null, T[]> {
-  const groups = new Map<string | null, T[]>();
-  for (const item of list) {
-    const group = groups.get(key(item));
-    if (group) group.push(item);
-    else groups.set(key(item), [item]);
-  }
-  return groups;
-}
-
 export function count<T>(list: T[], counts: (item: T) => boolean): number {
   return list.reduce((total, item) => total + Number(counts(item)), 0);
 }

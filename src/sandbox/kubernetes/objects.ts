@@ -1,6 +1,8 @@
 // What a cluster's etcd holds.
+
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
+import { groupBy as groupByKey } from "../../base/node20.ts";
 import { type KubeObject, type Metadata, timestamp } from "./shapes.ts";
 import type { Cluster } from "./world.ts";
 
@@ -46,10 +48,5 @@ export function terminate(cluster: Cluster, object: KubeObject): void {
 }
 
 export function groupBy<T>(items: T[], keyFor: (item: T) => string | null | undefined): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) {
-    const key = keyFor(item) ?? "";
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
-  return groups;
+  return groupByKey(items, (item) => keyFor(item) ?? "");
 }

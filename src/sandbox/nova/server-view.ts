@@ -1,5 +1,6 @@
+import { groupBy } from "../../base/node20.ts";
 import { versionOf } from "../addresses.ts";
-import { byId, groupBy, shown } from "../cloud.ts";
+import { byId, shown } from "../cloud.ts";
 import type { Call } from "../http/api.ts";
 import { hexId } from "../ids.ts";
 import type { Port } from "../neutron/records.ts";
