@@ -1,5 +1,4 @@
 import type { Run } from "./run.ts";
-import { exists } from "./target.ts";
 
 /** A word as a POSIX shell would have to be given it. */
 export function quoted(word: string): string {
@@ -12,9 +11,4 @@ export function suggested({ flags }: Pick<Run, "flags">, ...words: string[]): st
     flags[name] ? [`--${name}`, flags[name]] : [],
   );
   return ["davit", ...words, ...valued, ...(flags.sandbox ? ["--sandbox"] : [])].map(quoted).join(" ");
-}
-
-/** How a later command should name a cluster: by its name, unless a path of that name would win. */
-export async function wordsFor(name: string, given: readonly string[]): Promise<readonly string[]> {
-  return (await exists(name)) ? given : [name];
 }

@@ -1,6 +1,6 @@
 import { stat } from "node:fs/promises";
 import { addAbortSignal } from "node:stream";
-import { note } from "../base/problems.ts";
+import { DavitError, failure, note } from "../base/problems.ts";
 import type { ReadSource } from "../interop/read.ts";
 import type { Run } from "./run.ts";
 
@@ -17,16 +17,38 @@ export async function readSource(run: Run, paths: readonly string[]): Promise<Re
   return source;
 }
 
-/** A path that exists wins over a cluster of the same name. So does what can only be a path, even a mistyped one. */
+const isPath = (word: string): boolean => /^[-.]+$|[/\\]|\.(ya?ml|json)$/i.test(word);
+
+/**
+ * A bare word is a cluster's name. A path of that name is read for what it says of that cluster, and stands for another
+ * only if --name names that one. What can only be a path is one, even if it is mistyped.
+ */
 export async function readTarget(run: Run, words: readonly string[]): Promise<CommandTarget> {
-  const [word = "", other] = words;
-  if (other !== undefined || /^[-.]+$|[/\\]|\.(ya?ml|json)$/i.test(word)) return readSource(run, words);
-  if (!(await exists(word))) return word;
-  return readSource(run, words).catch((thrown) => {
-    const hint = "If you meant the cluster of that name, run the command in another folder.";
+  const bare = words.filter((each) => !isPath(each));
+  const [word] = bare;
+  if (word === undefined) return readSource(run, words);
+  const { name: chosen } = run.flags;
+  if (words.length === 1 && !(await exists(word))) {
+    if ((chosen ?? word) === word) return word;
+    throw failure("name-mismatch", `Both "${word}" and --name ${chosen} name the cluster.`, { hint: "Give one name." });
+  }
+
+  const hint = `Write ./${word} for the files, or add --name ${word} for the cluster of that name.`;
+  const target = await readSource(run, words).catch((thrown) => {
+    const isElsewhere = thrown instanceof DavitError && thrown.code === "cluster-not-described";
+    if (isElsewhere && chosen === word && words.length === 1) return word;
     run.tell([note("name-read-as-path", `"${word}" was read as a path, since there is one of that name.`, { hint })]);
     throw thrown;
   });
+  if ([chosen, ...bare].includes(nameOf(target))) return target;
+  throw failure("name-mismatch", `"${word}" is also a path here, and describes the cluster ${nameOf(target)}.`, {
+    hint,
+  });
+}
+
+/** How a later command should name a cluster: by its name, unless there is a path of that name. */
+export async function wordsFor(name: string, given: readonly string[]): Promise<readonly string[]> {
+  return (await exists(name)) ? given.map((word) => (isPath(word) || word === name ? word : `./${word}`)) : [name];
 }
 
 export function nameOf(target: CommandTarget): string {

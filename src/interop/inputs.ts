@@ -1,5 +1,5 @@
 import { readdir, stat } from "node:fs/promises";
-import { join, resolve } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { LIMITS } from "../base/limits.ts";
 import { DavitError, failure, type Problem } from "../base/problems.ts";
 import { readAtMost } from "../base/stream.ts";
@@ -34,6 +34,8 @@ export async function readInputs(paths: readonly string[], stdin?: Stdin): Promi
   return [...inputs.values()];
 }
 
+export const isKustomizeFile = (file: string): boolean => /^(kustomization\.ya?ml|Kustomization)$/.test(basename(file));
+
 export async function isFolder(path: string): Promise<boolean> {
   return (await stat(path).catch(() => undefined))?.isDirectory() ?? false;
 }
@@ -46,7 +48,7 @@ export async function filesBelow(folder: string): Promise<string[]> {
   const files: string[] = [];
   for (const entry of visible.toSorted((a, b) => (a.name < b.name ? -1 : 1))) {
     if (entry.isDirectory()) files.push(...(await filesBelow(join(folder, entry.name))));
-    else if (/\.(ya?ml|json)$/i.test(entry.name)) files.push(join(folder, entry.name));
+    else if (/\.(ya?ml|json)$/i.test(entry.name) || isKustomizeFile(entry.name)) files.push(join(folder, entry.name));
   }
   return files;
 }
@@ -68,7 +70,7 @@ export function parseInputs(inputs: readonly Input[]): Manifest[] {
       return parseManifests(text, file);
     } catch (thrown) {
       if (!(thrown instanceof DavitError)) throw thrown;
-      if (!found || CONCERNS_US.test(text)) problems.push(...thrown.problems);
+      if (!found || isKustomizeFile(file) || CONCERNS_US.test(text)) problems.push(...thrown.problems);
       return [];
     }
   });

@@ -120,9 +120,11 @@ describe("a repository", () => {
   test("with several clusters names them, and takes a choice", async () => {
     const folder = folderWith(files);
     expect((await errorsOf(readCluster([folder], { env: {} })))[0]?.message).toContain("north, south");
-    const { cluster, problems } = await readCluster([folder], { env: {}, name: "south" });
-    expect(cluster.spec.workers[0]).toMatchObject({ name: "web", replicas: 3 });
-    expect(problems.map(({ code }) => code)).toContain("kustomize-not-run");
+    const { cluster } = await readCluster([folder], { env: {}, name: "north" });
+    expect(cluster.spec.workers[0]).toMatchObject({ name: "web", replicas: 2 });
+    expect(await errorsOf(readCluster([folder], { env: {}, name: "south" }))).toMatchObject([
+      { code: "kustomize-not-run" },
+    ]);
   });
 
   test("is entered through one Kustomization, and problems lead to the manifest's line", async () => {

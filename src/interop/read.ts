@@ -10,11 +10,12 @@ import { type Choices, convert } from "./clusterapi/in/convert.ts";
 import { type Credentials, secretReader } from "./clusterapi/in/identity.ts";
 import { isClusterAPI, unsupportedSorts } from "./clusterapi/in/objects.ts";
 import { compact, overlay, someString } from "./data.ts";
-import { type Input, parseInputs, readInputs, STDIN, type Stdin } from "./inputs.ts";
+import { type Input, readInputs, STDIN, type Stdin } from "./inputs.ts";
+import { checkKustomizations, readTree, type Tree, unlisted, withResources } from "./kustomize.ts";
 import { keyOf, kindOf, type Manifest, nameOf, placeOf } from "./manifest.ts";
 import { parseVariables } from "./variables/file.ts";
 import { type Filled, fill, isTemplate, problemsOf, type Variables } from "./variables/fill.ts";
-import { covers, folderOf, isKustomization, unappliedEdits } from "./variables/kustomization.ts";
+import { covers, folderOf, isKustomization } from "./variables/kustomization.ts";
 
 export interface ReadOptions extends Choices {
   /** These win over `varFiles`, which win over a Kustomization's, which win over `env`. */
@@ -39,7 +40,9 @@ export interface ReadSource extends ClusterSource {
 /** Reads a cluster from a Davit file or from Cluster API manifests. Each path is a file, a folder or `-`. */
 export async function readCluster(paths: readonly string[], options: ReadOptions = {}): Promise<ReadSource> {
   const inputs = await readInputs(paths, options.stdin);
-  const manifests = await withTargets(inputs);
+  const tree = await withTargets(inputs);
+  const leftOut = new Set(unlisted(tree));
+  const manifests = tree.manifests.filter((each) => !leftOut.has(each));
   const candidate = chooseCluster(manifests, await variablesOf(options), options.name);
   const now = (options.clock ?? systemClock).now();
   if (!candidate) return explainAbsence(paths, inputs, manifests, now);
@@ -47,15 +50,18 @@ export async function readCluster(paths: readonly string[], options: ReadOptions
   const { root, kustomization } = candidate;
   const directory = root.file === STDIN ? resolve() : dirname(resolve(root.file));
   const scope = kustomization && covers(kustomization, root.file) ? kustomization : undefined;
-  const inScope = manifests.filter((each) => !scope || covers(scope, each.file));
+  const inScope = scope
+    ? withResources(
+        manifests.filter((each) => covers(scope, each.file)),
+        manifests,
+      )
+    : manifests;
+  refuseEdits(tree, candidate, inScope);
   const { filled, problems } = fillAll(candidate, inScope);
   if (hasErrors(problems)) {
     const sorts = isDavit(root) ? [] : unsupportedSorts(root, inScope);
     throw new DavitError(sorts.length > 0 ? sorts : problems);
   }
-  problems.push(
-    ...unappliedEdits([...inScope.filter((each) => !isKustomization(each)), ...(kustomization ? [kustomization] : [])]),
-  );
 
   const cluster = filled.get(root) ?? root;
   const visible = manifests.flatMap(
@@ -84,15 +90,21 @@ async function variablesOf({ vars = {}, varFiles = [], env = process.env }: Read
 }
 
 /** Kustomizations that come without a cluster bring in the folders that they point at. */
-async function withTargets(inputs: Input[]): Promise<Manifest[]> {
-  const manifests = parseInputs(inputs);
-  if (manifests.some(isRoot)) return manifests;
-  const folders = await Promise.all(manifests.filter(isKustomization).map(folderOf));
-  const more = await readInputs(folders.filter((folder) => folder !== undefined));
-  return [
-    ...manifests,
-    ...parseInputs(more.filter((each) => !inputs.some(({ file }) => resolve(file) === resolve(each.file)))),
-  ];
+async function withTargets(inputs: Input[]): Promise<Tree> {
+  const tree = await readTree(inputs);
+  if (tree.manifests.some(isRoot)) return tree;
+  const folders = await Promise.all(tree.manifests.filter(isKustomization).map(folderOf));
+  return readTree([...inputs, ...(await readInputs(folders.filter((folder) => folder !== undefined)))]);
+}
+
+function refuseEdits(tree: Tree, { root, kustomization }: Candidate, inScope: Manifest[]): void {
+  const own = isDavit(root) ? [root] : inScope.filter(isClusterAPI);
+  // Of several Kustomizations that fill one template, only the chosen one makes this cluster.
+  const applied = kustomization ?? root;
+  const above = tree.manifests.filter((each) => isKustomization(each) && covers(each, applied.file));
+  const chosen = kustomization ? [kustomization] : [];
+  const problems = checkKustomizations(tree, [...own, ...chosen], [...new Set([...chosen, ...above])]);
+  if (problems.length > 0) throw new DavitError(problems);
 }
 
 /** Fills the cluster's manifests and the Secrets that they name. */

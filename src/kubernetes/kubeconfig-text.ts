@@ -1,6 +1,7 @@
 import { Document, isMap, isScalar, isSeq, LineCounter, type YAMLSeq } from "yaml";
 import { type DavitError, failure } from "../base/problems.ts";
 import { documentsOf } from "../base/yaml.ts";
+import { avoidOthers } from "./kubeconfig-merge.ts";
 
 const LISTS = ["clusters", "users", "contexts"] as const;
 
@@ -26,11 +27,20 @@ export function parseKubeconfig(text: string, file: string): Document {
   return document;
 }
 
-/** Adds the new entries, replacing those of the same name, and switches to the new context. All else is kept. */
-export function mergeKubeconfig(existingText: string, newText: string, file = "the kubeconfig"): string {
+/**
+ * Adds a cluster's entries or refreshes them, and switches to its context. All else is kept, and no entry of the
+ * `others`, which kubectl reads beside this one, is hidden.
+ */
+export function mergeKubeconfig(
+  existingText: string,
+  newText: string,
+  file = "the kubeconfig",
+  others: readonly Document[] = [],
+): string {
   const existing = parseKubeconfig(existingText, file);
   const added = parseKubeconfig(newText, "the new kubeconfig");
-  if (isEmpty(existing)) return existingText.trim() ? `${existingText.trimEnd()}\n${newText}` : newText;
+  avoidOthers(added, [existing, ...others]);
+  if (isEmpty(existing)) return `${existingText.trimEnd()}\n${added.toString({ lineWidth: 0 })}`.trimStart();
 
   for (const name of LISTS) {
     if (!existing.get(name)) existing.set(name, existing.createNode([]));

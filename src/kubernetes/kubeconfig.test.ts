@@ -154,3 +154,37 @@ test.each(["clusters: [", "just words", "clusters: 3", "a: 1\n---\nb: 2", config
     expect(() => mergeKubeconfig(existing, config("dev"))).toThrow("Cannot use the kubeconfig");
   },
 );
+
+/** As every release of Davit has written it. */
+function issued(ca, token, server = "https://10.6.0.5:6443") {
+  return stringify({
+    clusters: [{ name: "dev", cluster: { server, "certificate-authority-data": btoa(ca) } }],
+    users: [{ name: "admin@dev", user: { token } }],
+    contexts: [{ name: "admin@dev", context: { cluster: "dev", user: "admin@dev" } }],
+    "current-context": "admin@dev",
+  });
+}
+
+test.each([
+  ["a cluster at the same address", issued("theirs", "a")],
+  ["a cluster", config("dev")],
+  ["a user", config("office").replaceAll(/(users:\n {2}- name:|user:) office/g, "$1 admin@dev")],
+  ["a context", config("office").replace(/(contexts:\n {2}- name:) office/, "$1 admin@dev")],
+])("a merge leaves %s of the same name alone, and a second one refreshes its own entries", async (_, theirs) => {
+  const once = mergeKubeconfig(theirs, issued("ours", "first"));
+  const twice = mergeKubeconfig(once, issued("ours", "second", "https://moved.test"));
+
+  for (const list of ["clusters", "users", "contexts"])
+    expect(parse(twice)[list]).toEqual([parse(theirs)[list][0], expect.anything()]);
+  const { server, ca, token } = await kubeconfigFromText(twice);
+  expect([server, ca, await token()]).toEqual(["https://moved.test", "ours", "second"]);
+});
+
+test("a cluster keeps the names that it has, also once the plain ones are free", () => {
+  expect(mergeKubeconfig(issued("ours", "a"), issued("ours", "b", "https://moved.test"))).toBe(
+    issued("ours", "b", "https://moved.test"),
+  );
+  const both = parse(mergeKubeconfig(issued("theirs", "a"), issued("ours", "a")));
+  for (const list of ["clusters", "users", "contexts"]) both[list].shift();
+  expect(parse(mergeKubeconfig(stringify(both), issued("ours", "a")))).toEqual(both);
+});

@@ -2,13 +2,19 @@ import { error, type Problem } from "../base/problems.ts";
 import { clusterFacts } from "../blueprint/machines.ts";
 import type { Resolved, ResolvedPool } from "../blueprint/resolved.ts";
 import { userData } from "../bootstrap/user-data.ts";
+import { checkImage } from "./images.ts";
 
 const LIMIT = 65_535;
 /** For the ids and addresses that are not known yet. */
 const MARGIN = 400;
 
-/** Renders the largest user data that one of the pool's machines could get. */
+/** Whether a new machine of the pool can run its user data, and whether Nova takes that. */
 export function checkUserData(resolved: Resolved, pool: ResolvedPool): Problem[] {
+  return [...checkImage(pool), ...checkSize(resolved, pool)];
+}
+
+/** Renders the largest user data that one of the pool's machines could get. */
+function checkSize(resolved: Resolved, pool: ResolvedPool): Problem[] {
   const addresses = resolved.network.cidrs.map((cidr) => cidr.replace(/\/.*/, ""));
   const [sample] = addresses;
   if (!sample) return [];

@@ -49,12 +49,13 @@ const PROVIDER_RELEASES: Readonly<Record<string, string>> = {
   "1.34": "v1.34.1",
   "1.35": "v1.35.0",
   "1.36": "v1.36.0",
+  "1.37": "v1.37.1",
 };
 
-/** The release of the cloud controller and Cinder CSI for a version of Kubernetes. */
+/** The release of the cloud controller and Cinder CSI. Kubernetes' skew policy lets it be one minor behind the API server. */
 export function providerRelease(version: string, overrides: Readonly<Record<string, string>> = {}): string | undefined {
-  const minor = `1.${minorOf(version)}`;
-  return overrides[minor] ?? PROVIDER_RELEASES[minor];
+  const minor = minorOf(version);
+  return overrides[`1.${minor}`] ?? PROVIDER_RELEASES[`1.${minor}`] ?? PROVIDER_RELEASES[`1.${minor - 1}`];
 }
 
 type Sidecar = "csi-attacher" | "csi-provisioner" | "csi-resizer" | "livenessprobe" | "csi-node-driver-registrar";

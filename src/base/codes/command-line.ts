@@ -17,9 +17,9 @@ export const COMMAND_LINE = {
       remedy: "Run the command again; it goes on from there.",
     },
     {
-      codes: ["name-read-as-path"],
-      cause: "A cluster's name is also a path here, and the path won.",
-      remedy: "Run from another folder if you meant the name.",
+      codes: ["name-read-as-path", "name-mismatch"],
+      cause: "A cluster's name is also a path here, which does not describe that cluster.",
+      remedy: "Write `./NAME` for the path, or add `--name NAME` for the cluster.",
     },
     {
       codes: ["file-not-found", "file-unreadable", "file-unwritable"],

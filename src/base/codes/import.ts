@@ -29,7 +29,7 @@ export const IMPORT = {
     },
     {
       codes: ["kustomize-not-run"],
-      cause: "Patches and the like have not been applied.",
+      cause: "Kustomize would change the cluster, and Davit only follows `resources`.",
       remedy: "Pipe `kustomize build` to Davit.",
     },
     {

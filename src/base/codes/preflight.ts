@@ -143,6 +143,11 @@ export const PREFLIGHT = {
       remedy: "Put it back, or make a new cluster.",
     },
     {
+      codes: ["image-unusable"],
+      cause: "The image has no cloud-init, or has cgroup v1 for Kubernetes 1.35 or later.",
+      remedy: "Choose [another](machines.md), or correct its `os_distro` and `os_version`.",
+    },
+    {
       codes: ["image-outdated", "image-gone"],
       cause: "The image's name now means another image, or the old one is deleted.",
       remedy: "To move the machines to it, write its id.",

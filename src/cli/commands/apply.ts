@@ -3,8 +3,8 @@ import { change } from "../change.ts";
 import { define } from "../define.ts";
 import { FILES, FORCE_DRAIN, HTML, until, YES } from "../flags.ts";
 import type { Run } from "../run.ts";
-import { suggested, wordsFor } from "../shell.ts";
-import { readSource } from "../target.ts";
+import { suggested } from "../shell.ts";
+import { readSource, wordsFor } from "../target.ts";
 
 export function applyCommand(run: Run): CommandUnknownOpts {
   return define("apply", {

@@ -33,22 +33,30 @@ export function kubeconfigCommand(run: Run): CommandUnknownOpts {
       const data = secret.reveal();
       const proxied = run.flags.sandbox ? "It leads through the sandbox, and works while `davit sandbox` runs." : "";
       if (!merge) return run.answer({ ...facts, kubeconfig: data }, { data, next: proxied });
-      const file = await mergeInto(run.host.env, data);
-      const next = `${file} now has it as its current context, until ${issued.expires}. ${proxied}`.trimEnd();
-      run.answer({ ...facts, file }, { next });
+      const { file, context } = await mergeInto(run.host.env, data);
+      const next = `${file} now has ${context} as its current context, until ${issued.expires}. ${proxied}`.trimEnd();
+      run.answer({ ...facts, file, context }, { next });
     });
 }
 
 /** Writes to the first of KUBECONFIG's files that exists, since that one wins when kubectl merges them. */
-async function mergeInto({ KUBECONFIG = "", HOME }: Run["host"]["env"], added: string): Promise<string> {
-  const { mergeKubeconfig } = await import("../../kubernetes/kubeconfig-text.ts");
+async function mergeInto(
+  { KUBECONFIG = "", HOME }: Run["host"]["env"],
+  added: string,
+): Promise<{ file: string; context: unknown }> {
+  const { mergeKubeconfig, parseKubeconfig } = await import("../../kubernetes/kubeconfig-text.ts");
   const named = KUBECONFIG.split(delimiter).filter(Boolean);
   const present = await Promise.all(named.map(exists));
   const file = named[present.indexOf(true)] ?? named.at(-1) ?? join(HOME || homedir(), ".kube", "config");
-  const merged = mergeKubeconfig((await exists(file)) ? await readText(file) : "", added, file);
+  const others = await Promise.all(
+    named
+      .filter((each, index) => present[index] && each !== file)
+      .map(async (each) => parseKubeconfig(await readText(each), each)),
+  );
+  const merged = mergeKubeconfig((await exists(file)) ? await readText(file) : "", added, file, others);
   await mkdir(dirname(file), { recursive: true, mode: 0o700 }).catch((cause) =>
     Promise.reject(unwritable(file, cause)),
   );
   await writeWhole(file, merged, 0o600);
-  return file;
+  return { file, context: parseKubeconfig(merged, file).get("current-context") };
 }

@@ -35,7 +35,7 @@ export async function interview(run: Run, survey: Survey, given: Given) {
 
   const complaint = (name: string): string | undefined => nameSchema.safeParse(name).error?.issues[0]?.message;
   const name = run.flags.name ?? (asking ? await askText(run, "Cluster name", "dev", complaint) : "dev");
-  const image = given.image ?? (await choose("Image", "--image", propose.images(survey)));
+  const image = given.image ?? (await choose("Image", "--image", propose.images(survey, given.kubernetesVersion)));
   const flavor = given.flavor ?? (await choose("Flavor", "--flavor", propose.flavors(survey, image)));
   const ownNetwork = !given.network && (given.externalNetwork || propose.canMakeNetwork(survey));
   const network = ownNetwork

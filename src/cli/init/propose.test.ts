@@ -58,3 +58,17 @@ test("name servers are the external network's, or else another subnet's, but non
   expect(proposed(campus, subnet("p", "203.0.113.0/24"))).toEqual(["192.0.2.53"]);
   expect(proposed(subnet("s", "10.1.0.0/24", "10.1.0.2"))).toBeUndefined();
 });
+
+test("only an image that can work is proposed: a stock one, of the newest long-term release", () => {
+  const names = ["ubuntu-xenial", "ubuntu-focal", "flatcar-stable-kube-v1.35.4", "ubuntu-25.10", "debian-13"];
+  const images = [
+    ...[...names, "ubuntu-noble", "ubuntu-jammy", "ubuntu-2404-kube-v1.99.0"].map((name) => ({ id: name, name })),
+    { id: "s", name: "ubuntu-noble-web", image_type: "snapshot" },
+    { id: "a", name: "ubuntu-noble-x", architecture: "aarch64" },
+  ];
+  expect(values(propose.images({ ...survey, images })).join(" ")).toBe(
+    "ubuntu-noble ubuntu-2404-kube-v1.99.0 ubuntu-jammy ubuntu-25.10 debian-13 ubuntu-noble-x ubuntu-noble-web",
+  );
+  expect(propose.version({ ...survey, images }, "ubuntu-2404-kube-v1.99.0")).toBe(propose.version(survey, "2"));
+  expect(values(propose.images({ ...survey, images: images.slice(0, 3) }, "v1.34.3"))[0]).toBe("ubuntu-focal");
+});

@@ -1,8 +1,10 @@
 // What suits a cloud, best first.
+import { providerRelease } from "../../addons/catalog/releases.ts";
 import { contains } from "../../base/addresses.ts";
 import type { Image } from "../../openstack/glance.ts";
 import type { Network, Subnet } from "../../openstack/neutron.ts";
 import type { Flavor } from "../../openstack/nova.ts";
+import { builtInVersion, obstacleIn, systemOf } from "../../preflight/images.ts";
 import type { Spec } from "../../spec/cluster.ts";
 import type { Choice } from "../ask.ts";
 import type { Survey } from "./survey.ts";
@@ -23,21 +25,54 @@ function choicesOf<Item extends { id: string; name: string }>(
   });
 }
 
-function builtInVersion({ name, kube_version }: Image): string | undefined {
-  const version = /(?:kube\w*|k8s|capi)\D{0,3}(1\.(?:29|[3-9]\d)\.\d+)/i.exec(`kube ${kube_version} ${name}`)?.[1];
-  return version && `v${version}`;
+/** The image's own Kubernetes, if Davit knows a cloud controller for it. */
+function ownVersion(image: Image): string | undefined {
+  const version = builtInVersion(image);
+  return version && providerRelease(version) ? version : undefined;
 }
 
-/** Those with Kubernetes in them, then those on which Davit can install it. */
-export function images({ images }: Survey): Choice[] {
-  const rank = (image: Image): number => {
-    const distribution = `${image.os_distro} ${image.name}`;
-    return [builtInVersion(image), /ubuntu/i.test(distribution), /debian/i.test(distribution), true].findIndex(Boolean);
-  };
-  const key = (image: Image): string => `${builtInVersion(image)} ${image.name} ${image.created_at}`;
-  const sorted = images.toSorted((a, b) => rank(a) - rank(b) || key(b).localeCompare(key(a), "en", { numeric: true }));
-  const hints = ["has Kubernetes", "Davit installs Kubernetes", "Davit installs Kubernetes", "needs kubeadm in it"];
-  return choicesOf(sorted, images, (image) => hints[rank(image)] ?? "");
+/** What makes an image a good choice, most weighty first. More is better. */
+function meritsOf(image: Image, wanted: string | undefined): number[] {
+  const { distribution, release = 0 } = systemOf(image) ?? {};
+  const own = wanted && ownVersion(image) !== `v${wanted.replace(/^v/, "")}` ? undefined : ownVersion(image);
+  const isSnapshot = image.image_type === "snapshot" || image.instance_uuid || /snapshot|backup/i.test(image.name);
+  const isForeign = /aarch64|arm64|ppc64|s390|riscv/i.test(
+    `${image.architecture} ${image.hw_architecture} ${image.name}`,
+  );
+  const [, minor = 0, patch = 0] = own?.split(".") ?? [];
+  return [
+    Boolean(own || canInstall(image)),
+    !isSnapshot,
+    !isForeign,
+    minor,
+    patch,
+    release > 0,
+    distribution === "ubuntu",
+    // Ubuntu's other releases are maintained for nine months.
+    /^\d[02468]\.04$/.test(String(release)),
+    release,
+    image.visibility === "public",
+  ].map(Number);
+}
+
+const canInstall = (image: Image): boolean => ["ubuntu", "debian"].includes(systemOf(image)?.distribution ?? "");
+
+/** Those with Kubernetes in them, then those on which Davit can install it. None that is known not to work. */
+export function images({ images }: Survey, wanted?: string): Choice[] {
+  const key = (image: Image): string => `${image.name} ${image.created_at}`;
+  const sorted = images
+    .filter((image) => !obstacleIn(image, wanted ?? ownVersion(image) ?? DEFAULT_VERSION))
+    .map((image) => ({ image, merits: meritsOf(image, wanted) }))
+    .sort(
+      (a, b) =>
+        b.merits.map((merit, index) => merit - (a.merits[index] ?? 0)).find(Boolean) ??
+        key(b.image).localeCompare(key(a.image), "en", { numeric: true }),
+    )
+    .map(({ image }) => image);
+  return choicesOf(sorted, images, (image) => {
+    if (builtInVersion(image)) return "has Kubernetes";
+    return canInstall(image) ? "Davit installs Kubernetes" : "needs kubeadm in it";
+  });
 }
 
 const find = <Item extends { id: string; name: string }>(items: readonly Item[], ref?: string): Item | undefined =>
@@ -45,7 +80,7 @@ const find = <Item extends { id: string; name: string }>(items: readonly Item[],
 
 export function version(survey: Survey, image: string): string {
   const found = find(survey.images, image);
-  return (found && builtInVersion(found)) ?? DEFAULT_VERSION;
+  return (found && ownVersion(found)) ?? DEFAULT_VERSION;
 }
 
 /** Those that can run a control plane, with the smallest comfortable one first. */

@@ -1,9 +1,8 @@
 // A Flux Kustomization among the inputs, as a source of variables.
 import { dirname, join, resolve, sep } from "node:path";
-import { type Problem, warning } from "../../base/problems.ts";
-import { entriesAt, listAt, textAt, valueAt } from "../data.ts";
+import { listAt, textAt, valueAt } from "../data.ts";
 import { isFolder } from "../inputs.ts";
-import { groupOf, kindOf, type Manifest, nameOf, placeOf } from "../manifest.ts";
+import { groupOf, kindOf, type Manifest, nameOf } from "../manifest.ts";
 import { variablesIn } from "./file.ts";
 import { fill, type Variables } from "./fill.ts";
 
@@ -66,23 +65,4 @@ export function withPostBuild(
     return isOpen ? [] : [[name, String(filled.data)]];
   });
   return { ...variables, given: new Map([...entries, ...variables.given]) };
-}
-
-const EDITS =
-  "patches patchesStrategicMerge patchesJson6902 components replacements namePrefix nameSuffix transformers";
-
-/** Davit reads manifests as they are written, so it says where kustomize would have changed them. */
-export function unappliedEdits(manifests: readonly Manifest[]): Problem[] {
-  return manifests
-    .filter((each) => kindOf(each) === "Kustomization" || /(^|[\\/])kustomization\.ya?ml$/.test(each.file))
-    .flatMap((each) => {
-      const path = isKustomization(each) ? ["spec"] : [];
-      const edits = entriesAt(each.data, ...path).filter(([key]) => EDITS.split(" ").includes(key));
-      return edits.map(([key]) =>
-        warning("kustomize-not-run", `Davit does not run kustomize, so ${key} has no effect.`, {
-          hint: "Pipe the output of `kustomize build` or `flux build kustomization` to Davit, with - as the file.",
-          ...placeOf(each, ...path, key),
-        }),
-      );
-    });
 }

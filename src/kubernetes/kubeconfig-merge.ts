@@ -1,0 +1,55 @@
+// The names under which a cluster's entries go into a kubeconfig that has others.
+import { createHash } from "node:crypto";
+import { type Document, isMap, isSeq, type YAMLMap } from "yaml";
+
+type Kind = "cluster" | "user" | "context";
+
+function entriesOf(documents: readonly Document[], kind: Kind): YAMLMap[] {
+  return documents.flatMap((document) => {
+    const list = document.get(`${kind}s`);
+    return isSeq(list) ? list.items.filter(isMap) : [];
+  });
+}
+
+/** A cluster is known by its authority, since its address may change, and a private one may be another's too. */
+function identityOf(cluster: YAMLMap): string {
+  const authority = Buffer.from(String(cluster.getIn(["cluster", "certificate-authority-data"]) ?? ""), "base64");
+  return authority.toString().replace(/\s/g, "") || String(cluster.getIn(["cluster", "server"]));
+}
+
+/** Gives the one cluster, user and context of `added` a suffix, if their names are another cluster's in `existing`. */
+export function avoidOthers(added: Document, existing: readonly Document[]): void {
+  const [cluster] = entriesOf([added], "cluster");
+  const [user] = entriesOf([added], "user");
+  const [context] = entriesOf([added], "context");
+  if (!cluster || !user || !context) return;
+  const identity = identityOf(cluster);
+  const named = (kind: Kind, like: YAMLMap, suffix: string): YAMLMap[] =>
+    entriesOf(existing, kind).filter((each) => each.get("name") === like.get("name") + suffix);
+
+  const isFree = (suffix: string): boolean => {
+    const clusters = named("cluster", cluster, suffix);
+    const logins = entriesOf(existing, "context").filter(
+      (each) => each.getIn(["context", "user"]) === user.get("name") + suffix,
+    );
+    const leadsHere = (each: YAMLMap): boolean => each.getIn(["context", "cluster"]) === cluster.get("name") + suffix;
+    const isStrayUser = named("user", user, suffix).length > 0 && logins.length + clusters.length === 0;
+    return (
+      clusters.every((each) => identityOf(each) === identity) &&
+      [...named("context", context, suffix), ...logins].every((each) => leadsHere(each) || leadsTo(each, identity)) &&
+      !isStrayUser
+    );
+  };
+  const leadsTo = (each: YAMLMap, wanted: string): boolean =>
+    entriesOf(existing, "cluster").some(
+      (other) => other.get("name") === each.getIn(["context", "cluster"]) && identityOf(other) === wanted,
+    );
+
+  const hash = createHash("sha256").update(identity).digest("hex");
+  const free = ["", `-${hash.slice(0, 6)}`].filter(isFree);
+  const suffix = free.find((each) => named("cluster", cluster, each).length > 0) ?? free[0] ?? `-${hash}`;
+  for (const entry of [cluster, user, context]) entry.set("name", entry.get("name") + suffix);
+  context.setIn(["context", "cluster"], cluster.get("name"));
+  context.setIn(["context", "user"], user.get("name"));
+  added.set("current-context", context.get("name"));
+}
