@@ -23,6 +23,7 @@ export interface AddonContext {
   env: Environment;
   clock: Clock;
   signal?: AbortSignal;
+  heartbeat?(): Promise<void>;
   onWait(reason: string): void;
 }
 

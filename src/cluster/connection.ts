@@ -27,7 +27,8 @@ export interface ClusterConnection {
   etcdClient: { certificate: string; key: Secret };
 }
 
-export interface Whereabouts {
+/** What it takes to find the way to a cluster. */
+interface Destination {
   source: ClusterSource;
   record: ClusterRecord;
   cloud: CloudResources;
@@ -57,18 +58,14 @@ export function endpointOf(cloud: CloudResources, record?: Pick<ClusterRecord, "
 }
 
 /** Undefined while the endpoint or the bastion has no address. Nothing is dialled yet. */
-export async function linkTo(
-  context: Context,
-  where: Whereabouts,
-  beforeWrite?: () => Promise<void>,
-): Promise<ClusterConnection | undefined> {
+export async function connectCluster(context: Context, where: Destination): Promise<ClusterConnection | undefined> {
   const { source, record, cloud } = where;
   const { spec } = source.cluster;
   const { privateIP, floatingIP } = endpointOf(cloud, record);
   const direct = record.pinned.hasFloatingIP ? floatingIP : privateIP;
   const host = spec.endpoint.type === "external" ? spec.endpoint.host : spec.bastion ? privateIP : direct;
   const server = host && `https://${hostPort(host, spec.endpoint.port)}`;
-  const route = server && (await routeTo(context, where, server));
+  const route = server && (await findRoute(context, where, server));
   if (!server || !route) return undefined;
 
   const { clock, signal, options } = context;
@@ -89,7 +86,7 @@ export async function linkTo(
     allowHost: options.http?.allowHost,
     clock,
     signal,
-    beforeWrite,
+    beforeWrite: context.heartbeat,
   });
   context.defer(() => kubernetes.close());
   const etcdClient = { certificate: etcd.public, key: etcd.private };
@@ -97,11 +94,11 @@ export async function linkTo(
 }
 
 /** Undefined while the bastion has no address. */
-export async function routeTo(context: Context, where: Whereabouts, url: string): Promise<Route | undefined> {
+export async function findRoute(context: Context, where: Destination, url: string): Promise<Route | undefined> {
   const proxyTo = (target: string): string | undefined =>
     context.os.config.clusterProxy ?? proxyFor(new URL(target), context.env);
   if (!where.source.cluster.spec.bastion) return { proxy: proxyTo(url) };
-  const bastion = await bastionOf(context, where);
+  const bastion = await loadBastion(context, where);
   return bastion && { bastion, proxy: proxyTo(`https://${hostPort(bastion.host, bastion.port)}`) };
 }
 
@@ -110,7 +107,7 @@ export function bastionAddress({ bastionIP, ports }: CloudResources, clusterName
   return bastionIP?.name ?? (own && addressesOf(own)[0]);
 }
 
-async function bastionOf(context: Context, { source, record, cloud }: Whereabouts): Promise<Route["bastion"]> {
+async function loadBastion(context: Context, { source, record, cloud }: Destination): Promise<Route["bastion"]> {
   const { host, port = 22, user = "", hostKey = "", privateKeyFile } = source.cluster.spec.bastion ?? {};
   const { ssh, bastionHost } = record.keys;
   if (!host) {

@@ -13,7 +13,7 @@ import type { ApplyOptions, Options } from "./options.ts";
 /** A cluster file, or the name of a cluster that exists. */
 export type Target = ClusterSource | string;
 
-/** What one call has at hand. */
+/** The handles of one call. It holds no facts about the cluster. */
 export interface Context {
   /** The cluster's. Empty for a call about the whole project. */
   name: string;
@@ -27,6 +27,9 @@ export interface Context {
   timeline: Timeline;
   /** Runs when the call ends, however it ends. */
   defer(cleanup: () => unknown): void;
+  /** Keeps the lease, once the call holds one. Throws if the lease is lost. */
+  heartbeat(): Promise<void>;
+  onHeartbeat(keep: () => Promise<void>): void;
 }
 
 /** After an interrupt, for requests under way to end and for the lease to be given back. */
@@ -51,9 +54,27 @@ export async function withContext<Value>(
   try {
     signal?.throwIfAborted();
     const store = typeof state === "object" ? state : await openStore({ state, env, cloud, clock, signal });
-    const os = connection ?? (await cloud(source?.cluster.spec ?? (await lastSpec(store, name, options))));
+    const os = connection ?? (await cloud(source?.cluster.spec ?? (await readLastSpec(store, name, options))));
     const timeline = new Timeline(clock, options.onProgress);
-    return await work({ name, source, os, store, clock, env, signal, options, timeline, defer });
+    let keep: (() => Promise<void>) | undefined;
+    const heartbeat = async (): Promise<void> => keep?.();
+    const onHeartbeat: Context["onHeartbeat"] = (given) => {
+      keep = given;
+    };
+    return await work({
+      name,
+      source,
+      os,
+      store,
+      clock,
+      env,
+      signal,
+      options,
+      timeline,
+      defer,
+      heartbeat,
+      onHeartbeat,
+    });
   } catch (thrown) {
     signal?.throwIfAborted();
     if (!(thrown instanceof DavitError) || !source || !thrown.problems.some(({ path }) => path)) throw thrown;
@@ -72,7 +93,7 @@ export function located(problems: readonly Problem[], source: ClusterSource | un
 }
 
 /** A cluster given by name is on the cloud that its last file named. If that cannot be read, only a named cloud will do. */
-async function lastSpec(store: Store, name: string, { cloud }: Options): Promise<Spec | undefined> {
+async function readLastSpec(store: Store, name: string, { cloud }: Options): Promise<Spec | undefined> {
   if (!name) return undefined;
   const records = await findRecords(store, name).catch((thrown) => {
     if (!(thrown instanceof DavitError) || thrown.code !== "store-damaged") throw thrown;

@@ -37,7 +37,7 @@ export async function identify(context: Context, { forgiving = false } = {}): Pr
       hint: `Rename one of the security groups ${anchor.groupID} and ${twin.groupID}, then destroy it under that name.`,
     });
   }
-  const record = await (anchor ? readRecord(store, anchor.id) : anchorlessRecord(context)).catch((thrown) => {
+  const record = await (anchor ? readRecord(store, anchor.id) : findAnchorlessRecord(context)).catch((thrown) => {
     if (forgiving && thrown instanceof DavitError && (anchor || thrown.code === "store-damaged")) return thrown;
     throw thrown;
   });
@@ -51,7 +51,7 @@ export async function identify(context: Context, { forgiving = false } = {}): Pr
 }
 
 /** Credentials for another project never mean that the cluster is gone, or that a second one is wanted. */
-async function anchorlessRecord({ os, store, name, source }: Context): Promise<ClusterRecord | undefined> {
+async function findAnchorlessRecord({ os, store, name, source }: Context): Promise<ClusterRecord | undefined> {
   const records = await findRecords(store, name);
   const isHere = ({ pinned }: ClusterRecord): boolean =>
     pinned.projectID === os.project.id && pinned.region === os.region;
@@ -80,7 +80,7 @@ export function markerOf(record: ClusterRecord, phase: Marker["phase"]): Marker 
   return { id: record.id, ca: fingerprint(record), protect: record.cluster.spec.protect, phase };
 }
 
-export async function newRecord(
+export async function createRecord(
   { os, name, clock }: Context,
   { cluster, directory }: ClusterSource,
 ): Promise<ClusterRecord> {
@@ -95,8 +95,8 @@ export function lastSource({ cluster, directory }: ClusterRecord): ClusterSource
 }
 
 /** `specs` says what the cluster may have; with none, everything is looked for. */
-export function cacheOf(context: Context, id: string, specs: Spec[], heartbeat?: () => Promise<void>): Cloud {
-  const { os, name, clock, signal } = context;
+export function cacheOf(context: Context, id: string, specs: Spec[]): Cloud {
+  const { os, name, clock, signal, heartbeat } = context;
   const uses = (test: (spec: Spec) => unknown): boolean => specs.length === 0 || specs.some(test);
   const scope = {
     os,
@@ -114,7 +114,7 @@ export function cacheOf(context: Context, id: string, specs: Spec[], heartbeat?:
   return new ResourceCache(scope, { clock, signal, heartbeat });
 }
 
-export async function notFound({ os, name }: Context): Promise<DavitError> {
+export async function explainNotFound({ os, name }: Context): Promise<DavitError> {
   const names = (await listAnchors(os)).map((each) => each.name);
   return failure("cluster-not-found", `There is no cluster ${name} in the project ${os.project.name}.`, {
     hint: names.length > 0 ? didYouMean(name, names) : "Create it with `davit apply`.",

@@ -1,4 +1,5 @@
 import { MINUTE, SECOND } from "../base/clock.ts";
+import { poll, type Round } from "../base/poll.ts";
 import { type DavitError, failure } from "../base/problems.ts";
 import { OpenStackError } from "../openstack/errors.ts";
 import {
@@ -34,6 +35,7 @@ export class Lease {
     this.#holder = holder;
     this.#anchor = anchor;
     this.contested = contested;
+    context.onHeartbeat(() => this.keep());
     context.defer(() => this.#release());
   }
 
@@ -60,7 +62,8 @@ export class Lease {
   static async found(context: Context, marker: Omit<Marker, "lease">): Promise<Lease> {
     const holder = hold(context);
     let own: Anchor | undefined;
-    for (let attempt = 0; attempt < CLAIM_ATTEMPTS; attempt++) {
+    const every = ({ number }: Round): number => Math.min(2 ** number, 30) * SECOND;
+    const result = await poll(context, { every, rounds: CLAIM_ATTEMPTS }, async () => {
       const claim = { ...marker, phase: "claimed" as const, lease: term(context, holder) };
       own ??= await createAnchor(context.os, context.name, claim).catch(unlessUncertain);
       const all = await listAnchors(context.os, context.name);
@@ -69,13 +72,13 @@ export class Lease {
       const abandoned = others.filter((each) => each.lease?.holder === holder || isAbandoned(context, each));
       const rivals = others.filter((each) => !abandoned.includes(each));
       for (const each of abandoned) await deleteAnchor(context.os, each);
-      if (own && rivals.length === 0) {
-        const lease = new Lease(context, holder, own, false);
-        await lease.mark({ phase: marker.phase });
-        return lease;
-      }
-      if (rivals.some(({ phase, groupID }) => phase !== "claimed" || (own && groupID < own.groupID))) break;
-      await context.clock.sleep(Math.min(2 ** attempt, 30) * SECOND, context.signal);
+      if (own && rivals.length === 0) return own;
+      return rivals.some(({ phase, groupID }) => phase !== "claimed" || (own && groupID < own.groupID)) && "lost";
+    });
+    if (typeof result === "object") {
+      const lease = new Lease(context, holder, result, false);
+      await lease.mark({ phase: marker.phase });
+      return lease;
     }
     if (own) await deleteAnchor(context.os, own);
     throw raced(context.name);

@@ -1,4 +1,5 @@
 // Joins what the cloud, Kubernetes and etcd each say into one picture of the machines. Pure.
+
 import type { Standing } from "../blueprint/machines.ts";
 import { splitName, stemOf } from "../blueprint/names.ts";
 import type { ShapedPool } from "../blueprint/resolved.ts";
@@ -10,6 +11,7 @@ import { META, machineOf, roleOf } from "../resources/marker.ts";
 import { addressesOf } from "../resources/port.ts";
 import type { Instance } from "../resources/server.ts";
 import type { Machine, ServerState } from "../rollout/fleet.ts";
+import type { Spec } from "../spec/cluster.ts";
 import { CONTROL_PLANE } from "../spec/pools.ts";
 import type { CloudResources } from "./cloud-resources.ts";
 
@@ -30,23 +32,27 @@ export interface ClusterReport {
   readyControlPlanes: Set<string>;
 }
 
-export interface Lens {
-  clusterName: string;
+/** What the file expects of the machines. Without the store, only the name is known. */
+export interface Expected {
+  name: string;
+  spec?: Spec;
   pools: (Pick<ShapedPool, "name" | "zones"> & Partial<Pick<ShapedPool, "shape">>)[];
-  /** False when nothing gives the pods a network, so that no node can be Ready. */
-  needsReady: boolean;
 }
 
 /** The control plane first, and each pool in the order in which its machines were made. */
-export function sightingsOf(cloud: CloudResources, report: ClusterReport | undefined, lens: Lens): ObservedMachine[] {
-  const poolNames = [CONTROL_PLANE, ...lens.pools.map(({ name }) => name)];
-  const stems = new Map(poolNames.map((pool) => [stemOf(lens.clusterName, pool), pool]));
+export function joinMachines(
+  cloud: CloudResources,
+  report: ClusterReport | undefined,
+  expected: Expected,
+): ObservedMachine[] {
+  const poolNames = [CONTROL_PLANE, ...expected.pools.map(({ name }) => name)];
+  const stems = new Map(poolNames.map((pool) => [stemOf(expected.name, pool), pool]));
   const servers = new Map(cloud.servers.toReversed().map((each) => [each.name, each]));
   const nodes = new Map(report?.nodes.map((each) => [each.name, each]));
   const names = new Set([...servers.keys(), ...nodes.keys(), ...(report?.members.map(({ name }) => name) ?? [])]);
   const standingOf = partsByServer(cloud);
 
-  const sightings = [...names].flatMap((name): ObservedMachine[] => {
+  const machines = [...names].flatMap((name): ObservedMachine[] => {
     const [server, node, { stem = "", number = 0 } = {}] = [servers.get(name), nodes.get(name), splitName(name)];
     // A Node that Davit neither made nor began to remove is someone else's.
     const pool = server?.metadata[META.pool] ?? stems.get(stem) ?? (server || node?.leaving ? stem : "");
@@ -56,12 +62,16 @@ export function sightingsOf(cloud: CloudResources, report: ClusterReport | undef
     const member = report?.members.find((each) => each.name === name || (!each.name && listensOn(each, addresses)));
     const role = pool === CONTROL_PLANE ? "controlPlane" : "workers";
     const componentsReady = role === "workers" || report?.readyControlPlanes.has(name) === true;
-    const wanted = lens.pools.find((each) => each.name === pool);
-    const facts = { ...factsOf(server, wanted), node: node && nodeFacts(node, server, componentsReady, lens), member };
+    const wanted = expected.pools.find((each) => each.name === pool);
+    const facts = {
+      ...factsOf(server, wanted),
+      node: node && nodeFacts(node, server, componentsReady, expected),
+      member,
+    };
     return [{ machine: { name, pool, role, number, ...facts }, standing, addresses, node, member }];
   });
   const rank = ({ machine }: ObservedMachine): string => `${machine.role} ${machine.name}`;
-  return sightings.sort((a, b) => collator.compare(rank(a), rank(b)));
+  return machines.sort((a, b) => collator.compare(rank(a), rank(b)));
 }
 
 const collator = new Intl.Collator("en", { numeric: true });
@@ -76,11 +86,21 @@ export function firstAddresses(
   return first ? addressesOf(first) : [];
 }
 
-function nodeFacts(node: Node, server: Instance | undefined, componentsReady: boolean, lens: Lens): Machine["node"] {
-  const ready = node.ready || !lens.needsReady;
+function nodeFacts(
+  node: Node,
+  server: Instance | undefined,
+  componentsReady: boolean,
+  expected: Expected,
+): Machine["node"] {
+  const ready = node.ready || !hasPodNetwork(expected);
   // A server that has just been started gets its full time. So does a pod of the control plane that restarts.
   const since = ready ? Infinity : Math.max(node.since, Date.parse(server?.updated ?? "") || 0);
   return { ready: ready && componentsReady, since, leaving: node.leaving };
+}
+
+/** Where nothing gives the pods a network, no node can be Ready. */
+function hasPodNetwork({ spec }: Expected): boolean {
+  return spec?.addons.cni !== "none" || spec.addons.manifests.length > 0;
 }
 
 function partsByServer({ ports, volumes, trunks }: CloudResources): (server: Instance) => Standing {
@@ -118,7 +138,7 @@ const STATES: Record<string, ServerState> = {
 
 type Facts = Pick<Machine, "server" | "booted" | "init" | "outdated" | "zone" | "version">;
 
-function factsOf(server: Instance | undefined, pool: Lens["pools"][number] | undefined): Facts {
+function factsOf(server: Instance | undefined, pool: Expected["pools"][number] | undefined): Facts {
   if (!server) return { server: "gone", booted: true, init: false, outdated: [] };
   const { metadata, zone } = server;
   // A server in a cell that is down shows no metadata, and must not look outdated for that.

@@ -1,9 +1,10 @@
 import type { Clock } from "../base/clock.ts";
+import type { ProgressEvent } from "../engine/timeline.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
 import type { CloudConfig } from "../openstack/config.ts";
 import type { ConnectOptions, OpenStack } from "../openstack/connect.ts";
 import type { Store } from "../store/store.ts";
-import type { Plan, ProgressEvent, Stage } from "./results.ts";
+import type { Plan, Stage } from "./results.ts";
 
 /** What every lifecycle call takes. */
 export interface Options {

@@ -1,4 +1,5 @@
 // What `export cloud-conf`, `export cloud-controller` and `export artifacts` print.
+
 import { stringify } from "yaml";
 import { addressOf } from "../addons/artifacts.ts";
 import { cinderCSIObjects } from "../addons/catalog/cinder-csi.ts";
@@ -13,19 +14,20 @@ import { hostedObjects } from "../addons/hosted.ts";
 import { hostedKubeconfig } from "../addons/hosted-identity.ts";
 import { type PreparedCloud, type PrepareInputs, prepareCloud } from "../addons/prepare.ts";
 import { loadSources } from "../addons/sources.ts";
+import { clusterView } from "../addons/view.ts";
 import { cloudConfInput, controllerInput } from "../addons/wanted.ts";
 import { DavitError, hasErrors, type Problem } from "../base/problems.ts";
 import { Secret } from "../base/secret.ts";
 import { coreImages } from "../bootstrap/kubeadm.ts";
-import type { Target } from "../cluster/context.ts";
+import { type Target, withContext } from "../cluster/context.ts";
+import { identifyWithKeys, observeApplied, readNetwork } from "../cluster/existing.ts";
 import type { Options } from "../cluster/options.ts";
 import type { KubeObject } from "../kubernetes/api.ts";
 import type { Spec } from "../spec/cluster.ts";
 import { poolsOf } from "../spec/pools.ts";
 import type { ClusterSource } from "../spec/source.ts";
-import { inspect } from "./observe/inspect.ts";
 
-type Opened = ClusterView & Pick<PrepareInputs, "source" | "options" | "env">;
+type ExportedCluster = ClusterView & Pick<PrepareInputs, "source" | "options" | "env">;
 
 /** The cloud.conf of a cluster that exists, with its credential. */
 export function exportCloudConf(
@@ -48,7 +50,7 @@ export function exportCloudController(
 
 /** The hosted controller if the file asks for one, and else the one for the cluster itself. */
 export async function cloudControllerOf(
-  cluster: Opened,
+  cluster: ExportedCluster,
   { withSecrets = false } = {},
 ): Promise<{ manifest: Secret; problems: Problem[] }> {
   const { prepared, problems } = await prepare(cluster);
@@ -65,7 +67,7 @@ export async function cloudControllerOf(
   return { manifest: new Secret(documents.join("---\n")), problems };
 }
 
-async function prepare(cluster: Opened): Promise<{ prepared: PreparedCloud; problems: Problem[] }> {
+async function prepare(cluster: ExportedCluster): Promise<{ prepared: PreparedCloud; problems: Problem[] }> {
   const findings = new Findings();
   const prepared = await prepareCloud(cluster, findings);
   return { prepared, problems: settled(findings, cluster.source) };
@@ -115,4 +117,19 @@ function settled({ problems }: Findings, source: ClusterSource): Problem[] {
   const located = problems.map((problem) => ({ ...(problem.path && source.locate(problem.path)), ...problem }));
   if (hasErrors(located)) throw new DavitError(located);
   return located;
+}
+
+/** Runs `work` on a cluster as the file at hand describes it, or else as it was last applied. */
+function inspect<Value>(
+  target: Target,
+  options: Options,
+  work: (cluster: ExportedCluster) => Promise<Value>,
+): Promise<Value> {
+  return withContext(target, options, async (context) => {
+    const observed = await observeApplied(context, await identifyWithKeys(context));
+    const source = context.source ?? observed.source;
+    const record = { ...observed.record, cluster: source.cluster };
+    const network = await readNetwork(context, observed.cloud, record);
+    return work({ ...clusterView(context, record, network, observed.cloud), source, options, env: context.env });
+  });
 }

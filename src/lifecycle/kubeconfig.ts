@@ -6,7 +6,8 @@ import { renderKubeconfig } from "../bootstrap/kubeconfig.ts";
 import { listResources } from "../cluster/cloud-resources.ts";
 import { endpointOf } from "../cluster/connection.ts";
 import { type Target, withContext } from "../cluster/context.ts";
-import { cacheOf, identify, keysMissing, notFound } from "../cluster/identity.ts";
+import { identifyWithKeys } from "../cluster/existing.ts";
+import { cacheOf } from "../cluster/identity.ts";
 import type { Options } from "../cluster/options.ts";
 
 export interface KubeconfigOptions extends Options {
@@ -25,9 +26,7 @@ export function kubeconfig(
 ): Promise<{ kubeconfig: Secret; expires: string }> {
   return withContext(target, options, async (context) => {
     const { name, os, clock } = context;
-    const { anchor, record } = await identify(context);
-    if (!anchor) throw await notFound(context);
-    if (!record) throw keysMissing(context);
+    const { record } = await identifyWithKeys(context);
     const { url: server } = endpointOf(await listResources(cacheOf(context, record.id, [record.cluster.spec])), record);
     if (!server)
       throw failure("endpoint-missing", `The endpoint of ${name} has no address.`, {

@@ -3,9 +3,9 @@ import { didYouMean } from "../base/suggest.ts";
 import { fullName } from "../blueprint/names.ts";
 import type { CloudResources } from "../cluster/cloud-resources.ts";
 import { type Target, withContext } from "../cluster/context.ts";
+import { identifyExisting, observeExisting } from "../cluster/existing.ts";
 import type { Options } from "../cluster/options.ts";
 import type { Instance } from "../resources/server.ts";
-import { openCluster } from "./observe/inspect.ts";
 
 /** A machine's console log. */
 export function logs(
@@ -14,7 +14,7 @@ export function logs(
   options: Options & { lines?: number } = {},
 ): Promise<{ log: string }> {
   return withContext(target, options, async (context) => {
-    const { cloud } = await openCluster(context, { forgiving: true });
+    const { cloud } = await observeExisting(context, await identifyExisting(context));
     const log = await context.os.nova.servers.consoleLog(serverNamed(cloud, context.name, machine).id, options.lines);
     return { log: log.replace(/\b([a-z0-9]{6})\.[a-z0-9]{16}\b/g, "$1.[secret]") };
   });

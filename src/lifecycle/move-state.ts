@@ -1,5 +1,5 @@
 import { type Target, withContext } from "../cluster/context.ts";
-import { identify, keysMissing, notFound } from "../cluster/identity.ts";
+import { explainNotFound, identify, keysMissing } from "../cluster/identity.ts";
 import { Lease } from "../cluster/lease.ts";
 import type { Options } from "../cluster/options.ts";
 import { moveCluster } from "../store/move.ts";
@@ -15,7 +15,7 @@ export function moveState(
   return withContext(target, options, async (context) => {
     const { os, env, clock, signal, store } = context;
     const { anchor } = await identify(context);
-    if (!anchor) throw await notFound(context);
+    if (!anchor) throw await explainNotFound(context);
     if ((await store.entries(anchor.id)).length === 0) throw keysMissing(context);
     const destination =
       typeof to === "object" ? to : await openStore({ state: to, env, clock, signal, cloud: async () => os });

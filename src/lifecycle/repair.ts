@@ -1,28 +1,32 @@
 // Both calls work from the file as it was last applied, so that a repair never starts a rollout.
+
 import { error, failure } from "../base/problems.ts";
 import { didYouMean } from "../base/suggest.ts";
 import { fullName } from "../blueprint/names.ts";
 import { type Context, type Target, withContext } from "../cluster/context.ts";
-import { identify, keysMissing, lastSource, notFound } from "../cluster/identity.ts";
+import { appliedSource, identifyWithKeys } from "../cluster/existing.ts";
 import type { RepairOptions } from "../cluster/options.ts";
 import type { Outcome } from "../cluster/results.ts";
 import { repairsFor } from "../rollout/guards.ts";
+import { type Command, proposer } from "../runner/propose.ts";
+import { Runner } from "../runner/run.ts";
 import { milliseconds } from "../spec/units.ts";
-import type { Aim } from "./assess/decide.ts";
-import { Execution } from "./execute/execute.ts";
+import { startMachines } from "../tasks/start-machines.ts";
+import { type Choose, replacing } from "./commands.ts";
 
 /** Starts stopped machines, and replaces those that are gone, in ERROR, or NotReady for too long. */
 export function repair(target: Target, options: RepairOptions = {}): Promise<Outcome> {
-  return withContext(target, options, (context) =>
-    mend(context, ({ observation: { fleet, sightings }, source }, targets) => {
+  return withContext(target, options, (context) => {
+    const choose: Choose = ({ fleet, machines, source }, targets) => {
       const { joinTimeout, maxUnhealthy } = source.cluster.spec.health;
       const bornBefore = context.clock.now() - milliseconds(joinTimeout);
-      const overdue = sightings.filter(({ standing }) => Date.parse(standing?.server.created ?? "") < bornBefore);
+      const overdue = machines.filter(({ standing }) => Date.parse(standing?.server.created ?? "") < bornBefore);
       const repairs = repairsFor(fleet, targets, maxUnhealthy, new Set(overdue.map(({ machine }) => machine.name)));
       // Stopped machines may be what keeps Kubernetes from answering, and nothing is replaced until it does.
       return fleet.online ? repairs : { ...repairs, problems: [] };
-    }),
-  );
+    };
+    return runAsApplied(context, replacing(choose, [startMachines]));
+  });
 }
 
 /** Replaces the named machines, or all machines of the named pools, within the bounds of a rollout. */
@@ -31,8 +35,8 @@ export function replace(
   machinesOrPools: readonly string[],
   options: RepairOptions = {},
 ): Promise<Outcome> {
-  return withContext(target, options, (context) =>
-    mend(context, ({ observation: { fleet } }, targets) => {
+  return withContext(target, options, (context) => {
+    const choose: Choose = ({ fleet }, targets) => {
       const known = [...targets, ...fleet.machines].map(({ name }) => name);
       const names = machinesOrPools.map((typed) => fullName(context.name, typed, known));
       const problems = names
@@ -43,21 +47,19 @@ export function replace(
           }),
         );
       const chosen = fleet.machines.filter(({ name, pool }) => names.includes(name) || names.includes(pool));
-      return { start: [], problems, toReplace: new Map(chosen.map(({ name }) => [name, "you asked for it"])) };
-    }),
-  );
+      return { problems, toReplace: new Map(chosen.map(({ name }) => [name, "you asked for it"])) };
+    };
+    return runAsApplied(context, replacing(choose));
+  });
 }
 
-async function mend(context: Context, choose: Aim["choose"]): Promise<Outcome> {
-  const identity = await identify(context);
+async function runAsApplied(context: Context, command: Command): Promise<Outcome> {
+  const identity = await identifyWithKeys(context);
   const { anchor, record } = identity;
-  if (!anchor) throw await notFound(context);
-  if (!record) throw keysMissing(context);
   if (anchor.phase !== "initialised") {
     throw failure("cluster-not-initialised", `The cluster ${context.name} has not come up yet.`, {
       hint: "Finish it with `davit apply`.",
     });
   }
-  const source = { ...lastSource(record), ...(context.source && { directory: context.source.directory }) };
-  return new Execution(context, source, identity).carryOut({ until: "ready", followFile: false, choose });
+  return new Runner(context, identity).run(proposer(context, appliedSource(context, record), command));
 }

@@ -1,25 +1,20 @@
-import { SECOND } from "../base/clock.ts";
 import { failure } from "../base/problems.ts";
 import { didYouMean } from "../base/suggest.ts";
-import type { ClusterConnection } from "../cluster/connection.ts";
 import { type Context, type Target, withContext } from "../cluster/context.ts";
-import { fingerprint, type Identity, identify, lastSource, notFound } from "../cluster/identity.ts";
+import { explainNotFound, fingerprint, type Identity, identify, lastSource } from "../cluster/identity.ts";
 import type { RepairOptions } from "../cluster/options.ts";
 import type { Outcome } from "../cluster/results.ts";
-import { sendSnapshot } from "../kubernetes/restore.ts";
-import type { PoolTarget } from "../rollout/fleet.ts";
-import type { Intents } from "../rollout/intents.ts";
+import { proposer } from "../runner/propose.ts";
+import { Runner } from "../runner/run.ts";
 import type { ClusterSource } from "../spec/source.ts";
 import { minorOf } from "../spec/units.ts";
 import { type Backup, listBackups, openBackup } from "../store/backup.ts";
 import type { ClusterRecord } from "../store/record.ts";
 import { writeRecord } from "../store/records.ts";
-import { BootWatch } from "./execute/boot-watch.ts";
-import { Execution } from "./execute/execute.ts";
-import { type perform, reconnect } from "./execute/perform.ts";
-import { removeMachines } from "./execute/remove.ts";
-import type { Run } from "./execute/run.ts";
-import type { Situation } from "./observe/situation.ts";
+import { updateAnchor } from "../tasks/anchor.ts";
+import { convergeCloud } from "../tasks/cloud.ts";
+import { bootFromSnapshot, restoreIntents } from "../tasks/restore.ts";
+import { applying, replacing } from "./commands.ts";
 
 export interface RestoreOptions extends RepairOptions {
   /** A backup, or its name in the store. Default: the newest in the store. */
@@ -35,7 +30,7 @@ export function restore(target: Target, options: RestoreOptions = {}): Promise<O
   return withContext(target, options, async (context) => {
     const identity = await identify(context);
     const backup = await findBackup(context, identity, options);
-    if (!identity.anchor) throw await notFound(context);
+    if (!identity.anchor) throw await explainNotFound(context);
     if (backup.record.id !== identity.anchor.id || fingerprint(backup.record) !== identity.anchor.ca) {
       throw failure(
         "backup-mismatch",
@@ -47,21 +42,28 @@ export function restore(target: Target, options: RestoreOptions = {}): Promise<O
     }
     const record = identity.record ?? backup.record;
     const source = sourceFor(context, record, backup);
-    const execution = new Execution(context, source, { ...identity, record });
-    if (options.keysOnly) return restoreKeys(context, execution, record);
+    if (options.keysOnly) return restoreKeys(context, source, { ...identity, record });
 
-    const aim = { until: "ready" as const, followFile: false };
-    const first = await execution.carryOut(
-      { ...aim, intents: (situation, targets) => restoreIntents(situation, targets, backup) },
-      { work: (run) => rebuild(run, backup) },
+    const runner = new Runner(context, { ...identity, record });
+    const first = await runner.run(
+      proposer(context, source, {
+        planners: [updateAnchor, convergeCloud, bootFromSnapshot(backup)],
+        decide: (observed, targets) => ({ intents: restoreIntents(observed, targets, backup), problems: [] }),
+        askKubernetes: false,
+      }),
     );
-    return first.applied ? execution.carryOut(aim, { approved: true }) : first;
+    const rejoin = replacing(() => ({ toReplace: new Map(), problems: [] }));
+    return first.applied ? runner.run(proposer(context, source, rejoin), { approved: true }) : first;
   });
 }
 
-async function restoreKeys(context: Context, execution: Execution, record: ClusterRecord): Promise<Outcome> {
-  const { plan } = await execution.assess({ until: "prerequisites", followFile: false });
-  await writeRecord(context.store, record);
+async function restoreKeys(
+  context: Context,
+  source: ClusterSource,
+  identity: Identity & { record: ClusterRecord },
+): Promise<Outcome> {
+  const { plan } = await proposer(context, source, applying("prerequisites"))(identity);
+  await writeRecord(context.store, identity.record);
   return { ...plan, changes: [], problems: [], applied: true, timeline: [] };
 }
 
@@ -96,78 +98,5 @@ function sourceFor({ source }: Context, record: ClusterRecord, backup: Backup): 
   throw failure("version-skew", `The backup is of Kubernetes ${version}, and the file asks for ${wanted}.`, {
     hint: "Restore by the cluster's name, which takes the version from the backup, and upgrade afterwards.",
     path: ["spec", "kubernetes", "version"],
-  });
-}
-
-/** One machine takes the snapshot. The others join it in a second phase, like any repair. */
-function restoreIntents({ observation }: Situation, [target]: PoolTarget[], backup: Backup): Intents {
-  const leaving = observation.fleet.machines
-    .filter(({ role }) => role === "controlPlane")
-    .map(({ name }) => ({ name, reason: `the control plane goes back to ${new Date(backup.takenAt).toISOString()}` }));
-  if (!target) return { leaving, adding: [] };
-  // Past every name that the snapshot may hold a Node for: a machine is numbered at most one past the last.
-  const { retired, cluster } = backup.record;
-  const number = Math.max(target.lastNumber, (retired[target.name] ?? 0) + cluster.spec.controlPlane.replicas + 1) + 1;
-  return {
-    leaving,
-    adding: [
-      {
-        name: `${target.stem}-${number}`,
-        pool: target.name,
-        role: target.role,
-        zone: target.zones?.[0],
-        task: "restore",
-      },
-    ],
-  };
-}
-
-async function rebuild(run: Run, { snapshot }: Backup): ReturnType<typeof perform> {
-  const { intents, situation } = run.assessment;
-  await run.save();
-  if (situation.anchor?.phase !== "initialised") await run.lease.mark({ phase: "initialised" });
-  await removeMachines(
-    run,
-    run.observation.fleet.machines.filter(({ role }) => role === "controlPlane"),
-  );
-  await run.look();
-  await run.converge({ planned: intents.adding.map((each) => ({ ...each, tokenLabel: each.name })) });
-  await run.look();
-  const link = await run.link();
-  const founder = intents.adding[0]?.name ?? "";
-  await deliver(run, link, founder, snapshot);
-  await reconnect(run, link, founder);
-  await rebootUnknownWorkers(run);
-  return { again: false, problems: [] };
-}
-
-/** A worker that is newer than the backup has no Node in it, and a kubelet registers only when it starts. */
-async function rebootUnknownWorkers({ context, observation, lease }: Run): Promise<void> {
-  for (const { machine, standing } of observation.sightings) {
-    if (!standing || machine.role !== "workers" || machine.server !== "running" || machine.node) continue;
-    await lease.keep();
-    await context.timeline.span({ title: `reboot ${machine.name}` }, () =>
-      context.os.nova.servers.reboot(standing.server.id),
-    );
-  }
-}
-
-function deliver(
-  run: Run,
-  { server, route, etcdClient }: ClusterConnection,
-  founder: string,
-  snapshot: Uint8Array,
-): Promise<void> {
-  const { clock, signal, timeline, options } = run.context;
-  const watch = new BootWatch(run);
-  const etcdCA = run.assessment.record.keys.etcdCA.public;
-  return timeline.span({ title: `send the snapshot to ${founder}` }, async () => {
-    const delivery = { server, route, etcdCA, ...etcdClient, snapshot, signal, allowHost: options.http?.allowHost };
-    while (!(await sendSnapshot({ ...delivery, beforeWrite: () => run.lease.keep() }))) {
-      // If only the reply was lost, the machine has gone on without us.
-      if ((await watch.check([founder]))[0]?.done) return;
-      await run.lease.keep();
-      await clock.sleep(2 * SECOND, signal);
-    }
   });
 }

@@ -1,12 +1,12 @@
 import { failure } from "../base/problems.ts";
 import type { Secret } from "../base/secret.ts";
-import { routeTo } from "../cluster/connection.ts";
+import { findRoute } from "../cluster/connection.ts";
 import { type Target, withContext } from "../cluster/context.ts";
+import { identifyWithKeys, observeApplied } from "../cluster/existing.ts";
 import { firstAddresses } from "../cluster/machines.ts";
 import type { Options } from "../cluster/options.ts";
 import type { Route } from "../net/route.ts";
 import { serverNamed } from "./logs.ts";
-import { openWithKeys } from "./observe/inspect.ts";
 
 export interface SSHAccess {
   address: string;
@@ -18,19 +18,20 @@ export interface SSHAccess {
 /** What it takes to open a shell on a machine. */
 export function sshAccess(target: Target, machine: string, options: Options = {}): Promise<SSHAccess> {
   return withContext(target, options, async (context) => {
-    const { cloud, where } = await openWithKeys(context);
-    const { spec } = where.record.cluster;
+    const observed = await observeApplied(context, await identifyWithKeys(context));
+    const { cloud, record } = observed;
+    const { spec } = record.cluster;
     const server = serverNamed(cloud, context.name, machine);
     const [address] = firstAddresses(
       { server, ports: cloud.ports.filter((each) => each.device_id === server.id) },
       cloud,
     );
-    const route = address && (await routeTo(context, where, `https://${address}`));
+    const route = address && (await findRoute(context, observed, `https://${address}`));
     if (!address || !route || (!spec.bastion && spec.network.sshAllowedCIDRs.length === 0)) {
       throw failure("ssh-closed", `There is no way to SSH on ${server.name}.`, {
         hint: "Add spec.bastion, or spec.network.sshAllowedCIDRs if this machine can reach the nodes' network, and apply.",
       });
     }
-    return { address, user: "davit", privateKey: where.record.keys.ssh.private, route };
+    return { address, user: "davit", privateKey: record.keys.ssh.private, route };
   });
 }

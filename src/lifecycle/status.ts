@@ -1,50 +1,49 @@
 import { addonHealth } from "../addons/health.ts";
 import { error, type Problem, warning } from "../base/problems.ts";
 import { listed } from "../base/suggest.ts";
-import { linkTo } from "../cluster/connection.ts";
+import { unreachable } from "../cluster/api-state.ts";
+import { expiringCertificates } from "../cluster/certificates.ts";
+import { fetchConsole } from "../cluster/console.ts";
 import { type Context, located, type Target, withContext } from "../cluster/context.ts";
+import { controlPlaneLost } from "../cluster/decide.ts";
+import { type Existing, identifyExisting, observeExisting, readNetwork } from "../cluster/existing.ts";
 import { keysMissing } from "../cluster/identity.ts";
+import type { MachineState } from "../cluster/machine-state.ts";
 import type { ObservedMachine } from "../cluster/machines.ts";
 import type { Options } from "../cluster/options.ts";
 import type { Status } from "../cluster/results.ts";
 import { topologyOf } from "../cluster/topology.ts";
+import type { Anchor } from "../resources/anchor.ts";
 import { loadBalancer } from "../resources/load-balancer.ts";
 import { serverFault } from "../resources/server.ts";
 import { conditionOf, type Fleet, faultOf } from "../rollout/fleet.ts";
 import { poolsOf } from "../spec/pools.ts";
-import { controlPlaneLost, expiringCertificates } from "./assess/decide.ts";
-import { consoleOf } from "./execute/boot-watch.ts";
-import { networkOf, type Opened, openCluster } from "./observe/inspect.ts";
-import { type Observation, observe } from "./observe/observe.ts";
-import { ask, unreachable } from "./observe/situation.ts";
 
 const CONSOLES_AT_MOST = 5;
 
 /** The health of a cluster's servers, nodes, etcd, balancer and add-ons. Faults are warnings; with no store it tells what the cloud shows. */
 export function status(target: Target, options: Options = {}): Promise<Status> {
   return withContext(target, options, async (context) => {
-    const opened = await openCluster(context, { forgiving: true });
-    const { anchor, cache, lens, where } = opened;
-    const record = where?.record;
-    const link = where && opened.cloud.servers.length > 0 ? await linkTo(context, where) : undefined;
-    const answer = link ? await ask(link, false, () => observe(cache, lens, link)) : "it has no running control plane";
-    const seen = typeof answer === "object" ? answer : await observe(cache, lens);
+    const identity = await identifyExisting(context);
+    const { anchor, unreadable } = identity;
+    const seen = await observeExisting(context, identity, "once");
+    const { record, api, cache } = seen;
     const balancer = seen.cloud.balancer && (await cache.inspect(loadBalancer, seen.cloud.balancer));
-    const observation = { ...seen, cloud: { ...seen.cloud, balancer } };
+    const observed = { ...seen, cloud: { ...seen.cloud, balancer } };
 
     const [network, addons, faults] = await Promise.all([
-      networkOf(context, observation.cloud, record),
-      link && observation.fleet.online ? addonHealth(link.kubernetes) : [],
-      faultsOf(context, observation),
+      readNetwork(context, observed.cloud, record),
+      api.state === "up" ? addonHealth(api.connection.kubernetes) : [],
+      diagnoseMachines(context, observed),
     ]);
     const troubles = [
-      ...(record ? [] : (opened.unreadable ?? keysMissing(context).problems)),
-      ...troublesOf(opened, observation, typeof answer === "string" ? answer : undefined),
+      ...(record ? [] : (unreadable ?? keysMissing(context).problems)),
+      ...troublesOf(anchor, observed),
     ];
-    const topology = topologyOf({ id: anchor.id, name: anchor.name, record, network }, observation);
+    const topology = topologyOf({ id: anchor.id, name: anchor.name, record, network }, observed);
     const problems = [
       ...troubles.map((each) => ({ ...each, severity: "warning" as const })),
-      ...expiringCertificates({ observation }, context.clock.now()),
+      ...expiringCertificates(observed.machines, context.clock.now()),
     ];
     return {
       name: anchor.name,
@@ -60,24 +59,21 @@ export function status(target: Target, options: Options = {}): Promise<Status> {
   });
 }
 
-function troublesOf(opened: Opened, observation: Observation, silence: string | undefined): Problem[] {
-  const { anchor, where } = opened;
-  const lost = anchor.phase === "initialised" && controlPlaneLost(anchor.name, observation.fleet);
+function troublesOf(anchor: Anchor, observed: Existing): Problem[] {
+  const { api, fleet } = observed;
+  const lost = anchor.phase === "initialised" && controlPlaneLost(anchor.name, fleet);
   // The rest would follow from it, and `apply` mends none of that.
   if (lost) return [lost];
-  return [
-    ...(where && silence !== undefined ? [unreachable({ record: where.record, silence })] : []),
-    ...endpointFaults(observation),
-    ...shortages(opened, observation),
-  ];
+  const silence = api.state === "absent" ? "it has no running control plane" : "reason" in api && api.reason;
+  return [...(silence ? [unreachable(anchor.name, silence)] : []), ...endpointFaults(observed), ...shortages(observed)];
 }
 
-async function faultsOf({ os }: Context, { sightings, fleet }: Observation): Promise<Map<string, string>> {
-  const sick = sightings.filter(({ machine }) => conditionOf(machine, fleet) !== "healthy");
-  const faults = sick.map(async (sighting, index): Promise<[string, string]> => {
-    const needsConsole = sighting.machine.server === "running" && !sighting.node && index < CONSOLES_AT_MOST;
-    const cause = needsConsole ? (await consoleOf(os, sighting)).lines.at(-1) : likelyCause(sighting, fleet);
-    return [sighting.machine.name, [faultOf(sighting.machine), cause].filter(Boolean).join(": ")];
+async function diagnoseMachines({ os }: Context, { machines, fleet }: MachineState): Promise<Map<string, string>> {
+  const sick = machines.filter(({ machine }) => conditionOf(machine, fleet) !== "healthy");
+  const faults = sick.map(async (seen, index): Promise<[string, string]> => {
+    const needsConsole = seen.machine.server === "running" && !seen.node && index < CONSOLES_AT_MOST;
+    const cause = needsConsole ? (await fetchConsole(os, seen)).lines.at(-1) : likelyCause(seen, fleet);
+    return [seen.machine.name, [faultOf(seen.machine), cause].filter(Boolean).join(": ")];
   });
   return new Map(await Promise.all(faults));
 }
@@ -90,7 +86,7 @@ function likelyCause({ machine, standing, node }: ObservedMachine, fleet: Fleet)
   return fleet.online && node?.ready ? "a pod of the control plane is not Ready" : node?.reason;
 }
 
-function endpointFaults({ cloud: { balancer, floatingIP, endpointPort } }: Observation): Problem[] {
+function endpointFaults({ cloud: { balancer, floatingIP, endpointPort } }: MachineState): Problem[] {
   const hint = "`davit apply` mends it.";
   const down = balancer?.parts?.pool?.members.filter(({ status }) => status === "ERROR") ?? [];
   return [
@@ -118,8 +114,8 @@ function endpointFaults({ cloud: { balancer, floatingIP, endpointPort } }: Obser
   ];
 }
 
-function shortages({ where }: Opened, { fleet }: Observation): Problem[] {
-  return (where ? poolsOf(where.record.cluster.spec) : []).flatMap(({ name, replicas }) => {
+function shortages({ record, fleet }: Existing): Problem[] {
+  return (record ? poolsOf(record.cluster.spec) : []).flatMap(({ name, replicas }) => {
     const count = fleet.machines.filter(({ pool }) => pool === name).length;
     const message = `The pool ${name} has ${count} of its ${replicas} machines.`;
     return count < replicas ? [warning("machines-missing", message, { hint: "`davit apply` makes the others." })] : [];

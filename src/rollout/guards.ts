@@ -93,7 +93,6 @@ export function checkControlPlaneRoll(
 }
 
 interface Repairs {
-  start: Machine[];
   toReplace: Map<string, string>;
   problems: Problem[];
 }
@@ -105,7 +104,6 @@ export function repairsFor(
   maxUnhealthy: number | string,
   overdue: Set<string>,
 ): Repairs {
-  const start = fleet.machines.filter((each) => each.server === "stopped");
   const isSick = (each: Machine): boolean =>
     conditionOf(each, fleet) === "broken" || (fleet.online && !hasJoined(each) && overdue.has(each.name));
   // A server that is migrating, or in a state that Davit does not know, is never replaced for that.
@@ -126,7 +124,7 @@ export function repairsFor(
       }),
     ),
   ];
-  return { start, toReplace: new Map(sick.map((each) => [each.name, `it ${faultOf(each)}`])), problems };
+  return { toReplace: new Map(sick.map((each) => [each.name, `it ${faultOf(each)}`])), problems };
 }
 
 function checkRepair(fleet: Fleet, target: PoolTarget, sick: Machine[], maxUnhealthy: number | string): Problem[] {

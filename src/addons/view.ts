@@ -1,0 +1,56 @@
+// A cluster as the add-ons need to know it.
+
+import type { ResolvedNetwork } from "../blueprint/resolved.ts";
+import type { CloudResources } from "../cluster/cloud-resources.ts";
+import { endpointOf } from "../cluster/connection.ts";
+import type { Context } from "../cluster/context.ts";
+import type { Kubernetes } from "../kubernetes/connect.ts";
+import type { ClusterRecord } from "../store/record.ts";
+import { writeRecord } from "../store/records.ts";
+import type { AddonContext, ClusterView } from "./context.ts";
+
+export function clusterView(
+  { os, clock }: Context,
+  record: ClusterRecord,
+  resolved: ResolvedNetwork,
+  cloud: CloudResources,
+): ClusterView {
+  const { spec } = record.cluster;
+  const { network, subnets } = resolved.existing ?? cloud;
+  const { privateIP, url } = endpointOf(cloud, record);
+  return {
+    os,
+    clock,
+    record,
+    spec,
+    network: {
+      id: network?.id ?? "",
+      name: network?.name ?? "",
+      mtu: network?.mtu ?? 0,
+      subnets: subnets.map(({ id, cidr }) => ({ id, cidr })),
+    },
+    externalNetworkID: record.pinned.externalNetworkID,
+    endpoint: { privateHost: privateIP ?? spec.endpoint.host ?? "", url: url ?? "", port: spec.endpoint.port },
+  };
+}
+
+export function addonContext(
+  context: Context,
+  { record, resolved }: { record: ClusterRecord; resolved: { network: ResolvedNetwork } },
+  cloud: CloudResources,
+  kubernetes: Kubernetes,
+  onWait: (reason: string) => void = () => {},
+): AddonContext {
+  const { options, env, signal, store, heartbeat } = context;
+  const saveRecord = (): Promise<void> => writeRecord(store, record);
+  return {
+    ...clusterView(context, record, resolved.network, cloud),
+    kubernetes,
+    saveRecord,
+    options,
+    env,
+    signal,
+    heartbeat,
+    onWait,
+  };
+}

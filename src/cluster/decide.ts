@@ -1,0 +1,89 @@
+// What is to become of the machines, for each kind of run. Pure.
+
+import { error, type Problem, warning } from "../base/problems.ts";
+import { listed } from "../base/suggest.ts";
+import { conditionOf, type Fleet, type Machine, type PoolTarget } from "../rollout/fleet.ts";
+import { checkControlPlaneRoll, checkEtcdStep, checkOlderPools, checkSkew } from "../rollout/guards.ts";
+import { type Intents, initNeverRan, intentsFor, type Wishes } from "../rollout/intents.ts";
+import { uncertainInit, unhealthy } from "../rollout/next.ts";
+import { isInitialised, type Observed } from "./observe.ts";
+
+export interface Decision {
+  intents: Intents;
+  problems: Problem[];
+  /** The machines are planned only once Kubernetes has answered. */
+  deferred?: boolean;
+}
+
+/** How a command chooses the machines that leave and come. */
+export type Decide = (observed: Observed, targets: PoolTarget[]) => Decision;
+
+export const NO_INTENTS: Intents = { leaving: [], adding: [] };
+
+/** Turns wishes into intents, unless it is unsafe to act on them now. */
+export function decideRollout(observed: Observed, wishes: Wishes, until: "servers" | "ready" = "ready"): Decision {
+  const { fleet, record } = observed;
+  const initialised = isInitialised(observed);
+  const lost = initialised && controlPlaneLost(record.name, fleet);
+  if (lost) return { intents: NO_INTENTS, problems: [lost] };
+
+  const intents = intentsFor(fleet, wishes);
+  if (initialised && !fleet.online) {
+    const changesMachines = until === "servers" && intents.leaving.length + intents.adding.length > 0;
+    return { intents: NO_INTENTS, problems: changesMachines ? [needsKubernetes(observed)] : [] };
+  }
+  // The cluster may have come up and been put to use, and then its workers need draining.
+  const leaving = fleet.machines.filter(({ name }) => intents.leaving.some((each) => each.name === name));
+  const endsRunning = leaving.some(mayServe);
+  const deferred = until === "ready" && !fleet.online && !initNeverRan(fleet) && endsRunning;
+  // Only a mended endpoint may let it answer, and that is worth waiting for if the file keeps the init machine.
+  const mayAnswer = deferred && fleet.machines.some((each) => each.init && mayServe(each) && !leaving.includes(each));
+  const unsure = fleet.online || mayAnswer ? undefined : uncertainInit(fleet, leaving);
+  const problems = [...(unsure ? [unsure] : []), ...objections(observed, wishes.targets, intents)];
+  if (!deferred) return { intents, problems };
+  return { intents: NO_INTENTS, problems: [...problems, ...(unsure ? [] : [postponed(leaving)])], deferred };
+}
+
+function postponed(leaving: Machine[]): Problem {
+  const names = listed(leaving.map(({ name }) => name));
+  return warning("machines-postponed", `Once Kubernetes answers, apply plans the machines, and removes ${names}.`, {
+    hint: "It asks again then, unless you pass --yes.",
+  });
+}
+
+/** A control-plane machine that is being built may be a member of etcd by the time that it is removed. */
+function mayServe({ server, role }: Machine): boolean {
+  return server === "running" || (server === "building" && role === "controlPlane");
+}
+
+function objections({ fleet, source }: Observed, targets: PoolTarget[], intents: Intents): Problem[] {
+  const { spec } = source.cluster;
+  const [controlPlane] = targets;
+  const leaving = new Set(intents.leaving.map(({ name }) => name));
+  const broken = fleet.machines.filter((each) => !leaving.has(each.name) && conditionOf(each, fleet) === "broken");
+  return [
+    ...checkSkew(fleet, spec.kubernetes.version),
+    ...checkEtcdStep(fleet, spec.kubernetes.version),
+    ...checkOlderPools(targets, intents),
+    ...(controlPlane ? checkControlPlaneRoll(fleet, controlPlane, intents, spec.endpoint.type) : []),
+    ...(broken.length > 0 ? [{ ...unhealthy(broken), severity: "warning" as const }] : []),
+  ];
+}
+
+/** For a cluster that has been initialised. */
+export function controlPlaneLost(name: string, { machines }: Fleet): Problem | undefined {
+  if (machines.some(({ role, server }) => role === "controlPlane" && server !== "gone")) return undefined;
+  return error("control-plane-lost", `Every control-plane server of ${name} is gone, and its data with them.`, {
+    hint: "Bring it back from a backup with `davit restore`, or destroy the cluster and apply again.",
+  });
+}
+
+function needsKubernetes({ record }: Observed): Problem {
+  return error(
+    "stage-too-early",
+    `The machines of ${record.name} would change, and --until servers does not talk to Kubernetes.`,
+    {
+      hint: "Apply without --until, so that nodes are drained and etcd is kept whole.",
+    },
+  );
+}

@@ -1,0 +1,129 @@
+// The second half of a plan: what the file wants, and whether the cloud can take it. Nothing here writes.
+
+import { blueprint, type Machines } from "../blueprint/blueprint.ts";
+import type { PlannedMachine } from "../blueprint/machines.ts";
+import { bastionName } from "../blueprint/names.ts";
+import type { Resolved, ShapedPool } from "../blueprint/resolved.ts";
+import { diff, type Step, survey } from "../engine/diff.ts";
+import type { QuotaUse } from "../preflight/quota.ts";
+import { inquiry } from "../preflight/refs.ts";
+import { KINDS } from "../resources/kinds.ts";
+import { machineOf } from "../resources/marker.ts";
+import type { Cloud, Scope } from "../resources/scope.ts";
+import { volume } from "../resources/volume.ts";
+import type { PoolTarget } from "../rollout/fleet.ts";
+import { runningVersions } from "../rollout/guards.ts";
+import type { Intents } from "../rollout/intents.ts";
+import type { Cluster } from "../spec/cluster.ts";
+import type { ClusterRecord } from "../store/record.ts";
+import type { Context } from "./context.ts";
+import type { Decide, Decision } from "./decide.ts";
+import type { MachineState } from "./machine-state.ts";
+import type { ObservedMachine } from "./machines.ts";
+import { isInitialised, type Observed } from "./observe.ts";
+import { targetsOf } from "./pools.ts";
+import { checkCapacity, resolveCluster } from "./resolve.ts";
+
+export interface Desired extends Decision {
+  resolved: Resolved;
+  /** The record as it is to be written. */
+  record: ClusterRecord;
+  targets: PoolTarget[];
+  /** What the cloud would go through. */
+  steps: Step<Scope>[];
+  quota: QuotaUse[];
+}
+
+/** `thorough` also looks up refs that the changes do not need, for the news that they may hold. */
+export async function desire(
+  { os }: Context,
+  observed: Observed,
+  { pools, decide, thorough }: { pools: ShapedPool[]; decide: Decide; thorough: boolean },
+): Promise<Desired> {
+  const { cache, record } = observed;
+  const targets = targetsOf(record, pools, observed);
+  const decision = decide(observed, targets);
+  const { intents } = decision;
+  const questions = inquiry(os);
+  const resolved = await resolveCluster(questions, observed, { pools, intents, thorough });
+  await listVolumesIfImplied(cache, resolved);
+
+  const without = new Set(intents.leaving.map(({ name }) => name));
+  const planned = intents.adding.map((each) => ({ ...each, tokenLabel: FIRST_BOOT }));
+  const wanted = blueprint(resolved, machinesOf(observed, record.name, { planned, without }));
+  const steps = diff(wanted, await survey(cache, KINDS, { details: true }));
+  const quota = await checkCapacity(questions, observed, { resolved, intents, steps });
+  const problems = [...decision.problems, ...questions.problems];
+  return { ...decision, problems, resolved, record: recordToWrite(observed, resolved, intents), targets, steps, quota };
+}
+
+/** The machines of the first boot share a token, so that the init machine has only one to seed. */
+export const FIRST_BOOT = "first-boot";
+
+/** The file need not mention volumes: a flavor with no disk boots from one. */
+async function listVolumesIfImplied(cache: Cloud, { pools, bastion }: Resolved): Promise<void> {
+  const { uses } = cache.context;
+  if (uses.volumes || ![bastion, ...pools.map(({ launch }) => launch)].some((launch) => launch?.rootSize)) return;
+  uses.volumes = true;
+  await cache.poll(volume);
+}
+
+export interface Selection {
+  planned?: PlannedMachine[];
+  /** Machines to leave out, and so to delete. */
+  without?: ReadonlySet<string>;
+  /** Machines that the balancer is to spare. */
+  resting?: ReadonlySet<string>;
+}
+
+export function machinesOf(
+  { machines, cloud }: MachineState,
+  clusterName: string,
+  { planned = [], without, resting }: Selection,
+): Machines {
+  const standing = machines.flatMap(({ machine: { name, pool, role, outdated }, standing: parts }) =>
+    parts && !without?.has(name)
+      ? [{ ...parts, pool, role, outdated: outdated.length > 0, serving: !resting?.has(name) }]
+      : [],
+  );
+  const bastionVolumes = cloud.volumes.filter(({ name }) => machineOf(name) === bastionName(clusterName));
+  return { standing, planned, groups: cloud.groups, bastionVolumes };
+}
+
+function recordToWrite(observed: Observed, { network, endpoint }: Resolved, { adding }: Intents): ClusterRecord {
+  const { record, source, api } = observed;
+  // Repairs work from this file, so its machines change only in a run that has checked them against the cluster.
+  const unchecked = isInitialised(observed) && api.state !== "up" && adding.length === 0;
+  const { floating, provider } = endpoint;
+  const pins = {
+    externalNetworkID: network.external?.id,
+    loadBalancerProvider: provider,
+    hasFloatingIP: floating.type !== "none",
+    floatingIP:
+      "address" in floating ? floating.address.name : floating.type === "own" ? record.pinned.floatingIP : undefined,
+  };
+  return {
+    ...record,
+    cluster: unchecked ? withMachinesOf(record.cluster, source.cluster) : source.cluster,
+    directory: source.directory,
+    pinned: { ...record.pinned, ...(api.state === "absent" && pins) },
+  };
+}
+
+function withMachinesOf(
+  { spec: { kubernetes, machineDefaults, controlPlane, workers } }: Cluster,
+  cluster: Cluster,
+): Cluster {
+  return { ...cluster, spec: { ...cluster.spec, kubernetes, machineDefaults, controlPlane, workers } };
+}
+
+/** The machines that have a server and are not to leave. */
+export function staying({ intents }: Desired, { machines }: MachineState): ObservedMachine[] {
+  const leaving = new Set(intents.leaving.map(({ name }) => name));
+  return machines.filter(({ machine, standing }) => standing && !leaving.has(machine.name));
+}
+
+/** Whether a control-plane machine runs another version than the file's. */
+export function isUpgrade({ record }: Desired, { fleet }: MachineState): boolean {
+  return runningVersions(fleet).some((version) => version !== record.cluster.spec.kubernetes.version);
+}

@@ -1,0 +1,54 @@
+import { readyControlPlanes } from "../kubernetes/control-plane.ts";
+import { listNodes } from "../kubernetes/nodes.ts";
+import type { Cloud } from "../resources/scope.ts";
+import { server } from "../resources/server.ts";
+import type { Fleet } from "../rollout/fleet.ts";
+import { type CloudResources, listResources } from "./cloud-resources.ts";
+import type { ClusterConnection } from "./connection.ts";
+import { type ClusterReport, type Expected, joinMachines, type ObservedMachine } from "./machines.ts";
+
+/** The machines at one moment. */
+export interface MachineState {
+  cloud: CloudResources;
+  machines: ObservedMachine[];
+  fleet: Fleet;
+}
+
+/** Takes the cloud from its latest listings, and asks Kubernetes and etcd if there is a connection. */
+export async function observeMachines(
+  cache: Cloud,
+  expected: Expected,
+  connection?: ClusterConnection,
+  notReadyCutoff = -Infinity,
+): Promise<MachineState> {
+  const report = connection && (await askCluster(connection));
+  if (report) await confirmLosses(cache, report, expected);
+  const cloud = await listResources(cache);
+  const machines = joinMachines(cloud, report, expected);
+  const ours = new Set(machines.map(({ member }) => member));
+  const fleet = {
+    machines: machines.map(({ machine }) => machine),
+    foreignMembers: report?.members.filter((member) => !ours.has(member)) ?? [],
+    online: report !== undefined,
+    notReadyCutoff,
+  };
+  return { cloud, machines, fleet };
+}
+
+async function askCluster({ kubernetes, etcd }: ClusterConnection): Promise<ClusterReport> {
+  const [nodes, ready] = await Promise.all([listNodes(kubernetes), readyControlPlanes(kubernetes)]);
+  const controlPlane = nodes.filter(
+    ({ name, labels }) => ready.has(name) || "node-role.kubernetes.io/control-plane" in labels,
+  );
+  return { nodes, readyControlPlanes: ready, members: await etcd.members(controlPlane.map(({ name }) => name)) };
+}
+
+/** A Node whose server is in no listing has lost it only if Nova says so of that very server. */
+async function confirmLosses(cache: Cloud, report: ClusterReport, expected: Expected): Promise<void> {
+  const { servers } = cache.context;
+  const unexplained = joinMachines(await listResources(cache), report, expected)
+    .flatMap(({ standing, node }) => (standing ? [] : (node?.providerID?.split("/").at(-1) ?? [])))
+    .filter((id) => !servers.has(id));
+  for (const id of unexplained) servers.set(id, "seen");
+  if (unexplained.length > 0) await cache.poll(server);
+}

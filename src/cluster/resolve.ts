@@ -1,0 +1,115 @@
+// Puts preflight's questions to the cloud, for the change at hand.
+
+import { bastionShape } from "../blueprint/bastion.ts";
+import { bastionName } from "../blueprint/names.ts";
+import type { Resolved, ShapedPool } from "../blueprint/resolved.ts";
+import { groupUses } from "../blueprint/server-groups.ts";
+import { changedFields } from "../blueprint/shape.ts";
+import type { Step } from "../engine/diff.ts";
+import { demandOf, type PoolChange } from "../preflight/demand.ts";
+import { resolveEndpoint } from "../preflight/endpoint.ts";
+import { checkAddressHandover, checkImmutable, checkSameGround } from "../preflight/immutable.ts";
+import { resolveNetwork } from "../preflight/network.ts";
+import { checkServerGroups, resolveBastion, resolvePool } from "../preflight/pools.ts";
+import { checkAddresses, checkGroupSizes, checkQuota, type QuotaUse } from "../preflight/quota.ts";
+import type { Inquiry } from "../preflight/refs.ts";
+import { checkUserData } from "../preflight/user-data.ts";
+import { META } from "../resources/marker.ts";
+import type { Scope } from "../resources/scope.ts";
+import type { Intents } from "../rollout/intents.ts";
+import type { Observed } from "./observe.ts";
+
+export async function resolveCluster(
+  inquiry: Inquiry,
+  observed: Observed,
+  { pools: shaped, intents, thorough }: { pools: ShapedPool[]; intents: Intents; thorough: boolean },
+): Promise<Resolved> {
+  const { source, record, cloud, api } = observed;
+  const hasMachines = api.state !== "absent";
+  const { spec } = source.cluster;
+  const { id, name, keys } = record;
+  const pinned = hasMachines ? record.pinned : undefined;
+  inquiry.problems.push(
+    ...checkImmutable(spec, record, {
+      hasMachines,
+      hasNetwork: cloud.ports.length + cloud.subnets.length > 0,
+    }),
+  );
+
+  const network = resolveNetwork(inquiry, spec, pinned);
+  const [controlPlane] = shaped;
+  const [endpoint, pools, bastion] = await Promise.all([
+    network.then((resolved) => resolveEndpoint(inquiry, { id, spec, network: resolved, pinned })),
+    Promise.all(shaped.map((pool) => resolveOnePool(inquiry, observed, pool, intents, thorough))),
+    spec.bastion && controlPlane && bastionIsDue(observed)
+      ? resolveBastion(inquiry, spec.bastion, controlPlane)
+      : undefined,
+    checkServerGroups(inquiry, groupUses(record, shaped), cloud.groups),
+  ]);
+  if (hasMachines) inquiry.problems.push(...checkSameGround(await network, endpoint, cloud));
+  else inquiry.problems.push(...checkAddressHandover(endpoint, cloud));
+  const tags = { wanted: spec.tags, former: record.cluster.spec.tags };
+  return { id, name, spec, keys, tags, network: await network, endpoint, pools, bastion };
+}
+
+async function resolveOnePool(
+  inquiry: Inquiry,
+  { machines }: Observed,
+  pool: ShapedPool,
+  intents: Intents,
+  thorough: boolean,
+): Promise<Resolved["pools"][number]> {
+  const own = machines.filter(({ machine, standing }) => machine.pool === pool.name && standing);
+  const onSameRef = own.findLast(({ machine }) => !machine.outdated.includes("image"));
+  const pinnedImageID = onSameRef?.standing?.server.metadata[META.image];
+  const needed = own.length === 0 || intents.adding.some((each) => each.pool === pool.name);
+  if (needed || !thorough) return resolvePool(inquiry, pool, { launching: needed, pinnedImageID });
+
+  // No machine is to be made, so what would stop one is only a warning.
+  const aside: Inquiry = { ...inquiry, problems: [] };
+  await resolvePool(aside, pool, { launching: true, pinnedImageID });
+  inquiry.problems.unshift(
+    ...aside.problems.map((each) => (each.severity === "error" ? { ...each, severity: "warning" as const } : each)),
+  );
+  return resolvePool(inquiry, pool, { launching: false });
+}
+
+function bastionIsDue({ source, record, cloud }: Observed): boolean {
+  const { spec } = source.cluster;
+  const live = cloud.servers.find(({ name }) => name === bastionName(record.name));
+  return (
+    !spec.bastion?.host &&
+    (!live || live.status === "ERROR" || changedFields(bastionShape(record.id, spec), live.metadata).length > 0)
+  );
+}
+
+/** Whether the cloud can take the change, surge included. */
+export async function checkCapacity(
+  inquiry: Inquiry,
+  { anchor, cloud, machines: existing }: Observed,
+  { resolved, intents, steps }: { resolved: Resolved; intents: Intents; steps: Step<Scope>[] },
+): Promise<QuotaUse[]> {
+  const leavingNames = new Set(intents.leaving.map(({ name }) => name));
+  const pools = resolved.pools.map((pool): PoolChange => {
+    const own = existing.filter(({ machine, standing }) => machine.pool === pool.name && standing);
+    const adding = intents.adding.filter((each) => each.pool === pool.name).length;
+    const leaving = own
+      .filter(({ machine }) => leavingNames.has(machine.name))
+      .map(({ standing }) => ({
+        ...standing?.server.size,
+        gigabytes: (standing?.volumes ?? []).reduce((sum, { size }) => sum + size, 0),
+      }));
+    return { pool, adding, leaving, now: own.length };
+  });
+  const adding = new Set(intents.adding.map(({ name }) => name));
+  const machines = new Set([...leavingNames, ...adding]);
+  const demand = demandOf({ resolved, steps, pools, machines, needsAnchor: !anchor, parts: cloud, adding });
+  for (const { pool, adding } of pools) if (adding > 0) inquiry.problems.push(...checkUserData(resolved, pool));
+
+  const [quota] = await Promise.all([
+    checkQuota(inquiry, demand),
+    checkGroupSizes(inquiry, resolved, pools, cloud.groups),
+    checkAddresses(inquiry, resolved, demand.get("Subnet addresses")?.peak ?? 0, cloud.ports.length),
+  ]);
+  return quota;
+}

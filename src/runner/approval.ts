@@ -1,0 +1,25 @@
+// A run does only what passed preflight and was approved.
+
+import { SECOND } from "../base/clock.ts";
+import { losses } from "../cluster/changes.ts";
+import type { Context } from "../cluster/context.ts";
+import { planOutdated } from "../cluster/locked.ts";
+import type { Plan } from "../cluster/results.ts";
+import type { Task } from "../cluster/task.ts";
+
+/** An answer that comes sooner than this came from a program, and the plan is as fresh as a second one would be. */
+const AT_ONCE = 2 * SECOND;
+
+/** `slow` is a yes that took so long that the plan must be made again. */
+export async function askApproval({ clock, options }: Context, plan: Plan): Promise<"no" | "yes" | "slow"> {
+  const asked = clock.now();
+  if (options.approve && !(await options.approve(plan))) return "no";
+  return clock.now() - asked > AT_ONCE ? "slow" : "yes";
+}
+
+/** Throws if a plan made anew would destroy something that the approved one did not list. */
+export function assertWithin(tasks: readonly Pick<Task, "changes" | "implied">[], approved: Plan): void {
+  const allowed = new Set(losses([...approved.changes, ...tasks.flatMap(({ implied = [] }) => implied)]));
+  const extra = losses(tasks.flatMap(({ changes }) => changes)).find((loss) => !allowed.has(loss));
+  if (extra) throw planOutdated(`the ${extra}`);
+}

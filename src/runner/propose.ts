@@ -1,0 +1,145 @@
+// Makes the plan of a command that brings a cluster in line with a file.
+
+import { isDeepStrictEqual } from "node:util";
+import type { Code } from "../base/codes/table.ts";
+import { DavitError, hasErrors, type Problem } from "../base/problems.ts";
+import { unreachable } from "../cluster/api-state.ts";
+import { hashOf } from "../cluster/changes.ts";
+import { type Context, located } from "../cluster/context.ts";
+import type { Decide } from "../cluster/decide.ts";
+import { type Desired, desire } from "../cluster/desired.ts";
+import type { Identity } from "../cluster/identity.ts";
+import { LockedCluster } from "../cluster/locked.ts";
+import { isInitialised, locate, type Observed, observe } from "../cluster/observe.ts";
+import { readPools } from "../cluster/pools.ts";
+import type { Change, Plan } from "../cluster/results.ts";
+import type { Check, ClusterReader, Planner, Task } from "../cluster/task.ts";
+import { topologyOf } from "../cluster/topology.ts";
+import { survey } from "../engine/diff.ts";
+import { KINDS } from "../resources/kinds.ts";
+import type { ClusterSource } from "../spec/source.ts";
+import type { ClusterRecord } from "../store/record.ts";
+import { writeRecord } from "../store/records.ts";
+import type { Propose } from "./run.ts";
+
+/** A command is its planners, in the order in which their tasks run. */
+export interface Command {
+  planners: Planner[];
+  decide: Decide;
+  checks?: Check[];
+  /** Whether the plan needs Kubernetes' own word. */
+  askKubernetes: boolean;
+  /** Also look up refs that the changes do not need, for the news that they may hold. */
+  thorough?: boolean;
+}
+
+export function proposer(context: Context, source: ClusterSource, command: Command): Propose<LockedCluster> {
+  return async (identity) => {
+    const { observed, desired, tasks, problems } = await planTasks(context, source, identity, command);
+    const plan = planOf(desired, observed, tasks, problems);
+    return {
+      plan,
+      tasks,
+      clusterID: desired.record.id,
+      anchor: observed.anchor,
+      record: desired.record,
+      open(lease) {
+        const cluster = new LockedCluster(context, lease, desired, observed);
+        if (tasks.some(({ mayHealNodes }) => mayHealNodes)) cluster.notReadyCutoff = -Infinity;
+        return cluster;
+      },
+      conclude: (cluster) => conclude(plan, cluster),
+      async idle(free) {
+        // A field that changes nothing in the cloud, such as a timeout, still has to reach the store.
+        if (free && !sameSpec(desired.record, observed.record)) await writeRecord(context.store, desired.record);
+        const sick = plan.problems.filter(({ code }) => code === "machine-unhealthy");
+        if (sick.length > 0) throw new DavitError(sick.map((each) => ({ ...each, severity: "error" })));
+      },
+    };
+  };
+}
+
+async function planTasks(
+  context: Context,
+  source: ClusterSource,
+  identity: Identity,
+  { planners, decide, checks = [], askKubernetes, thorough = false }: Command,
+): Promise<{ observed: Observed; desired: Desired; tasks: Task[]; problems: Problem[] }> {
+  const known = await locate(context, source, identity);
+  const problems = [...source.problems];
+  const [pools] = await Promise.all([
+    readPools(context, source, known.record.id, problems),
+    survey(known.cache, KINDS, { details: true }),
+  ]);
+  const expected = { name: context.name, spec: source.cluster.spec, pools };
+  const observed = await observe(context, { ...known, expected }, askKubernetes ? "patiently" : "no");
+
+  const read = readerOf(context, observed);
+  const [desired, found] = await Promise.all([
+    desire(context, observed, { pools, decide, thorough }),
+    Promise.all(checks.map((check) => check(observed, read))),
+  ]);
+  problems.push(...desired.problems, ...found.flat());
+  // With a ref unresolved, the changes would be guesses.
+  const tasks = hasErrors(problems) ? [] : await Promise.all(planners.map((each) => each(desired, observed, read)));
+  return { observed, desired, tasks: tasks.flat(), problems };
+}
+
+function readerOf(context: Context, observed: Observed): ClusterReader {
+  const results = new Map<unknown, unknown>();
+  const reader: ClusterReader = {
+    context,
+    observed,
+    once(read, ...rest) {
+      if (!results.has(read)) results.set(read, read(reader, ...rest));
+      return results.get(read) as ReturnType<typeof read>;
+    },
+  };
+  return reader;
+}
+
+function planOf(
+  { record, resolved, intents, quota }: Desired,
+  observed: Observed,
+  tasks: Task[],
+  found: Problem[],
+): Plan {
+  // Rows stand in the order in which people look for them, which is not that of the tasks.
+  const place = ({ purpose, kind, action }: Change): number =>
+    purpose === "addons" ? 2 : Number(kind === "machine" && action === "update");
+  const changes = tasks.flatMap((task) => task.changes).sort((a, b) => place(a) - place(b));
+  const problems = [...found, ...tasks.flatMap((task) => task.problems ?? [])];
+  if (!hasErrors(problems)) problems.push(...silence(observed, changes.length > 0));
+  const planned = { resolved, machines: intents.adding };
+  return {
+    name: record.name,
+    problems: located(problems, observed.source),
+    changes,
+    quota,
+    hash: hashOf(record.id, changes),
+    ...topologyOf({ ...record, record, network: resolved.network, planned }, observed),
+  };
+}
+
+/** A cluster that should answer and does not is an error, unless the plan may be the cure. */
+function silence(observed: Observed, hasChanges: boolean): Problem[] {
+  if (!isInitialised(observed) || !("reason" in observed.api)) return [];
+  const problem = unreachable(observed.record.name, observed.api.reason);
+  const hint = "These changes may be why. Once they are made, apply plans the machines and add-ons.";
+  return [hasChanges ? { ...problem, severity: "warning", hint } : problem];
+}
+
+/** The plan with what the cluster is made of now, and without the complaints that the run has settled. */
+async function conclude(plan: Plan, cluster: LockedCluster): Promise<Plan> {
+  const { record, resolved } = cluster.desired;
+  const topology = topologyOf({ ...record, record, network: resolved.network }, await cluster.refreshPatiently());
+  const settled: Code[] = ["kubernetes-unreachable", "machine-unhealthy", "machines-postponed"];
+  if (cluster.connection) settled.push("dns-assumed");
+  return { ...plan, ...topology, problems: plan.problems.filter(({ code }) => !settled.includes(code)) };
+}
+
+/** As the store would hold them, where a field that is undefined is absent. */
+function sameSpec(...records: [ClusterRecord, ClusterRecord]): boolean {
+  const [one, other] = records.map(({ cluster }): unknown => JSON.parse(JSON.stringify(cluster.spec)));
+  return isDeepStrictEqual(one, other);
+}

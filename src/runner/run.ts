@@ -1,0 +1,125 @@
+// The one way from a plan to an outcome: approve, take the lease, plan again if the cloud may have moved, and run.
+
+import { DavitError, hasErrors, type Problem } from "../base/problems.ts";
+import { type Context, located } from "../cluster/context.ts";
+import { type Identity, identify, markerOf } from "../cluster/identity.ts";
+import { assertFree, isHeld, Lease } from "../cluster/lease.ts";
+import type { Outcome, Plan } from "../cluster/results.ts";
+import type { Task } from "../cluster/task.ts";
+import { removeUnusedKeys } from "../cluster/unused-keys.ts";
+import type { Anchor } from "../resources/anchor.ts";
+import type { ClusterRecord } from "../store/record.ts";
+import { removeRecord, writeRecord } from "../store/records.ts";
+import { askApproval, assertWithin } from "./approval.ts";
+import { type Phases, withPhase } from "./outcome.ts";
+
+/** A plan, with what it takes to carry it out. */
+export interface Proposal<Cluster> {
+  plan: Plan;
+  tasks: Task<Cluster>[];
+  clusterID: string;
+  /** The anchor whose lease is to be taken. Without one, an anchor is made for `record`. */
+  anchor?: Anchor;
+  record?: ClusterRecord;
+  open(lease: Lease): Cluster;
+  /** The plan as it stands once the tasks have run. */
+  conclude?(cluster: Cluster): Promise<Plan>;
+  /** Runs instead of the tasks when the plan has no changes. `free` says that no other run holds the lease. */
+  idle?(free: boolean): Promise<void>;
+}
+
+/** Makes a plan from what there is now. It is called again under the lease if the cloud may have changed. */
+export type Propose<Cluster> = (identity: Identity) => Promise<Proposal<Cluster>>;
+
+/** One command's way through one or more plans, under one lease. */
+export class Runner {
+  readonly #context: Context;
+  readonly #forgiving: boolean;
+  #identity: Identity;
+  #lease: Lease | undefined;
+  #phases: Phases | undefined;
+
+  /** With `forgiving`, a record that cannot be read counts as none. */
+  constructor(context: Context, identity: Identity, { forgiving = false } = {}) {
+    this.#context = context;
+    this.#identity = identity;
+    this.#forgiving = forgiving;
+  }
+
+  /** `approved` is for a later phase of something that was approved as a whole. */
+  async run<Cluster>(propose: Propose<Cluster>, { approved = false } = {}): Promise<Outcome> {
+    const context = this.#context;
+    const shown = await this.#propose(propose);
+    const { plan, anchor } = shown;
+    if (plan.changes.length === 0) {
+      await shown.idle?.(this.#lease !== undefined || (anchor !== undefined && !isHeld(context, anchor)));
+      return this.#outcome(shown, plan, false);
+    }
+    if (!this.#lease && anchor) assertFree(context, anchor);
+    const answer = approved ? "yes" : await askApproval(context, plan);
+    if (answer === "no") return this.#outcome(shown, plan, false);
+
+    const held = this.#lease;
+    const lease = held ?? (await this.#takeLease(shown));
+    const proposal = answer === "slow" || (!held && lease.contested) ? await this.#propose(propose) : shown;
+    assertWithin(proposal.tasks, plan);
+
+    const cluster = proposal.open(lease);
+    const { problems, again } = await runTasks(proposal.tasks, cluster);
+    const done = (await proposal.conclude?.(cluster)) ?? proposal.plan;
+    const outcome = this.#outcome(proposal, { ...done, problems: [...done.problems, ...problems] }, true);
+    return again ? this.run(propose) : outcome;
+  }
+
+  /** Throws preflight's errors, if there are any. */
+  async #propose<Cluster>(propose: Propose<Cluster>): Promise<Proposal<Cluster>> {
+    if (this.#lease) {
+      const { record, ...fresh } = await identify(this.#context, { forgiving: this.#forgiving });
+      // A restore brings its own record to a store that has lost it.
+      this.#identity = { ...fresh, record: record ?? this.#identity.record };
+    }
+    const proposal = await propose(this.#identity);
+    if (hasErrors(proposal.plan.problems)) throw new DavitError(proposal.plan.problems);
+    return proposal;
+  }
+
+  async #takeLease({ anchor, record, clusterID }: Proposal<unknown>): Promise<Lease> {
+    if (anchor) this.#lease = await Lease.take(this.#context, anchor);
+    else if (record) this.#lease = await this.#found(record);
+    else throw new Error("A plan has changes for no cluster");
+    if (!anchor || anchor.lease) await removeUnusedKeys(this.#context, clusterID);
+    return this.#lease;
+  }
+
+  /** The keys are safe before the cloud knows of them. A creator that loses the race takes its new keys back. */
+  async #found(record: ClusterRecord): Promise<Lease> {
+    const { store } = this.#context;
+    await writeRecord(store, record);
+    try {
+      return await Lease.found(this.#context, markerOf(record, "created"));
+    } catch (thrown) {
+      const lostRace = thrown instanceof DavitError && thrown.code === "cluster-locked";
+      if (lostRace && record.id !== this.#identity.record?.id) await removeRecord(store, record.id);
+      throw thrown;
+    }
+  }
+
+  #outcome({ clusterID }: { clusterID: string }, plan: Plan, applied: boolean): Outcome {
+    const { source, timeline } = this.#context;
+    this.#phases = withPhase(this.#phases, plan, applied, clusterID);
+    return { ...this.#phases, problems: located(this.#phases.problems, source), timeline: timeline.spans };
+  }
+}
+
+async function runTasks<Cluster>(
+  tasks: Task<Cluster>[],
+  cluster: Cluster,
+): Promise<{ problems: Problem[]; again: boolean }> {
+  const problems: Problem[] = [];
+  for (const task of tasks) {
+    const result = await task.run(cluster);
+    if (result === "plan-again") return { problems, again: true };
+    problems.push(...(result ?? []));
+  }
+  return { problems, again: false };
+}

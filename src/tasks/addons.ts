@@ -1,0 +1,52 @@
+// Nodes need their network to become Ready, so add-ons go in before the rollout. In an upgrade they go in after it,
+// since an add-on for the new version needs the new API.
+
+import { awaitAddons } from "../addons/await.ts";
+import { installAddons } from "../addons/install.ts";
+import { planAddons } from "../addons/plan.ts";
+import { prepareAddons } from "../addons/prepare.ts";
+import { addonContext } from "../addons/view.ts";
+import { type Desired, isUpgrade } from "../cluster/desired.ts";
+import { isInitialised } from "../cluster/observe.ts";
+import type { Change } from "../cluster/results.ts";
+import type { Check, ClusterReader, Planner, Task } from "../cluster/task.ts";
+
+export const checkAddons: Check = async (_, read) => (await read.once(prepare)).problems;
+
+export const addonsBeforeRollout: Planner = async (desired, observed, read) => {
+  const changes = await read.once(listChanges, desired);
+  if (changes.length === 0 || isUpgrade(desired, observed)) return [];
+  return [{ changes, mayHealNodes: true, run: step(read, "install the add-ons", installAddons) }];
+};
+
+export const addonsAfterRollout: Planner = async (desired, observed, read) => {
+  const changes = await read.once(listChanges, desired);
+  if (changes.length === 0) return [];
+  const upgrade = { changes, mayHealNodes: true, run: step(read, "upgrade the add-ons", installAddons) };
+  const wait = { changes: [], run: step(read, "await the add-ons", awaitAddons) };
+  return isUpgrade(desired, observed) ? [upgrade, wait] : [wait];
+};
+
+function prepare({
+  context: { os, options, env },
+  observed: { source, record },
+}: ClusterReader): ReturnType<typeof prepareAddons> {
+  return prepareAddons({ source, os, options, env, record });
+}
+
+async function listChanges(read: ClusterReader, desired: Desired): Promise<Change[]> {
+  const { context, observed } = read;
+  const { api, cloud } = observed;
+  const { prepared } = await read.once(prepare);
+  if (api.state === "up") return planAddons(prepared, addonContext(context, desired, cloud, api.connection.kubernetes));
+  return isInitialised(observed) || desired.deferred ? [] : planAddons(prepared, undefined);
+}
+
+function step(read: ClusterReader, title: string, work: typeof installAddons): Task["run"] {
+  return async ({ context, desired, state, kubernetes }) => {
+    const { prepared } = await read.once(prepare);
+    return context.timeline.span({ title }, (onWait) =>
+      work(prepared, addonContext(context, desired, state.cloud, kubernetes, onWait)),
+    );
+  };
+}

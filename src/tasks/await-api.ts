@@ -1,0 +1,68 @@
+// The line between what needs only the cloud and what needs Kubernetes.
+
+import { MINUTE, SECOND } from "../base/clock.ts";
+import type { Code } from "../base/codes/table.ts";
+import { poll } from "../base/poll.ts";
+import { DavitError, failure } from "../base/problems.ts";
+import { unreachable } from "../cluster/api-state.ts";
+import type { ClusterConnection } from "../cluster/connection.ts";
+import type { LockedCluster } from "../cluster/locked.ts";
+import type { Planner, TaskResult } from "../cluster/task.ts";
+import { COREDNS } from "../kubernetes/coredns.ts";
+import { phaseChange } from "./anchor.ts";
+import { BootWatch } from "./boot-watch.ts";
+import { approveAndRefresh } from "./kubelet-certificates.ts";
+
+/** For the balancer's monitor and the floating IP to catch up with an API server that is running. */
+const CATCH_UP = 2 * MINUTE;
+const WILL_NOT_PASS: Code[] = ["host-not-allowed", "bastion-key-missing"];
+
+/** Waits for the API and marks the anchor. If the machines could not be planned without it, the plan is made again. */
+export const awaitAPI: Planner = ({ deferred }, observed) => {
+  const { anchor, api } = observed;
+  const marked = anchor?.phase === "initialised";
+  if (marked && api.state === "up") return [];
+  async function run(cluster: LockedCluster): Promise<TaskResult> {
+    const connection = cluster.connection ?? (await cluster.connect());
+    const founder = marked ? undefined : cluster.state.fleet.machines.find(({ init }) => init)?.name;
+    await awaitKubernetes(cluster, connection, founder);
+    if (!marked) await cluster.lease.mark({ phase: "initialised" });
+    if (!marked && !deferred) return [];
+    await approveAndRefresh(cluster);
+    return "plan-again";
+  }
+  const forming = anchor && !marked && api.state !== "absent";
+  return [{ changes: forming ? [phaseChange(anchor, "initialised")] : [], run }];
+};
+
+/**
+ * Waits until Kubernetes answers, and makes the connection the cluster's. `founder` is the machine that is bringing it
+ * up, whose console tells a failed boot from an endpoint that Davit cannot reach.
+ */
+export async function awaitKubernetes(
+  cluster: LockedCluster,
+  connection: ClusterConnection,
+  founder?: string,
+): Promise<void> {
+  const { context } = cluster;
+  const { clock } = context;
+  const { kubernetes } = connection;
+  const watch = new BootWatch(cluster);
+  let runningSince = founder ? Infinity : clock.now();
+  await context.timeline.span({ title: "await the Kubernetes API" }, (onWait) =>
+    poll(context, { every: SECOND }, async () => {
+      const probe = await kubernetes.probe();
+      // CoreDNS is among the last things that kubeadm init makes.
+      if (probe.up && (!founder || (await kubernetes.get(COREDNS)))) return true;
+      const reason = probe.up ? "kubeadm init has not ended" : probe.reason;
+      if (!probe.up && WILL_NOT_PASS.includes(probe.code))
+        throw failure(probe.code, probe.reason, { hint: "Check spec.bastion, and the hosts that Davit may contact." });
+      if (clock.now() - runningSince > CATCH_UP) throw new DavitError([unreachable(context.name, reason)]);
+      onWait(runningSince === Infinity ? `${founder} is starting it` : reason);
+      const [console] = founder && runningSince === Infinity ? await watch.check([founder]) : [];
+      if (console?.done) runningSince = clock.now();
+      return false;
+    }),
+  );
+  cluster.connection = connection;
+}

@@ -1,0 +1,22 @@
+// kubeadm upgrades kube-proxy and CoreDNS only in `kubeadm upgrade`, which a cluster that rolls never runs.
+
+import { coreImages } from "../bootstrap/kubeadm.ts";
+import { plainChange } from "../cluster/changes.ts";
+import type { Planner } from "../cluster/task.ts";
+import { coreImageDrift, syncCoreImages } from "../kubernetes/core-images.ts";
+
+export const updateCoreImages: Planner = async ({ resolved: { spec } }, { api }) => {
+  const { kubeProxy, coreDNS } = coreImages(spec, spec.kubernetes.version);
+  const images = { kubeProxy, coreDNS };
+  const drift = api.state === "up" ? await coreImageDrift(api.connection.kubernetes, images) : [];
+  const changes = drift.map(({ name, from, to }) =>
+    plainChange("update", "addon", name, "addons", { fields: [{ field: "image", from, to }] }),
+  );
+  return [
+    {
+      changes,
+      mayHealNodes: drift.length > 0,
+      run: async ({ kubernetes }) => void (await syncCoreImages(kubernetes, images)),
+    },
+  ];
+};

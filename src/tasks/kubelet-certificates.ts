@@ -1,0 +1,35 @@
+// Davit reaches etcd through the kubelets. One that waits for its serving certificate refuses that, so these
+// requests are judged by what the cloud says of a machine, and before etcd is asked anything.
+
+import { plainChange } from "../cluster/changes.ts";
+import type { LockedCluster } from "../cluster/locked.ts";
+import type { MachineState } from "../cluster/machine-state.ts";
+import type { ObservedMachine } from "../cluster/machines.ts";
+import type { Planner } from "../cluster/task.ts";
+import { approveKubeletCertificates, kubeletRequests } from "../kubernetes/csr.ts";
+import { addressesOf } from "../resources/port.ts";
+
+export const approveCertificates: Planner = async ({ resolved }, { api, machines }) => {
+  if (!resolved.spec.kubernetes.signedKubeletCertificates || !("connection" in api)) return [];
+  const { kubernetes } = api.connection;
+  const named = machines.flatMap(namesOf);
+  const requests = await kubeletRequests(kubernetes, named);
+  const changes = requests.map(({ machine }) => plainChange("create", "kubeletCertificate", machine, "machines"));
+  return changes.length > 0
+    ? [{ changes, run: async () => void (await approveKubeletCertificates(kubernetes, named)) }]
+    : [];
+};
+
+/** Observes the machines again, having first approved what machines that came meanwhile have asked for. */
+export function approveAndRefresh(cluster: LockedCluster, { servers = false } = {}): Promise<MachineState> {
+  async function before(): Promise<void> {
+    if (cluster.connection && cluster.desired.resolved.spec.kubernetes.signedKubeletCertificates)
+      await approveKubeletCertificates(cluster.kubernetes, cluster.state.machines.flatMap(namesOf));
+  }
+  return cluster.refreshPatiently({ servers, before });
+}
+
+/** What a machine's serving certificate may be for. */
+function namesOf({ machine, standing, addresses }: ObservedMachine): { name: string; addresses: string[] }[] {
+  return standing ? [{ name: machine.name, addresses: [...addresses, ...standing.ports.flatMap(addressesOf)] }] : [];
+}

@@ -1,0 +1,96 @@
+// Takes machines away in an order that any later run can pick up: balancer, pods, etcd, server, Node.
+
+import { SECOND } from "../base/clock.ts";
+import { poll } from "../base/poll.ts";
+import { DavitError, failure } from "../base/problems.ts";
+import type { ClusterConnection } from "../cluster/connection.ts";
+import type { LockedCluster } from "../cluster/locked.ts";
+import { all } from "../engine/delete.ts";
+import { drain } from "../kubernetes/drain.ts";
+import { releaseJoinTurn, takeJoinTurn } from "../kubernetes/join-turn.ts";
+import { deleteNode } from "../kubernetes/nodes.ts";
+import type { Machine } from "../rollout/fleet.ts";
+import { quorumAtStake } from "../rollout/next.ts";
+import { checkRemoval } from "../rollout/quorum.ts";
+import { milliseconds } from "../spec/units.ts";
+
+const TURN_SECONDS = 120;
+const TURN_HOLDER = "davit";
+/** For the machine to notice that its etcd has stopped, and to hand over its connections and the VIP. */
+const HANDOVER = 2 * SECOND;
+
+export async function removeMachines(cluster: LockedCluster, machines: Machine[]): Promise<void> {
+  const { connection } = cluster;
+  const names = new Set(machines.map(({ name }) => name));
+  // The rollout takes control-plane machines one at a time.
+  const controlPlane = connection && machines.find(({ role }) => role === "controlPlane");
+  if (controlPlane) await cluster.converge({ resting: names });
+  if (connection)
+    await all(machines.filter(({ node }) => node).map((machine) => drainNode(cluster, connection, machine)));
+  if (controlPlane) await leaveEtcd(cluster, connection, controlPlane);
+
+  const { retired } = cluster.desired.record;
+  for (const { pool, number } of machines) retired[pool] = Math.max(retired[pool] ?? 0, number);
+  await cluster.saveRecord();
+  await cluster.converge({ without: names });
+  if (!connection) return;
+  await all(machines.map(({ name }) => deleteNode(connection.kubernetes, name)));
+  if (controlPlane) await releaseJoinTurn(connection.kubernetes, TURN_HOLDER);
+}
+
+function drainNode(
+  { context, desired, lease, state }: LockedCluster,
+  { kubernetes }: ClusterConnection,
+  machine: Machine,
+): Promise<void> {
+  const node = state.machines.find((each) => each.machine.name === machine.name)?.node;
+  // A control-plane machine's kubelet goes through its own API server, which stops with its etcd member.
+  const hasAPI = machine.role === "workers" || machine.member?.healthy === true;
+  return context.timeline.span({ title: `drain ${machine.name}` }, async (onWait) => {
+    await lease.keep();
+    await drain(kubernetes, machine.name, {
+      timeout: milliseconds(desired.resolved.spec.health.drainTimeout),
+      force: context.options.forceDrain,
+      nodeIsUp: (machine.server === "running" || machine.server === "busy") && node?.ready === true && hasAPI,
+      onWait,
+    });
+  });
+}
+
+/** The turn is held until the server is gone, so that a machine that has not joined cannot do so at the last moment. */
+function leaveEtcd(cluster: LockedCluster, { kubernetes, etcd }: ClusterConnection, { name }: Machine): Promise<void> {
+  const { clock, signal, timeline } = cluster.context;
+  return timeline.span({ title: `remove ${name} from etcd` }, async (onWait) => {
+    const timeout = milliseconds(cluster.desired.resolved.spec.health.joinTimeout);
+    const hasTurn = await poll(cluster.context, { every: SECOND, timeout }, async () => {
+      const taken = await takeJoinTurn(kubernetes, TURN_HOLDER, TURN_SECONDS);
+      if (!taken) onWait("another machine is joining");
+      return taken;
+    });
+    if (!hasTurn) {
+      throw failure("join-in-progress", `${name} cannot be removed while another machine is joining etcd.`, {
+        hint: "Run the command again.",
+      });
+    }
+
+    // The drain may have taken minutes.
+    const { fleet, machines } = await cluster.refresh();
+    const member = machines.find(({ machine }) => machine.name === name)?.member;
+    if (!member) return;
+    const verdict = checkRemoval(fleet, name);
+    if (!verdict.safe) {
+      await releaseJoinTurn(kubernetes, TURN_HOLDER);
+      throw new DavitError([quorumAtStake(`remove ${name}`, verdict.reason).problem]);
+    }
+    // The newest machine is the last that this rollout would remove, so leadership moves only once.
+    const others = machines.filter((each) => each.member?.healthy && !each.member.learner && each.member !== member);
+    const heir = others.at(-1)?.member;
+    await cluster.lease.keep();
+    if (member.leader && heir) await etcd.moveLeader(name, heir.id);
+    await etcd.removeMember(
+      member.id,
+      others.map(({ machine }) => machine.name),
+    );
+    await clock.sleep(HANDOVER, signal);
+  });
+}

@@ -1,0 +1,155 @@
+// The tasks of a destroy. They need neither the store nor Kubernetes.
+
+import { planAddonRemoval, removeAddons } from "../addons/remove.ts";
+import { DavitError, error, note, type Problem } from "../base/problems.ts";
+import { listed } from "../base/suggest.ts";
+import { splitName } from "../blueprint/names.ts";
+import { changeOf, plainChange } from "../cluster/changes.ts";
+import type { Context } from "../cluster/context.ts";
+import { cacheOf, type Identity } from "../cluster/identity.ts";
+import { engineOf } from "../cluster/locked.ts";
+import type { DestroyOptions } from "../cluster/options.ts";
+import type { Change } from "../cluster/results.ts";
+import type { Locked, Task } from "../cluster/task.ts";
+import { removeUnusedKeys } from "../cluster/unused-keys.ts";
+import { deleteAll } from "../engine/delete.ts";
+import { diff, type Found, straysOf, survey } from "../engine/diff.ts";
+import { deleteAnchor } from "../resources/anchor.ts";
+import {
+  persistentVolume,
+  serviceFloatingIP,
+  serviceLoadBalancer,
+  serviceSecurityGroup,
+} from "../resources/cluster-made.ts";
+import { floatingIP } from "../resources/floating-ip.ts";
+import { KINDS } from "../resources/kinds.ts";
+import { loadBalancer } from "../resources/load-balancer.ts";
+import { machineOf } from "../resources/marker.ts";
+import type { Cloud, CloudKind, Scope } from "../resources/scope.ts";
+import { server } from "../resources/server.ts";
+import { removeRecord } from "../store/records.ts";
+
+/** Whatever the file says today, the user may have run a cloud controller under the cluster's name. */
+const SERVICE_KINDS: CloudKind[] = [serviceLoadBalancer, serviceFloatingIP, serviceSecurityGroup];
+/** The slow kinds go side by side. */
+const FIRST: CloudKind[] = [server, loadBalancer, floatingIP];
+
+/** All that is left of a cluster. `id` is empty if nothing is. */
+export interface Remains extends Identity {
+  id: string;
+  cache: Cloud;
+  kinds: CloudKind[];
+  found: Found<Scope>[];
+}
+
+export type DestroyPlanner = (remains: Remains, context: Context) => Task<Locked>[] | Promise<Task<Locked>[]>;
+
+export async function observeRemains(
+  context: Context,
+  identity: Identity,
+  { deleteVolumes }: DestroyOptions,
+): Promise<Remains> {
+  const id = identity.anchor?.id ?? identity.record?.id ?? "";
+  const cache = cacheOf(context, id, []);
+  cache.context.hasBalancer = identity.record?.cluster.spec.endpoint.type === "loadBalancer";
+  const kinds = [...KINDS, ...SERVICE_KINDS, ...(deleteVolumes ? [persistentVolume] : [])];
+  if (!id) cache.assumeEmpty([...kinds, persistentVolume]);
+  const [found] = await Promise.all([survey(cache, kinds), cache.current(persistentVolume)]);
+  return { ...identity, id, cache, kinds, found };
+}
+
+/** It comes first, since a hosted controller outlives the servers and would go on making balancers. */
+export const deleteAddons: DestroyPlanner = async ({ id, record }, { os, name, options, env }) => {
+  const inputs = { os, name, id, record, options, env };
+  return id ? [{ changes: await planAddonRemoval(inputs), run: () => removeAddons(inputs) }] : [];
+};
+
+export const deleteResources: DestroyPlanner = async (remains, { name, source }) => {
+  const { anchor, record, cache, kinds, found } = remains;
+  const changes = deletions(found, name);
+  // What the cluster's own controllers make while the plan waits is as much part of it.
+  const ofServices = found.filter(({ kind }) => SERVICE_KINDS.includes(kind));
+  const protect = (anchor ?? record?.cluster.spec)?.protect || source?.cluster.spec.protect;
+  const kept = kinds.includes(persistentVolume) ? [] : await cache.current(persistentVolume);
+  const problems = [
+    ...(protect && (anchor || changes.length > 0) ? [isProtected(name)] : []),
+    ...(kept.length > 0 ? [volumesKept(kept)] : []),
+  ];
+  return [{ changes, implied: deletions(ofServices, name), problems, run: (locked) => tearDown(remains, locked) }];
+};
+
+export const deleteAnchorAndKeys: DestroyPlanner = ({ id, record, claims, unreadable = [] }, context) => {
+  const { os, store, name, timeline } = context;
+  if (!id && claims.length === 0)
+    return [{ changes: [], problems: [...unreadable.map(forDestroy), nothingThere(context)], run: async () => {} }];
+  const summary = record && "and the keys in the store";
+  async function run({ lease }: Locked): Promise<void> {
+    await removeUnusedKeys(context, id);
+    for (const claim of claims) await deleteAnchor(os, claim);
+    await timeline.span({ title: `delete anchor ${name}` }, () => lease.dissolve());
+    if (record) await removeRecord(store, record.id).catch((thrown) => onlyKeysLeft(name, thrown));
+  }
+  const changes = [plainChange("delete", "anchor", name, "cluster", { destructive: true, summary })];
+  return [{ changes, problems: unreadable.map(forDestroy), run }];
+};
+
+async function tearDown({ cache, kinds }: Remains, { context, lease }: Locked): Promise<void> {
+  const engine = { ...engineOf(context, cache, () => true), kinds };
+  const remaining = async (): Promise<Found<Scope>[]> => straysOf([], await survey(cache, kinds));
+  // The controllers make things until the moment their servers die.
+  const made = kinds.filter((kind) => !KINDS.includes(kind));
+  const first = (await remaining()).filter(({ kind }) => FIRST.includes(kind));
+  // Nothing follows before all are gone, so one shared poll at a time is enough.
+  await deleteAll(engine, first, server.name);
+  await Promise.all(made.map((kind) => cache.poll(kind)));
+  await deleteAll(engine, await remaining());
+  // A create that a killed run had sent may have landed after we listed.
+  if (!lease.contested) return;
+  await Promise.all(kinds.map((kind) => cache.poll(kind)));
+  await deleteAll(engine, await remaining());
+}
+
+function onlyKeysLeft(name: string, thrown: unknown): never {
+  if (!(thrown instanceof DavitError)) throw thrown;
+  const outcome = `The cluster ${name} is gone from the cloud, but its keys are still in the store.`;
+  const problems = thrown.problems.map((each) => ({ ...each, message: `${outcome} ${each.message}` }));
+  throw new DavitError(problems, { cause: thrown });
+}
+
+/** A machine is one change, which stands for its server, ports and volumes. */
+function deletions(found: Found<Scope>[], clusterName: string): Change[] {
+  const machines = new Set(found.filter(({ kind, key }) => kind === server && splitName(key)).map(({ key }) => key));
+  const kinds = [...new Set(found.map(({ kind }) => kind))];
+  const steps = diff([], found).sort(
+    (a, b) => kinds.indexOf(a.kind) - kinds.indexOf(b.kind) || a.name.localeCompare(b.name, "en", { numeric: true }),
+  );
+  return steps.flatMap((step) => {
+    const change = changeOf(step, clusterName);
+    if (!machines.has(machineOf(step.key))) return [change];
+    return step.kind === server ? [{ ...change, kind: "machine" }] : [];
+  });
+}
+
+/** A later release may have made what this one would not find. Any other record is not needed. */
+function forDestroy(problem: Problem): Problem {
+  if (problem.code === "store-too-new") return problem;
+  const hint = "Destroy goes on without it, and leaves it in the store. Remove it before you use the name again.";
+  return { ...problem, severity: "warning", hint };
+}
+
+function isProtected(name: string): Problem {
+  const hint = "Set spec.protect to false and apply, then destroy.";
+  return error("cluster-protected", `The cluster ${name} is protected.`, { hint, path: ["spec", "protect"] });
+}
+
+function volumesKept(volumes: { id: string; name: string }[]): Problem {
+  const names = volumes.map(({ name, id }) => `${name} (${id})`);
+  return note("volumes-kept", `These volumes hold data of the cluster's claims, and are kept: ${listed(names, 50)}.`, {
+    hint: "Destroy with --delete-volumes to delete them too, or delete them by hand later.",
+  });
+}
+
+function nothingThere({ name, os }: Context): Problem {
+  const hint = "`davit list` shows those that there are.";
+  return note("cluster-not-found", `There is no cluster ${name} in the project ${os.project.name}.`, { hint });
+}
