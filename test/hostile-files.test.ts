@@ -9,13 +9,15 @@ const laughs = `(first) => "a0: &a0 " + first + Array.from({ length: 30 }, (_, n
 const yaml = (size) => `[
   ...["[", "- ", "]", "---\\n"].map((piece) => piece.repeat(${size} / piece.length)),
   ...["a,", ",", "[],"].map((piece) => "[" + piece.repeat(${size} / piece.length - 1)),
+  "a: &a {" + Array.from({ length: 10_000 }, (_, n) => "k" + n) + "}\\nb:" + "\\n- <<: *a".repeat(900),
+  "a: &a x\\nb: &b [" + "*a,".repeat(40_000) + "]\\nc: *b",
   "a: 1\\n".repeat(${size} / 5), (${laughs})("x"), (${laughs})("x".repeat(${size} / 4)),
 ]`;
 
 test.for([
   { module: "spec/documents", reader: "parseDocuments", texts: `["x".repeat(5e6), ...${yaml(4e6)}]`, heap: 256 },
   { module: "openstack/config/clouds-yaml", reader: "parseClouds", texts: yaml(250_000), heap: 128 },
-  { module: "addons/manifests", reader: "parseManifests", texts: yaml(6e7), heap: 768 },
+  { module: "addons/catalog/manifests", reader: "parseManifests", texts: yaml(6e7), heap: 768 },
   {
     module: "interop/variables/file",
     reader: "parseVariables",

@@ -7,8 +7,9 @@ export const LIMITS = {
   depth: 100,
   /** Keys and values, counted after aliases are expanded. */
   values: 100_000,
+  /** Each use counts, those inside other aliases too. */
   aliases: 10_000,
-  /** Characters of text, counted after aliases are expanded. */
+  /** Characters of text that aliases add. */
   characters: 16 * 1024 * 1024,
 };
 

@@ -52,13 +52,16 @@ test("__proto__ is a key like any other", () => {
   expect(value.polluted).toBeUndefined();
 });
 
-test("transformed text is typed as if written there, and cannot change the structure", () => {
-  const known = { N: "3", EMPTY: "", EVIL: "x\nadmin: true # ]" };
-  const transform = ({ text }) => (text === "LIST" ? { value: [1] } : (known[text] ?? text));
+test("transformed text stays text, and cannot change the structure", () => {
+  const known = { N: "3", EVIL: "x\nadmin: true # ]" };
+  const transform = ({ text }) => known[text] ?? text;
 
-  expect(values("a: N\nb: 'N'\nc: EMPTY\nd: [EVIL]\nN: LIST", { transform })).toEqual([
-    { a: 3, b: "3", c: null, d: [known.EVIL], 3: [1] },
-  ]);
+  expect(values("a: N\nd: [EVIL]\nN: 1", { transform })).toEqual([{ a: "3", d: [known.EVIL], 3: 1 }]);
+});
+
+test("CRLF reads as line feeds in every kind of scalar", () => {
+  const text = 'a: |\n  x\n\n  y\nb: >\n  x\n  y\nc: "x\n  y"\nd: x\n  y\n';
+  expect(values(text.replaceAll("\n", "\r\n"))).toEqual([{ a: "x\n\ny\n", b: "x y\n", c: "x y", d: "x y" }]);
 });
 
 test.each([
@@ -72,6 +75,7 @@ test.each([
   ["a: \u201cx\u201d", 1, "curly quotes"],
   ["base: &base 1\nb: *bsae", 2, 'Did you mean "base"?'],
   ["a: &a [*a]", 1, "its own anchor"],
+  ["a: &a\n  <<: *a", 2, "its own anchor"],
   ["a:\n  <<: text", 2, "not a mapping"],
   ["a: {{ name }}", 1, "template"],
   ["a: !secret x", 1, 'starts with "!"'],
@@ -135,6 +139,7 @@ test("any jumble of YAML's punctuation gives values or problems, never a crash",
     "...\n",
     "!!set ",
     "!!int ",
+    "!!merge ",
     ": ",
     "- ",
   ];

@@ -1,8 +1,9 @@
-import { LIMITS, type Limits } from "../base/limits.ts";
+import { LIMITS, type Limits, tooLarge } from "../base/limits.ts";
 import type { FieldPath } from "../base/problems.ts";
+import { UNCOUNTED } from "../base/yaml.ts";
+import { Fields, type Transform } from "./yaml/fields.ts";
 import { Reading } from "./yaml/reading.ts";
 import { compose } from "./yaml/syntax.ts";
-import { Builder, type Placed, type Transform } from "./yaml/values.ts";
 
 export interface ParsedDocument {
   value: unknown;
@@ -21,27 +22,31 @@ export interface DocumentOptions {
 
 /** The documents of a YAML or JSON file, without the empty ones. Throws with every fault of syntax. */
 export function parseDocuments(text: string, file: string, options: DocumentOptions = {}): ParsedDocument[] {
-  const reading = new Reading(file, { ...LIMITS, ...options.limits });
-  if (Buffer.byteLength(text) > reading.limits.bytes) throw reading.excess("bytes", 0);
+  const limits = { ...LIMITS, ...options.limits };
+  if (Buffer.byteLength(text) > limits.bytes) throw tooLarge(file, "bytes", limits.bytes, 1);
 
+  const reading = new Reading(file);
   // Files that were joined with cat have a byte order mark before each part.
-  const plain = text.replace(/\r\n?/g, "\n").replace(/^\ufeff/gm, "");
-  const roots = compose(plain, reading).map(({ contents }) =>
-    new Builder(reading, options.transform).build(contents, []),
-  );
+  const documents = compose(text.replace(/^\ufeff/gm, ""), reading, limits).map((document) => ({
+    document,
+    fields: new Fields(document, reading, options.transform),
+  }));
   reading.stopIfWrong();
-  return roots
-    .filter((root) => root.value !== null)
-    .map((root) => ({
-      value: root.value,
-      file,
-      locate: (path) => ({ file, line: reading.lineAt((trail(root, path).at(-1) ?? root).offset) }),
-      written: (path) => trail(root, path)[path.length]?.written,
-    }));
+  return documents
+    .map(
+      ({ document, fields }): ParsedDocument => ({
+        value: unshared(document.toJS(UNCOUNTED)),
+        file,
+        locate: (path) => ({ file, line: fields.lineOf(path) }),
+        written: (path) => fields.written(path),
+      }),
+    )
+    .filter(({ value }) => value !== null);
 }
 
-/** The values from the root towards a field, as far as they exist. */
-function trail(from: Placed, [step, ...rest]: FieldPath): Placed[] {
-  const next = step === undefined ? undefined : from.children?.get(step);
-  return next ? [from, ...trail(next, rest)] : [from];
+/** Each use of an anchor gets a copy of its own, or YAML that is written from it would have anchors too. */
+function unshared(value: unknown): unknown {
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) return value.map(unshared);
+  return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, unshared(each)]));
 }

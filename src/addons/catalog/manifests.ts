@@ -1,6 +1,6 @@
 import { type Document, isScalar, LineCounter, type Tags, visit } from "yaml";
 import { DavitError, error, messageOf, type Problem } from "../../base/problems.ts";
-import { documentsOf } from "../../base/yaml.ts";
+import { documentsOf, UNCOUNTED } from "../../base/yaml.ts";
 import type { KubeObject } from "../../kubernetes/api.ts";
 import { falseSyntax, strangeBlank } from "../../spec/yaml/lookalikes.ts";
 
@@ -30,7 +30,7 @@ export function parseManifests(text: string, file: string): KubeObject[] {
     if (key) return report(key.offset, `a key holds ${key.what}`, key.hint);
     const start = document.contents?.range[0] ?? 0;
     try {
-      return unpack(document.toJS()).flatMap((value) => {
+      return unpack(document.toJS(UNCOUNTED)).flatMap((value) => {
         const lack = lackOf(value);
         return lack ? report(start, lack, "Every document must be a Kubernetes object.") : [value as KubeObject];
       });
@@ -39,7 +39,7 @@ export function parseManifests(text: string, file: string): KubeObject[] {
     }
   };
 
-  const objects = Array.from(documentsOf(text, file, options), objectsIn).flat();
+  const objects = documentsOf(text, file, options).flatMap(objectsIn);
   if (problems.length > 0) throw new DavitError(problems);
   return objects;
 }

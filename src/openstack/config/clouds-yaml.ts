@@ -1,11 +1,10 @@
 import { type Document, isCollection, isNode, isScalar, LineCounter, type Node, visit } from "yaml";
 import { type DavitError, failure } from "../../base/problems.ts";
 import { didYouMean, listed } from "../../base/suggest.ts";
-import { documentsOf } from "../../base/yaml.ts";
+import { documentsOf, UNCOUNTED } from "../../base/yaml.ts";
 import { normalKey, type Selection, type Settings, toSettings } from "./settings.ts";
 
 const MAX_LENGTH = 2 ** 18;
-const MAX_ALIASES = 1000;
 
 type Mapping = ReadonlyMap<unknown, unknown>;
 
@@ -25,9 +24,8 @@ export function parseClouds(text: string, file: string): CloudsFile {
   if (text.length > MAX_LENGTH) throw broken(file, "it is larger than 256 KiB");
   if (text.trimStart().startsWith("```")) throw broken(file, "it is wrapped in a Markdown fence (```)");
   const lineCounter = new LineCounter();
-  const documents = [
-    ...documentsOf(withPlainBlanks(text), file, { schema: "failsafe", customTags: ["null"], merge: true, lineCounter }),
-  ];
+  const options = { schema: "failsafe", merge: true, lineCounter };
+  const documents = documentsOf(withPlainBlanks(text), file, { ...options, customTags: ["null"] });
 
   // The parser's own messages quote the text, which may be a password. A tag is a password that starts with "!".
   const flaw = documents.flatMap(({ errors, warnings }) => [...errors, ...warnings.filter(isTag)])[0];
@@ -39,9 +37,9 @@ export function parseClouds(text: string, file: string): CloudsFile {
   }
   let roots: unknown[];
   try {
-    roots = documents.map((document) => document.toJS({ mapAsMap: true, maxAliasCount: MAX_ALIASES })).filter(Boolean);
+    roots = documents.map((document) => document.toJS({ mapAsMap: true, ...UNCOUNTED })).filter(Boolean);
   } catch {
-    throw broken(file, "an alias (*name) has no anchor, or there are too many");
+    throw broken(file, "an alias (*name) has no anchor");
   }
   if (roots.length > 1) throw broken(file, "it holds several documents");
   if (roots[0] && !(roots[0] instanceof Map)) throw broken(file, "it is not a mapping");

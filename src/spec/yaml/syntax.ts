@@ -1,10 +1,12 @@
 import { type Document, visit, type YAMLError } from "yaml";
+import type { Limits } from "../../base/limits.ts";
 import { documentsOf } from "../../base/yaml.ts";
 import { falseSyntax } from "./lookalikes.ts";
 import type { Reading } from "./reading.ts";
 
 const HINTS: Partial<Record<YAMLError["code"], string>> = {
   TAB_AS_INDENT: "Indent with spaces, not tabs.",
+  BAD_ALIAS: "Write the value out.",
   BAD_INDENT: "Line it up with its neighbours, and close every bracket.",
   BLOCK_AS_IMPLICIT_KEY: 'Check the indentation, and put quotes round a value that holds ": ".',
   MULTILINE_IMPLICIT_KEY: "Check the indentation, and that each key is followed by a colon and a space.",
@@ -14,10 +16,10 @@ const HINTS: Partial<Record<YAMLError["code"], string>> = {
 };
 
 /** The syntax trees of a file's documents. Throws if it is not YAML. */
-export function compose(text: string, reading: Reading): Document.Parsed[] {
-  const { file, limits, lines: lineCounter } = reading;
-  const options = { limits, lineCounter, merge: false, schema: "core", resolveKnownTags: false };
-  const documents = [...documentsOf(text, file, options)];
+export function compose(text: string, reading: Reading, limits: Limits): Document.Parsed[] {
+  const { file, lines: lineCounter } = reading;
+  const options = { limits, lineCounter, merge: true, schema: "core", resolveKnownTags: false };
+  const documents = documentsOf(text, file, options);
   const faults = documents.flatMap(({ errors, warnings }) => [
     ...errors,
     ...warnings.filter(({ code }) => code === "TAG_RESOLVE_FAILED"),
@@ -60,7 +62,7 @@ function explain(fault: YAMLError, text: string, reading: Reading): void {
   const { lineStarts } = reading.lines;
   const lineText = (number: number): string => text.slice(lineStarts[number - 1], lineStarts[number]);
   for (const near of [line, line + 1].filter((number) => number <= lineStarts.length)) {
-    const lookalike = falseSyntax(lineText(near).replace(/^ +|\n$/g, ""));
+    const lookalike = falseSyntax(lineText(near).replace(/^ +|\r?\n$/g, ""));
     if (!lookalike) continue;
     reading.report("character-invalid", `Line ${near} holds ${lookalike.what}.`, lookalike.hint, near);
     return;
@@ -70,5 +72,10 @@ function explain(fault: YAMLError, text: string, reading: Reading): void {
   const reason =
     code === "TAB_AS_INDENT" ? "It is indented with a tab" : fault.message.split(/: |\n/)[0]?.slice(0, 120);
   const hint = HINTS[code] ?? "Check the indentation, quotes and brackets here and just above.";
-  reading.report("syntax-invalid", `Line ${line} is not valid YAML or JSON. ${reason}.`, hint, line);
+  reading.report(
+    code === "BAD_ALIAS" ? "alias-invalid" : "syntax-invalid",
+    `Line ${line} is not valid YAML or JSON. ${reason}.`,
+    hint,
+    line,
+  );
 }
