@@ -2,7 +2,6 @@ import type { IncomingHttpHeaders } from "node:http";
 import type { z } from "zod";
 import type { Cloud } from "../cloud.ts";
 import type { GuestReply } from "../guests.ts";
-import type { Token } from "../keystone/records.ts";
 import type { Profile } from "../profiles.ts";
 import type { State } from "../state.ts";
 
@@ -25,7 +24,7 @@ export interface OpenCall {
 }
 
 export interface Call extends OpenCall {
-  token: Token;
+  token: State["tokens"][number];
   /** The id of the token's project. */
   project: string;
 }

@@ -2,12 +2,12 @@
 import type { Duplex } from "node:stream";
 import type { GuestHost, Guests } from "../guests.ts";
 import { Connections, refuse } from "./connections.ts";
-import { runRound } from "./controllers/round.ts";
 import { type Controls, createControls } from "./controls.ts";
 import { runMachines } from "./machines/bootstrap.ts";
 import { observe } from "./machines/power.ts";
 import { fromCaller, memberIsUp, type Wiring } from "./network/route.ts";
 import { Topology } from "./network/topology.ts";
+import { runRound } from "./round.ts";
 import { type Machine, worldOf } from "./world.ts";
 
 export function simulateKubernetes(host: GuestHost): Guests & Controls & { wiring(): Wiring } {

@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { canonicalCIDR, versionOf, withPrefix } from "../addresses.ts";
+import { versionOf, withPrefix } from "../addresses.ts";
 import { byId, discard } from "../cloud.ts";
 import { refuse } from "../http/api.ts";
 import { add, addressOrCIDR, find, forbid, type Kind, newRecord, owns, parse, revise, text, uuid } from "./kind.ts";
 import type { SecurityGroupRule } from "./records.ts";
-import { securityGroups } from "./security-groups.ts";
+import { derivedOfRule, securityGroups } from "./security-groups.ts";
 
 const PROTOCOLS = new Map(
   Object.entries({
@@ -61,10 +61,7 @@ export const securityGroupRules: Kind<SecurityGroupRule> = {
   ],
   records: (state) => state.securityGroupRules,
   notFound: (id) => refuse(404, `Security group rule ${id} does not exist`, "SecurityGroupRuleNotFound"),
-  derived: (_, { remote_ip_prefix }) => ({
-    normalized_cidr: remote_ip_prefix && canonicalCIDR(remote_ip_prefix),
-    remote_address_group_id: null,
-  }),
+  derived: (_, rule) => derivedOfRule(rule),
 
   checkBulk(bodies) {
     const rules = bodies.map(read);

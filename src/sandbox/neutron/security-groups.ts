@@ -1,9 +1,9 @@
 import { z } from "zod";
+import { canonicalCIDR } from "../addresses.ts";
 import { discard } from "../cloud.ts";
 import { refuse } from "../http/api.ts";
 import { type Actor, add, checkQuota, type Kind, named, newRecord, parse, renamed, revise } from "./kind.ts";
 import type { SecurityGroup, SecurityGroupRule } from "./records.ts";
-import { securityGroupRules } from "./rules.ts";
 
 const createSchema = z.strictObject({ ...named, stateful: z.boolean().default(true) });
 const updateSchema = z.strictObject({ ...renamed, stateful: z.boolean() }).partial();
@@ -18,7 +18,7 @@ export const securityGroups: Kind<SecurityGroup> = {
   derived: (state, { id }) => ({
     security_group_rules: state.securityGroupRules
       .filter((rule) => rule.security_group_id === id)
-      .map((rule) => ({ ...rule, tenant_id: rule.project_id, ...securityGroupRules.derived?.(state, rule) })),
+      .map((rule) => ({ ...rule, tenant_id: rule.project_id, ...derivedOfRule(rule) })),
   }),
 
   create(actor, body) {
@@ -48,6 +48,10 @@ export const securityGroups: Kind<SecurityGroup> = {
     discard(state.securityGroups, (group) => group.id === id);
   },
 };
+
+export function derivedOfRule({ remote_ip_prefix }: SecurityGroupRule): Record<string, unknown> {
+  return { normalized_cidr: remote_ip_prefix && canonicalCIDR(remote_ip_prefix), remote_address_group_id: null };
+}
 
 function checkName(name: string | undefined): void {
   if (name?.toLowerCase() === "default")

@@ -2,7 +2,8 @@ import { all, amend } from "../objects.ts";
 import { selects } from "../selectors.ts";
 import { type Budget, isReady, type Pod } from "../shapes.ts";
 import type { Cluster } from "../world.ts";
-import { ownerOf, workloadsOf } from "./workloads.ts";
+import { ownerOf } from "./owners.ts";
+import { workloadsOf } from "./workloads.ts";
 
 export const BUDGETS = "poddisruptionbudgets.policy";
 

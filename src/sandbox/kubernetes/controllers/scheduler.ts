@@ -3,7 +3,7 @@ import { selects } from "../selectors.ts";
 import { conditionOf, type Node, type Pod, type PodSpec, type Taint } from "../shapes.ts";
 import type { Cluster } from "../world.ts";
 import { warn } from "./events.ts";
-import { ownerOf } from "./workloads.ts";
+import { ownerOf } from "./owners.ts";
 
 function tolerates({ tolerations }: PodSpec, taint: Taint): boolean {
   return (tolerations ?? []).some(({ key, operator, value, effect }) => {

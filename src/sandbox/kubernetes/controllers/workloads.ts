@@ -1,20 +1,17 @@
 // Deployments, StatefulSets and DaemonSets. A change of template replaces all pods at once, and no ReplicaSet is made.
+
 import { createHash } from "node:crypto";
 import { all, amend, groupBy, save, terminate } from "../objects.ts";
 import { isReady, type Node, type Pod, type PodSpec, type Workload } from "../shapes.ts";
 import type { Cluster } from "../world.ts";
+import { ownerOf } from "./owners.ts";
 import { fits } from "./scheduler.ts";
 
 const HASH = "pod-template-hash";
-const OWNER_KINDS = ["ReplicaSet", "StatefulSet", "DaemonSet"];
 const DAEMON_TOLERATION = { key: "node.kubernetes.io/unschedulable", operator: "Exists" };
 
 export const workloadsOf = (cluster: Cluster): Workload[] =>
   ["deployments.apps", "statefulsets.apps", "daemonsets.apps"].flatMap((resource) => all<Workload>(cluster, resource));
-
-/** The uid of the workload that made the pod. */
-export const ownerOf = (pod: Pod): string | undefined =>
-  pod.metadata.ownerReferences?.find(({ kind }) => OWNER_KINDS.includes(kind))?.uid;
 
 export function tendWorkloads(cluster: Cluster): void {
   const living = all<Pod>(cluster, "pods").filter(

@@ -1,14 +1,14 @@
-import { DEFINITIONS, type Definition } from "../api/kinds.ts";
-import { hasQuorum } from "../etcd/members.ts";
-import { expiryOf } from "../machines/tokens.ts";
-import { all, amend, drop } from "../objects.ts";
-import type { Data } from "../shapes.ts";
-import { type Cluster, type Scene, stir, wakeAt } from "../world.ts";
-import { tendBudgets } from "./budgets.ts";
-import { tendNodes } from "./nodes.ts";
-import { tendPods } from "./pods.ts";
-import { schedule } from "./scheduler.ts";
-import { tendWorkloads } from "./workloads.ts";
+import { DEFINITIONS, type Definition } from "./api/kinds.ts";
+import { tendBudgets } from "./controllers/budgets.ts";
+import { tendNodes } from "./controllers/nodes.ts";
+import { tendPods } from "./controllers/pods.ts";
+import { schedule } from "./controllers/scheduler.ts";
+import { tendWorkloads } from "./controllers/workloads.ts";
+import { hasQuorum } from "./etcd/members.ts";
+import { expiryOf } from "./machines/tokens.ts";
+import { all, amend, drop } from "./objects.ts";
+import type { Data } from "./shapes.ts";
+import { type Cluster, type Scene, stir, wakeAt } from "./world.ts";
 
 /** Runs the controllers' next round. One that changed something is followed by another. */
 export function runRound(scene: Scene, cluster: Cluster): void {
