@@ -7,6 +7,8 @@ import type { ClusterFacts, MachineFacts } from "./input.ts";
 import { file, type NodeFile, variables } from "./text.ts";
 
 const PROXY = "/etc/davit/proxy.env";
+/** Five years' worth. */
+const LATER_MINORS = 15;
 
 export function hostFiles(cluster: ClusterFacts, machine: MachineFacts): NodeFile[] {
   const { packages } = machine.pool;
@@ -24,10 +26,17 @@ export function repositoryOf({ packages, version }: Pool): string {
   return new URL(packages?.repository ?? upstreamRepository(minorOf(version))).href.replace(/\/+$/, "");
 }
 
-/** One key signs all of upstream's repositories. Its expiry is put off only in the copies that maintained minors have. */
-export function repositoryKeyOf(pool: Pool): string {
-  const newest = upstreamRepository(Math.max(minorOf(pool.version), NEWEST_MINOR));
-  return `${pool.packages?.repository ? repositoryOf(pool) : newest}/Release.key`;
+/**
+ * Where to look for the signing key, in turn. One key signs all of upstream's repositories, but its expiry is put off
+ * only in those that are published again, which may be of minors that came after this release.
+ */
+export function repositoryKeysOf(pool: Pool): string[] {
+  if (pool.packages) return pool.packages.key ? [] : [`${repositoryOf(pool)}/Release.key`];
+  const own = minorOf(pool.version);
+  const newest = Math.max(own, NEWEST_MINOR);
+  const later = Array.from({ length: LATER_MINORS + 1 }, (_, index) => newest + index);
+  const earlier = Array.from({ length: newest - own }, (_, index) => newest - 1 - index);
+  return [...later, ...earlier].map((minor) => `${upstreamRepository(minor)}/Release.key`);
 }
 
 function upstreamRepository(minor: number): string {

@@ -7,6 +7,8 @@ import { kubeVipImage, mirrorOf, tagsOf } from "./images.ts";
 import type { ClusterFacts } from "./input.ts";
 import { holderOf } from "./vip.ts";
 
+export const KEY_ALGORITHM = "ECDSA-P256";
+
 /** Also what the ConfigMap `kubeadm-config` must hold before a control-plane machine of `version` joins. */
 export function clusterConfiguration(cluster: ClusterFacts, version: string): object {
   const { kubernetes, endpoint } = cluster.spec;
@@ -35,7 +37,7 @@ export function clusterConfiguration(cluster: ClusterFacts, version: string): ob
     etcd: { local: { ...images.etcd?.local, extraArgs: extraArgs(kubernetes.etcd.extraArgs, version) } },
     featureGates: featureGates(kubernetes.featureGates, minorOf(version)),
     ...(hasV1beta4(version) && {
-      encryptionAlgorithm: "ECDSA-P256",
+      encryptionAlgorithm: KEY_ALGORITHM,
       proxy: { disabled: kubernetes.kubeProxy === "none" },
     }),
   };
@@ -90,7 +92,7 @@ export function cloudProvider(spec: Spec): Flags {
   return spec.addons.cloudController === "none" ? {} : { "cloud-provider": "external" };
 }
 
-function hasV1beta4(version: string): boolean {
+export function hasV1beta4(version: string): boolean {
   return minorOf(version) >= 31;
 }
 

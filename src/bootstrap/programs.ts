@@ -1,9 +1,10 @@
 // Which files of programs/ a machine gets. They are fixed text; all that differs is in /etc/davit/settings.
 import { hostPort } from "../base/addresses.ts";
-import { repositoryKeyOf, repositoryOf } from "./host.ts";
+import { repositoryKeysOf, repositoryOf } from "./host.ts";
 import { mirrorOf } from "./images.ts";
 import type { ClusterFacts, MachineFacts } from "./input.ts";
 import { skippedPhases } from "./registration.ts";
+import { renewalFile } from "./renewal.ts";
 import { file, type NodeFile, readProgram, variables } from "./text.ts";
 import { joinToken } from "./tokens.ts";
 import { templatePaths } from "./user-files.ts";
@@ -17,17 +18,23 @@ export function programFiles(cluster: ClusterFacts, machine: MachineFacts): Node
     executable("bootstrap.sh"),
     ...["common", "prepare", "install", "containerd", ...STEPS[machine.task]].map(steps),
     unit("davit-bootstrap.service"),
-    ...(machine.pool.role === "controlPlane" ? controlPlaneFiles(machine) : []),
+    ...(machine.pool.role === "controlPlane" ? controlPlaneFiles(cluster, machine) : []),
   ];
 }
 
-function controlPlaneFiles({ task }: MachineFacts): NodeFile[] {
+function controlPlaneFiles({ spec }: ClusterFacts, machine: MachineFacts): NodeFile[] {
+  const { task } = machine;
   return [
     steps("control-plane"),
     executable("metadata-guard.sh"),
     unit("davit-metadata-guard.service"),
     executable("fence.sh"),
     unit("davit-fence.service"),
+    executable("renew-certificates.sh"),
+    unit("davit-renew-certificates.service"),
+    unit("davit-renew-certificates.timer"),
+    renewalFile(machine),
+    ...(spec.kubernetes.signedKubeletCertificates ? [executable("approve-renewals.py")] : []),
     ...(task === "join" ? [executable("take-turn.py")] : []),
     ...(task === "restore" ? [executable("receive-snapshot.py")] : []),
   ];
@@ -48,7 +55,7 @@ function settings({ spec, keys, endpointHost }: ClusterFacts, machine: MachineFa
     TOKEN_ID: joinToken(keys, machine.tokenLabel).reveal().slice(0, 6),
     SKIP_PHASES: ["preflight", "show-join-command", ...skippedPhases(spec)].join(","),
     REPOSITORY: repositoryOf(pool),
-    REPOSITORY_KEY: repositoryKeyOf(pool),
+    REPOSITORY_KEYS: repositoryKeysOf(pool),
     REGISTRY: mirrorOf(spec) ?? "",
     RESTART_CONTAINERD: pool.proxy || pool.trustedCAs?.length ? "yes" : "",
     TEMPLATES: templatePaths(machine),

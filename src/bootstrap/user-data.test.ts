@@ -82,17 +82,27 @@ test("when two machines take the address at once, keepalived's winner has the la
     expect(conf).toContain(`vrrp_${line}\n`);
 });
 
-test("packages come from their minor's repository, and the key from one that is still maintained", () => {
-  const settings = (version: string, machineDefaults = {}) =>
-    told("worker", { kubernetes: { version }, machineDefaults }).read("/etc/davit/settings");
-  const lines = (repository: string, keys: string) =>
-    `REPOSITORY='${repository}'\nREPOSITORY_KEY='${keys}/Release.key'`;
+test("packages come from their minor's repository, and the key from the newest known minor, later ones or earlier ones", () => {
+  const sources = (version: string, machineDefaults = {}) =>
+    told("worker", { kubernetes: { version }, machineDefaults })
+      .read("/etc/davit/settings")
+      .match(/(?<=')https:\S+(?=')/g)
+      ?.slice(1);
   const upstream = (minor: number) => `https://pkgs.k8s.io/core:/stable:/v1.${minor}/deb`;
+  const key = (minor: number) => `${upstream(minor)}/Release.key`;
   const own = "https://apt.test/k8s";
 
-  expect(settings("v1.31.14")).toContain(lines(upstream(31), upstream(NEWEST_MINOR)));
-  expect(settings("v1.99.0")).toContain(lines(upstream(99), upstream(99)));
-  expect(settings("v1.31.14", { packages: { repository: `${own}/` } })).toContain(lines(own, own));
+  expect(sources("v1.31.14")?.slice(0, 3)).toEqual([upstream(31), key(NEWEST_MINOR), key(NEWEST_MINOR + 1)]);
+  expect(sources("v1.31.14")?.slice(-2)).toEqual([key(32), key(31)]);
+  expect(sources("v1.99.0")?.slice(0, 2)).toEqual([upstream(99), key(99)]);
+  expect(sources("v1.31.14", { packages: { repository: `${own}/` } })).toEqual([own, `${own}/Release.key`]);
+  expect(sources("v1.31.14", { packages: { repository: own, key: "given" } })).toEqual([own]);
+});
+
+test("kube-vip's lease has upstream's times", () => {
+  const pod = parse(told("init", { endpoint: { type: "vip" } }).read("/etc/kubernetes/manifests/kube-vip.yaml"));
+  const times = pod.spec.containers[0].env.filter(({ name }) => /duration|deadline|period/.test(name));
+  expect(times.map(({ value }) => value)).toEqual(["15", "10", "2"]);
 });
 
 test("the cluster's own addresses bypass the proxy", () => {
@@ -112,7 +122,7 @@ test("a bundle of repeated certificates larger than Nova's limit is brought unde
   const encoded = userData(cluster, machineFacts(cluster, "controlPlane"));
 
   expect(trustedCAs.join("").length).toBeGreaterThan(NOVA_LIMIT);
-  expect(encoded.length).toBeLessThan(NOVA_LIMIT / 3);
+  expect(encoded.length).toBeLessThan(NOVA_LIMIT / 2);
   expect(unpack(encoded).config.ca_certs.trusted).toEqual(trustedCAs);
 });
 

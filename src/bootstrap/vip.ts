@@ -40,9 +40,10 @@ export function kubeVipPod(spec: Spec, kubeconfig: string, own: Record<string, s
     vip_subnet: "32",
     vip_leaderelection: "true",
     vip_leasename: "plndr-cp-lock",
-    vip_leaseduration: "5",
-    vip_renewdeadline: "3",
-    vip_retryperiod: "1",
+    // Upstream's. With shorter ones, a moment of slow etcd moves the address.
+    vip_leaseduration: "15",
+    vip_renewdeadline: "10",
+    vip_retryperiod: "2",
     prometheus_server: "127.0.0.1:2112",
   };
   return {

@@ -73,6 +73,31 @@ test("a worker cleans up after a failed join, and once it has joined does not jo
   expect(changes(machine)).toEqual([]);
 });
 
+const WARNINGS = [
+  "\t[WARNING ContainerRuntimeVersion]: You must update your container runtime to a version that supports RuntimeConfig",
+  'W0101 checks.go:1] detected that the sandbox image "pause:3.6" of the container runtime is inconsistent',
+];
+
+test.each([
+  ["\t[ERROR Port-6443]: Port 6443 is in use", "fails"],
+  ["\t[ERROR ContainerRuntimeVersion]: You must update your container runtime", "fails"],
+  ["error: invalid configuration", "fails"],
+  ["\t[ERROR ImagePull]: failed to pull image\n\t[ERROR NumCPU]: too few", "fails"],
+  ["\t[ERROR ImagePull]: failed to pull image", "waits"],
+  ["\t[ERROR CRI]: could not connect\n\t[ERROR ContainerRuntimeVersion]: could not connect", "waits"],
+  ["error execution phase preflight: failed to create new CRI runtime service", "waits"],
+])("when kubeadm warns of containerd and says %j, the first machine %s", (error, outcome) => {
+  const machine = readyMachine("init", {}, "[[ ! -e /said ]] || { cat /said; rm /said; exit 1; }");
+  machine.write("/said", [...WARNINGS, error, ""].join("\n"));
+  expect(machine.attempt("/etc/davit/bootstrap check_machine").status).toBe(outcome === "fails" ? 1 : 0);
+});
+
+test("a worker gives up on a container runtime that kubeadm refuses", () => {
+  const machine = readyMachine("worker", {}, "[[ ! -e /said ]] || { cat /said; rm /said; exit 1; }");
+  machine.write("/said", "\t[ERROR ContainerRuntimeVersion]: You must update your container runtime\n");
+  expect(machine.attempt("/etc/davit/bootstrap join_cluster").stdout).toContain("failed: this machine does not pass");
+});
+
 test("the console quotes a failure without its secrets", () => {
   const preKubeadmCommands = ["echo abcdef.0123456789abcdef https://me:word@proxy.test; false"];
   const machine = readyMachine("worker", { machineDefaults: { preKubeadmCommands } });

@@ -54,9 +54,11 @@ user_commands() {
 before_kubeadm() { user_commands preKubeadmCommands; }
 after_kubeadm() { user_commands postKubeadmCommands; }
 
-# Waiting cures none of these.
+# Waiting cures none of these. A runtime's version counts only if the runtime answered.
 fail_if_unfit() {
-  if grep -qE '\[ERROR (NumCPU|Mem|Swap|SystemVerification|KubeletVersion|FileExisting)' "$OUTPUT"; then
+  local checks='NumCPU|Mem|Swap|SystemVerification|KubeletVersion|FileExisting'
+  grep -q '\[ERROR CRI' "$OUTPUT" || checks+='|ContainerRuntimeVersion'
+  if grep -qE "\[ERROR ($checks)" "$OUTPUT"; then
     fail "this machine does not pass kubeadm's preflight checks"
   fi
 }

@@ -11,6 +11,7 @@ start_keepalived() {
 
 serve_endpoint() {
   must "cannot start davit-fence" systemctl enable --now davit-fence
+  must "cannot start the timer that renews certificates" systemctl enable --now davit-renew-certificates.timer
   start_keepalived
 }
 

@@ -5,7 +5,9 @@ check_machine() {
   say "checking the machine and pulling images"
   until run kubeadm init phase preflight --config "$CONFIG"; do
     explain
-    grep -qE '\[ERROR (ImagePull|CRI)|container runtime' "$OUTPUT" || fail "kubeadm refuses this machine or its configuration"
+    # Warnings speak of the container runtime too, and say nothing of why kubeadm stopped.
+    grep -qE '\[ERROR (ImagePull|CRI)\]|^error.*(container|CRI) runtime' "$OUTPUT" ||
+      fail "kubeadm refuses this machine or its configuration"
     fail_if_unfit
     sleep 5
   done

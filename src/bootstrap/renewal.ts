@@ -1,0 +1,17 @@
+// What kubeadm is told when a control-plane machine renews its certificates.
+import type { MachineFacts } from "./input.ts";
+import { apiVersion, hasV1beta4, KEY_ALGORITHM } from "./kubeadm.ts";
+import { file, type NodeFile, toYAML } from "./text.ts";
+
+/** Without it kubeadm would ask the API server and look for a default route. The names come from the old certificates. */
+export function renewalFile({ pool: { version }, addresses }: MachineFacts): NodeFile {
+  const common = { apiVersion: apiVersion(version) };
+  const init = { ...common, kind: "InitConfiguration", localAPIEndpoint: { advertiseAddress: addresses[0] } };
+  const cluster = {
+    ...common,
+    kind: "ClusterConfiguration",
+    kubernetesVersion: version,
+    ...(hasV1beta4(version) && { encryptionAlgorithm: KEY_ALGORITHM }),
+  };
+  return file("/etc/davit/renewal.yaml", toYAML(init, cluster));
+}
