@@ -66,7 +66,7 @@ export function plainValue(text: string, file: string, options: Options = {}): u
   return document && !second && document.errors.length === 0 ? document.toJS(UNCOUNTED) : undefined;
 }
 
-/** A cap on bytes would not do: real bundles have megabytes, and each megabyte of "[" makes a tree of 400 MB. */
+/** A cap on bytes would not do: real bundles have megabytes, and a text of "[" makes a tree hundreds of times its size. */
 function* tokens(text: string, parser: Parser, check: Check): Generator<CST.Token> {
   let lexemes = 0;
   let values = 0;

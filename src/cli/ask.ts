@@ -6,7 +6,7 @@ import type { Run } from "./run.ts";
 type Prompts = typeof import("@clack/prompts");
 type Streams = import("@clack/prompts").CommonOptions;
 
-export interface Choice {
+export interface PromptChoice {
   value: string;
   label?: string;
   hint?: string;
@@ -46,7 +46,7 @@ export function askText(
 }
 
 /** The first choice is the proposal. A long list can be searched. */
-export function askChoice(run: Run, message: string, choices: readonly Choice[]): Promise<string> {
+export function askChoice(run: Run, message: string, choices: readonly PromptChoice[]): Promise<string> {
   const options = choices.map(({ value, label = value, hint }) => ({ value, ...printable({ label, hint }) }));
   return ask(run, ({ select, autocomplete }, streams) =>
     options.length > 10

@@ -1,6 +1,6 @@
 import { stat } from "node:fs/promises";
 import { DavitError, failure } from "../base/problems.ts";
-import type { Subject } from "../report/html/page.ts";
+import type { PageContent } from "../report/html/page.ts";
 import { checkWritable, writeWhole } from "./files.ts";
 import type { Run } from "./run.ts";
 
@@ -14,7 +14,7 @@ export async function checkPagePath(path: string | undefined): Promise<void> {
 }
 
 /** A page that cannot be written fails the command, but does not hide its result. */
-export async function writePage(run: Run, path: string | undefined, subject: Subject): Promise<void> {
+export async function writePage(run: Run, path: string | undefined, subject: PageContent): Promise<void> {
   if (path === undefined) return;
   const { pageOf } = await import("../report/html/page.ts");
   await writeWhole(path, pageOf(run.withoutExpected(subject), run.host.clock.now())).catch((thrown) => {

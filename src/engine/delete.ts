@@ -31,9 +31,9 @@ export async function deleteAll<Context>(
 
   async function removeKind(name: string): Promise<void> {
     const blockers = engine.kinds.find((kind) => kind.name === name)?.deleteAfter ?? [];
-    await all(blockers.map(endOf));
+    await all(blockers.map(awaitKind));
     const after = resources.filter((each) => blockers.includes(each.kind.name)).map(addressOf);
-    const turn = pollFirst && name !== pollFirst ? endOf(pollFirst).catch(() => {}) : undefined;
+    const turn = pollFirst && name !== pollFirst ? awaitKind(pollFirst).catch(() => {}) : undefined;
     const removals = resources
       .filter((each) => each.kind.name === name)
       .map((each) =>
@@ -44,13 +44,13 @@ export async function deleteAll<Context>(
     await all(removals);
   }
 
-  function endOf(name: string): Promise<void> {
+  function awaitKind(name: string): Promise<void> {
     const end = ends.get(name) ?? removeKind(name);
     ends.set(name, end);
     return end;
   }
 
-  await all(resources.map((each) => endOf(each.kind.name)));
+  await all(resources.map((each) => awaitKind(each.kind.name)));
 }
 
 /** Like `Promise.all`, but leaves nothing running behind a failure, and reports each distinct problem. */

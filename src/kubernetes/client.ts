@@ -17,7 +17,7 @@ export interface ConnectOptions extends Access {
   beforeWrite?: () => Promise<void>;
 }
 
-export type Query = Record<string, string | number | undefined>;
+export type KubernetesQuery = Record<string, string | number | undefined>;
 
 export interface CallOptions {
   signal?: AbortSignal;
@@ -30,7 +30,7 @@ export interface CallOptions {
 export interface Request extends CallOptions {
   method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   path: string;
-  query?: Query;
+  query?: KubernetesQuery;
   /** Sent as JSON. */
   body?: unknown;
   contentType?: string;
@@ -47,7 +47,7 @@ const MAX_BYTES = 2 ** 28;
 export const backoff = doubling(250, 4 * SECOND, 0.75);
 
 /** Requests that outlast the coming and going of control-plane machines. */
-export class Client implements Waiter {
+export class KubernetesClient implements Waiter {
   readonly server: string;
   readonly clock: Clock;
   /** Aborts with the caller's signal, or on `close`. */
@@ -138,7 +138,7 @@ export class Client implements Waiter {
   }
 }
 
-export function search(query: Query = {}): string {
+export function search(query: KubernetesQuery = {}): string {
   const pairs = Object.entries(query).flatMap(([name, value]) =>
     value === undefined || value === "" ? [] : `${name}=${encodeURIComponent(value)}`,
   );

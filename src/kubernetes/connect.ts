@@ -4,7 +4,7 @@ import { poll } from "../base/poll.ts";
 import { DavitError } from "../base/problems.ts";
 import { reasonOf } from "../net/faults.ts";
 import type { KubeObject } from "./api.ts";
-import { type CallOptions, Client, type ConnectOptions } from "./client.ts";
+import { type CallOptions, type ConnectOptions, KubernetesClient } from "./client.ts";
 import { Discovery, NEW_KIND_PATIENCE } from "./discovery.ts";
 import { hasStatus, ignoring } from "./errors.ts";
 import { type ListOptions, listAll, type WatchEvent, watchAll } from "./listing.ts";
@@ -21,7 +21,7 @@ export function connectKubernetes(options: ConnectOptions): Kubernetes {
 }
 
 /** A cluster's API, in plain JSON. Paths are the API's own, such as `/api/v1/nodes`. */
-export class Kubernetes extends Client {
+export class Kubernetes extends KubernetesClient {
   readonly #discovery = new Discovery(this);
 
   /** Undefined if there is no such object. */

@@ -18,20 +18,20 @@ export interface ImageDrift {
 const WORKLOADS = { "kube-proxy": "/apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy", coredns: COREDNS };
 
 /** What `syncCoreImages` would change. A workload that is absent has been replaced by something of the user's. */
-export async function coreImageDrift(k: Kubernetes, { kubeProxy, coreDNS }: CoreImages): Promise<ImageDrift[]> {
-  const found = await Promise.all([driftOf(k, "kube-proxy", kubeProxy), driftOf(k, "coredns", coreDNS)]);
+export async function findCoreImageDrift(k: Kubernetes, { kubeProxy, coreDNS }: CoreImages): Promise<ImageDrift[]> {
+  const found = await Promise.all([findDrift(k, "kube-proxy", kubeProxy), findDrift(k, "coredns", coreDNS)]);
   return found.flat().filter(({ name, from, to }) => name !== "coredns" || isNoDowngrade(from, to));
 }
 
 /** Joins upgrade neither kube-proxy nor CoreDNS. */
 export async function syncCoreImages(k: Kubernetes, wanted: CoreImages): Promise<void> {
-  for (const { name, to: image } of await coreImageDrift(k, wanted)) {
+  for (const { name, to: image } of await findCoreImageDrift(k, wanted)) {
     const patch = { spec: { template: { spec: { containers: [{ name, image }] } } } };
     await k.patch(WORKLOADS[name], patch, { type: "strategic" });
   }
 }
 
-async function driftOf(k: Kubernetes, name: ImageDrift["name"], to: string | undefined): Promise<ImageDrift[]> {
+async function findDrift(k: Kubernetes, name: ImageDrift["name"], to: string | undefined): Promise<ImageDrift[]> {
   if (!to) return [];
   const workload = await k.get<{ spec: { template: { spec: PodSpec } } }>(WORKLOADS[name]);
   const from = workload?.spec.template.spec.containers?.find((each) => each.name === name)?.image;

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { scriptedKubernetes } from "../../test/support/kubernetes-mocks.ts";
-import { COREDNS, coreDNSIsSpread, spreadCoreDNS } from "./coredns.ts";
+import { COREDNS, checkCoreDNSSpread, spreadCoreDNS } from "./coredns.ts";
 import { SYSTEM_PODS } from "./pods.ts";
 
 const conditions = (ready) => [{ type: "Ready", status: ready ? "True" : "False" }];
@@ -45,7 +45,7 @@ test.each([
   api.on(PATCH, {});
   const k = api.connect();
 
-  expect(await coreDNSIsSpread(k)).toBe(spread);
+  expect(await checkCoreDNSSpread(k)).toBe(spread);
   expect(await spreadCoreDNS(k)).toBe(spread);
   expect(api.writes()).toEqual(writes);
 });

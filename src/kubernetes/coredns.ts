@@ -27,13 +27,13 @@ const CONSTRAINT = {
 type Step = "done" | "wait" | "constrain" | { evict: Pod };
 
 /** True if CoreDNS is Ready on more than one node, or cannot be. It makes no write. */
-export async function coreDNSIsSpread(k: Kubernetes): Promise<boolean> {
-  return (await nextStep(k)) === "done";
+export async function checkCoreDNSSpread(k: Kubernetes): Promise<boolean> {
+  return (await findNextStep(k)) === "done";
 }
 
 /** Both pods land on the first node that is Ready. Call this until it is true: each call takes one safe step. */
 export async function spreadCoreDNS(k: Kubernetes): Promise<boolean> {
-  const step = await nextStep(k);
+  const step = await findNextStep(k);
   if (step === "constrain") {
     const patch = { spec: { template: { spec: { topologySpreadConstraints: [CONSTRAINT] } } } };
     await k.patch(COREDNS, patch, { type: "strategic" });
@@ -41,7 +41,7 @@ export async function spreadCoreDNS(k: Kubernetes): Promise<boolean> {
   return step === "done";
 }
 
-async function nextStep(k: Kubernetes): Promise<Step> {
+async function findNextStep(k: Kubernetes): Promise<Step> {
   const [deployment, nodes, pods] = await Promise.all([
     k.get<Deployment>(COREDNS),
     listNodes(k),

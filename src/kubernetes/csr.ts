@@ -23,7 +23,7 @@ const USAGES = ["digital signature", "key encipherment", "server auth"];
 const APPROVED = { type: "Approved", status: "True", reason: "DavitApproved", message: "It matches the server." };
 
 /** Each kubelet's open request for a serving certificate in its own name. */
-export async function kubeletRequests(
+export async function listKubeletRequests(
   k: Kubernetes,
   machines: readonly Machine[],
 ): Promise<{ machine: string; request: SigningRequest }[]> {
@@ -39,7 +39,7 @@ export async function kubeletRequests(
 /** Approves those requests, and gives the machines' names. */
 export async function approveKubeletCertificates(k: Kubernetes, machines: readonly Machine[]): Promise<string[]> {
   const approved: string[] = [];
-  for (const { machine, request } of await kubeletRequests(k, machines)) {
+  for (const { machine, request } of await listKubeletRequests(k, machines)) {
     const body = { ...request, status: { conditions: [APPROVED] } };
     const approval = k.request({ method: "PUT", path: REQUESTS + path`/${request.metadata.name}/approval`, body });
     if (await approval.catch(ignoring(404, 409))) approved.push(machine);

@@ -2,7 +2,7 @@ import { SECOND } from "../base/clock.ts";
 import { poll } from "../base/poll.ts";
 import { path } from "../openstack/service.ts";
 import type { KubeObject } from "./api.ts";
-import type { Client } from "./client.ts";
+import type { KubernetesClient } from "./client.ts";
 import { ignoring, KubernetesError } from "./errors.ts";
 
 interface Resource {
@@ -16,10 +16,10 @@ export const NEW_KIND_PATIENCE = 30 * SECOND;
 
 /** Finds the path of any kind. It asks only about the groups in use, and again when a kind is missing. */
 export class Discovery {
-  readonly #client: Client;
+  readonly #client: KubernetesClient;
   readonly #groups = new Map<string, Promise<Resource[]>>();
 
-  constructor(client: Client) {
+  constructor(client: KubernetesClient) {
     this.#client = client;
   }
 

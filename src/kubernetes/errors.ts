@@ -10,7 +10,7 @@ interface Cause {
 }
 
 /** The body of the API server's refusals. */
-export interface Status {
+export interface APIRefusal {
   code?: number;
   reason?: string;
   message?: string;
@@ -68,14 +68,14 @@ const REFUSALS: Record<number, [code: Code, hint: string]> = {
 
 export function refusal(method: string, path: string, status: number, body: string): KubernetesError {
   const [code, hint] = REFUSALS[status] ?? ["kubernetes-failed", "Check the control plane's health, and try again."];
-  const said = parseJSON<Status>(body) ?? { message: body.trim().slice(0, 300) };
+  const said = parseJSON<APIRefusal>(body) ?? { message: body.trim().slice(0, 300) };
   const { message, details } = /\/secrets(\/|$)/.test(path) ? withoutValues(said, status) : said;
   const text = `Kubernetes answered ${method} ${path} with ${status}${message ? `: ${message}` : ""}`;
   return new KubernetesError(code, `${text.replace(/\.$/, "")}.`, { hint, status, causes: details?.causes });
 }
 
 /** The API server and its webhooks quote what they reject. Of a Secret, only names may be shown. */
-function withoutValues({ reason, message = "", details }: Status, status: number): Status {
+function withoutValues({ reason, message = "", details }: APIRefusal, status: number): APIRefusal {
   if (status === 404 || /^secrets( "[^"]*")? is forbidden: User /.test(message)) return { message };
   const fields = details?.causes?.flatMap(({ field }) => field ?? []) ?? [];
   return { message: [reason, ...fields, "(the rest may quote the Secret)"].filter(Boolean).join(" ") };

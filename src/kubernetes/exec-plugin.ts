@@ -32,7 +32,7 @@ interface Setting {
 }
 
 /** Runs a kubeconfig's credential program now, and again whenever its token is about to expire. */
-export async function credentialsFrom(
+export async function runCredentialPlugin(
   plugin: z.output<typeof execPlugin>,
   setting: Setting,
 ): Promise<Pick<Access, "token" | "certificate" | "key">> {

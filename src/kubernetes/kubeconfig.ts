@@ -8,7 +8,7 @@ import { Secret } from "../base/secret.ts";
 import { readText } from "../base/text.ts";
 import { proxyFor } from "../net/proxy.ts";
 import { fromBase64 } from "./api.ts";
-import { credentialsFrom, execPlugin } from "./exec-plugin.ts";
+import { execPlugin, runCredentialPlugin } from "./exec-plugin.ts";
 import { invalidKubeconfig, parseKubeconfig } from "./kubeconfig-text.ts";
 import type { Access } from "./transport.ts";
 
@@ -96,7 +96,7 @@ async function select(sources: readonly Source[], options: Options): Promise<Kub
   if (!URL.canParse(place.server)) throw invalidKubeconfig(source.file, "the server is not a URL");
   return {
     server: place.server,
-    ca: await pem(source, place["certificate-authority-data"], place["certificate-authority"]),
+    ca: await readPEM(source, place["certificate-authority-data"], place["certificate-authority"]),
     serverName: place["tls-server-name"] || undefined,
     insecure: place["insecure-skip-tls-verify"] ?? false,
     route: { proxy: place["proxy-url"] || proxyFor(place.server, options.env ?? {}) },
@@ -113,11 +113,13 @@ async function credentials(
   const unsupported = UNSUPPORTED.find((field) => entry[field]);
   if (unsupported) throw invalidKubeconfig(source.file, `Davit does not support a user with ${unsupported}`);
   const { exec, token, tokenFile } = entry;
-  const key = await pem(source, entry["client-key-data"], entry["client-key"]);
+  const key = await readPEM(source, entry["client-key-data"], entry["client-key"]);
   return {
-    certificate: await pem(source, entry["client-certificate-data"], entry["client-certificate"]),
+    certificate: await readPEM(source, entry["client-certificate-data"], entry["client-certificate"]),
     ...(key && { key: new Secret(key) }),
-    ...(exec && !token && (await credentialsFrom(exec, { folder: locate(source, "."), env, clock, cluster: place }))),
+    ...(exec &&
+      !token &&
+      (await runCredentialPlugin(exec, { folder: locate(source, "."), env, clock, cluster: place }))),
     ...(token && { token: async () => token }),
     ...(tokenFile && { token: tokenIn(locate(source, tokenFile)) }),
   };
@@ -152,7 +154,7 @@ function sourceOf(content: string, file: string, folder: string | undefined): So
   }
 }
 
-async function pem(source: Source, data?: string | null, path?: string | null): Promise<string | undefined> {
+async function readPEM(source: Source, data?: string | null, path?: string | null): Promise<string | undefined> {
   if (data) return fromBase64(data);
   return path ? readText(locate(source, path)) : undefined;
 }

@@ -3,7 +3,7 @@ import { link } from "../base/node20.ts";
 import { DavitError } from "../base/problems.ts";
 import { lines } from "../base/stream.ts";
 import { type Metadata, parseJSON } from "./api.ts";
-import { backoff, type CallOptions, type Client, search } from "./client.ts";
+import { backoff, type CallOptions, type KubernetesClient, search } from "./client.ts";
 import { hasStatus } from "./errors.ts";
 
 export interface ListOptions extends CallOptions {
@@ -24,7 +24,7 @@ const MAX_PAGES = 400;
 const WATCH_LIFE = 4 * MINUTE;
 
 export async function listAll<T>(
-  client: Client,
+  client: KubernetesClient,
   path: string,
   { labelSelector, fieldSelector, ...call }: ListOptions,
 ): Promise<{ objects: T[]; version: string | undefined }> {
@@ -46,7 +46,11 @@ export async function listAll<T>(
 }
 
 /** Lists, then follows changes until its signal aborts. It throws only what a list would. */
-export async function* watchAll<T>(client: Client, path: string, options: ListOptions): AsyncGenerator<WatchEvent<T>> {
+export async function* watchAll<T>(
+  client: KubernetesClient,
+  path: string,
+  options: ListOptions,
+): AsyncGenerator<WatchEvent<T>> {
   const { signal, release } = link([client.signal, options.signal]);
   try {
     for (let setbacks = 0; ; setbacks++) {
@@ -66,7 +70,7 @@ export async function* watchAll<T>(client: Client, path: string, options: ListOp
 
 /** Resumes each watch that ends cleanly, and returns when one does not. */
 async function* follow<T>(
-  client: Client,
+  client: KubernetesClient,
   path: string,
   { labelSelector, fieldSelector, signal }: ListOptions,
   resourceVersion: string | undefined,

@@ -20,7 +20,7 @@ export interface Collection<T, Extra extends string = never> extends Readable<T>
   delete(id: string, query?: Query): Promise<void>;
 }
 
-export interface Shape<T> {
+export interface CollectionLayout<T> {
   path: string;
   /** The key of one item in a body. */
   one: string;
@@ -41,7 +41,7 @@ export interface Shape<T> {
 
 export function collection<T extends { id: string }, Extra extends string = never>(
   service: Service,
-  shape: Shape<T>,
+  shape: CollectionLayout<T>,
 ): Collection<T, Extra> {
   const item = under(shape.one, shape.schema);
   const at = (id: string): string => shape.path + path`/${id}`;
@@ -59,7 +59,7 @@ export function collection<T extends { id: string }, Extra extends string = neve
   };
 }
 
-export function readable<T extends { id: string }>(service: Service, shape: Shape<T>): Readable<T> {
+export function readable<T extends { id: string }>(service: Service, shape: CollectionLayout<T>): Readable<T> {
   const { one, many = `${one}s`, schema, listPath = shape.path, exact = [], valuesPerRequest = 1 } = shape;
   const pages = linkedPage(many, schema);
   const item = under(one, schema);

@@ -2,13 +2,14 @@ import { resolve } from "node:path";
 import { failure } from "../base/problems.ts";
 import type { Secret } from "../base/secret.ts";
 import { decodeText, readText } from "../base/text.ts";
+import type { Environment } from "../net/proxy.ts";
 import { parseClouds, selectCloud } from "./config/clouds-yaml.ts";
 import { expandHome, findCloudFiles } from "./config/files.ts";
 import { readOpenrc } from "./config/openrc.ts";
-import { fromVariables, type Selection, type Settings } from "./config/settings.ts";
+import { type CloudSettings, fromVariables, type Selection } from "./config/settings.ts";
 import { type PEMSetting, toCloudConfig } from "./config/validate.ts";
 
-export type Environment = Readonly<Record<string, string | undefined>>;
+export type { Environment };
 
 /** A user or a project: by id, or else by its name within a domain. */
 export interface Named {
@@ -76,7 +77,7 @@ async function select({
   if (openrc) {
     const source = resolve(cwd, expandHome(openrc, env));
     const text = await readText(source, { maxBytes: 2 ** 18 });
-    const read = (known: Environment): Settings => fromVariables(readOpenrc(text, source, known));
+    const read = (known: Environment): CloudSettings => fromVariables(readOpenrc(text, source, known));
     const own = read(env);
     const settings = isForAnother(env, own) ? read(withoutLogin(env)) : { ...loose(env), ...own };
     return { name: "openrc", source, settings: { ...settings, ...(region && { region_name: region }) } };
@@ -96,7 +97,7 @@ async function select({
 }
 
 /** The `openstack` command lets these variables overrule an entry, so ignoring them would build in the wrong project. */
-function projectFrom(env: Environment, { name, source, settings }: Selection): Settings {
+function projectFrom(env: Environment, { name, source, settings }: Selection): CloudSettings {
   const { project_id, project_name, project_domain_id, project_domain_name } = fromVariables(env);
   if (env.OS_AUTH_URL || !(project_id || project_name)) return {};
   if (!(settings.project_id || settings.project_name)) {
@@ -118,7 +119,7 @@ function projectFrom(env: Environment, { name, source, settings }: Selection): S
 }
 
 /** Variables left over from another cloud's openrc must not leak into this one, least of all its password. */
-function isForAnother(env: Environment, settings: Settings): boolean {
+function isForAnother(env: Environment, settings: CloudSettings): boolean {
   return Boolean(env.OS_AUTH_URL) && originOf(env.OS_AUTH_URL) !== originOf(settings.auth_url);
 }
 
@@ -127,7 +128,7 @@ function withoutLogin(env: Environment): Environment {
 }
 
 /** What a file commonly leaves to the environment. The dashboard's downloads hold no password. */
-function loose(env: Environment): Settings {
+function loose(env: Environment): CloudSettings {
   const { password, cacert, cluster_proxy } = fromVariables(env);
   return { password, cacert, cluster_proxy };
 }
@@ -149,7 +150,7 @@ export function cloudConfigFromText({ cloudsYaml, cloud, region, cacert }: TextO
   const file = "clouds.yaml";
   const clouds = parseClouds(decodeText(Buffer.from(cloudsYaml), file), file);
   const selection = selectCloud({ clouds }, cloud, region);
-  const settings: Settings = { ...selection.settings, ...(cacert?.trim() && { cacert }) };
+  const settings: CloudSettings = { ...selection.settings, ...(cacert?.trim() && { cacert }) };
   for (const key of ["cacert", "cert", "key"] satisfies PEMSetting[]) {
     const value = settings[key];
     if (value && !isPEM(value) && !(key === "cacert" && value === cacert)) {

@@ -87,7 +87,7 @@ const statusTree = z.object({ ...state, listeners: list(z.object({ ...state, poo
 
 export type LoadBalancer = z.output<typeof loadBalancer>;
 export type Listener = z.output<typeof listener>;
-export type Pool = z.output<typeof pool>;
+export type BalancerPool = z.output<typeof pool>;
 export type Member = z.output<typeof member>;
 export type HealthMonitor = z.output<typeof healthMonitor>;
 
@@ -99,7 +99,7 @@ export interface Octavia {
     statuses(id: string): Promise<z.output<typeof statusTree> | undefined>;
   };
   listeners: Collection<Listener, "loadbalancer_id" | "default_pool">;
-  pools: Collection<Pool, "loadbalancer_id" | "listener_id" | "healthmonitor">;
+  pools: Collection<BalancerPool, "loadbalancer_id" | "listener_id" | "healthmonitor">;
   healthMonitors: Collection<HealthMonitor, "pool_id">;
   members(poolID: string): Collection<Member>;
   /** Replaces the pool's members, which are matched by address and port. */

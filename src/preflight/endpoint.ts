@@ -11,7 +11,7 @@ import type { Spec } from "../spec/cluster.ts";
 import type { ClusterRecord } from "../store/record.ts";
 import { chooseFloating } from "./floating-ip.ts";
 import { type Inquiry, ifPermitted, needsExtension } from "./refs.ts";
-import { reservedPort } from "./reserved-port.ts";
+import { resolveReservedPort } from "./reserved-port.ts";
 
 const at = (...fields: string[]): string[] => ["spec", "endpoint", ...fields];
 
@@ -28,7 +28,7 @@ export async function resolveEndpoint(inquiry: Inquiry, question: EndpointQuesti
   const { type, existingPort: ref, fixedIP } = spec.endpoint;
   if (type === "external") return { floating: { type: "none" }, provider: "" };
   const [existingPort, provider] = await Promise.all([
-    ref && question.network.existing ? reservedPort(inquiry, question, ref) : undefined,
+    ref && question.network.existing ? resolveReservedPort(inquiry, question, ref) : undefined,
     type === "loadBalancer" ? (pinned?.loadBalancerProvider ?? chooseProvider(inquiry, spec)) : "",
     pinned ? undefined : checkRights(inquiry, question),
   ]);

@@ -34,7 +34,7 @@ export async function chooseFloating(
     );
   }
   if (isHeldAddress(wish)) {
-    const address = await heldAddress(inquiry, question, wish);
+    const address = await findHeldAddress(inquiry, question, wish);
     return address ? { type: "borrowed", address } : { type: "none" };
   }
   if (!network.external && network.cidrs.length > 0) {
@@ -53,7 +53,7 @@ export async function chooseFloating(
   return { type: "own", former: pinned?.floatingIP };
 }
 
-async function heldAddress(
+async function findHeldAddress(
   inquiry: Inquiry,
   { id, network }: EndpointQuestion,
   wanted: string,

@@ -22,12 +22,12 @@ export async function resolveNetwork(
   pinned?: ClusterRecord["pinned"],
 ): Promise<ResolvedNetwork> {
   const { existing: ref, cidrs = [], mtu } = spec.network;
-  const existing = ref && (await existingNetwork(inquiry, spec, ref));
+  const existing = ref && (await resolveExistingNetwork(inquiry, spec, ref));
   if (ref && !existing) return { cidrs: [] };
   if (mtu) await needsExtension(inquiry, "net-mtu-writable", at("mtu"), "Remove it.");
 
   const external = pinned
-    ? await pinnedExternal(inquiry, pinned.externalNetworkID)
+    ? await resolvePinnedExternal(inquiry, pinned.externalNetworkID)
     : await chooseExternal(inquiry, spec, existing || undefined);
   if (!existing && external && !pinned && spec.network.dns.length === 0) inquiry.problems.push(dnsAssumed());
   return existing ? { existing, external, cidrs: existing.subnets.map(({ cidr }) => cidr) } : { cidrs, external };
@@ -41,7 +41,7 @@ function dnsAssumed(): Problem {
   });
 }
 
-async function existingNetwork(inquiry: Inquiry, spec: Spec, ref: Ref): Promise<ResolvedNetwork["existing"]> {
+async function resolveExistingNetwork(inquiry: Inquiry, spec: Spec, ref: Ref): Promise<ResolvedNetwork["existing"]> {
   const network = await resolveRef(inquiry, networks(inquiry), ref, at("existing"));
   if (!network) return undefined;
   const all = await inquiry.os.neutron.subnets.list({ network_id: network.id });
@@ -94,7 +94,7 @@ function checkExisting({ problems }: Inquiry, spec: Spec, network: Network, subn
 /** A pinned network's name is only for showing, so a connection that serves many plans asks for it once. */
 const pinnedNames = new WeakMap<object, Map<string, string>>();
 
-async function pinnedExternal({ os }: Inquiry, id: string | undefined): Promise<ResolvedNetwork["external"]> {
+async function resolvePinnedExternal({ os }: Inquiry, id: string | undefined): Promise<ResolvedNetwork["external"]> {
   if (id === undefined) return undefined;
   const names = pinnedNames.get(os.neutron) ?? new Map<string, string>();
   const name = names.get(id) ?? (await os.neutron.networks.get(id))?.name ?? id;
@@ -126,12 +126,12 @@ async function chooseExternal(
   );
   if (ref) return pickOne(inquiry, "external-network", ref, all, path);
   if (existing) {
-    const routed = await gatewaysOf(inquiry, existing.network);
+    const routed = await listGateways(inquiry, existing.network);
     return all.find(({ id }) => routed.includes(id));
   }
   if (all.length === 1) return all[0];
 
-  const inUse = all.length > 1 ? await gatewaysOf(inquiry) : [];
+  const inUse = all.length > 1 ? await listGateways(inquiry) : [];
   const likely = [all.filter(({ id }) => inUse.includes(id)), all.filter((each) => each.is_default)];
   const chosen = likely.find((each) => each.length === 1)?.[0];
   if (chosen) return chosen;
@@ -147,7 +147,7 @@ async function chooseExternal(
 }
 
 /** The external networks of the project's routers, or of those on one network. */
-async function gatewaysOf({ os }: Inquiry, network?: Network): Promise<string[]> {
+async function listGateways({ os }: Inquiry, network?: Network): Promise<string[]> {
   const ports = network && (await os.neutron.ports.list({ network_id: network.id, device_owner: INTERFACE_OWNERS }));
   const routers = await os.neutron.routers.list(
     ports ? { id: ports.map((port) => port.device_id) } : { project_id: os.project.id },

@@ -29,7 +29,7 @@ export async function checkQuota(inquiry: Inquiry, demand: Demand): Promise<Quot
   const rows = await Promise.all(
     needs.map(async ([key, { peak, net }]): Promise<QuotaUse[]> => {
       const [service, resource] = key.split(" ") as [Service, string];
-      const quotas = await quotaOf(inquiry, service);
+      const quotas = await readQuota(inquiry, service);
       const quota = quotas?.[resource];
       if (service === "Nova" && quotas?.instances && !quota)
         inquiry.problems.push(unchecked(`Nova quota for ${resource}`));
@@ -47,7 +47,7 @@ export async function checkQuota(inquiry: Inquiry, demand: Demand): Promise<Quot
   return rows.flat();
 }
 
-function quotaOf(inquiry: Inquiry, service: Service): Promise<Quota | undefined> {
+function readQuota(inquiry: Inquiry, service: Service): Promise<Quota | undefined> {
   const { os } = inquiry;
   const readers: Record<Service, () => Promise<Quota | undefined>> = {
     Nova: () => os.nova.limits(),
@@ -83,7 +83,7 @@ export async function checkGroupSizes(
     const present = groups.find((group) => group.name === name || group.id === name)?.members.length ?? 0;
     // Machines that replace those of another group fill this one faster than the pool grows.
     const growth = own.reduce((sum, change) => sum + (present > 0 ? peakGrowth(change) : change.adding), 0);
-    const limit = (await quotaOf(inquiry, "Nova"))?.server_group_members?.limit ?? Infinity;
+    const limit = (await readQuota(inquiry, "Nova"))?.server_group_members?.limit ?? Infinity;
     if (present + growth <= limit) continue;
     const message = `Nova's quota for server_group_members: the group of the pool ${pools.map((pool) => pool.name).join(" and ")} needs ${present + growth}, surge included, and may have ${limit}.`;
     const hint = "Split the pool, set maxSurge to 0 or serverGroup to false, or ask the cloud's operator for more.";

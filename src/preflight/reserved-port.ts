@@ -9,7 +9,7 @@ import type { EndpointQuestion } from "./endpoint.ts";
 import { type Inquiry, resolveRef } from "./refs.ts";
 
 /** There is no fallback to another address: whoever reserved this one has built on it. */
-export async function reservedPort(
+export async function resolveReservedPort(
   inquiry: Inquiry,
   { id, network }: EndpointQuestion,
   ref: Ref,
@@ -38,7 +38,7 @@ export async function reservedPort(
       error("port-on-other-network", message, { hint: "Name a port on that subnet, or change spec.network.", path }),
     );
   }
-  const user = await userOf(inquiry, port);
+  const user = await findUser(inquiry, port);
   if (user)
     problems.push(
       error("port-in-use", `The port ${name} is in use by ${user}.`, { hint: "Free it, or reserve another.", path }),
@@ -46,7 +46,7 @@ export async function reservedPort(
   return port;
 }
 
-async function userOf({ os }: Inquiry, port: Port): Promise<string | undefined> {
+async function findUser({ os }: Inquiry, port: Port): Promise<string | undefined> {
   if (port.device_id) return `${port.device_owner || "the device"} ${port.device_id}`;
   if (borrowerOf(port) || port.description.startsWith("davit/")) return "another cluster";
   const [balancers, neighbours] = await Promise.all([

@@ -5,7 +5,7 @@ import type { Query } from "../openstack/service.ts";
 import { owned } from "./marker.ts";
 import type { Cloud, CloudKind, Scope } from "./scope.ts";
 
-export interface Collection<Live extends Resource> {
+export interface ProjectListing<Live extends Resource> {
   /** All that the project has. */
   whole: CloudKind<never, Live>;
   listOwned(cache: Cloud, read: Read<Scope>, roles: readonly string[]): Promise<Live[]>;
@@ -14,7 +14,7 @@ export interface Collection<Live extends Resource> {
 export function collectionOf<Live extends Resource & { description: string }>(
   name: string,
   list: (scope: Scope, query: Query) => Promise<Live[]>,
-): Collection<Live> {
+): ProjectListing<Live> {
   const whole: CloudKind<never, Live> = {
     name,
     list: ({ context }) => list(context, { project_id: context.os.project.id }),

@@ -14,7 +14,7 @@ export const router = withTags<{ name: string; externalNetworkID: string }, Rout
   deleteAfter: ["routerInterface"],
   async list({ context }) {
     const found = (await hasRouters(context)) ? await context.os.neutron.routers.list(owned(context, ["router"])) : [];
-    const ports = found.length > 1 ? await interfacesOf(context, found) : [];
+    const ports = found.length > 1 ? await listInterfaces(context, found) : [];
     return inUseFirst(found, ({ id }) => ports.some((port) => port.device_id === id));
   },
   key: roleOf,
@@ -37,7 +37,7 @@ export const INTERFACE_OWNERS = [
   "network:ha_router_replicated_interface",
 ];
 
-async function interfacesOf({ os }: Scope, routers: Router[]): Promise<Port[]> {
+async function listInterfaces({ os }: Scope, routers: Router[]): Promise<Port[]> {
   const ports = await os.neutron.ports.list({ device_id: routers.map(({ id }) => id) });
   return ports.filter((port) => INTERFACE_OWNERS.includes(port.device_owner));
 }
@@ -56,7 +56,7 @@ export const routerInterface: CloudKind<Omit<Attachment, "id">, Attachment> = {
   deleteAfter: ["floatingIP", "borrowedFloatingIP", "serviceFloatingIP", "loadBalancer", "serviceLoadBalancer"],
   async list({ context }, read) {
     const [routers, subnets] = await Promise.all([read(router), read(subnet)]);
-    return (await interfacesOf(context, routers)).flatMap((port) =>
+    return (await listInterfaces(context, routers)).flatMap((port) =>
       subnets
         .filter(({ id }) => port.fixed_ips.some((ip) => ip.subnet_id === id))
         .map((on) => attachment({ name: on.name, role: roleOf(on), routerID: port.device_id, subnetID: on.id })),

@@ -54,7 +54,7 @@ export const server: CloudKind<ServerSpec, Instance> = {
     const portNames = new Map((await cache.current(port)).map((each) => [each.device_id, each.name]));
     const instances = [
       ...all.map((each) => instanceOf(each, portNames.get(each.id))),
-      ...(await notLookedInto(cache, all)),
+      ...(await findUnconfirmed(cache, all)),
     ];
     return inUseFirst(instances, (each) => portNames.has(each.id) && each.status !== "ERROR");
   },
@@ -139,7 +139,7 @@ async function findUnlisted(cache: Cloud, listed: Server[]): Promise<Server[]> {
 }
 
 /** Those that we deleted and that have left the listing, as last seen. They may be soft-deleted, so they are not yet gone. */
-async function notLookedInto(cache: Cloud, found: Server[]): Promise<Instance[]> {
+async function findUnconfirmed(cache: Cloud, found: Server[]): Promise<Instance[]> {
   const { servers } = cache.context;
   const present = new Set(found.map((each) => each.id));
   const open = new Set([...servers].flatMap(([id, state]) => (state === "deleted" && !present.has(id) ? [id] : [])));

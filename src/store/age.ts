@@ -3,17 +3,17 @@ import { failure } from "../base/problems.ts";
 import { Secret } from "../base/secret.ts";
 
 /** A private key, or the text of a file of them as `age-keygen` writes it. */
-export type Identity = Secret | string;
+export type AgeIdentity = Secret | string;
 
 const ARMOUR = "-----BEGIN AGE ENCRYPTED FILE-----";
 
-function keysIn(identity: Identity): string[] {
+function keysIn(identity: AgeIdentity): string[] {
   const lines = (identity instanceof Secret ? identity.reveal() : identity).split(/\r?\n/);
   return lines.flatMap((line) => (line.trim().startsWith("#") ? [] : line.toUpperCase().split(/\s+/))).filter(Boolean);
 }
 
 /** The public key of an identity, or of the first in a file. */
-export async function recipientOf(identity: Identity): Promise<string> {
+export async function recipientOf(identity: AgeIdentity): Promise<string> {
   const { identityToRecipient } = await import("age-encryption");
   const keys = keysIn(identity);
   const [first] = await Promise.all(keys.map((key) => identityToRecipient(key))).catch(() => []);
@@ -43,7 +43,7 @@ export async function encrypt(data: Uint8Array, recipients: readonly string[]): 
 /** The plain data, or why there is none. */
 export async function decrypt(
   data: Uint8Array,
-  identities: readonly Identity[],
+  identities: readonly AgeIdentity[],
 ): Promise<Uint8Array | "wrong-key" | "damaged"> {
   const { armor, Decrypter } = await import("age-encryption");
   const decrypter = new Decrypter();

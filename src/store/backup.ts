@@ -4,7 +4,7 @@ import { promisify } from "node:util";
 import { gunzip, gzip } from "node:zlib";
 import { z } from "zod";
 import { type DavitError, failure } from "../base/problems.ts";
-import { decrypt, encrypt, type Identity } from "./age.ts";
+import { type AgeIdentity, decrypt, encrypt } from "./age.ts";
 import type { ClusterRecord } from "./record.ts";
 import { decodeRecord, encodeRecord, parseJSON, tooNew } from "./record-format.ts";
 import type { Store } from "./store.ts";
@@ -51,7 +51,7 @@ export async function sealBackup(backup: Backup, recipients: readonly string[]):
 }
 
 /** An identity is an age private key, or the text of a file of them. */
-export async function openBackup(data: Uint8Array, identities: readonly Identity[]): Promise<Backup> {
+export async function openBackup(data: Uint8Array, identities: readonly AgeIdentity[]): Promise<Backup> {
   const compressed = await decrypt(data, identities);
   if (compressed === "damaged") throw damaged();
   if (compressed === "wrong-key") {

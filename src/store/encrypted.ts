@@ -1,9 +1,9 @@
 import { failure } from "../base/problems.ts";
-import { decrypt, encrypt, type Identity, recipientOf } from "./age.ts";
+import { type AgeIdentity, decrypt, encrypt, recipientOf } from "./age.ts";
 import type { Store } from "./store.ts";
 
 /** A store whose entries are encrypted before they leave the process. The first key of `identity` encrypts. */
-export async function encrypted(store: Store, identity: Identity): Promise<Store> {
+export async function encrypted(store: Store, identity: AgeIdentity): Promise<Store> {
   const recipient = await recipientOf(identity);
   return {
     ...store,

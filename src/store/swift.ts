@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { z } from "zod";
 import { failure } from "../base/problems.ts";
 import { path, type Service } from "../openstack/service.ts";
-import type { Identity } from "./age.ts";
+import type { AgeIdentity } from "./age.ts";
 import { encrypted } from "./encrypted.ts";
 import { checkName, isName } from "./names.ts";
 import type { Store } from "./store.ts";
@@ -23,7 +23,7 @@ interface Place {
 }
 
 /** Objects named `PREFIX/CLUSTER-ID/ENTRY`, each an age file. The container is made on the first write. */
-export function swiftStore(swift: Service, place: Place, identity: Identity): Promise<Store> {
+export function swiftStore(swift: Service, place: Place, identity: AgeIdentity): Promise<Store> {
   return encrypted(objects(swift, place), identity);
 }
 

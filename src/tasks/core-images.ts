@@ -3,12 +3,12 @@
 import { coreImages } from "../bootstrap/kubeadm.ts";
 import { plainChange } from "../cluster/changes.ts";
 import type { Planner } from "../cluster/task.ts";
-import { coreImageDrift, syncCoreImages } from "../kubernetes/core-images.ts";
+import { findCoreImageDrift, syncCoreImages } from "../kubernetes/core-images.ts";
 
 export const updateCoreImages: Planner = async ({ resolved: { spec } }, { api }) => {
   const { kubeProxy, coreDNS } = coreImages(spec, spec.kubernetes.version);
   const images = { kubeProxy, coreDNS };
-  const drift = api.state === "up" ? await coreImageDrift(api.connection.kubernetes, images) : [];
+  const drift = api.state === "up" ? await findCoreImageDrift(api.connection.kubernetes, images) : [];
   const changes = drift.map(({ name, from, to }) =>
     plainChange("update", "addon", name, "addons", { fields: [{ field: "image", from, to }] }),
   );

@@ -6,12 +6,12 @@ import { type Problem, warning } from "../base/problems.ts";
 import { plainChange } from "../cluster/changes.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
 import type { Planner } from "../cluster/task.ts";
-import { coreDNSIsSpread, spreadCoreDNS } from "../kubernetes/coredns.ts";
+import { checkCoreDNSSpread, spreadCoreDNS } from "../kubernetes/coredns.ts";
 
 const TIMEOUT = 3 * MINUTE;
 
 export const spreadDNS: Planner = async (_, { api }) => {
-  const spread = api.state !== "up" || (await coreDNSIsSpread(api.connection.kubernetes));
+  const spread = api.state !== "up" || (await checkCoreDNSSpread(api.connection.kubernetes));
   const summary = "is spread over the nodes";
   return [{ changes: spread ? [] : [plainChange("update", "addon", "coredns", "addons", { summary })], run }];
 };

@@ -6,14 +6,14 @@ import type { LockedCluster } from "../cluster/locked.ts";
 import type { MachineState } from "../cluster/machine-state.ts";
 import type { ObservedMachine } from "../cluster/machines.ts";
 import type { Planner } from "../cluster/task.ts";
-import { approveKubeletCertificates, kubeletRequests } from "../kubernetes/csr.ts";
+import { approveKubeletCertificates, listKubeletRequests } from "../kubernetes/csr.ts";
 import { addressesOf } from "../resources/port.ts";
 
 export const approveCertificates: Planner = async ({ resolved }, { api, machines }) => {
   if (!resolved.spec.kubernetes.signedKubeletCertificates || !("connection" in api)) return [];
   const { kubernetes } = api.connection;
   const named = machines.flatMap(namesOf);
-  const requests = await kubeletRequests(kubernetes, named);
+  const requests = await listKubeletRequests(kubernetes, named);
   const changes = requests.map(({ machine }) => plainChange("create", "kubeletCertificate", machine, "machines"));
   return changes.length > 0
     ? [{ changes, run: async () => void (await approveKubeletCertificates(kubernetes, named)) }]

@@ -7,7 +7,7 @@ import { HOUR, MINUTE, systemClock } from "../../src/base/clock.ts";
 import { Secret } from "../../src/base/secret.ts";
 import { connectKubernetes, type Kubernetes } from "../../src/kubernetes/connect.ts";
 import { readyControlPlanes, syncKubeadmConfig } from "../../src/kubernetes/control-plane.ts";
-import { coreImageDrift, syncCoreImages } from "../../src/kubernetes/core-images.ts";
+import { findCoreImageDrift, syncCoreImages } from "../../src/kubernetes/core-images.ts";
 import { COREDNS, spreadCoreDNS } from "../../src/kubernetes/coredns.ts";
 import { approveKubeletCertificates } from "../../src/kubernetes/csr.ts";
 import { drain } from "../../src/kubernetes/drain.ts";
@@ -289,7 +289,7 @@ describe("the control plane", () => {
 
   test("CoreDNS goes up but never down, and a missing kube-proxy is fine", async () => {
     await addCoreDNS();
-    expect(await coreImageDrift(k, { kubeProxy: "proxy:v1", coreDNS: "r:5/dns:v1.8.10" })).toEqual([]);
+    expect(await findCoreImageDrift(k, { kubeProxy: "proxy:v1", coreDNS: "r:5/dns:v1.8.10" })).toEqual([]);
 
     await syncCoreImages(k, { kubeProxy: "proxy:v1", coreDNS: "r:5/dns:v1.12.1" });
     expect((await k.get(COREDNS)).spec.template.spec.containers).toMatchObject([

@@ -19,14 +19,14 @@ export interface PodTemplate {
   spec: { containers: Container[]; initContainers?: Container[]; tolerations?: object[] };
 }
 
-export interface Rule {
+export interface PolicyRule {
   apiGroups: string[];
   resources: string[];
   resourceNames?: string[];
   verbs: string[];
 }
 
-export function allow(group: string, resources: string, verbs: string): Rule {
+export function allow(group: string, resources: string, verbs: string): PolicyRule {
   return { apiGroups: [group], resources: resources.split(" "), verbs: verbs.split(" ") };
 }
 
@@ -39,7 +39,7 @@ export function serviceAccount(name: string): { object: KubeObject; subject: obj
 }
 
 /** A role and its binding: in one namespace, or else for the whole cluster. */
-export function grant(name: string, subject: object, rules: Rule[], namespace?: string): KubeObject[] {
+export function grant(name: string, subject: object, rules: PolicyRule[], namespace?: string): KubeObject[] {
   const apiGroup = "rbac.authorization.k8s.io";
   const kind = namespace ? "Role" : "ClusterRole";
   const head = () => ({ apiVersion: `${apiGroup}/v1`, metadata: { name, ...(namespace && { namespace }) } });

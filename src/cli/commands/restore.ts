@@ -24,7 +24,7 @@ export function restoreCommand(run: Run): CommandUnknownOpts {
     .option(...HTML)
     .action(async (words, flags) => {
       const target = await readTarget(run, words);
-      const from = flags.from && (await backupAt(flags.from));
+      const from = flags.from && (await readBackupAt(flags.from));
       const identities = flags.identity && (await Promise.all(flags.identity.map(readIdentity)));
       const { restore } = await import("../../lifecycle/restore.ts");
       const name = nameOf(target);
@@ -42,7 +42,7 @@ export function restoreCommand(run: Run): CommandUnknownOpts {
     });
 }
 
-async function backupAt(word: string): Promise<Uint8Array | string> {
+async function readBackupAt(word: string): Promise<Uint8Array | string> {
   if (!/[/\\]/.test(word) && !(await exists(word))) return word;
   return readFile(word).catch((cause) => {
     throw failure("file-unreadable", `Cannot read ${word}: ${messageOf(cause)}.`, { hint: "Check the path.", cause });

@@ -5,7 +5,7 @@ import { printable } from "../../report/printable.ts";
 import { define } from "../define.ts";
 import { wholeNumber } from "../flags.ts";
 import type { Run } from "../run.ts";
-import type { Access } from "../sandbox/folder.ts";
+import type { SandboxAccess } from "../sandbox/folder.ts";
 import { quoted, suggested } from "../shell.ts";
 
 export function sandboxCommand(run: Run): CommandUnknownOpts {
@@ -41,7 +41,7 @@ export function sandboxCommand(run: Run): CommandUnknownOpts {
     });
 }
 
-function directions({ flags: { state } }: Run, { url, cloudsFile }: Access): string {
+function directions({ flags: { state } }: Run, { url, cloudsFile }: SandboxAccess): string {
   const davit = (...words: string[]): string => suggested({ flags: { state, sandbox: true } }, ...words);
   return `The sandbox is at ${url}. Ctrl-C stops it, and its cloud is kept.
 

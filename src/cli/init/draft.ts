@@ -9,7 +9,7 @@ import { askChoice } from "../ask.ts";
 import { credentialsOf } from "../cloud.ts";
 import type { Run } from "../run.ts";
 import { clusterFile } from "./file.ts";
-import { type Given, interview } from "./interview.ts";
+import { type GivenAnswers, interview } from "./interview.ts";
 import { survey } from "./survey.ts";
 
 export interface Draft {
@@ -20,7 +20,7 @@ export interface Draft {
 }
 
 /** Looks at the cloud, asks, and tries the file that comes of it. */
-export async function draft(run: Run, given: Given & { region?: string }, options: Options): Promise<Draft> {
+export async function draft(run: Run, given: GivenAnswers & { region?: string }, options: Options): Promise<Draft> {
   const { env = {}, clock, signal, http } = options;
   const cloud = await credentialsOf(
     { ...options, cloud: options.cloud ?? (await chooseEntry(run, given)) },
@@ -42,7 +42,7 @@ export async function draft(run: Run, given: Given & { region?: string }, option
 }
 
 /** Asks which entry of clouds.yaml, if nothing else says. */
-async function chooseEntry(run: Run, { yes }: Given): Promise<string | undefined> {
+async function chooseEntry(run: Run, { yes }: GivenAnswers): Promise<string | undefined> {
   const { env } = run.host;
   if (!run.interactive || yes || env.OS_CLOUD || env.OS_AUTH_URL) return undefined;
   const { clouds } = await findCloudFiles(env, process.cwd());

@@ -1,12 +1,12 @@
 import { failure } from "../../base/problems.ts";
 import { name as nameSchema } from "../../spec/fields.ts";
-import { askChoice, askText, type Choice } from "../ask.ts";
+import { askChoice, askText, type PromptChoice } from "../ask.ts";
 import type { Run } from "../run.ts";
 import * as propose from "./propose.ts";
 import type { Survey } from "./survey.ts";
 
 /** What the flags have answered already. */
-export interface Given {
+export interface GivenAnswers {
   yes?: boolean;
   kubernetesVersion?: string;
   image?: string;
@@ -23,10 +23,10 @@ export interface Given {
 export type Answers = Awaited<ReturnType<typeof interview>>;
 
 /** Asks only where there is a choice that the cloud does not settle. With nobody to ask, the proposals stand. */
-export async function interview(run: Run, survey: Survey, given: Given) {
+export async function interview(run: Run, survey: Survey, given: GivenAnswers) {
   const asking = run.interactive && !given.yes;
 
-  async function choose(question: string, flag: string, choices: Choice[]): Promise<string> {
+  async function choose(question: string, flag: string, choices: PromptChoice[]): Promise<string> {
     const [best, other] = choices;
     if (best) return other && asking ? askChoice(run, question, choices) : best.value;
     const hint = `Name one with ${flag}, or ask the cloud's operator for one.`;

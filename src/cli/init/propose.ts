@@ -6,7 +6,7 @@ import type { Network, Subnet } from "../../openstack/neutron.ts";
 import type { Flavor } from "../../openstack/nova.ts";
 import { builtInVersion, obstacleIn, systemOf } from "../../preflight/images.ts";
 import type { Spec } from "../../spec/cluster.ts";
-import type { Choice } from "../ask.ts";
+import type { PromptChoice } from "../ask.ts";
 import type { Survey } from "./survey.ts";
 
 const DEFAULT_VERSION = "v1.36.4";
@@ -18,7 +18,7 @@ function choicesOf<Item extends { id: string; name: string }>(
   items: readonly Item[],
   all: readonly Item[],
   hintOf: (item: Item) => string,
-): Choice[] {
+): PromptChoice[] {
   return items.map((item) => {
     const unique = item.name && all.filter(({ name }) => name === item.name).length === 1;
     return { value: unique ? item.name : item.id, label: item.name || item.id, hint: hintOf(item) };
@@ -58,7 +58,7 @@ function meritsOf(image: Image, wanted: string | undefined): number[] {
 const canInstall = (image: Image): boolean => ["ubuntu", "debian"].includes(systemOf(image)?.distribution ?? "");
 
 /** Those with Kubernetes in them, then those on which Davit can install it. None that is known not to work. */
-export function images({ images }: Survey, wanted?: string): Choice[] {
+export function images({ images }: Survey, wanted?: string): PromptChoice[] {
   const key = (image: Image): string => `${image.name} ${image.created_at}`;
   const sorted = images
     .filter((image) => !obstacleIn(image, wanted ?? ownVersion(image) ?? DEFAULT_VERSION))
@@ -84,7 +84,7 @@ export function version(survey: Survey, image: string): string {
 }
 
 /** Those that can run a control plane, with the smallest comfortable one first. */
-export function flavors(survey: Survey, image: string): Choice[] {
+export function flavors(survey: Survey, image: string): PromptChoice[] {
   const { min_ram = 0, min_disk = 0 } = find(survey.images, image) ?? {};
   const tight = ({ ram, disk }: Flavor): number => Number(ram < 4096 || (disk > 0 && disk < 20));
   const fitting = survey.flavors
@@ -100,7 +100,7 @@ function free({ quota }: Survey, resource: string): number {
   return limit - used;
 }
 
-export function externalNetworks({ networks, extensions }: Survey): Choice[] {
+export function externalNetworks({ networks, extensions }: Survey): PromptChoice[] {
   const external = networks.filter((network) => network["router:external"] && extensions.has("router"));
   const sorted = external.toSorted((a, b) => Number(Boolean(b.is_default)) - Number(Boolean(a.is_default)));
   return choicesOf(sorted, networks, ({ is_default }) => (is_default ? "the cloud's default" : ""));
@@ -111,7 +111,7 @@ export function canMakeNetwork(survey: Survey): boolean {
 }
 
 /** Those that machines can join, the project's own first. */
-export function networks({ networks, projectID }: Survey): Choice[] {
+export function networks({ networks, projectID }: Survey): PromptChoice[] {
   const own = (network: Network): boolean => network.project_id === projectID;
   const usable = networks.filter((network) => own(network) || network.shared);
   const sorted = usable.toSorted((a, b) => Number(own(b)) - Number(own(a)));

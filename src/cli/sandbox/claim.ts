@@ -33,7 +33,7 @@ export async function claim(run: Run, folder: string): Promise<Claim | Rival> {
   const release = (): Promise<void> => rm(file, { force: true });
   return poll<Claim | Rival>(run.host, { every: () => 100 + Math.random() * 300 }, async ({ number, waited }) => {
     await writeFile(file, "").catch((cause) => Promise.reject(unwritable(folder, cause)));
-    const rivals = await rivalsOf(folder, file);
+    const rivals = await findRivals(folder, file);
     const rival = rivals.find(({ url }) => url) ?? rivals[0];
     if (!rival) return { share: (url) => writeWhole(file, url), release };
     await release();
@@ -46,7 +46,7 @@ export async function claim(run: Run, folder: string): Promise<Claim | Rival> {
   });
 }
 
-async function rivalsOf(folder: string, own: string): Promise<Rival[]> {
+async function findRivals(folder: string, own: string): Promise<Rival[]> {
   const rivals: Rival[] = [];
   for (const name of await readdir(folder)) {
     const file = join(folder, name);

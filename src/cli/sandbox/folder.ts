@@ -19,7 +19,7 @@ export interface Saved {
 }
 
 /** What it takes to use a running sandbox. */
-export interface Access {
+export interface SandboxAccess {
   url: string;
   cloudsFile: string;
   store: string;
@@ -27,7 +27,7 @@ export interface Access {
 }
 
 /** Makes the folder. No cluster's id starts with a dot, so the real store does not see it. */
-export async function sandboxFolder({ flags, host }: Run): Promise<string> {
+export async function makeSandboxFolder({ flags, host }: Run): Promise<string> {
   if (isShared(flags.state)) {
     throw failure("usage-invalid", "The sandbox is kept in a folder, not at a URL.", {
       hint: "Give --state a folder.",
@@ -39,7 +39,7 @@ export async function sandboxFolder({ flags, host }: Run): Promise<string> {
   return folder;
 }
 
-export function accessTo(folder: string, url: string): Access {
+export function accessTo(folder: string, url: string): SandboxAccess {
   const [cloudsFile, store, artifacts] = [
     join(folder, "clouds.yaml"),
     join(folder, "store"),

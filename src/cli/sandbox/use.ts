@@ -12,7 +12,7 @@ import { writeWhole } from "../files.ts";
 import type { Run } from "../run.ts";
 import { claim } from "./claim.ts";
 import { checkConfined, confinedEnvironment } from "./confine.ts";
-import { type Access, accessTo, forget, load, sandboxFolder, save } from "./folder.ts";
+import { accessTo, forget, load, makeSandboxFolder, type SandboxAccess, save } from "./folder.ts";
 
 const DELAYS = { none: { server: 0, balancer: 0, change: 0 }, short: SHORT_DELAYS, realistic: REALISTIC_DELAYS };
 
@@ -30,14 +30,14 @@ export async function withSandbox<Result>(
   options: Options,
   work: (options: Options) => Promise<Result>,
 ): Promise<Result> {
-  async function use({ cloudsFile, store, artifacts: standIns }: Access): Promise<Result> {
+  async function use({ cloudsFile, store, artifacts: standIns }: SandboxAccess): Promise<Result> {
     const cloud = cloudConfigFromText({ cloudsYaml: await readText(cloudsFile), cloud: "sandbox" });
     const artifacts = options.artifacts || run.host.env.DAVIT_ARTIFACTS || standIns;
     if (artifacts === standIns) run.expected.add("artifact-replaced");
     return work({ ...options, cloud, artifacts, state: store, env: confinedEnvironment(run.host.env, cloudsFile) });
   }
   await checkConfined(source, options);
-  const folder = await sandboxFolder(run);
+  const folder = await makeSandboxFolder(run);
   const turn = await claim(run, folder);
   if ("url" in turn) return use(accessTo(folder, turn.url));
   return running(run, folder, {}, use).finally(turn.release);
@@ -47,9 +47,9 @@ export async function withSandbox<Result>(
 export async function serveSandbox(
   run: Run,
   settings: Settings,
-  work: (access: Access) => Promise<void>,
+  work: (access: SandboxAccess) => Promise<void>,
 ): Promise<void> {
-  const folder = await sandboxFolder(run);
+  const folder = await makeSandboxFolder(run);
   const turn = await claim(run, folder);
   if ("url" in turn) {
     const hint = `Use that one, or stop process ${turn.pid} first.`;
@@ -65,7 +65,7 @@ async function running<Result>(
   run: Run,
   folder: string,
   settings: Settings,
-  work: (access: Access) => Promise<Result>,
+  work: (access: SandboxAccess) => Promise<Result>,
 ): Promise<Result> {
   const saved = settings.reset ? undefined : await load(folder);
   const profile = settings.profile ?? saved?.profile ?? "default";

@@ -2,7 +2,7 @@ import { type Document, isCollection, isNode, isScalar, LineCounter, type Node, 
 import { type DavitError, failure } from "../../base/problems.ts";
 import { didYouMean, listed } from "../../base/suggest.ts";
 import { documentsOf, UNCOUNTED } from "../../base/yaml.ts";
-import { normalKey, type Selection, type Settings, toSettings } from "./settings.ts";
+import { type CloudSettings, normalKey, type Selection, toSettings } from "./settings.ts";
 
 const MAX_LENGTH = 2 ** 18;
 
@@ -161,7 +161,7 @@ function regionsOf(layers: readonly Mapping[]): Map<string, unknown> {
 }
 
 /** The keys of `auth` count as the entry's own, and later layers win key by key. */
-function merge(layers: readonly Mapping[]): Settings {
+function merge(layers: readonly Mapping[]): CloudSettings {
   const flat = layers.flatMap((layer) => [layer, mapping(child(layer, "auth"))]);
   const scalars = (level: Mapping): [string, string][] =>
     [...level].flatMap(([key, given]) => {

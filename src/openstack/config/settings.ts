@@ -1,12 +1,12 @@
 import type { Environment } from "../config.ts";
 
 /** One cloud's settings, flat and under their usual names, whatever they were read from. None is empty. */
-export type Settings = Partial<Record<string, string>>;
+export type CloudSettings = Partial<Record<string, string>>;
 
 export interface Selection {
   name: string;
   source: string;
-  settings: Settings;
+  settings: CloudSettings;
 }
 
 const SYNONYMS: ReadonlyMap<string, string> = new Map([
@@ -30,7 +30,7 @@ export function normalKey(key: string): string {
 }
 
 /** Where a setting is there under two names, the usual one wins. */
-export function toSettings(pairs: readonly (readonly [string, string | undefined])[]): Settings {
+export function toSettings(pairs: readonly (readonly [string, string | undefined])[]): CloudSettings {
   const given = pairs
     .map(([key, value = ""]) => [normalKey(key), VERBATIM.includes(normalKey(key)) ? value : tidy(value)] as const)
     .filter(([, value]) => value !== "");
@@ -43,7 +43,7 @@ function tidy(value: string): string {
   return value.replaceAll("\u00a0", " ").trim();
 }
 
-export function fromVariables(env: Environment): Settings {
+export function fromVariables(env: Environment): CloudSettings {
   const ours = Object.entries(env).filter(([name]) => /^OS_/i.test(name));
   return toSettings(ours.map(([name, value]) => [name.slice("OS_".length), value]));
 }

@@ -4,7 +4,7 @@ import { DavitError, error, type Problem } from "../../base/problems.ts";
 import { Secret } from "../../base/secret.ts";
 import { nearest } from "../../base/suggest.ts";
 import type { Auth, CloudConfig, Named } from "../config.ts";
-import type { Selection, Settings } from "./settings.ts";
+import type { CloudSettings, Selection } from "./settings.ts";
 
 export type PEMSetting = "cacert" | "cert" | "key";
 
@@ -37,11 +37,11 @@ export function toCloudConfig({ name, source, settings }: Selection): CloudConfi
 
 /** Collects problems. Its messages name settings and never quote values, which a slip can make a password. */
 class Check {
-  readonly settings: Settings;
+  readonly settings: CloudSettings;
   readonly problems: Problem[] = [];
   readonly #subject: string;
 
-  constructor(settings: Settings, subject: string) {
+  constructor(settings: CloudSettings, subject: string) {
     this.settings = settings;
     this.#subject = subject;
   }

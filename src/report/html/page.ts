@@ -10,9 +10,9 @@ import { PAGE_STYLES } from "./styles.ts";
 import { timelineOf, track } from "./timeline.ts";
 import { topologyOf } from "./topology.ts";
 
-export type Subject = Plan | Outcome | Status;
+export type PageContent = Plan | Outcome | Status;
 
-export function pageOf(subject: Subject, now: number): string {
+export function pageOf(subject: PageContent, now: number): string {
   const sections = Object.entries(sectionsOf(subject)).flatMap(([title, body]) =>
     body ? { title, id: title.toLowerCase(), body } : [],
   );
@@ -32,12 +32,12 @@ ${facts.map(([name, value]) => html`<p><span class="faint">${name}</span> ${valu
 `.toString();
 }
 
-export function pictureOf(subject: Subject): Markup {
+export function pictureOf(subject: PageContent): Markup {
   const changes = "changes" in subject ? subject.changes : undefined;
   return topologyOf(sceneOf(subject, changes, "applied" in subject && subject.applied));
 }
 
-function headlineOf(subject: Subject): string {
+function headlineOf(subject: PageContent): string {
   if ("healthy" in subject) return subject.healthy ? "Healthy." : "Not healthy.";
   if (!("applied" in subject)) return verdict(subject);
   if (subject.applied) return `Applied: ${tally(subject.changes, "done")}.`;
@@ -45,7 +45,7 @@ function headlineOf(subject: Subject): string {
   return `${subject.timeline.length > 0 ? "Not finished" : "Not applied"}: ${tally(subject.changes)}.`;
 }
 
-function sectionsOf(subject: Subject): Record<string, Markup | false> {
+function sectionsOf(subject: PageContent): Record<string, Markup | false> {
   const common = {
     Problems: subject.problems.length > 0 && html`${subject.problems.map(problemOf)}`,
     Topology: html`<div class="scroll">${pictureOf(subject)}</div>`,

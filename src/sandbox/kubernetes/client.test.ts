@@ -9,8 +9,8 @@ import { joinToken } from "../../bootstrap/tokens.ts";
 import { bastionUserData } from "../../bootstrap/user-data.ts";
 import { connectKubernetes } from "../../kubernetes/connect.ts";
 import { readyControlPlanes, syncKubeadmConfig } from "../../kubernetes/control-plane.ts";
-import { coreImageDrift, syncCoreImages } from "../../kubernetes/core-images.ts";
-import { coreDNSIsSpread, spreadCoreDNS } from "../../kubernetes/coredns.ts";
+import { findCoreImageDrift, syncCoreImages } from "../../kubernetes/core-images.ts";
+import { checkCoreDNSSpread, spreadCoreDNS } from "../../kubernetes/coredns.ts";
 import { approveKubeletCertificates } from "../../kubernetes/csr.ts";
 import { drain } from "../../kubernetes/drain.ts";
 import { connectEtcd } from "../../kubernetes/etcd.ts";
@@ -137,7 +137,7 @@ test("what Davit keeps in step settles: labels, CoreDNS, images, certificates an
   const machines = view()
     .objects("Node")
     .map(({ metadata, status }) => ({ name: metadata.name, addresses: [status.addresses[0].address] }));
-  expect(await coreDNSIsSpread(k)).toBe(false);
+  expect(await checkCoreDNSSpread(k)).toBe(false);
 
   await syncNode(k, (await listNodes(k))[1], wanted);
   await syncCoreImages(k, images);
@@ -149,7 +149,7 @@ test("what Davit keeps in step settles: labels, CoreDNS, images, certificates an
   sandbox.requests.length = 0;
   await syncKubeadmConfig(k, clusterConfiguration(facts, "v1.34.3"));
   expect(nodeDrift((await listNodes(k))[1], wanted)).toEqual([]);
-  expect(await coreImageDrift(k, images)).toEqual([]);
+  expect(await findCoreImageDrift(k, images)).toEqual([]);
   expect(await spreadCoreDNS(k)).toBe(true);
   expect(await approveKubeletCertificates(k, machines)).toEqual([]);
   expect(sandbox.requests.filter(({ write }) => write)).toEqual([]);

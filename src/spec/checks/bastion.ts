@@ -1,11 +1,11 @@
 import type { Spec } from "../cluster.ts";
-import { type Check, type Findings, isSet, refuse } from "./check.ts";
+import { type Check, type CheckProblems, isSet, refuse } from "./check.ts";
 import { sshKey } from "./keys.ts";
 
 const FOR_SERVER = ["image", "flavor", "keypair", "sshAuthorizedKeys", "allowedCIDRs"] as const;
 const FOR_HOST = ["user", "hostKey", "privateKeyFile"] as const;
 
-function* existingHost({ bastion }: Spec): Findings {
+function* existingHost({ bastion }: Spec): CheckProblems {
   if (!bastion?.host) return;
   const needed = "is needed with spec.bastion.host";
   if (!bastion.user) yield refuse("field-missing", ["bastion", "user"], needed, "Name the user to log in as.");
@@ -19,7 +19,7 @@ function* existingHost({ bastion }: Spec): Findings {
   }
 }
 
-function* ownServer({ bastion }: Spec): Findings {
+function* ownServer({ bastion }: Spec): CheckProblems {
   if (!bastion || bastion.host) return;
   for (const key of FOR_HOST.filter((each) => isSet(bastion[each]))) {
     const hint = "Set spec.bastion.host, or remove it to have Davit make a server.";
@@ -27,7 +27,7 @@ function* ownServer({ bastion }: Spec): Findings {
   }
 }
 
-function* keys({ bastion }: Spec): Findings {
+function* keys({ bastion }: Spec): CheckProblems {
   if (bastion?.hostKey) yield* sshKey(bastion.hostKey, ["bastion", "hostKey"]);
   for (const [index, key] of bastion?.sshAuthorizedKeys.entries() ?? []) {
     yield* sshKey(key, ["bastion", "sshAuthorizedKeys", index]);

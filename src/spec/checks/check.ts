@@ -4,8 +4,8 @@ import type { Spec } from "../cluster.ts";
 import { printable } from "../explain.ts";
 import type { MachineSettings } from "../machine.ts";
 
-export type Findings = Iterable<Problem>;
-export type Check = (spec: Spec, now?: number) => Findings;
+export type CheckProblems = Iterable<Problem>;
+export type Check = (spec: Spec, now?: number) => CheckProblems;
 
 const about =
   (make: typeof error) =>

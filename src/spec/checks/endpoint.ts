@@ -1,7 +1,7 @@
 import { contains, span } from "../../base/addresses.ts";
 import type { Problem } from "../../base/problems.ts";
 import type { Spec } from "../cluster.ts";
-import { type Check, type Findings, isSet, refuse, warn } from "./check.ts";
+import { type Check, type CheckProblems, isSet, refuse, warn } from "./check.ts";
 
 /** The ports of etcd, the kubelet, the controller manager, the scheduler, kube-proxy and SSH. */
 const TAKEN_PORTS = [22, 2379, 2380, 2381, 10248, 10249, 10250, 10256, 10257, 10259];
@@ -14,7 +14,7 @@ function wantsFloatingIP({ floatingIP }: Spec["endpoint"]): boolean {
   return floatingIP !== false && floatingIP !== "auto";
 }
 
-function* external({ endpoint }: Spec): Findings {
+function* external({ endpoint }: Spec): CheckProblems {
   if (endpoint.type !== "external") return;
   if (!endpoint.host) {
     yield conflict("host", "is needed with type external", "Give the name or address of what serves the API.");
@@ -26,7 +26,7 @@ function* external({ endpoint }: Spec): Findings {
   if (wantsFloatingIP(endpoint)) yield conflict("floatingIP", complaint, hint);
 }
 
-function* existingPort({ endpoint, network }: Spec): Findings {
+function* existingPort({ endpoint, network }: Spec): CheckProblems {
   if (!isSet(endpoint.existingPort) || endpoint.type === "external") return;
   if (isSet(endpoint.fixedIP)) {
     const hint = "Keep existingPort to use a port reserved beforehand, or fixedIP to have Davit reserve the address.";
@@ -38,7 +38,7 @@ function* existingPort({ endpoint, network }: Spec): Findings {
   }
 }
 
-function* fixedIP({ endpoint: { fixedIP: address, type }, network }: Spec): Findings {
+function* fixedIP({ endpoint: { fixedIP: address, type }, network }: Spec): CheckProblems {
   if (!address || type === "external" || isSet(network.existing) || !network.cidrs) return;
   const range = network.cidrs.find((each) => contains(each, address));
   if (!range) {
@@ -54,24 +54,24 @@ function* fixedIP({ endpoint: { fixedIP: address, type }, network }: Spec): Find
   }
 }
 
-function* floatingIP({ endpoint, network }: Spec): Findings {
+function* floatingIP({ endpoint, network }: Spec): CheckProblems {
   if (network.externalNetwork !== false || !wantsFloatingIP(endpoint) || endpoint.type === "external") return;
   const complaint = "needs an external network, but spec.network.externalNetwork is false";
   yield conflict("floatingIP", complaint, "Remove one of the two.");
 }
 
-function* singleNode({ endpoint, controlPlane }: Spec): Findings {
+function* singleNode({ endpoint, controlPlane }: Spec): CheckProblems {
   if (endpoint.type !== "node" || controlPlane.replicas === 1) return;
   const complaint = `is node, which is the port of one machine, but the control plane has ${controlPlane.replicas}`;
   yield conflict("type", complaint, "Use loadBalancer or vip, or set spec.controlPlane.replicas to 1.");
 }
 
-function* freePort({ endpoint: { port } }: Spec): Findings {
+function* freePort({ endpoint: { port } }: Spec): CheckProblems {
   if (!TAKEN_PORTS.includes(port)) return;
   yield conflict("port", `is ${port}, which is in use on control-plane machines`, "Choose another, such as 6443.");
 }
 
-function* unusedSettings({ endpoint: { type, loadBalancer, vip } }: Spec): Findings {
+function* unusedSettings({ endpoint: { type, loadBalancer, vip } }: Spec): CheckProblems {
   const unused = (key: string): Problem =>
     warn("field-ignored", ["endpoint", key], `has no effect with type ${type}`, `Remove it, or set type to ${key}.`);
   if (type !== "loadBalancer" && Object.values(loadBalancer).some(isSet)) yield unused("loadBalancer");

@@ -1,12 +1,12 @@
 // Keys and certificates that were pasted into the file. No message repeats them: one may be private.
 import { X509Certificate } from "node:crypto";
 import type { FieldPath } from "../../base/problems.ts";
-import { type Findings, refuse, warn } from "./check.ts";
+import { type CheckProblems, refuse, warn } from "./check.ts";
 
 const SSH_KEY = /(?:^|\s)((?:sk-)?(?:ssh|ecdsa)-[\w@.-]+)[ \t]+(AAAA[A-Za-z0-9+/]*={0,2})(?:\s|$)/;
 const CERTIFICATE = /-----BEGIN CERTIFICATE-----[ \t\r]*\n[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----/g;
 
-export function* sshKey(key: string, path: FieldPath): Findings {
+export function* sshKey(key: string, path: FieldPath): CheckProblems {
   const hint = 'Give the one line of a .pub file, such as "ssh-ed25519 AAAA...".';
   const [, type, body = ""] = SSH_KEY.exec(key) ?? [];
   if (key.includes("PRIVATE KEY")) yield refuse("ssh-key-invalid", path, "is a private key", hint);
@@ -23,7 +23,7 @@ function isWhole(key: Buffer): boolean {
   return offset === key.length && fields >= 2;
 }
 
-export function* certificates(pem: string, path: FieldPath): Findings {
+export function* certificates(pem: string, path: FieldPath): CheckProblems {
   const hint = 'Give the text from -----BEGIN CERTIFICATE----- to its END line, in a block that starts with "|".';
   const found = pem.match(CERTIFICATE) ?? [];
   if (pem.includes("PRIVATE KEY")) yield refuse("certificate-invalid", path, "holds a private key", hint);
@@ -39,7 +39,7 @@ function isReadable(pem: string): boolean {
   }
 }
 
-export function* ageRecipient(key: string, path: FieldPath): Findings {
+export function* ageRecipient(key: string, path: FieldPath): CheckProblems {
   if (/^age1[a-z0-9]{58,}$/.test(key)) return;
   const complaint = /AGE-SECRET-KEY/i.test(key) ? "is a private key" : "is not an age public key";
   yield refuse(

@@ -1,7 +1,7 @@
 import type { FieldPath } from "../../base/problems.ts";
 import type { Spec } from "../cluster.ts";
 import { milliseconds, minorOf } from "../units.ts";
-import { type Check, type Findings, refuse, repeats, warn } from "./check.ts";
+import { type Check, type CheckProblems, refuse, repeats, warn } from "./check.ts";
 import { ageRecipient, certificates } from "./keys.ts";
 
 const OLDEST = 29;
@@ -16,7 +16,7 @@ const END_OF_LIFE: Record<number, string> = {
   36: "2027-06-28",
 };
 
-export function* supported(version: string, path: FieldPath, now = 0): Findings {
+export function* supported(version: string, path: FieldPath, now = 0): CheckProblems {
   const minor = minorOf(version);
   const end = END_OF_LIFE[minor];
   if (minor < OLDEST) {
@@ -27,14 +27,14 @@ export function* supported(version: string, path: FieldPath, now = 0): Findings 
   }
 }
 
-export function* flags(args: Record<string, string> | undefined, path: FieldPath): Findings {
+export function* flags(args: Record<string, string> | undefined, path: FieldPath): CheckProblems {
   for (const flag of Object.keys(args ?? {}).filter((each) => !/^[A-Za-z0-9][\w.-]*$/.test(each))) {
     const hint = 'Write the name without its dashes, and the value after a colon: "v: 2" for --v=2.';
     yield refuse("flag-invalid", [...path, flag], "is not the name of a flag", hint);
   }
 }
 
-function* components({ kubernetes }: Spec): Findings {
+function* components({ kubernetes }: Spec): CheckProblems {
   yield* flags(kubernetes.etcd.extraArgs, ["kubernetes", "etcd", "extraArgs"]);
   for (const name of ["apiServer", "controllerManager", "scheduler"] as const) {
     yield* flags(kubernetes[name].extraArgs, ["kubernetes", name, "extraArgs"]);
@@ -49,7 +49,7 @@ function* components({ kubernetes }: Spec): Findings {
   }
 }
 
-function* removedFlags({ kubernetes }: Spec): Findings {
+function* removedFlags({ kubernetes }: Spec): CheckProblems {
   for (const flag of ["cloud-provider", "cloud-config"]) {
     if (!(flag in kubernetes.apiServer.extraArgs) || minorOf(kubernetes.version) < 33) continue;
     const complaint = "stops the API server from starting: the flag was removed in Kubernetes 1.33";
@@ -58,13 +58,13 @@ function* removedFlags({ kubernetes }: Spec): Findings {
   }
 }
 
-function* proxyMode({ kubernetes }: Spec): Findings {
+function* proxyMode({ kubernetes }: Spec): CheckProblems {
   if (kubernetes.kubeProxy !== "nftables" || minorOf(kubernetes.version) >= 31) return;
   const complaint = "is nftables, which is switched off before Kubernetes 1.31";
   yield refuse("version-too-old", ["kubernetes", "kubeProxy"], complaint, "Use iptables, or a later Kubernetes.");
 }
 
-function* names({ kubernetes }: Spec): Findings {
+function* names({ kubernetes }: Spec): CheckProblems {
   for (const [index, name] of kubernetes.apiServer.certSANs.entries()) {
     if (/^(\*\.)?[a-z0-9]([a-z0-9.-]*[a-z0-9])?$|^[0-9a-f.]*:[0-9a-f.]*:[0-9a-f:.]*$/i.test(name)) continue;
     const path = ["kubernetes", "apiServer", "certSANs", index];
@@ -72,21 +72,21 @@ function* names({ kubernetes }: Spec): Findings {
   }
 }
 
-function* registry({ kubernetes }: Spec): Findings {
+function* registry({ kubernetes }: Spec): CheckProblems {
   if (!kubernetes.registry || !/:\/\/|[\s@]/.test(kubernetes.registry)) return;
   const hint = "Give a host and perhaps a path, such as registry.example.com/mirror, without a scheme or a login.";
   yield refuse("field-invalid", ["kubernetes", "registry"], "is not the start of an image's name", hint);
 }
 
-function* issuer({ kubernetes: { oidc } }: Spec): Findings {
+function* issuer({ kubernetes: { oidc } }: Spec): CheckProblems {
   if (oidc?.ca) yield* certificates(oidc.ca, ["kubernetes", "oidc", "ca"]);
 }
 
-function* recipients({ backup }: Spec): Findings {
+function* recipients({ backup }: Spec): CheckProblems {
   for (const [index, key] of backup.recipients.entries()) yield* ageRecipient(key, ["backup", "recipients", index]);
 }
 
-function* intervals(spec: Spec): Findings {
+function* intervals(spec: Spec): CheckProblems {
   const hint = "Give a longer time, such as 10m.";
   if (milliseconds(spec.health.joinTimeout) === 0)
     yield refuse("field-invalid", ["health", "joinTimeout"], "is zero", hint);

@@ -1,18 +1,18 @@
 import type { FieldPath } from "../../base/problems.ts";
 import type { MachineSettings } from "../machine.ts";
 import { asFarAsPossible } from "../salvage.ts";
-import { type Check, type Findings, isSet, machineSettings, refuse, repeats } from "./check.ts";
+import { type Check, type CheckProblems, isSet, machineSettings, refuse, repeats } from "./check.ts";
 import { certificates, sshKey } from "./keys.ts";
 import { flags } from "./kubernetes.ts";
 
-type MachineCheck = (settings: MachineSettings, path: FieldPath) => Findings;
+type MachineCheck = (settings: MachineSettings, path: FieldPath) => CheckProblems;
 
 const WORD = /^[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$/;
 const DOMAIN = /^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$/;
 const WORD_HINT = "up to 63 letters and digits, with dashes, dots and underscores between them";
 
 /** Labels and taints follow one grammar. */
-function* keyAndValue(key: string, value: string | undefined, path: FieldPath): Findings {
+function* keyAndValue(key: string, value: string | undefined, path: FieldPath): CheckProblems {
   const slash = key.lastIndexOf("/");
   const prefixed = slash < 0 || (slash <= 253 && DOMAIN.test(key.slice(0, slash)));
   if (!prefixed || !WORD.test(key.slice(slash + 1))) {
@@ -24,7 +24,7 @@ function* keyAndValue(key: string, value: string | undefined, path: FieldPath): 
   }
 }
 
-function* twice(values: readonly unknown[] | undefined, path: FieldPath, what: string): Findings {
+function* twice(values: readonly unknown[] | undefined, path: FieldPath, what: string): CheckProblems {
   for (const index of repeats(values ?? [])) {
     yield refuse(
       "entry-duplicated",
@@ -35,24 +35,24 @@ function* twice(values: readonly unknown[] | undefined, path: FieldPath, what: s
   }
 }
 
-function* labels({ labels: given = {} }: MachineSettings, path: FieldPath): Findings {
+function* labels({ labels: given = {} }: MachineSettings, path: FieldPath): CheckProblems {
   for (const [key, value] of Object.entries(given)) yield* keyAndValue(key, value, [...path, "labels", key]);
 }
 
-function* taints({ taints: given = [] }: MachineSettings, path: FieldPath): Findings {
+function* taints({ taints: given = [] }: MachineSettings, path: FieldPath): CheckProblems {
   for (const [index, { key, value }] of given.entries()) yield* keyAndValue(key, value, [...path, "taints", index]);
   const identities = given.map(({ key, effect }) => `${key}:${effect}`);
   yield* twice(identities, [...path, "taints"], "key and effect");
 }
 
-function* metadata({ metadata: given = {} }: MachineSettings, path: FieldPath): Findings {
+function* metadata({ metadata: given = {} }: MachineSettings, path: FieldPath): CheckProblems {
   for (const key of Object.keys(given).filter((each) => /^davit/i.test(each))) {
     const hint = 'Choose a key that does not start with "davit".';
     yield refuse("key-reserved", [...path, "metadata", key], "is reserved for Davit's own marks", hint);
   }
 }
 
-function* files({ files: given = [] }: MachineSettings, path: FieldPath): Findings {
+function* files({ files: given = [] }: MachineSettings, path: FieldPath): CheckProblems {
   for (const [index, { content, contentFrom, encoding }] of given.entries()) {
     const file = [...path, "files", index];
     if (isSet(content) === isSet(contentFrom)) {
@@ -71,14 +71,14 @@ function* files({ files: given = [] }: MachineSettings, path: FieldPath): Findin
   }
 }
 
-function* volumes({ volumes: given = [] }: MachineSettings, path: FieldPath): Findings {
+function* volumes({ volumes: given = [] }: MachineSettings, path: FieldPath): CheckProblems {
   const names = given.map(({ name }) => name);
   const mounts = given.map(({ mountPath }, index) => mountPath?.replace(/\/$/, "") ?? index);
   yield* twice(names, [...path, "volumes"], "name");
   yield* twice(mounts, [...path, "volumes"], "mountPath");
 }
 
-function* networks({ networks: given = [] }: MachineSettings, path: FieldPath): Findings {
+function* networks({ networks: given = [] }: MachineSettings, path: FieldPath): CheckProblems {
   for (const [index, { portSecurity, allowedAddressPairs }] of given.entries()) {
     if (portSecurity !== false || !isSet(allowedAddressPairs)) continue;
     const hint = "Remove them: without port security, the port may use any address.";
@@ -86,15 +86,15 @@ function* networks({ networks: given = [] }: MachineSettings, path: FieldPath): 
   }
 }
 
-function* authorizedKeys({ sshAuthorizedKeys = [] }: MachineSettings, path: FieldPath): Findings {
+function* authorizedKeys({ sshAuthorizedKeys = [] }: MachineSettings, path: FieldPath): CheckProblems {
   for (const [index, key] of sshAuthorizedKeys.entries()) yield* sshKey(key, [...path, "sshAuthorizedKeys", index]);
 }
 
-function* authorities({ trustedCAs = [] }: MachineSettings, path: FieldPath): Findings {
+function* authorities({ trustedCAs = [] }: MachineSettings, path: FieldPath): CheckProblems {
   for (const [index, pem] of trustedCAs.entries()) yield* certificates(pem, [...path, "trustedCAs", index]);
 }
 
-function* mirrors({ registryMirrors = {} }: MachineSettings, path: FieldPath): Findings {
+function* mirrors({ registryMirrors = {} }: MachineSettings, path: FieldPath): CheckProblems {
   for (const host of Object.keys(registryMirrors).filter((each) => !/^\w[\w.-]*(:\d+)?$/.test(each))) {
     const hint = "Give the host alone, such as docker.io or registry.example.com:5000.";
     yield refuse("field-invalid", [...path, "registryMirrors", host], "is not the host of a registry", hint);

@@ -2,7 +2,7 @@ import { familyOf, overlap } from "../../base/addresses.ts";
 import { type FieldPath, fieldName } from "../../base/problems.ts";
 import type { Spec } from "../cluster.ts";
 import type { Rule } from "../network.ts";
-import { type Check, type Findings, isSet, refuse, warn } from "./check.ts";
+import { type Check, type CheckProblems, isSet, refuse, warn } from "./check.ts";
 
 type Purpose = "pods" | "services" | "nodes";
 
@@ -30,7 +30,7 @@ function rangesOf(spec: Spec, purpose: Purpose): string[] {
   return purpose === "pods" ? spec.kubernetes.podCIDRs : spec.kubernetes.serviceCIDRs;
 }
 
-function* sane(spec: Spec, purpose: Purpose): Findings {
+function* sane(spec: Spec, purpose: Purpose): CheckProblems {
   for (const [index, range] of rangesOf(spec, purpose).entries()) {
     const path = [...PATHS[purpose], index];
     const [shortest, longest] = PREFIXES[purpose][familyOf(range)];
@@ -52,7 +52,7 @@ function* sane(spec: Spec, purpose: Purpose): Findings {
   }
 }
 
-function* apart(spec: Spec, one: Purpose, other: Purpose): Findings {
+function* apart(spec: Spec, one: Purpose, other: Purpose): CheckProblems {
   for (const [index, range] of rangesOf(spec, one).entries()) {
     const clash = rangesOf(spec, other).find((each) => overlap(each, range));
     if (!clash) continue;
@@ -61,14 +61,14 @@ function* apart(spec: Spec, one: Purpose, other: Purpose): Findings {
   }
 }
 
-function* alsoIPv6(spec: Spec, one: Purpose, needed: Purpose): Findings {
+function* alsoIPv6(spec: Spec, one: Purpose, needed: Purpose): CheckProblems {
   const dual = (purpose: Purpose): boolean => rangesOf(spec, purpose).some((range) => familyOf(range) === 6);
   if (!dual(one) || dual(needed) || rangesOf(spec, needed).length === 0) return;
   const hint = `Add an IPv6 range to spec.${fieldName(PATHS[needed])}.`;
   yield refuse("range-family-mismatch", PATHS[one], `has an IPv6 range, but the ${needed} have none`, hint);
 }
 
-function* roomForNodes(spec: Spec): Findings {
+function* roomForNodes(spec: Spec): CheckProblems {
   const nodes = spec.workers.reduce<number>((sum, pool) => sum + pool.replicas, spec.controlPlane.replicas);
   for (const [index, range] of spec.kubernetes.podCIDRs.entries()) {
     const room = 2 ** (PREFIXES.pods[familyOf(range)][1] - prefixOf(range));
@@ -83,7 +83,7 @@ function* roomForNodes(spec: Spec): Findings {
   }
 }
 
-function* ownOrExisting({ network }: Spec): Findings {
+function* ownOrExisting({ network }: Spec): CheckProblems {
   if (network.existing === undefined) {
     if (!isSet(network.subnets)) return;
     const hint = "Name their network in spec.network.existing, or remove them.";
@@ -96,7 +96,7 @@ function* ownOrExisting({ network }: Spec): Findings {
   }
 }
 
-function* rule(given: Rule, path: FieldPath): Findings {
+function* rule(given: Rule, path: FieldPath): CheckProblems {
   const { protocol, ports } = given;
   if (Number(protocol) > 255) yield refuse("rule-invalid", [...path, "protocol"], "is above 255", "Ports go in ports.");
   if (ports) {
@@ -118,7 +118,7 @@ function* rule(given: Rule, path: FieldPath): Findings {
   }
 }
 
-function* rules({ network }: Spec): Findings {
+function* rules({ network }: Spec): CheckProblems {
   for (const [index, each] of network.rules.entries()) yield* rule(each, ["network", "rules", index]);
 }
 

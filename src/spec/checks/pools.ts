@@ -4,7 +4,7 @@ import type { Spec } from "../cluster.ts";
 import type { MachineSettings } from "../machine.ts";
 import { CONTROL_PLANE, groupOf } from "../pools.ts";
 import { compareVersions, minorOf } from "../units.ts";
-import { type Check, type Findings, refuse, repeats } from "./check.ts";
+import { type Check, type CheckProblems, refuse, repeats } from "./check.ts";
 import { supported } from "./kubernetes.ts";
 
 const MOST_SKEW = 3;
@@ -15,7 +15,7 @@ function* pools(spec: Spec): Iterable<[MachineSettings & { name?: string }, Fiel
   for (const [index, pool] of spec.workers.entries()) yield [pool, ["workers", index]];
 }
 
-function* required(spec: Spec, key: "image" | "flavor"): Findings {
+function* required(spec: Spec, key: "image" | "flavor"): CheckProblems {
   if (spec.machineDefaults[key] !== undefined) return;
   const all = [...pools(spec)];
   const lacking = all.filter(([pool]) => pool[key] === undefined).map(([, path]) => path);
@@ -25,7 +25,7 @@ function* required(spec: Spec, key: "image" | "flavor"): Findings {
   }
 }
 
-function* names({ workers }: Spec): Findings {
+function* names({ workers }: Spec): CheckProblems {
   const written = workers.map((pool) => pool.name);
   // A dot becomes a dash in the name of a machine.
   for (const index of repeats([CONTROL_PLANE, ...written].map((name) => name.replaceAll(".", "-")))) {
@@ -36,14 +36,14 @@ function* names({ workers }: Spec): Findings {
   }
 }
 
-function* size({ workers }: Spec): Findings {
+function* size({ workers }: Spec): CheckProblems {
   const total = workers.reduce((sum, { replicas }) => sum + replicas, 0);
   if (total <= MOST_WORKERS) return;
   const hint = `Kubernetes supports ${MOST_WORKERS} nodes. Split them over several clusters.`;
   yield refuse("field-invalid", ["workers"], `has ${total} machines in all`, hint);
 }
 
-function* skew({ workers, kubernetes }: Spec, now?: number): Findings {
+function* skew({ workers, kubernetes }: Spec, now?: number): CheckProblems {
   for (const [index, { version }] of workers.entries()) {
     if (!version || version === kubernetes.version) continue;
     const path = ["workers", index, "version"];
@@ -59,7 +59,7 @@ function* skew({ workers, kubernetes }: Spec, now?: number): Findings {
   }
 }
 
-function* serverGroups(spec: Spec): Findings {
+function* serverGroups(spec: Spec): CheckProblems {
   const first = new Map<string, { pool: string; policy: string }>();
   for (const [settings, path] of pools(spec)) {
     const group = groupOf(spec.machineDefaults, settings);

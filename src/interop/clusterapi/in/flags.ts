@@ -1,11 +1,11 @@
 import { fromJinja } from "../jinja.ts";
 import { Carried, type Field } from "./field.ts";
 
-export type Flags = Map<string, Carried<string>>;
+export type CarriedFlags = Map<string, Carried<string>>;
 
 /** `extraArgs` is a mapping in v1beta1 and a list in v1beta2. Several fields may give flags, if they agree. */
-export function readFlags(...fields: Field[]): Flags {
-  const flags: Flags = new Map();
+export function readFlags(...fields: Field[]): CarriedFlags {
+  const flags: CarriedFlags = new Map();
   const pairs = fields.flatMap((field): [string, Field, Field][] => [
     ...field.entries().map(([name, value]): [string, Field, Field] => [name, value, value]),
     ...field.items().map((item): [string, Field, Field] => [item.at("name").text() ?? "", item.at("value"), item]),
@@ -21,14 +21,14 @@ export function readFlags(...fields: Field[]): Flags {
 }
 
 /** Removes a flag that Davit sets itself, and gives it. */
-export function take(flags: Flags, name: string): Carried<string> | undefined {
+export function take(flags: CarriedFlags, name: string): Carried<string> | undefined {
   const flag = flags.get(name);
   flags.delete(name);
   return flag;
 }
 
 /** Whether the flags leave the cloud to an external controller, the only kind that there still is. */
-export function takeCloudProvider(flags: Flags): boolean {
+export function takeCloudProvider(flags: CarriedFlags): boolean {
   const flag = take(flags, "cloud-provider");
   if (flag?.value && flag.value !== "external") {
     flag.origin.refuse("Kubernetes has no cloud provider built in any more. Use external.", `is "${flag.value}"`);
@@ -36,7 +36,7 @@ export function takeCloudProvider(flags: Flags): boolean {
   return flag?.value === "external";
 }
 
-export function extraArgsOf(flags: Flags): Record<string, unknown> {
+export function extraArgsOf(flags: CarriedFlags): Record<string, unknown> {
   const entries = [...flags].map(([name, { value, origin }]) => {
     const { text, template, foreign } = fromJinja(value);
     if (template || foreign.length > 0) origin.refuse("Davit fills no placeholders in flags.", "uses Jinja");

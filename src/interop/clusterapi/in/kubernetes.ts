@@ -1,7 +1,7 @@
 import type { Mapping } from "../../data.ts";
 import { flagOf } from "./draft.ts";
 import type { Field } from "./field.ts";
-import { extraArgsOf, type Flags, readFlags, take, takeCloudProvider } from "./flags.ts";
+import { type CarriedFlags, extraArgsOf, readFlags, take, takeCloudProvider } from "./flags.ts";
 import type { Objects } from "./objects.ts";
 
 const FIXED_FOLDERS = { certificatesDir: "/etc/kubernetes/pki", "etcd.local.dataDir": "/var/lib/etcd" };
@@ -45,7 +45,7 @@ export function readKubernetes({ cluster, controlPlane }: Objects): Mapping {
   };
 }
 
-function component(field: Field, adjust?: (flags: Flags) => unknown): Mapping {
+function component(field: Field, adjust?: (flags: CarriedFlags) => unknown): Mapping {
   const flags = readFlags(field.at("extraArgs"));
   adjust?.(flags);
   const extraVolumes = field
@@ -61,7 +61,7 @@ function component(field: Field, adjust?: (flags: Flags) => unknown): Mapping {
   return { extraArgs: extraArgsOf(flags), extraVolumes };
 }
 
-function dropCloudFlags(flags: Flags): void {
+function dropCloudFlags(flags: CarriedFlags): void {
   for (const name of ["cloud-provider", "cloud-config"]) {
     const message = `The API server's flag ${name} is dropped: it does nothing, and since 1.33 it stops the API server.`;
     take(flags, name)?.origin.warn("flag-ignored", message, "Remove it from the manifests.");

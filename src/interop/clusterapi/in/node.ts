@@ -4,7 +4,7 @@ import { fromJinja } from "../jinja.ts";
 import { CLUSTER_LABEL, isPropagatedLabel } from "../names.ts";
 import type { Field } from "./field.ts";
 import { readFiles, scriptOf } from "./files.ts";
-import { extraArgsOf, type Flags, readFlags, take, takeCloudProvider } from "./flags.ts";
+import { type CarriedFlags, extraArgsOf, readFlags, take, takeCloudProvider } from "./flags.ts";
 
 interface Sources {
   /** A KubeadmConfig's spec. */
@@ -44,7 +44,7 @@ function checkRegistration(registration: Field): void {
   }
 }
 
-function takeIdentity(flags: Flags): void {
+function takeIdentity(flags: CarriedFlags): void {
   const id = take(flags, "provider-id");
   if (id && !/^openstack:\/\/\/['"]?\{\{ instance_id \}\}['"]?$/.test(fromJinja(id.value).text)) {
     id.origin.ignore("Each Node's provider id is openstack:/// and its server's id.");
@@ -54,7 +54,7 @@ function takeIdentity(flags: Flags): void {
   }
 }
 
-function takeLabels(flags: Flags): Mapping {
+function takeLabels(flags: CarriedFlags): Mapping {
   const flag = take(flags, "node-labels");
   const pairs = (flag?.value ?? "").split(",").filter((pair) => pair.trim());
   return Object.fromEntries(

@@ -8,7 +8,7 @@ import type { Field } from "./field.ts";
 import { amountOf } from "./health.ts";
 import { readNode } from "./node.ts";
 import type { Objects } from "./objects.ts";
-import { readServer, type Surroundings } from "./server.ts";
+import { readServer, type ServerContext } from "./server.ts";
 
 type Deployment = Objects["deployments"][number];
 
@@ -20,7 +20,7 @@ export interface PoolDraft {
   external: boolean;
 }
 
-export function readControlPlane({ controlPlane, infrastructure }: Objects, around: Surroundings): PoolDraft {
+export function readControlPlane({ controlPlane, infrastructure }: Objects, around: ServerContext): PoolDraft {
   const { object, machine } = controlPlane;
   const config = object.at("spec.kubeadmConfigSpec");
   const registrations = ["initConfiguration", "joinConfiguration"].map((key) => config.at(`${key}.nodeRegistration`));
@@ -35,7 +35,7 @@ export function readControlPlane({ controlPlane, infrastructure }: Objects, arou
   return { object, draft, external: node.external };
 }
 
-export function readWorkers(objects: Objects, around: Surroundings): PoolDraft[] {
+export function readWorkers(objects: Objects, around: ServerContext): PoolDraft[] {
   const pools: [Deployment, ...Deployment[]][] = [];
   for (const deployment of objects.deployments) {
     const pool = pools.find(([first]) => areZonesOfOnePool(first, deployment));
@@ -64,7 +64,7 @@ function readPool(
   first: Deployment,
   others: Deployment[],
   objects: Objects,
-  around: Surroundings,
+  around: ServerContext,
   name: string,
 ): PoolDraft {
   const { object, machine, bootstrap } = first;

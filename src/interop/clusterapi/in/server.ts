@@ -7,7 +7,7 @@ import type { Field } from "./field.ts";
 import { isEnabled } from "./network.ts";
 import { differ, flavorOf, refOf } from "./references.ts";
 
-export interface Surroundings {
+export interface ServerContext {
   /** The cluster's network, unless Davit makes it. */
   network?: Ref;
   /** The endpoint's private address, for the control plane. */
@@ -15,7 +15,7 @@ export interface Surroundings {
 }
 
 /** A pool's settings for Nova, Neutron and Cinder, from the `spec.template.spec` of an OpenStackMachineTemplate. */
-export function readServer(machine: Field, around: Surroundings): Mapping {
+export function readServer(machine: Field, around: ServerContext): Mapping {
   const [first = machine.at("ports").child(0), ...further] = machine.at("ports").items();
   checkFirstPort(first, around);
   const group = machine.at("serverGroup").at("id", "filter.name");
@@ -65,7 +65,7 @@ function pairsOf(port: Field): Field[] {
     .map((pair) => pair.at("ipAddress"));
 }
 
-function checkFirstPort(port: Field, { network, address }: Surroundings): void {
+function checkFirstPort(port: Field, { network, address }: ServerContext): void {
   const named = refOf(port.at("network"))?.value;
   if (named && (!network || differ(named, network))) {
     const hint = "Put a port with no network first: the first port is always on the cluster's network.";
