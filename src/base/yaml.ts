@@ -16,6 +16,7 @@ import {
   type ParseOptions,
   Parser,
   type SchemaOptions,
+  visit,
   YAMLParseError,
 } from "yaml";
 import { LIMITS, type Limits, tooLarge } from "./limits.ts";
@@ -36,7 +37,7 @@ type Check = (what: keyof Limits, used: number, offset: number) => void;
 
 /** The syntax trees of a text's documents, at least one. Faults of syntax are in their `errors`. */
 export function documentsOf(text: string, file: string, options: Options = {}): Document.Parsed[] {
-  const { limits: given, lineCounter: lines = new LineCounter(), ...settings } = options;
+  const { limits: given, lineCounter: lines = new LineCounter(), uniqueKeys = false, ...settings } = options;
   const limits = { ...LIMITS, ...given };
   const check: Check = (what, used, offset) => {
     if (used > limits[what]) throw tooLarge(file, what, limits[what], lines.linePos(offset).line);
@@ -57,6 +58,7 @@ export function documentsOf(text: string, file: string, options: Options = {}): 
     Error.stackTraceLimit = stackTraceLimit;
   }
   checkExpanded(documents, check);
+  if (uniqueKeys) documents.forEach(findRepeatedKeys);
   return documents;
 }
 
@@ -81,6 +83,17 @@ function* tokens(text: string, parser: Parser, check: Check): Generator<CST.Toke
     }
   }
   yield* parser.end();
+}
+
+function findRepeatedKeys(document: Document): void {
+  visit(document, {
+    Map(_, { items }) {
+      const keys = items.map(({ key }) => key).filter(isScalar);
+      const seen = new Set<unknown>();
+      const [at] = keys.find(({ value }) => seen.size === seen.add(value).size)?.range ?? [];
+      if (at !== undefined) document.errors.push(new YAMLParseError([at, at], "DUPLICATE_KEY", "A key is repeated"));
+    },
+  });
 }
 
 /** Measures documents as they will be once each alias stands for its anchor. */

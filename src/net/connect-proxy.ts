@@ -31,6 +31,7 @@ export async function throughProxy(proxy: string, host: string, port: number, si
 
 type Answer = [http.IncomingMessage, Duplex, Buffer];
 
+/** Node's own CONNECT. That of undici looks for the target's name in an HTTPS proxy's certificate. */
 async function ask(proxy: URL, target: string, signal: AbortSignal): Promise<Answer> {
   const host = proxy.hostname.replace(/^\[|\]$/g, "");
   const login = proxy.username && Buffer.from(percentDecode(`${proxy.username}:${proxy.password}`)).toString("base64");

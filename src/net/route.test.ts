@@ -8,6 +8,7 @@ import ssh2 from "ssh2";
 import { expect, onTestFinished, test } from "vitest";
 import { connectProxy, scriptedKubernetes, serve, sshBastion, sshKey } from "../../test/support/kubernetes-mocks.ts";
 import { Secret } from "../base/secret.ts";
+import { Dialer } from "./route.ts";
 import { openTunnel } from "./tunnel.ts";
 
 /** A server under a name that only the proxy and the bastion know. */
@@ -33,6 +34,15 @@ test("a proxy's refusal of the login is final, and does not show the password", 
     code: "proxy-login-refused",
     message: expect.not.stringContaining("hunter2"),
   });
+});
+
+test("what a server says first is not lost when it comes with the proxy's reply", async () => {
+  const proxy = await serve(
+    net.createServer((socket) => socket.once("data", () => socket.end("HTTP/1.1 200 OK\r\n\r\nSSH-2.0"))),
+  );
+  const dialer = new Dialer({ proxy: `http://127.0.0.1:${proxy.port}` });
+  const stream = await dialer.dial("node.internal", 22, new AbortController().signal);
+  expect((await stream.toArray()).join("")).toBe("SSH-2.0");
 });
 
 test("a SOCKS proxy is refused rather than bypassed", async () => {

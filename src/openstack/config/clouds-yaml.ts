@@ -1,4 +1,4 @@
-import { type Document, isCollection, isNode, isScalar, LineCounter, type Node, visit } from "yaml";
+import { type Document, isCollection, isNode, LineCounter, type Node, visit } from "yaml";
 import { type DavitError, failure } from "../../base/problems.ts";
 import { didYouMean, listed } from "../../base/suggest.ts";
 import { documentsOf, UNCOUNTED } from "../../base/yaml.ts";
@@ -24,17 +24,15 @@ export function parseClouds(text: string, file: string): CloudsFile {
   if (text.length > MAX_LENGTH) throw broken(file, "it is larger than 256 KiB");
   if (text.trimStart().startsWith("```")) throw broken(file, "it is wrapped in a Markdown fence (```)");
   const lineCounter = new LineCounter();
-  const options = { schema: "failsafe", merge: true, lineCounter };
+  const options = { schema: "failsafe", merge: true, uniqueKeys: true, lineCounter };
   const documents = documentsOf(withPlainBlanks(text), file, { ...options, customTags: ["null"] });
 
   // The parser's own messages quote the text, which may be a password. A tag is a password that starts with "!".
   const flaw = documents.flatMap(({ errors, warnings }) => [...errors, ...warnings.filter(isTag)])[0];
-  if (flaw) throw broken(file, flaw.code.toLowerCase().replaceAll("_", " "), lineCounter.linePos(flaw.pos[0]).line);
-  for (const document of documents) {
-    const [repeated, bare] = [repeatedKey(document), unquotedSecret(document)];
-    if (repeated !== undefined) throw broken(file, "a key is repeated", lineCounter.linePos(repeated).line);
-    if (bare !== undefined) throw broken(file, "a secret lacks its quotes", lineCounter.linePos(bare).line);
-  }
+  const why = flaw?.code === "DUPLICATE_KEY" ? "a key is repeated" : flaw?.code.toLowerCase().replaceAll("_", " ");
+  if (flaw && why) throw broken(file, why, lineCounter.linePos(flaw.pos[0]).line);
+  const bare = documents.map(unquotedSecret).find((offset) => offset !== undefined);
+  if (bare !== undefined) throw broken(file, "a secret lacks its quotes", lineCounter.linePos(bare).line);
   let roots: unknown[];
   try {
     roots = documents.map((document) => document.toJS({ mapAsMap: true, ...UNCOUNTED })).filter(Boolean);
@@ -44,22 +42,6 @@ export function parseClouds(text: string, file: string): CloudsFile {
   if (roots.length > 1) throw broken(file, "it holds several documents");
   if (roots[0] && !(roots[0] instanceof Map)) throw broken(file, "it is not a mapping");
   return { file, root: mapping(roots[0]) };
-}
-
-/** Where a key stands for the second time. The parser's own check takes quadratic time, which a tenant could abuse. */
-function repeatedKey(document: Document): number | undefined {
-  let offset: number | undefined;
-  visit(document, {
-    Map(_, { items }) {
-      const seen = new Set<unknown>();
-      for (const { key } of items) {
-        if (!isScalar(key)) continue;
-        if (seen.has(key.value)) offset ??= key.range?.[0];
-        seen.add(key.value);
-      }
-    },
-  });
-  return offset;
 }
 
 /** Where a secret such as `[x]` or `&x y` stands: unquoted it is other YAML, and would be misread without a word. */
