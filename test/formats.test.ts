@@ -53,7 +53,7 @@ test("a cluster in the first format is listed, described and destroyed, and what
   expect(davit.sandbox.inventory()).toEqual(before);
 });
 
-test("this release writes that format", async () => {
+test("this release writes that format, but for the anchor, which counts the record's generations", async () => {
   const davit = await harness({ spec: { workers: [], machineDefaults: { rootVolume: { size: 20 } } } });
   await davit.apply({}, { until: "servers" });
   const [{ id }] = (await list(davit.options)).clusters;
@@ -62,14 +62,14 @@ test("this release writes that format", async () => {
   const marks = Object.values(held).flatMap((all) => all.map(({ description }) => description));
   expect(new Set(marks.filter((mark) => mark?.includes("cluster=")))).toEqual(new Set(Object.values(v1.descriptions)));
   expect(marks).toContainEqual(
-    expect.stringMatching(/^davit\/v1 id=0123456789ab ca=\w{16} phase=created protect=false$/),
+    expect.stringMatching(/^davit\/v2 id=0123456789ab ca=\w{16} phase=created protect=false record=2\.\w{6}$/),
   );
   expect(held).toMatchObject({ servers: [v1.server], volumes: [v1.volume], serverGroups: [{ name: v1.serverGroup }] });
 });
 
 test("an anchor from a newer release stops apply and destroy before any write", async () => {
   const davit = await harness();
-  await (await davit.byHand()).make("security_group", { ...v1.anchor, description: `davit/v2 id=${ID}` });
+  await (await davit.byHand()).make("security_group", { ...v1.anchor, description: `davit/v3 id=${ID}` });
   davit.sandbox.requests.length = 0;
   for (const call of [davit.apply, davit.destroy])
     expect(await failureOf(call())).toMatchObject({ code: "anchor-unreadable" });

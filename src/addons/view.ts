@@ -6,7 +6,6 @@ import { endpointOf } from "../cluster/connection.ts";
 import type { Context } from "../cluster/context.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
 import type { ClusterRecord } from "../store/record.ts";
-import { writeRecord } from "../store/records.ts";
 import type { AddonContext, ClusterView } from "./context.ts";
 
 export function clusterView(
@@ -34,15 +33,16 @@ export function clusterView(
   };
 }
 
+const READ_ONLY = { saveRecord: () => Promise.reject(new Error("A plan may not write the record")), onWait() {} };
+
 export function addonContext(
   context: Context,
   { record, resolved }: { record: ClusterRecord; resolved: { network: ResolvedNetwork } },
   cloud: CloudResources,
   kubernetes: Kubernetes,
-  onWait: (reason: string) => void = () => {},
+  { saveRecord, onWait }: Pick<AddonContext, "saveRecord" | "onWait"> = READ_ONLY,
 ): AddonContext {
-  const { options, env, signal, store, heartbeat } = context;
-  const saveRecord = (): Promise<void> => writeRecord(store, record);
+  const { options, env, signal, heartbeat } = context;
   return {
     ...clusterView(context, record, resolved.network, cloud),
     kubernetes,

@@ -123,7 +123,7 @@ export function balancerPart(
   const balancer = want(loadBalancer, {
     name,
     key: "endpoint",
-    summary: `${provider || "default provider"}, port ${apiPort}`,
+    summary: `${provider || "default provider"}, port ${apiPort}${allowedCIDRs?.length ? `, from ${allowedCIDRs.join(", ")}` : ""}`,
     needs: [...network.inputs, vip, ...members.map((member) => member.port)],
     spec: (get) => ({
       name,

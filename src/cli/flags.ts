@@ -46,6 +46,10 @@ export function withCommonFlags(program: Command) {
 export const YES = ["-y, --yes", "go ahead without asking"] as const;
 export const HTML = ["--html <file>", "also write a self-contained page with a picture", filled] as const;
 export const FORCE_DRAIN = ["--force-drain", "delete pods that a disruption budget still holds at the end"] as const;
+export const CATCH_UP = [
+  "--catch-up",
+  "go on from an older copy of the store, taking this file as the current one",
+] as const;
 export const DELETE_VOLUMES = ["--delete-volumes", "also delete the volumes that Cinder CSI made"] as const;
 
 export const FILES = ["<file...>", "a cluster file or Cluster API manifests: files, a folder, or - for stdin"] as const;

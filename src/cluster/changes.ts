@@ -29,10 +29,7 @@ export function changeOf(
 ): Change {
   const ofBastion = key === "bastion" || machineOf(key) === bastionName(clusterName);
   const purpose = ofBastion ? "bastion" : key === "endpoint" ? "endpoint" : (PURPOSES[kind.name] ?? "machines");
-  // The engine names what a balancer waits for by its kind, and to a balancer a new port is a member.
-  const nameOf = (field: string, from?: string): string =>
-    kind.name === "loadBalancer" && field === "port" && from === undefined ? "member" : field;
-  const fields = differences.map(({ field, from, to }) => ({ field: nameOf(field, from), from, to }));
+  const fields = differences.map(({ field, from, to }) => ({ field, from, to }));
   // What the user brought is only marked, and later put back.
   if (kind.name.startsWith("borrowed")) {
     const what = action === "delete" ? "is left as it was found" : (summary ?? "is used for the endpoint");

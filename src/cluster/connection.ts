@@ -1,4 +1,5 @@
 // The way from Davit to a running cluster.
+import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { hostPort } from "../base/addresses.ts";
 import { DAY } from "../base/clock.ts";
@@ -122,11 +123,13 @@ async function loadBastion(context: Context, { source, record, cloud }: Destinat
     "an SSH key or agent for its bastion",
   );
   const keyFile = privateKeyFile && resolve(directory, privateKeyFile.replace(/^~(?=\/)/, env.HOME ?? "~"));
+  // A person's own key is not in the record, and the checkout that held it may be gone.
+  const hasKey = keyFile && (!source.contents || existsSync(keyFile));
   return {
     host,
     port,
     user,
     hostKey,
-    ...(keyFile ? { privateKey: new Secret(await readText(keyFile)) } : { agent: env.SSH_AUTH_SOCK }),
+    ...(hasKey ? { privateKey: new Secret(await readText(keyFile)) } : { agent: env.SSH_AUTH_SOCK }),
   };
 }

@@ -3,7 +3,7 @@
 import { blueprint, type Machines } from "../blueprint/blueprint.ts";
 import type { PlannedMachine } from "../blueprint/machines.ts";
 import { bastionName } from "../blueprint/names.ts";
-import type { Resolved, ShapedPool } from "../blueprint/resolved.ts";
+import type { Resolved } from "../blueprint/resolved.ts";
 import { diff, type Step, survey } from "../engine/diff.ts";
 import type { QuotaUse } from "../preflight/quota.ts";
 import { inquiry } from "../preflight/refs.ts";
@@ -13,7 +13,6 @@ import type { Cloud, Scope } from "../resources/scope.ts";
 import { volume } from "../resources/volume.ts";
 import type { PoolTarget } from "../rollout/fleet.ts";
 import { runningVersions } from "../rollout/guards.ts";
-import type { Intents } from "../rollout/intents.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import type { ClusterRecord } from "../store/record.ts";
 import type { Context } from "./context.ts";
@@ -21,7 +20,7 @@ import type { Decide, Decision } from "./decide.ts";
 import type { MachineState } from "./machine-state.ts";
 import type { ObservedMachine } from "./machines.ts";
 import { isInitialised, type Observed } from "./observe.ts";
-import { targetsOf } from "./pools.ts";
+import { type ReadPools, targetsOf } from "./pools.ts";
 import { checkCapacity, resolveCluster } from "./resolve.ts";
 
 export interface Desired extends Decision {
@@ -36,9 +35,9 @@ export interface Desired extends Decision {
 
 /** `thorough` also looks up refs that the changes do not need, for the news that they may hold. */
 export async function desire(
-  { os }: Context,
+  { os, options }: Context,
   observed: Observed,
-  { pools, decide, thorough }: { pools: ShapedPool[]; decide: Decide; thorough: boolean },
+  { pools, contents, decide, thorough }: ReadPools & { decide: Decide; thorough: boolean },
 ): Promise<Desired> {
   const { cache, record } = observed;
   const targets = targetsOf(record, pools, observed);
@@ -53,8 +52,14 @@ export async function desire(
   const wanted = blueprint(resolved, machinesOf(observed, record.name, { planned, without }));
   const steps = diff(wanted, await survey(cache, KINDS, { details: true }));
   const quota = await checkCapacity(questions, observed, { resolved, intents, steps });
+  // Repairs work from the record, so its machines change only in a run that has checked them against the cluster.
+  const unchecked = isInitialised(observed) && observed.api.state !== "up" && intents.adding.length === 0;
+  const { cluster, directory } = observed.source;
+  const file =
+    unchecked && !options.catchUp ? { cluster: withMachinesOf(record.cluster, cluster) } : { cluster, contents };
+  const written = { ...record, ...file, directory, pinned: pinsOf(observed, resolved) };
   const problems = [...decision.problems, ...questions.problems];
-  return { ...decision, problems, resolved, record: recordToWrite(observed, resolved, intents), targets, steps, quota };
+  return { ...decision, problems, resolved, record: written, targets, steps, quota };
 }
 
 /** The machines of the first boot share a token, so that the init machine has only one to seed. */
@@ -90,23 +95,17 @@ export function machinesOf(
   return { standing, planned, groups: cloud.groups, bastionVolumes };
 }
 
-function recordToWrite(observed: Observed, { network, endpoint }: Resolved, { adding }: Intents): ClusterRecord {
-  const { record, source, api } = observed;
-  // Repairs work from this file, so its machines change only in a run that has checked them against the cluster.
-  const unchecked = isInitialised(observed) && api.state !== "up" && adding.length === 0;
+/** The choices that stay are made with the first machine. */
+function pinsOf({ record, api }: Observed, { network, endpoint }: Resolved): ClusterRecord["pinned"] {
+  if (api.state !== "absent") return record.pinned;
   const { floating, provider } = endpoint;
-  const pins = {
+  return {
+    ...record.pinned,
     externalNetworkID: network.external?.id,
     loadBalancerProvider: provider,
     hasFloatingIP: floating.type !== "none",
     floatingIP:
       "address" in floating ? floating.address.name : floating.type === "own" ? record.pinned.floatingIP : undefined,
-  };
-  return {
-    ...record,
-    cluster: unchecked ? withMachinesOf(record.cluster, source.cluster) : source.cluster,
-    directory: source.directory,
-    pinned: { ...record.pinned, ...(api.state === "absent" && pins) },
   };
 }
 

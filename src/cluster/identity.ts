@@ -1,4 +1,5 @@
 // Which cluster a name stands for: its anchor in the cloud, and its record in the store.
+
 import { randomBytes } from "node:crypto";
 import { cloudClusterName } from "../addons/catalog/names.ts";
 import { DavitError, failure, type Problem } from "../base/problems.ts";
@@ -15,6 +16,7 @@ import type { ClusterSource } from "../spec/source.ts";
 import type { ClusterRecord } from "../store/record.ts";
 import { findRecords, readRecord } from "../store/records.ts";
 import type { Context } from "./context.ts";
+import { nextGeneration } from "./generation.ts";
 
 export interface Identity {
   anchor?: Anchor;
@@ -77,7 +79,13 @@ export function fingerprint({ keys }: ClusterRecord): string {
 }
 
 export function markerOf(record: ClusterRecord, phase: Marker["phase"]): Marker {
-  return { id: record.id, ca: fingerprint(record), protect: record.cluster.spec.protect, phase };
+  return {
+    id: record.id,
+    ca: fingerprint(record),
+    protect: record.cluster.spec.protect,
+    phase,
+    generation: record.generation,
+  };
 }
 
 export async function createRecord(
@@ -86,12 +94,22 @@ export async function createRecord(
 ): Promise<ClusterRecord> {
   const pinned = { authURL: os.config.authURL, projectID: os.project.id, region: os.region };
   const id = randomBytes(6).toString("hex");
-  return { id, name, keys: await createKeys(clock), cluster, directory, pinned, retired: {}, credentials: [] };
+  return {
+    id,
+    name,
+    keys: await createKeys(clock),
+    cluster,
+    directory,
+    pinned,
+    generation: nextGeneration(),
+    retired: {},
+    credentials: [],
+  };
 }
 
 /** The file as it was last applied. */
-export function lastSource({ cluster, directory }: ClusterRecord): ClusterSource {
-  return { cluster, directory, problems: [], locate: () => ({}) };
+export function lastSource({ cluster, directory, contents = {} }: ClusterRecord): ClusterSource {
+  return { cluster, directory, contents, problems: [], locate: () => ({}) };
 }
 
 /** `specs` says what the cluster may have; with none, everything is looked for. */

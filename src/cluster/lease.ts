@@ -84,6 +84,11 @@ export class Lease {
     throw raced(context.name);
   }
 
+  /** The anchor as this run last wrote it. */
+  get marker(): Marker | undefined {
+    return this.#anchor;
+  }
+
   /** Throws if the lease has been lost or the run interrupted. */
   async keep(): Promise<void> {
     this.#context.signal?.throwIfAborted();
@@ -93,7 +98,7 @@ export class Lease {
     });
   }
 
-  mark(change: Partial<Pick<Marker, "phase" | "protect">>): Promise<void> {
+  mark(change: Partial<Pick<Marker, "phase" | "protect" | "generation">>): Promise<void> {
     return this.#inTurn(() => this.#write(change));
   }
 

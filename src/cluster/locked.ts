@@ -12,11 +12,11 @@ import { machineOf } from "../resources/marker.ts";
 import type { Cloud, Scope } from "../resources/scope.ts";
 import { server } from "../resources/server.ts";
 import type { NewMachine } from "../rollout/fleet.ts";
-import { writeRecord } from "../store/records.ts";
 import { listResources } from "./cloud-resources.ts";
 import { type ClusterConnection, connectCluster } from "./connection.ts";
 import type { Context } from "./context.ts";
 import { type Desired, machinesOf, type Selection } from "./desired.ts";
+import { saveRecord } from "./generation.ts";
 import { isRetryable, type Lease } from "./lease.ts";
 import { type MachineState, observeMachines } from "./machine-state.ts";
 import { type Observed, withAddresses } from "./observe.ts";
@@ -131,8 +131,7 @@ export class LockedCluster {
     await this.saveRecord();
   }
 
-  async saveRecord(): Promise<void> {
-    await this.lease.keep();
-    await writeRecord(this.context.store, this.desired.record);
+  saveRecord(): Promise<void> {
+    return saveRecord(this.context, this.lease, this.desired.record);
   }
 }

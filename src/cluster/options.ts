@@ -47,6 +47,8 @@ export interface PlanOptions extends Options {
   until?: Stage;
   /** Give the cluster a new application credential. */
   rotateCredential?: boolean;
+  /** Go on from an older copy of the store, and take the file at hand as the current one. */
+  catchUp?: boolean;
 }
 
 export interface RepairOptions extends WriteOptions {

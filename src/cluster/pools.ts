@@ -1,9 +1,11 @@
-import { DavitError, type Problem } from "../base/problems.ts";
+import { DavitError, error, type Problem } from "../base/problems.ts";
+import { Secret } from "../base/secret.ts";
 import { splitName, stemOf } from "../blueprint/names.ts";
 import type { ShapedPool } from "../blueprint/resolved.ts";
 import { poolShape } from "../blueprint/shape.ts";
 import { machineOf } from "../resources/marker.ts";
 import type { PoolTarget } from "../rollout/fleet.ts";
+import type { ContentSource } from "../spec/addons.ts";
 import type { MachineFile } from "../spec/machine.ts";
 import { type Pool, pathOf, poolsOf } from "../spec/pools.ts";
 import type { ClusterSource } from "../spec/source.ts";
@@ -11,25 +13,34 @@ import type { ClusterRecord } from "../store/record.ts";
 import type { Context } from "./context.ts";
 import { readContent } from "./local-files.ts";
 import type { MachineState } from "./machine-state.ts";
+import type { Observed } from "./observe.ts";
 
-/** The pools with their files read. A file that cannot be read goes to `problems`. */
-export function readPools(
-  { env, options }: Context,
-  source: ClusterSource,
-  id: string,
-  problems: Problem[],
-): Promise<ShapedPool[]> {
+/** A file's pools, with their `contentFrom` entries read. */
+export interface ReadPools {
+  pools: ShapedPool[];
+  /** By source, as the record keeps them. */
+  contents: Record<string, Secret>;
+  problems: Problem[];
+}
+
+export async function readPools({ env, options }: Context, source: ClusterSource, id: string): Promise<ReadPools> {
+  const { spec } = source.cluster;
+  const contents = new Map<string, Secret>();
+  const problems: Problem[] = [];
   async function read(pool: Pool, { contentFrom, ...file }: MachineFile, index: number): Promise<MachineFile> {
     if (!contentFrom) return file;
-    const content = await readContent({ directory: source.directory, env, options }, contentFrom).catch((thrown) => {
-      if (!(thrown instanceof DavitError)) throw thrown;
-      problems.push(...thrown.problems.map((each) => ({ ...each, path: [...pathOf(pool, "files"), index] })));
-      return "";
-    });
+    const key = contentKey(contentFrom);
+    const content =
+      source.contents?.[key]?.reveal() ??
+      (await readContent({ directory: source.directory, env, options }, contentFrom).catch((thrown) => {
+        if (!(thrown instanceof DavitError)) throw thrown;
+        problems.push(...thrown.problems.map((each) => ({ ...each, path: [...pathOf(pool, "files"), index] })));
+        return "";
+      }));
+    contents.set(key, new Secret(content));
     return { ...file, content };
   }
-  const { spec } = source.cluster;
-  return Promise.all(
+  const pools = await Promise.all(
     poolsOf(spec).map(async (written) => {
       const files =
         written.files && (await Promise.all(written.files.map((file, index) => read(written, file, index))));
@@ -37,6 +48,24 @@ export function readPools(
       return { ...pool, shape: poolShape(id, spec, pool) };
     }),
   );
+  // In one order, whichever was read first, so that the record does not change for that.
+  return { pools, problems, contents: Object.fromEntries([...contents].sort(([a], [b]) => (a < b ? -1 : 1))) };
+}
+
+function contentKey({ file, env, secret }: ContentSource): string {
+  return file ? `file:${file}` : secret ? `secret:${secret.name}/${secret.key}` : `env:${env}`;
+}
+
+/** A record of format 1 has no contents, so they are read again. The machines' hashes tell if they are still those applied. */
+export function checkAppliedContents({ source, record, machines }: Observed): Problem[] {
+  if (record.contents) return [];
+  return poolsOf(source.cluster.spec).flatMap((pool) => {
+    const own = machines.filter(({ machine, standing }) => standing && machine.pool === pool.name);
+    const edited = own.length > 0 && own.every(({ machine }) => machine.outdated.includes("files"));
+    if (!edited || !pool.files?.some(({ contentFrom }) => contentFrom)) return [];
+    const message = `A \`contentFrom\` of the pool ${pool.name} has been edited since it was applied, and new machines would get the edit.`;
+    return [error("content-not-applied", message, { hint: "Put it back, or apply the cluster's file first." })];
+  });
 }
 
 export function targetsOf(record: ClusterRecord, pools: readonly Pool[], { cloud, fleet }: MachineState): PoolTarget[] {

@@ -25,6 +25,8 @@ export interface Task<Cluster = LockedCluster> {
   implied?: Change[];
   /** What a person should know before approving. */
   problems?: Problem[];
+  /** No other task runs in the same plan. */
+  alone?: boolean;
   /** It may make nodes Ready, so one that has long been NotReady is still waited for. */
   mayHealNodes?: boolean;
   // biome-ignore lint/suspicious/noConfusingVoidType: most tasks have nothing to return.

@@ -16,6 +16,8 @@ export interface Step<Context> {
   summary?: string;
   reason?: string;
   differences: Difference[];
+  /** Not set for a create. */
+  live?: Resource;
 }
 
 type Verdict = Pick<Step<unknown>, "action" | "reason" | "differences">;
@@ -53,9 +55,9 @@ export function straysOf<Context>(
 
 /** What it takes to bring one resource that exists in line, if anything. */
 export function judge<Context>(kind: Kind<Context>, spec: unknown, live: Resource): Verdict | undefined {
-  const failed = failureOf(kind, live);
-  if (failed) return { action: "replace", reason: failed.message, differences: [] };
   const differences = kind.diff?.(spec, live) ?? [];
+  const failed = failureOf(kind, live);
+  if (failed) return { action: "replace", reason: failed.message, differences };
   if (differences.length === 0) return undefined;
   const cause = differences.find((each) => each.replace);
   return cause
@@ -66,27 +68,19 @@ export function judge<Context>(kind: Kind<Context>, spec: unknown, live: Resourc
 /** The steps that `converge` would take. `wanted` lists inputs before what needs them. */
 export function diff<Context>(wanted: readonly Wanted<Context>[], found: readonly Found<Context>[]): Step<Context>[] {
   const lives = byAddress(found);
-  const unknown = new Set<string>();
-
-  function verdictOn(each: Wanted<Context>): Verdict | undefined {
-    if (!each.spec) return undefined;
-    const live = lives.get(addressOf(each));
-    if (!live) return { action: "create", differences: [] };
-    const coming = [...each.needs, ...each.awaits].filter((input) => unknown.has(addressOf(input)));
-    if (coming.length === 0) return judge(each.kind, specOf(each, lives), live);
-    const failed = failureOf(each.kind, live);
-    if (failed) return { action: "replace", reason: failed.message, differences: [] };
-    const differences = coming.map((input) => ({ field: input.kind.name, to: input.name }));
-    return each.kind.update && { action: "update", differences };
-  }
-
   const steps = wanted.flatMap((each): Step<Context>[] => {
-    const verdict = verdictOn(each);
-    if (verdict && verdict.action !== "update") unknown.add(addressOf(each));
-    return verdict ? [{ kind: each.kind, key: each.key, name: each.name, summary: each.summary, ...verdict }] : [];
+    if (!each.spec) return [];
+    const { kind, key, name, summary } = each;
+    const [spec, live] = [specOf(each, lives), lives.get(addressOf(each))];
+    const verdict: Verdict | undefined = live ? judge(kind, spec, live) : { action: "create", differences: [] };
+    if (!verdict) return [];
+    // What depends on it is judged against a stand-in, so that every other field of theirs still shows.
+    const unknown = { id: `(new ${name})`, name };
+    if (verdict.action !== "update") lives.set(addressOf(each), { ...unknown, ...kind.standIn?.(spec, unknown) });
+    return [{ kind, key, name, summary, live, ...verdict }];
   });
   const deletions = straysOf(wanted, found).map(
-    ({ kind, key, live }): Step<Context> => ({ action: "delete", kind, key, name: live.name, differences: [] }),
+    ({ kind, key, live }): Step<Context> => ({ action: "delete", kind, key, name: live.name, live, differences: [] }),
   );
   return [...steps, ...deletions];
 }

@@ -37,6 +37,8 @@ export interface Kind<Context, Spec = unknown, Live extends Resource = Resource>
   /** Default: ready as soon as it exists. */
   state?(live: Live): State;
   diff?(spec: Spec, live: Live): Difference[];
+  /** What a plan knows of one that is yet to be made, where others read more than its id and name. */
+  standIn?(spec: Spec, unknown: Resource): Partial<Live>;
   /** Must mark it as ours in the same call, so that `list` finds it whenever the run dies. */
   create?(cache: ResourceCache<Context>, spec: Spec): Promise<Live>;
   /** Instead of `create`, where the API takes many at once. Answers in the same order. */

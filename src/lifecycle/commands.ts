@@ -4,6 +4,7 @@ import type { Problem } from "../base/problems.ts";
 import { expiringCertificates } from "../cluster/certificates.ts";
 import { type Decide, decideRollout, NO_INTENTS } from "../cluster/decide.ts";
 import type { Observed } from "../cluster/observe.ts";
+import { checkAppliedContents } from "../cluster/pools.ts";
 import type { Stage } from "../cluster/results.ts";
 import type { Check, Planner } from "../cluster/task.ts";
 import type { PoolTarget } from "../rollout/fleet.ts";
@@ -76,5 +77,10 @@ export function replacing(choose: Choose, first: Planner[] = []): Command {
     const decision = decideRollout(observed, { targets, toReplace, followFile: false });
     return { ...decision, problems: [...problems, ...decision.problems] };
   };
-  return { planners: [...first, ...REPLACE], decide, checks: [checkCertificates], askKubernetes: true };
+  return {
+    planners: [...first, ...REPLACE],
+    decide,
+    checks: [checkCertificates, checkAppliedContents],
+    askKubernetes: true,
+  };
 }

@@ -7,6 +7,7 @@ import { fetchConsole } from "../cluster/console.ts";
 import { type Context, located, type Target, withContext } from "../cluster/context.ts";
 import { controlPlaneLost } from "../cluster/decide.ts";
 import { type Existing, identifyExisting, observeExisting, readNetwork } from "../cluster/existing.ts";
+import { isStale, staleStore } from "../cluster/generation.ts";
 import { keysMissing } from "../cluster/identity.ts";
 import type { MachineState } from "../cluster/machine-state.ts";
 import type { ObservedMachine } from "../cluster/machines.ts";
@@ -43,6 +44,7 @@ export function status(target: Target, options: Options = {}): Promise<Status> {
     const topology = topologyOf({ id: anchor.id, name: anchor.name, record, network }, observed);
     const problems = [
       ...troubles.map((each) => ({ ...each, severity: "warning" as const })),
+      ...(record && isStale(record, anchor) ? [{ ...staleStore(context), severity: "warning" as const }] : []),
       ...expiringCertificates(observed.machines, context.clock.now()),
     ];
     return {

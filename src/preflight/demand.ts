@@ -1,14 +1,17 @@
 // How much of each quota a change takes. Pure.
+
 import { openingsFor } from "../blueprint/firewall.ts";
 import { volumesOf } from "../blueprint/machines.ts";
 import type { Resolved, ResolvedPool } from "../blueprint/resolved.ts";
 import type { Step } from "../engine/diff.ts";
 import type { Volume } from "../openstack/cinder.ts";
-import type { Port } from "../openstack/neutron.ts";
-import { machineOf } from "../resources/marker.ts";
+import type { Port, SecurityGroup } from "../openstack/neutron.ts";
+import { META, machineOf } from "../resources/marker.ts";
 import type { Scope } from "../resources/scope.ts";
-import type { GroupRole } from "../resources/security-group.ts";
-import { distinctRules } from "../resources/security-rules.ts";
+import { type GroupRole, securityGroup } from "../resources/security-group.ts";
+import { distinctRules, securityRules } from "../resources/security-rules.ts";
+import { type Instance, server } from "../resources/server.ts";
+import { volume } from "../resources/volume.ts";
 
 export type Service = "Nova" | "Neutron" | "Cinder" | "Octavia";
 
@@ -35,6 +38,7 @@ const PER_KIND: Record<string, Amounts> = {
   // Its DHCP port counts against the project.
   network: { "Neutron network": 1, "Neutron port": 1 },
   subnet: { "Neutron subnet": 1 },
+  trunk: { "Neutron trunk": 1 },
   router: { "Neutron router": 1 },
   routerInterface: { "Neutron port": 1 },
   port: { "Neutron port": 1, "Subnet addresses": 1 },
@@ -69,10 +73,15 @@ export function demandOf({ resolved, steps, pools, machines, needsAnchor, parts,
   }
 
   if (needsAnchor) add({ "Neutron security_group": 1, "Neutron security_group_rule": 2 }, 1, 1);
-  for (const step of steps.filter((each) => !machines.has(machineOf(each.key)))) {
-    const amounts = amountsOf(step, resolved);
-    if (step.action === "delete") add(amounts, 0, -1);
-    else if (step.action === "create" || step.kind.name === "securityRules") add(amounts, 1, 1);
+  for (const step of steps) {
+    const { action, kind, key } = step;
+    const pool = pools.find((each) => each.pool.name === (step.live as Partial<Instance>)?.metadata?.[META.pool])?.pool;
+    if (action === "delete" || action === "replace") add(heldBy(step, pool), 0, -1);
+    if (action === "delete" || machines.has(machineOf(key))) continue;
+    if (action === "replace") add(amountsOf(step, resolved), 0, 1);
+    else if (action === "create" || kind === securityRules) add(amountsOf(step, resolved), 1, 1);
+    const removed = kind === securityRules ? step.differences.filter(({ from }) => from).length : 0;
+    add({ "Neutron security_group_rule": removed }, 0, -1);
   }
   for (const change of pools) {
     const fresh = machineAmounts(change.pool);
@@ -83,7 +92,6 @@ export function demandOf({ resolved, steps, pools, machines, needsAnchor, parts,
         "Nova ram": ram ?? fresh["Nova ram"],
         "Cinder gigabytes": gigabytes,
       };
-      add({ ...fresh, ...old }, 0, -1);
       if (index >= change.adding - peakGrowth(change)) continue;
       // A successor that is larger takes more than its predecessor frees.
       for (const [key, amount = 0] of Object.entries(old) as [Key, number][])
@@ -95,6 +103,18 @@ export function demandOf({ resolved, steps, pools, machines, needsAnchor, parts,
   add({ "Neutron port": ports, "Subnet addresses": ports }, -1, -1);
   for (const { size } of parts.volumes.filter(adopted)) add({ "Cinder volumes": 1, "Cinder gigabytes": size }, -1, -1);
   return demand;
+}
+
+/** What a resource gives back when it goes. Before 2.47, Nova tells no server's size, and its pool's has to do. */
+function heldBy({ kind, live }: Step<Scope>, pool?: ResolvedPool): Amounts {
+  if (kind === server) {
+    const flavor = pool?.launch?.flavor;
+    const { vcpus = flavor?.vcpus, ram = flavor?.ram } = (live as Instance).size ?? {};
+    return { "Nova instances": 1, "Nova cores": vcpus, "Nova ram": ram };
+  }
+  if (kind === volume) return { "Cinder volumes": 1, "Cinder gigabytes": (live as Volume).size };
+  const rules = kind === securityGroup ? (live as SecurityGroup).security_group_rules.length : 0;
+  return { ...PER_KIND[kind.name], "Neutron security_group_rule": rules };
 }
 
 function amountsOf({ kind, key, action, differences }: Step<Scope>, resolved: Resolved): Amounts {

@@ -1,10 +1,11 @@
 // A cluster's first resource, deleted last: an empty security group whose description is a marker.
+
 import { failure } from "../base/problems.ts";
 import type { OpenStack } from "../openstack/connect.ts";
 import type { SecurityGroup } from "../openstack/neutron.ts";
+import type { Generation } from "../store/record.ts";
 
 const PREFIX = "davit-anchor-";
-const FORMAT = 1;
 
 export interface Lease {
   /** Up to 100 characters, with no space. */
@@ -19,6 +20,8 @@ export interface Marker {
   /** `claimed` until its creator has seen that nobody raced it; `initialised` once kubeadm init has succeeded. */
   phase: "claimed" | "created" | "initialised";
   protect: boolean;
+  /** Of the record that was last written. A marker of format 1 has none. */
+  generation?: Generation;
   lease?: Lease;
 }
 
@@ -53,16 +56,17 @@ export function deleteAnchor(os: OpenStack, { groupID }: Anchor): Promise<void> 
   return os.neutron.securityGroups.delete(groupID);
 }
 
-function format({ id, ca, phase, protect, lease }: Marker): string {
+function format({ id, ca, phase, protect, generation, lease }: Marker): string {
   const held = lease ? ` holder=${lease.holder} until=${Math.ceil(lease.expires / 1000)}` : "";
-  return `davit/v${FORMAT} id=${id} ca=${ca} phase=${phase} protect=${protect}${held}`;
+  const counted = generation ? ` record=${generation.count}.${generation.stamp}` : "";
+  return `davit/v${generation ? 2 : 1} id=${id} ca=${ca} phase=${phase} protect=${protect}${counted}${held}`;
 }
 
 const MARKER =
-  /^davit\/v1 id=(\w+) ca=(\w+) phase=(claimed|created|initialised) protect=(true|false)(?: holder=(\S+) until=(\d+))?$/;
+  /^davit\/v[12] id=(\w+) ca=(\w+) phase=(claimed|created|initialised) protect=(true|false)(?: record=(\d+)\.(\w+))?(?: holder=(\S+) until=(\d+))?$/;
 
 function parse(group: SecurityGroup): Anchor {
-  const [, id, ca, phase, protect, holder, until] = MARKER.exec(group.description) ?? [];
+  const [, id, ca, phase, protect, count, stamp, holder, until] = MARKER.exec(group.description) ?? [];
   if (!id || !ca) {
     throw failure(
       "anchor-unreadable",
@@ -80,6 +84,7 @@ function parse(group: SecurityGroup): Anchor {
     ca,
     phase: phase as Marker["phase"],
     protect: protect === "true",
+    generation: stamp ? { count: Number(count), stamp } : undefined,
     lease: holder ? { holder, expires: Number(until) * 1000 } : undefined,
   };
 }

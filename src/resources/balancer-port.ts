@@ -1,5 +1,6 @@
 // Octavia's OVN provider takes no port as a balancer's address: it makes its own, and follows floating IPs only on that.
 // So there the endpoint's port is had by making an empty balancer, which the kind loadBalancer then fills.
+
 import { failure } from "../base/problems.ts";
 import { compare } from "../engine/kind.ts";
 import type { Port } from "../openstack/neutron.ts";
@@ -7,7 +8,7 @@ import type { LoadBalancer } from "../openstack/octavia.ts";
 import { isOVN } from "./listener.ts";
 import { balancerState, deleteBalancer, loadBalancer } from "./load-balancer.ts";
 import { marker } from "./marker.ts";
-import { addressesOf, type PortSpec } from "./port.ts";
+import { addressesOf, type PortSpec, plannedPort } from "./port.ts";
 import type { Cloud, CloudKind } from "./scope.ts";
 import type { Tags } from "./tags.ts";
 
@@ -34,6 +35,7 @@ export const balancerPort: CloudKind<Spec, BalancerPort> = {
     ...compare("network", live.network_id, spec.networkID, true),
     ...(spec.address ? compare("address", addressesOf(live)[0], spec.address, true) : []),
   ],
+  standIn: plannedPort,
   async create(cache, spec) {
     const balancer = await cache.ready(loadBalancer, (await begun(cache)) ?? (await begin(cache, spec)));
     const port = await cache.context.os.neutron.ports.get(balancer.vip_port_id);

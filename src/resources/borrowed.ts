@@ -23,6 +23,7 @@ export const borrowedPort: CloudKind<{ port: Port; securityGroups: string[] }, P
   key: (live) => live.id,
   diff: (spec, live) =>
     compare("securityGroups", live.security_groups, union(live.security_groups, spec.securityGroups)),
+  standIn: (spec) => spec.port,
   async create({ context: { os, id } }, { port: lent }) {
     const tags = [...lent.tags, clusterTag(id), ...lent.security_groups.map((group) => FORMER_GROUP + group)];
     await os.neutron.setTags("ports", lent.id, tags);

@@ -100,7 +100,11 @@ export function repairsFor(spec: ListenerSpec, live: LoadBalancer & { parts?: Pa
   const { listener, pool } = live.parts ?? {};
   const missing = (field: string): Difference[] => [{ field, to: spec.name }];
   if (listener?.protocol_port !== spec.port) {
-    return [{ differences: missing("listener"), run: (write) => addListener(write, spec, live.id) }];
+    const differences = [
+      ...missing("listener"),
+      ...compare("allowedCIDRs", [], isOVN(spec.provider) ? [] : spec.allowedCIDRs),
+    ];
+    return [{ differences, run: (write) => addListener(write, spec, live.id) }];
   }
   const changes = { allowed_cidrs: null, ...settings(spec) };
   return needed([

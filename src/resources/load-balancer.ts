@@ -3,7 +3,7 @@ import { compare, type State } from "../engine/kind.ts";
 import { OpenStackError } from "../openstack/errors.ts";
 import type { LoadBalancer } from "../openstack/octavia.ts";
 import type { Query } from "../openstack/service.ts";
-import { type ListenerSpec, type Parts, readParts, repairsFor, type Write, wholeListener } from "./listener.ts";
+import { isOVN, type ListenerSpec, type Parts, readParts, repairsFor, type Write, wholeListener } from "./listener.ts";
 import { marker, roleOf } from "./marker.ts";
 import { collectionOf } from "./project.ts";
 import type { Cloud, CloudKind, Scope } from "./scope.ts";
@@ -29,7 +29,8 @@ export const loadBalancer: CloudKind<Spec, Balancer> = {
   inspect: async ({ context: { os } }, live) => ({ ...live, parts: await readParts(os.octavia, live) }),
   state: balancerState,
   diff: (spec, live) => [
-    ...compare("port", live.vip_port_id, spec.vipPortID, true),
+    // OVN's balancer is where its port comes from.
+    ...(isOVN(spec.provider) ? [] : compare("port", live.vip_port_id, spec.vipPortID, true)),
     ...repairsFor(spec, live).flatMap((repair) => repair.differences),
   ],
   async create(cache, spec) {

@@ -1,5 +1,5 @@
 import { failure } from "../base/problems.ts";
-import { compare } from "../engine/kind.ts";
+import { compare, type Resource } from "../engine/kind.ts";
 import { OpenStackError } from "../openstack/errors.ts";
 import type { Port } from "../openstack/neutron.ts";
 import { inUseFirst, marker, owned, roleOf } from "./marker.ts";
@@ -38,6 +38,7 @@ export const port = withTags<PortSpec, Port>("ports", {
       ...compare("addressPairs", pairsOf(live), pairsOf({ allowed_address_pairs })),
     ];
   },
+  standIn: plannedPort,
   createMany: ({ context: { os, id } }, specs) =>
     os.neutron.ports
       .createMany(specs.map((spec) => ({ ...body(spec), description: marker(id, spec.role) })))
@@ -49,6 +50,10 @@ export const port = withTags<PortSpec, Port>("ports", {
       .catch((thrown) => explainRefusal(thrown, [spec])),
   delete: ({ context: { os } }, live) => os.neutron.ports.delete(live.id),
 });
+
+export function plannedPort({ address, subnetIDs }: PortSpec, { id }: Resource): Partial<Port> {
+  return { fixed_ips: [{ subnet_id: subnetIDs[0] ?? "", ip_address: address ?? id }] };
+}
 
 /** IPv4 first, whatever order Neutron lists them in. */
 export function addressesOf({ fixed_ips }: Pick<Port, "fixed_ips">): string[] {

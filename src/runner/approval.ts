@@ -1,10 +1,11 @@
 // A run does only what passed preflight and was approved.
 
 import { SECOND } from "../base/clock.ts";
+import { failure } from "../base/problems.ts";
 import { losses } from "../cluster/changes.ts";
 import type { Context } from "../cluster/context.ts";
 import { planOutdated } from "../cluster/locked.ts";
-import type { Plan } from "../cluster/results.ts";
+import type { Change, Plan } from "../cluster/results.ts";
 import type { Task } from "../cluster/task.ts";
 
 /** An answer that comes sooner than this came from a program, and the plan is as fresh as a second one would be. */
@@ -22,4 +23,16 @@ export function assertWithin(tasks: readonly Pick<Task, "changes" | "implied">[]
   const allowed = new Set(losses([...approved.changes, ...tasks.flatMap(({ implied = [] }) => implied)]));
   const extra = losses(tasks.flatMap(({ changes }) => changes)).find((loss) => !allowed.has(loss));
   if (extra) throw planOutdated(`the ${extra}`);
+}
+
+/** After someone else's apply, even a harmless row that was not approved may undo that person's change. */
+export function assertNothingNew({ name, changes }: Plan, approved: Plan): void {
+  const rowOf = ({ action, kind, name, fields }: Change): string => JSON.stringify([action, kind, name, fields]);
+  const allowed = new Set(approved.changes.map(rowOf));
+  const extra = changes.find((change) => !allowed.has(rowOf(change)));
+  if (!extra) return;
+  const message = `Another run has changed ${name} since the plan was made, and this one would now ${extra.action} the ${extra.kind} ${extra.name}.`;
+  throw failure("plan-outdated", message, {
+    hint: "Bring your file up to date, and run the command again to see the new plan.",
+  });
 }

@@ -1,6 +1,5 @@
 // Makes the plan of a command that brings a cluster in line with a file.
 
-import { isDeepStrictEqual } from "node:util";
 import type { Code } from "../base/codes/table.ts";
 import { DavitError, hasErrors, type Problem } from "../base/problems.ts";
 import { unreachable } from "../cluster/api-state.ts";
@@ -8,6 +7,7 @@ import { hashOf } from "../cluster/changes.ts";
 import { type Context, located } from "../cluster/context.ts";
 import type { Decide } from "../cluster/decide.ts";
 import { type Desired, desire } from "../cluster/desired.ts";
+import { isStale, staleStore, touchRecord } from "../cluster/generation.ts";
 import type { Identity } from "../cluster/identity.ts";
 import { LockedCluster } from "../cluster/locked.ts";
 import { isInitialised, locate, type Observed, observe } from "../cluster/observe.ts";
@@ -18,8 +18,6 @@ import { topologyOf } from "../cluster/topology.ts";
 import { survey } from "../engine/diff.ts";
 import { KINDS } from "../resources/kinds.ts";
 import type { ClusterSource } from "../spec/source.ts";
-import type { ClusterRecord } from "../store/record.ts";
-import { writeRecord } from "../store/records.ts";
 import type { Propose } from "./run.ts";
 
 /** A command is its planners, in the order in which their tasks run. */
@@ -50,8 +48,7 @@ export function proposer(context: Context, source: ClusterSource, command: Comma
       },
       conclude: (cluster) => conclude(plan, cluster),
       async idle(free) {
-        // A field that changes nothing in the cloud, such as a timeout, still has to reach the store.
-        if (free && !sameSpec(desired.record, observed.record)) await writeRecord(context.store, desired.record);
+        if (free) await touchRecord(context, observed.record, desired.record);
         const sick = plan.problems.filter(({ code }) => code === "machine-unhealthy");
         if (sick.length > 0) throw new DavitError(sick.map((each) => ({ ...each, severity: "error" })));
       },
@@ -66,23 +63,25 @@ async function planTasks(
   { planners, decide, checks = [], askKubernetes, thorough = false }: Command,
 ): Promise<{ observed: Observed; desired: Desired; tasks: Task[]; problems: Problem[] }> {
   const known = await locate(context, source, identity);
-  const problems = [...source.problems];
-  const [pools] = await Promise.all([
-    readPools(context, source, known.record.id, problems),
+  const [file] = await Promise.all([
+    readPools(context, source, known.record.id),
     survey(known.cache, KINDS, { details: true }),
   ]);
-  const expected = { name: context.name, spec: source.cluster.spec, pools };
+  const problems = [...source.problems, ...file.problems];
+  if (isStale(known.record, known.anchor) && !context.options.catchUp) problems.push(staleStore(context));
+  const expected = { name: context.name, spec: source.cluster.spec, pools: file.pools };
   const observed = await observe(context, { ...known, expected }, askKubernetes ? "patiently" : "no");
 
   const read = readerOf(context, observed);
   const [desired, found] = await Promise.all([
-    desire(context, observed, { pools, decide, thorough }),
+    desire(context, observed, { ...file, decide, thorough }),
     Promise.all(checks.map((check) => check(observed, read))),
   ]);
   problems.push(...desired.problems, ...found.flat());
   // With a ref unresolved, the changes would be guesses.
   const tasks = hasErrors(problems) ? [] : await Promise.all(planners.map((each) => each(desired, observed, read)));
-  return { observed, desired, tasks: tasks.flat(), problems };
+  const only = tasks.flat().find(({ alone }) => alone);
+  return { observed, desired, tasks: only ? [only] : tasks.flat(), problems };
 }
 
 function readerOf(context: Context, observed: Observed): ClusterReader {
@@ -136,10 +135,4 @@ async function conclude(plan: Plan, cluster: LockedCluster): Promise<Plan> {
   const settled: Code[] = ["kubernetes-unreachable", "machine-unhealthy", "machines-postponed"];
   if (cluster.connection) settled.push("dns-assumed");
   return { ...plan, ...topology, problems: plan.problems.filter(({ code }) => !settled.includes(code)) };
-}
-
-/** As the store would hold them, where a field that is undefined is absent. */
-function sameSpec(...records: [ClusterRecord, ClusterRecord]): boolean {
-  const [one, other] = records.map(({ cluster }): unknown => JSON.parse(JSON.stringify(cluster.spec)));
-  return isDeepStrictEqual(one, other);
 }

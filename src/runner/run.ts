@@ -1,5 +1,6 @@
 // The one way from a plan to an outcome: approve, take the lease, plan again if the cloud may have moved, and run.
 
+import { isDeepStrictEqual } from "node:util";
 import { DavitError, hasErrors, type Problem } from "../base/problems.ts";
 import { type Context, located } from "../cluster/context.ts";
 import { type Identity, identify, markerOf } from "../cluster/identity.ts";
@@ -10,7 +11,7 @@ import { removeUnusedKeys } from "../cluster/unused-keys.ts";
 import type { Anchor } from "../resources/anchor.ts";
 import type { ClusterRecord } from "../store/record.ts";
 import { removeRecord, writeRecord } from "../store/records.ts";
-import { askApproval, assertWithin } from "./approval.ts";
+import { askApproval, assertNothingNew, assertWithin } from "./approval.ts";
 import { type Phases, withPhase } from "./outcome.ts";
 
 /** A plan, with what it takes to carry it out. */
@@ -63,6 +64,8 @@ export class Runner {
     const lease = held ?? (await this.#takeLease(shown));
     const proposal = answer === "slow" || (!held && lease.contested) ? await this.#propose(propose) : shown;
     assertWithin(proposal.tasks, plan);
+    if (anchor && !isDeepStrictEqual(proposal.anchor?.generation, anchor.generation))
+      assertNothingNew(proposal.plan, plan);
 
     const cluster = proposal.open(lease);
     const { problems, again } = await runTasks(proposal.tasks, cluster);

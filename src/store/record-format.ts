@@ -7,7 +7,8 @@ import { clusterSchema } from "../spec/cluster.ts";
 import type { ClusterRecord } from "./record.ts";
 
 const FORMAT = "davit-record";
-const VERSION = 1;
+/** Format 2 added only optional fields, so the one schema reads both. */
+const VERSION = 2;
 
 const secret = z.string().transform((value) => new Secret(value));
 const keyPair = z.strictObject({ public: z.string(), private: secret });
@@ -29,6 +30,8 @@ const recordSchema = z.strictObject({
   }),
   cluster: clusterSchema,
   directory: z.string().optional(),
+  contents: z.record(z.string(), secret).optional(),
+  generation: z.strictObject({ count: z.int(), stamp: z.string() }).optional(),
   pinned: z.looseObject({ authURL: z.string(), projectID: z.string(), region: z.string() }),
   retired: z.record(z.string(), z.number()),
   credentials: z.array(

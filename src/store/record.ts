@@ -24,6 +24,12 @@ export interface ClusterKeys {
   backupIdentity: Secret;
 }
 
+/** Counts a record's versions. The random `stamp` tells apart two copies that each went on from one version. */
+export interface Generation {
+  count: number;
+  stamp: string;
+}
+
 /** What the store holds of one cluster: only what cannot be read back from the cloud. */
 export interface ClusterRecord {
   id: string;
@@ -33,6 +39,10 @@ export interface ClusterRecord {
   cluster: Cluster;
   /** Where that file's relative paths started. */
   directory?: string;
+  /** What that file's `contentFrom` entries held, by source. A record of format 1 has none. */
+  contents?: Record<string, Secret>;
+  /** The anchor has it too, which tells an older copy of the store. A record of format 1 has none. */
+  generation?: Generation;
   /** Choices made at creation, which stay. */
   pinned: {
     authURL: string;

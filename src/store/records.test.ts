@@ -58,7 +58,7 @@ test.each([
   ["cut short", "store-damaged", encodeRecord(sampleRecord()).subarray(0, 900)],
   ["edited", "store-damaged", Buffer.from(String(encodeRecord(sampleRecord())).replace("10.6.0.10", "10.6.0.11"))],
   ["another cluster's", "store-damaged", encodeRecord(sampleRecord("c2"))],
-  ["of a newer format", "store-too-new", rewritten((file) => Object.assign(file, { version: 2 }))],
+  ["of a newer format", "store-too-new", rewritten((file) => Object.assign(file, { version: 3 }))],
   ["with newer fields", "store-too-new", rewritten((file) => Object.assign(file.record.cluster.spec, { later: 1 }))],
 ])("a record that is %s is refused and left as it is", async (_, code, data) => {
   const store = newStore();

@@ -43,10 +43,12 @@ async function listChanges(read: ClusterReader, desired: Desired): Promise<Chang
 }
 
 function step(read: ClusterReader, title: string, work: typeof installAddons): Task["run"] {
-  return async ({ context, desired, state, kubernetes }) => {
+  return async (cluster) => {
+    const { context, desired, state, kubernetes } = cluster;
+    const saveRecord = (): Promise<void> => cluster.saveRecord();
     const { prepared } = await read.once(prepare);
     return context.timeline.span({ title }, (onWait) =>
-      work(prepared, addonContext(context, desired, state.cloud, kubernetes, onWait)),
+      work(prepared, addonContext(context, desired, state.cloud, kubernetes, { saveRecord, onWait })),
     );
   };
 }

@@ -29,6 +29,16 @@ export const STORES = {
       remedy: "Upgrade Davit.",
     },
     {
+      codes: ["store-stale"],
+      cause: "The cluster was changed through another copy of the store.",
+      remedy: "Use the current copy, or [catch up](stores.md#an-older-copy).",
+    },
+    {
+      codes: ["content-not-applied"],
+      cause: "A `contentFrom` file was edited, and the record is too old to hold what was applied.",
+      remedy: "Put the file back, or apply it first.",
+    },
+    {
       codes: ["store-conflict"],
       cause: "The store has other keys, or another entry, under that name.",
       remedy: "Find out which is right, and move the other away.",

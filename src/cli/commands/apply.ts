@@ -1,7 +1,7 @@
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import { change } from "../change.ts";
 import { define } from "../define.ts";
-import { FILES, FORCE_DRAIN, HTML, until, YES } from "../flags.ts";
+import { CATCH_UP, FILES, FORCE_DRAIN, HTML, until, YES } from "../flags.ts";
 import type { Run } from "../run.ts";
 import { suggested } from "../shell.ts";
 import { readSource, wordsFor } from "../target.ts";
@@ -24,9 +24,10 @@ export function applyCommand(run: Run): CommandUnknownOpts {
     .addOption(until)
     .option(...FORCE_DRAIN)
     .option("--rotate-credential", "give the cluster a new application credential")
+    .option(...CATCH_UP)
     .option(...HTML)
     .action(async (files, flags) => {
-      const { until = "ready", forceDrain, rotateCredential } = flags;
+      const { until = "ready", forceDrain, rotateCredential, catchUp } = flags;
       const target = await readSource(run, files);
       const { apply } = await import("../../lifecycle/apply.ts");
       // With hundreds of machines, V8 would otherwise hold a fifth more memory, for no gain in time.
@@ -41,7 +42,7 @@ export function applyCommand(run: Run): CommandUnknownOpts {
             return applied ? howToUse(run, await wordsFor(name, files), endpoint.url) : "";
           },
         },
-        (options) => apply(target, { ...options, until, forceDrain, rotateCredential }),
+        (options) => apply(target, { ...options, until, forceDrain, rotateCredential, catchUp }),
       );
     });
 }
