@@ -1,4 +1,5 @@
-// The library. docs/library.md shows how the parts fit together. Every name here is kept for good.
+// The library. docs/library.md shows how the parts fit together. The names that it shows keep working, unless
+// CHANGELOG.md gives an upgrade step.
 
 export { type ControllerSupport, cloudControllerSupport } from "./addons/catalog/clouds.ts";
 export type { Clock } from "./base/clock.ts";
