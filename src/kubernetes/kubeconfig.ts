@@ -101,11 +101,11 @@ async function select(sources: readonly Source[], options: Options): Promise<Kub
     insecure: place["insecure-skip-tls-verify"] ?? false,
     route: { proxy: place["proxy-url"] || proxyFor(place.server, options.env ?? {}) },
     namespace: chosen.namespace || "default",
-    ...(chosen.user && (await credentials(find(sources, "user", user, chosen.user), place, options))),
+    ...(chosen.user && (await loadUser(find(sources, "user", user, chosen.user), place, options))),
   };
 }
 
-async function credentials(
+async function loadUser(
   { entry, source }: { entry: z.output<typeof user>; source: Source },
   place: object,
   { env = {}, clock = systemClock }: Options,

@@ -16,7 +16,7 @@ export interface SSHAccess {
 }
 
 /** What it takes to open a shell on a machine. */
-export function sshAccess(target: Target, machine: string, options: Options = {}): Promise<SSHAccess> {
+export function findSSHAccess(target: Target, machine: string, options: Options = {}): Promise<SSHAccess> {
   return withContext(target, options, async (context) => {
     const observed = await observeApplied(context, await identifyWithKeys(context));
     const { cloud, record } = observed;

@@ -6,7 +6,7 @@ import type { Environment } from "../net/proxy.ts";
 import { parseClouds, selectCloud } from "./config/clouds-yaml.ts";
 import { expandHome, findCloudFiles } from "./config/files.ts";
 import { readOpenrc } from "./config/openrc.ts";
-import { type CloudSettings, fromVariables, type Selection } from "./config/settings.ts";
+import { type CloudSettings, fromVariables, type SelectedCloud } from "./config/settings.ts";
 import { type PEMSetting, toCloudConfig } from "./config/validate.ts";
 
 export type { Environment };
@@ -73,7 +73,7 @@ async function select({
   openrc,
   env,
   cwd,
-}: LoadOptions & { env: Environment; cwd: string }): Promise<Selection> {
+}: LoadOptions & { env: Environment; cwd: string }): Promise<SelectedCloud> {
   if (openrc) {
     const source = resolve(cwd, expandHome(openrc, env));
     const text = await readText(source, { maxBytes: 2 ** 18 });
@@ -97,7 +97,7 @@ async function select({
 }
 
 /** The `openstack` command lets these variables overrule an entry, so ignoring them would build in the wrong project. */
-function projectFrom(env: Environment, { name, source, settings }: Selection): CloudSettings {
+function projectFrom(env: Environment, { name, source, settings }: SelectedCloud): CloudSettings {
   const { project_id, project_name, project_domain_id, project_domain_name } = fromVariables(env);
   if (env.OS_AUTH_URL || !(project_id || project_name)) return {};
   if (!(settings.project_id || settings.project_name)) {

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { sshAccess } from "../../src/lifecycle/ssh.ts";
+import { findSSHAccess } from "../../src/lifecycle/ssh.ts";
 import { openTunnel } from "../../src/net/tunnel.ts";
 import { byHand, eventually, LAB, labCluster, run } from "../support/lab.ts";
 import { routedNetwork } from "../support/routed-network.ts";
@@ -54,7 +54,7 @@ test("a balancer holds the address on a provider network, with no router and no 
 });
 
 async function overSSH(davit, machine, command) {
-  const { address, user, privateKey, route } = await sshAccess("held", machine, davit.options);
+  const { address, user, privateKey, route } = await findSSHAccess("held", machine, davit.options);
   const key = join(davit.folder, "key");
   writeFileSync(key, privateKey.reveal(), { mode: 0o600 });
   const tunnel = await openTunnel(route, address, 22);

@@ -40,7 +40,7 @@ export async function withSandbox<Result>(
   const folder = await makeSandboxFolder(run);
   const turn = await claim(run, folder);
   if ("url" in turn) return use(accessTo(folder, turn.url));
-  return running(run, folder, {}, use).finally(turn.release);
+  return withRunning(run, folder, {}, use).finally(turn.release);
 }
 
 /** `davit sandbox`: runs the saved cloud for every process until `work` ends. */
@@ -55,13 +55,13 @@ export async function serveSandbox(
     const hint = `Use that one, or stop process ${turn.pid} first.`;
     throw failure("sandbox-busy", `The sandbox is already served at ${turn.url}.`, { hint });
   }
-  await running(run, folder, settings, async (access) => {
+  await withRunning(run, folder, settings, async (access) => {
     await turn.share(access.url);
     await work(access);
   }).finally(turn.release);
 }
 
-async function running<Result>(
+async function withRunning<Result>(
   run: Run,
   folder: string,
   settings: Settings,

@@ -2,7 +2,7 @@ import { type Document, isCollection, isNode, LineCounter, type Node, visit } fr
 import { type DavitError, failure } from "../../base/problems.ts";
 import { didYouMean, listed } from "../../base/suggest.ts";
 import { documentsOf, UNCOUNTED } from "../../base/yaml.ts";
-import { type CloudSettings, normalKey, type Selection, toSettings } from "./settings.ts";
+import { type CloudSettings, normalKey, type SelectedCloud, toSettings } from "./settings.ts";
 
 const MAX_LENGTH = 2 ** 18;
 
@@ -77,7 +77,7 @@ function broken(file: string, why: string, line?: number): DavitError {
 }
 
 /** One entry, layered as openstacksdk does: its profile, clouds.yaml, secure.yaml, then the region's values. */
-export function selectCloud(files: CloudFiles, cloud: string | undefined, region: string | undefined): Selection {
+export function selectCloud(files: CloudFiles, cloud: string | undefined, region: string | undefined): SelectedCloud {
   const { file } = files.clouds;
   const sections = [files.clouds, files.secure].map((each) => mapping(child(each?.root, "clouds")));
   const name = chooseName([...new Set(sections.flatMap((section) => [...section.keys()].map(String)))], cloud, file);

@@ -3,7 +3,7 @@ import type { Environment } from "../config.ts";
 /** One cloud's settings, flat and under their usual names, whatever they were read from. None is empty. */
 export type CloudSettings = Partial<Record<string, string>>;
 
-export interface Selection {
+export interface SelectedCloud {
   name: string;
   source: string;
   settings: CloudSettings;

@@ -1,7 +1,7 @@
 /** A piece of a word: text, or a variable with the text that stands in when it is empty. */
 export type Piece = { text: string } | { variable: string; otherwise?: string } | { unknowable: true };
 
-export interface Command {
+export interface ShellCommand {
   line: number;
   words: Piece[][];
   /** It follows `&&` or `||`, so whether it runs depends on the one before. */
@@ -14,8 +14,8 @@ const UNKNOWABLE: Piece = { unknowable: true };
  * Splits shell text into commands and words by the shell's rules of quoting. Nothing is run: what a command
  * substitution would give is marked unknowable. `unclosed` is called with the line of a quote that never ends.
  */
-export function splitCommands(source: string, unclosed: (line: number) => never): Command[] {
-  const commands: Command[] = [];
+export function splitCommands(source: string, unclosed: (line: number) => never): ShellCommand[] {
+  const commands: ShellCommand[] = [];
   let at = 0;
   let line = 1;
 
@@ -72,7 +72,7 @@ export function splitCommands(source: string, unclosed: (line: number) => never)
     return pieces.flat();
   }
 
-  let command: Command | undefined;
+  let command: ShellCommand | undefined;
   let conditional = false;
   while (at < source.length) {
     if (take(/[^\S\n]+|\\\n|#[^\n]*/y)) continue;

@@ -4,7 +4,7 @@ import { DavitError, error, type Problem } from "../../base/problems.ts";
 import { Secret } from "../../base/secret.ts";
 import { nearest } from "../../base/suggest.ts";
 import type { Auth, CloudConfig, Named } from "../config.ts";
-import type { CloudSettings, Selection } from "./settings.ts";
+import type { CloudSettings, SelectedCloud } from "./settings.ts";
 
 export type PEMSetting = "cacert" | "cert" | "key";
 
@@ -17,7 +17,7 @@ const AUTH_TYPES: ReadonlyMap<string, Auth["type"]> = new Map([
 const SERVICE_SETTING = /^(compute|network|load_balancer|image|block_storage|object_store)_(region_name|interface)$/;
 
 /** Checks one cloud's settings, whose PEM files have been read, and reports all that is wrong with them at once. */
-export function toCloudConfig({ name, source, settings }: Selection): CloudConfig {
+export function toCloudConfig({ name, source, settings }: SelectedCloud): CloudConfig {
   const check = new Check(settings, `Cloud "${name}" in ${source}`);
   const config: CloudConfig = {
     name,

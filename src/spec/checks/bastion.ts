@@ -1,5 +1,5 @@
 import type { Spec } from "../cluster.ts";
-import { type Check, type CheckProblems, isSet, refuse } from "./check.ts";
+import { type CheckProblems, isSet, refuse, type SpecCheck } from "./check.ts";
 import { sshKey } from "./keys.ts";
 
 const FOR_SERVER = ["image", "flavor", "keypair", "sshAuthorizedKeys", "allowedCIDRs"] as const;
@@ -34,4 +34,4 @@ function* keys({ bastion }: Spec): CheckProblems {
   }
 }
 
-export const bastionChecks: Check[] = [existingHost, ownServer, keys];
+export const bastionChecks: SpecCheck[] = [existingHost, ownServer, keys];

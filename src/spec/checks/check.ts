@@ -5,7 +5,7 @@ import { printable } from "../explain.ts";
 import type { MachineSettings } from "../machine.ts";
 
 export type CheckProblems = Iterable<Problem>;
-export type Check = (spec: Spec, now?: number) => CheckProblems;
+export type SpecCheck = (spec: Spec, now?: number) => CheckProblems;
 
 const about =
   (make: typeof error) =>

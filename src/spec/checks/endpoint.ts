@@ -1,7 +1,7 @@
 import { contains, span } from "../../base/addresses.ts";
 import type { Problem } from "../../base/problems.ts";
 import type { Spec } from "../cluster.ts";
-import { type Check, type CheckProblems, isSet, refuse, warn } from "./check.ts";
+import { type CheckProblems, isSet, refuse, type SpecCheck, warn } from "./check.ts";
 
 /** The ports of etcd, the kubelet, the controller manager, the scheduler, kube-proxy and SSH. */
 const TAKEN_PORTS = [22, 2379, 2380, 2381, 10248, 10249, 10250, 10256, 10257, 10259];
@@ -78,7 +78,7 @@ function* unusedSettings({ endpoint: { type, loadBalancer, vip } }: Spec): Check
   if (type !== "vip" && (vip.holder !== "kube-vip" || vip.image)) yield unused("vip");
 }
 
-export const endpointChecks: Check[] = [
+export const endpointChecks: SpecCheck[] = [
   external,
   existingPort,
   fixedIP,

@@ -1,7 +1,7 @@
 import type { FieldPath } from "../../base/problems.ts";
 import type { Spec } from "../cluster.ts";
 import { milliseconds, minorOf } from "../units.ts";
-import { type Check, type CheckProblems, refuse, repeats, warn } from "./check.ts";
+import { type CheckProblems, refuse, repeats, type SpecCheck, warn } from "./check.ts";
 import { ageRecipient, certificates } from "./keys.ts";
 
 const OLDEST = 29;
@@ -96,7 +96,7 @@ function* intervals(spec: Spec): CheckProblems {
     yield refuse("field-invalid", ["backup", "every"], "is zero", hint);
 }
 
-export const kubernetesChecks: Check[] = [
+export const kubernetesChecks: SpecCheck[] = [
   (spec, now) => supported(spec.kubernetes.version, ["kubernetes", "version"], now),
   components,
   removedFlags,

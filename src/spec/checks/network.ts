@@ -2,7 +2,7 @@ import { familyOf, overlap } from "../../base/addresses.ts";
 import { type FieldPath, fieldName } from "../../base/problems.ts";
 import type { Spec } from "../cluster.ts";
 import type { Rule } from "../network.ts";
-import { type Check, type CheckProblems, isSet, refuse, warn } from "./check.ts";
+import { type CheckProblems, isSet, refuse, type SpecCheck, warn } from "./check.ts";
 
 type Purpose = "pods" | "services" | "nodes";
 
@@ -122,7 +122,7 @@ function* rules({ network }: Spec): CheckProblems {
   for (const [index, each] of network.rules.entries()) yield* rule(each, ["network", "rules", index]);
 }
 
-export const networkChecks: Check[] = [
+export const networkChecks: SpecCheck[] = [
   (spec) => sane(spec, "pods"),
   (spec) => sane(spec, "services"),
   (spec) => sane(spec, "nodes"),

@@ -4,7 +4,7 @@ import type { Spec } from "../cluster.ts";
 import type { MachineSettings } from "../machine.ts";
 import { CONTROL_PLANE, groupOf } from "../pools.ts";
 import { compareVersions, minorOf } from "../units.ts";
-import { type Check, type CheckProblems, refuse, repeats } from "./check.ts";
+import { type CheckProblems, refuse, repeats, type SpecCheck } from "./check.ts";
 import { supported } from "./kubernetes.ts";
 
 const MOST_SKEW = 3;
@@ -77,7 +77,7 @@ function* serverGroups(spec: Spec): CheckProblems {
   }
 }
 
-export const poolChecks: Check[] = [
+export const poolChecks: SpecCheck[] = [
   (spec) => required(spec, "image"),
   (spec) => required(spec, "flavor"),
   names,
