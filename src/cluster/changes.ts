@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import { bastionName } from "../blueprint/names.ts";
 import type { Resolved } from "../blueprint/resolved.ts";
-import type { Step } from "../engine/diff.ts";
+import type { ResourceStep } from "../engine/diff.ts";
 import { machineOf } from "../resources/marker.ts";
 import type { Scope } from "../resources/scope.ts";
 import type { Intents } from "../rollout/intents.ts";
@@ -24,7 +24,7 @@ const PURPOSES: Record<string, Purpose> = {
 };
 
 export function changeOf(
-  { action, kind, key, name, summary, reason, differences }: Step<Scope>,
+  { action, kind, key, name, summary, reason, differences }: ResourceStep<Scope>,
   clusterName: string,
 ): Change {
   const ofBastion = key === "bastion" || machineOf(key) === bastionName(clusterName);

@@ -4,7 +4,7 @@ import { blueprint, type Machines } from "../blueprint/blueprint.ts";
 import type { PlannedMachine } from "../blueprint/machines.ts";
 import { bastionName } from "../blueprint/names.ts";
 import type { Resolved } from "../blueprint/resolved.ts";
-import { diff, type Step, survey } from "../engine/diff.ts";
+import { diff, type ResourceStep, survey } from "../engine/diff.ts";
 import type { QuotaUse } from "../preflight/quota.ts";
 import { inquiry } from "../preflight/refs.ts";
 import { KINDS } from "../resources/kinds.ts";
@@ -29,7 +29,7 @@ export interface Desired extends Decision {
   record: ClusterRecord;
   targets: PoolTarget[];
   /** What the cloud would go through. */
-  steps: Step<Scope>[];
+  steps: ResourceStep<Scope>[];
   quota: QuotaUse[];
 }
 

@@ -5,7 +5,7 @@ import { bastionName } from "../blueprint/names.ts";
 import type { Resolved, ShapedPool } from "../blueprint/resolved.ts";
 import { groupUses } from "../blueprint/server-groups.ts";
 import { changedFields } from "../blueprint/shape.ts";
-import type { Step } from "../engine/diff.ts";
+import type { ResourceStep } from "../engine/diff.ts";
 import { demandOf, type PoolChange } from "../preflight/demand.ts";
 import { resolveEndpoint } from "../preflight/endpoint.ts";
 import { checkAddressHandover, checkImmutable, checkSameGround } from "../preflight/immutable.ts";
@@ -87,7 +87,7 @@ function bastionIsDue({ source, record, cloud }: Observed): boolean {
 export async function checkCapacity(
   inquiry: Inquiry,
   { anchor, cloud, machines: existing }: Observed,
-  { resolved, intents, steps }: { resolved: Resolved; intents: Intents; steps: Step<Scope>[] },
+  { resolved, intents, steps }: { resolved: Resolved; intents: Intents; steps: ResourceStep<Scope>[] },
 ): Promise<QuotaUse[]> {
   const leavingNames = new Set(intents.leaving.map(({ name }) => name));
   const pools = resolved.pools.map((pool): PoolChange => {

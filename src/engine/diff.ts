@@ -8,7 +8,7 @@ export interface Found<Context> {
   live: Resource;
 }
 
-export interface Step<Context> {
+export interface ResourceStep<Context> {
   action: "create" | "update" | "replace" | "delete";
   kind: Kind<Context>;
   key: string;
@@ -20,7 +20,7 @@ export interface Step<Context> {
   live?: Resource;
 }
 
-type Verdict = Pick<Step<unknown>, "action" | "reason" | "differences">;
+type Verdict = Pick<ResourceStep<unknown>, "action" | "reason" | "differences">;
 
 /** Everything of these kinds that is ours. With `details`, it is ready for `diff`. */
 export async function survey<Context>(
@@ -66,9 +66,12 @@ export function judge<Context>(kind: Kind<Context>, spec: unknown, live: Resourc
 }
 
 /** The steps that `converge` would take. `wanted` lists inputs before what needs them. */
-export function diff<Context>(wanted: readonly Wanted<Context>[], found: readonly Found<Context>[]): Step<Context>[] {
+export function diff<Context>(
+  wanted: readonly Wanted<Context>[],
+  found: readonly Found<Context>[],
+): ResourceStep<Context>[] {
   const lives = byAddress(found);
-  const steps = wanted.flatMap((each): Step<Context>[] => {
+  const steps = wanted.flatMap((each): ResourceStep<Context>[] => {
     if (!each.spec) return [];
     const { kind, key, name, summary } = each;
     const [spec, live] = [specOf(each, lives), lives.get(addressOf(each))];
@@ -80,7 +83,14 @@ export function diff<Context>(wanted: readonly Wanted<Context>[], found: readonl
     return [{ kind, key, name, summary, live, ...verdict }];
   });
   const deletions = straysOf(wanted, found).map(
-    ({ kind, key, live }): Step<Context> => ({ action: "delete", kind, key, name: live.name, live, differences: [] }),
+    ({ kind, key, live }): ResourceStep<Context> => ({
+      action: "delete",
+      kind,
+      key,
+      name: live.name,
+      live,
+      differences: [],
+    }),
   );
   return [...steps, ...deletions];
 }

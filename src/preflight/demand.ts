@@ -3,7 +3,7 @@
 import { openingsFor } from "../blueprint/firewall.ts";
 import { volumesOf } from "../blueprint/machines.ts";
 import type { Resolved, ResolvedPool } from "../blueprint/resolved.ts";
-import type { Step } from "../engine/diff.ts";
+import type { ResourceStep } from "../engine/diff.ts";
 import type { Volume } from "../openstack/cinder.ts";
 import type { Port, SecurityGroup } from "../openstack/neutron.ts";
 import { META, machineOf } from "../resources/marker.ts";
@@ -13,11 +13,11 @@ import { distinctRules, securityRules } from "../resources/security-rules.ts";
 import { type Instance, server } from "../resources/server.ts";
 import { volume } from "../resources/volume.ts";
 
-export type Service = "Nova" | "Neutron" | "Cinder" | "Octavia";
+export type QuotaService = "Nova" | "Neutron" | "Cinder" | "Octavia";
 
 /** `peak` is the most that is taken at once, and `net` what is still taken at the end. */
 export type Demand = Map<Key, { peak: number; net: number }>;
-type Key = `${Service} ${string}` | "Subnet addresses";
+type Key = `${QuotaService} ${string}` | "Subnet addresses";
 type Amounts = Partial<Record<Key, number>>;
 
 /** How a pool's number of servers moves during a rollout. */
@@ -53,7 +53,7 @@ const PER_KIND: Record<string, Amounts> = {
 
 interface Change {
   resolved: Resolved;
-  steps: Step<Scope>[];
+  steps: ResourceStep<Scope>[];
   pools: PoolChange[];
   /** The names of the machines that come or go, whose parts `pools` accounts for. */
   machines: ReadonlySet<string>;
@@ -106,7 +106,7 @@ export function demandOf({ resolved, steps, pools, machines, needsAnchor, parts,
 }
 
 /** What a resource gives back when it goes. Before 2.47, Nova tells no server's size, and its pool's has to do. */
-function heldBy({ kind, live }: Step<Scope>, pool?: ResolvedPool): Amounts {
+function heldBy({ kind, live }: ResourceStep<Scope>, pool?: ResolvedPool): Amounts {
   if (kind === server) {
     const flavor = pool?.launch?.flavor;
     const { vcpus = flavor?.vcpus, ram = flavor?.ram } = (live as Instance).size ?? {};
@@ -117,7 +117,7 @@ function heldBy({ kind, live }: Step<Scope>, pool?: ResolvedPool): Amounts {
   return { ...PER_KIND[kind.name], "Neutron security_group_rule": rules };
 }
 
-function amountsOf({ kind, key, action, differences }: Step<Scope>, resolved: Resolved): Amounts {
+function amountsOf({ kind, key, action, differences }: ResourceStep<Scope>, resolved: Resolved): Amounts {
   if (kind.name === "server") return machineAmounts({ launch: resolved.bastion, extraNetworks: [] }, 0);
   if (kind.name !== "securityRules") return PER_KIND[kind.name] ?? {};
   if (action === "update") return { "Neutron security_group_rule": differences.filter((each) => each.to).length };

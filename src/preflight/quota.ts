@@ -5,7 +5,7 @@ import { groupUses } from "../blueprint/server-groups.ts";
 import type { Quota } from "../openstack/fields.ts";
 import type { ServerGroup } from "../openstack/nova.ts";
 import { listBalancers } from "../resources/load-balancer.ts";
-import { type Demand, type PoolChange, peakGrowth, type Service } from "./demand.ts";
+import { type Demand, type PoolChange, peakGrowth, type QuotaService } from "./demand.ts";
 import { type Inquiry, ifPermitted, unchecked } from "./refs.ts";
 
 export interface QuotaUse {
@@ -28,7 +28,7 @@ export async function checkQuota(inquiry: Inquiry, demand: Demand): Promise<Quot
   const needs = [...demand].filter(([key, { peak }]) => peak > 0 && key !== "Subnet addresses");
   const rows = await Promise.all(
     needs.map(async ([key, { peak, net }]): Promise<QuotaUse[]> => {
-      const [service, resource] = key.split(" ") as [Service, string];
+      const [service, resource] = key.split(" ") as [QuotaService, string];
       const quotas = await readQuota(inquiry, service);
       const quota = quotas?.[resource];
       if (service === "Nova" && quotas?.instances && !quota)
@@ -47,9 +47,9 @@ export async function checkQuota(inquiry: Inquiry, demand: Demand): Promise<Quot
   return rows.flat();
 }
 
-function readQuota(inquiry: Inquiry, service: Service): Promise<Quota | undefined> {
+function readQuota(inquiry: Inquiry, service: QuotaService): Promise<Quota | undefined> {
   const { os } = inquiry;
-  const readers: Record<Service, () => Promise<Quota | undefined>> = {
+  const readers: Record<QuotaService, () => Promise<Quota | undefined>> = {
     Nova: () => os.nova.limits(),
     Neutron: async () => ((await os.neutron.extensions()).has("quota_details") ? os.neutron.quota() : {}),
     Cinder: async () => (os.has("block-storage") ? os.cinder.limits() : undefined),

@@ -7,7 +7,7 @@ import type { Generation } from "../store/record.ts";
 
 const PREFIX = "davit-anchor-";
 
-export interface Lease {
+export interface AnchorLease {
   /** Up to 100 characters, with no space. */
   holder: string;
   expires: number;
@@ -22,7 +22,7 @@ export interface Marker {
   protect: boolean;
   /** Of the record that was last written. A marker of format 1 has none. */
   generation?: Generation;
-  lease?: Lease;
+  lease?: AnchorLease;
 }
 
 export interface Anchor extends Marker {

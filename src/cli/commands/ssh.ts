@@ -19,10 +19,10 @@ export function sshCommand(run: Run): CommandUnknownOpts {
     .argument("[command...]", "what to run instead of a shell; put -- before it")
     .action(async (word, machine, command) => {
       const target = await readTarget(run, [word]);
-      const { sshAccess } = await import("../../lifecycle/ssh.ts");
+      const { findSSHAccess } = await import("../../lifecycle/ssh.ts");
       const { runSSH } = await import("../ssh.ts");
       const result = await withCloud(run, target, async (options) =>
-        runSSH(run, await sshAccess(target, machine, options), command),
+        runSSH(run, await findSSHAccess(target, machine, options), command),
       );
       run.answer(result, { exitCode: result.exitCode });
     });
