@@ -47,7 +47,7 @@ export async function readTarget(run: Run, words: readonly string[]): Promise<Co
 }
 
 /** How a later command should name a cluster: by its name, unless there is a path of that name. */
-export async function wordsFor(name: string, given: readonly string[]): Promise<readonly string[]> {
+export async function chooseWords(name: string, given: readonly string[]): Promise<readonly string[]> {
   return (await exists(name)) ? given.map((word) => (isPath(word) || word === name ? word : `./${word}`)) : [name];
 }
 

@@ -4,7 +4,7 @@ import { define } from "../define.ts";
 import { CATCH_UP, FILES, FORCE_DRAIN, HTML, until, YES } from "../flags.ts";
 import type { Run } from "../run.ts";
 import { suggested } from "../shell.ts";
-import { readSource, wordsFor } from "../target.ts";
+import { chooseWords, readSource } from "../target.ts";
 
 export function applyCommand(run: Run): CommandUnknownOpts {
   return define("apply", {
@@ -39,7 +39,7 @@ export function applyCommand(run: Run): CommandUnknownOpts {
           flags,
           async next({ name, endpoint, applied }) {
             if (until !== "ready") return `Stopped at ${until}. Run apply without --until for the rest.`;
-            return applied ? howToUse(run, await wordsFor(name, files), endpoint.url) : "";
+            return applied ? howToUse(run, await chooseWords(name, files), endpoint.url) : "";
           },
         },
         (options) => apply(target, { ...options, until, forceDrain, rotateCredential, catchUp }),
