@@ -20,7 +20,7 @@ export async function renewKubeconfig(pass: Connected): Promise<void> {
 /** Gives warnings if it fails. The store's newest backup says when the next is due, so a new leader keeps the schedule. */
 export async function backUp(pass: Connected): Promise<Problem[]> {
   const { subject, essentials, options, signal } = pass;
-  const { every } = essentials.backup;
+  const every = essentials.backup.every ?? (essentials.operator.dailyBackup === false ? undefined : "1d");
   if (!every) return [];
   const nextDue = async (): Promise<number> => {
     const last = (await listBackups(options.state, subject.status.id ?? "")).at(-1);

@@ -1,7 +1,7 @@
 import type { KubeObject } from "../kubernetes/api.ts";
 import { IMMUTABLE } from "../preflight/immutable.ts";
 import { clusterSchema, KIND } from "../spec/cluster.ts";
-import { GROUP, PLURAL, SINGULAR, VERSION } from "./names.ts";
+import { CRD, GROUP, NEVER_PRUNED, PLURAL, SINGULAR, VERSION } from "./names.ts";
 import { statusSchema } from "./status.ts";
 import { type Structural, structural } from "./structural.ts";
 
@@ -42,7 +42,7 @@ export function customResourceDefinition(): KubeObject {
   return {
     apiVersion: "apiextensions.k8s.io/v1",
     kind: "CustomResourceDefinition",
-    metadata: { name: `${PLURAL}.${GROUP}` },
+    metadata: { name: CRD, annotations: NEVER_PRUNED },
     spec: {
       group: GROUP,
       scope: "Namespaced",

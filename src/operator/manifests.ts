@@ -2,10 +2,12 @@
 import type { KubeObject } from "../kubernetes/api.ts";
 import { customResourceDefinition } from "./crd.ts";
 import { hostPolicy } from "./hosts.ts";
-import { GROUP, OPERATOR, PLURAL } from "./names.ts";
+import { CRD, GROUP, NEVER_PRUNED, OPERATOR, PLURAL, PROTECTED } from "./names.ts";
 import { DEFAULTS, flagsOf, type Settings } from "./settings.ts";
+import { storeNamespace, storeNamespaceObject } from "./store.ts";
 
 const RBAC = "rbac.authorization.k8s.io";
+const ADMISSION = "admissionregistration.k8s.io/v1";
 const PORT = 8080;
 const labels = { "app.kubernetes.io/name": OPERATOR };
 
@@ -20,6 +22,9 @@ const FOR_CLUSTERS = [
   rule("", "configmaps", "get", "create", "update", "delete"),
   rule("", "events", "create"),
 ];
+const FOR_CRD = [{ ...rule("apiextensions.k8s.io", "customresourcedefinitions", "get"), resourceNames: [CRD] }];
+const FOR_MAKING_STORES = [rule("", "namespaces", "get", "create")];
+const FOR_ONE_STORE = [rule("", "namespaces", "get"), rule("", "secrets", "get", "list", "create", "update", "delete")];
 const FOR_HOSTING = [
   rule("", "namespaces", "get", "create", "update", "delete"),
   rule("", "secrets", "get", "create", "patch", "delete"),
@@ -47,18 +52,53 @@ export function operatorManifests({ image, ...given }: Partial<Settings> & { ima
   }
 
   const security = { "pod-security.kubernetes.io/enforce": "restricted" };
-  const scopes = watchNamespace.length > 0 ? [...new Set(watchNamespace)] : [undefined];
+  // An operator for some namespaces may make none, so their stores are made here.
+  const forTenant = (tenant: string): KubeObject[] => [
+    ...grant(OPERATOR, FOR_CLUSTERS, tenant),
+    storeNamespaceObject(tenant),
+    ...grant(`${OPERATOR}-store`, FOR_ONE_STORE, storeNamespace(tenant)),
+  ];
   const objects = [
     customResourceDefinition(),
-    { apiVersion: "v1", kind: "Namespace", metadata: { name: namespace, labels: security } },
+    { apiVersion: "v1", kind: "Namespace", metadata: { name: namespace, labels: security, annotations: NEVER_PRUNED } },
     { apiVersion: "v1", kind: "ServiceAccount", metadata: { name: OPERATOR, namespace, labels } },
-    ...scopes.flatMap((scope) => grant(OPERATOR, FOR_CLUSTERS, scope)),
+    ...(watchNamespace.length > 0
+      ? [...new Set(watchNamespace)].flatMap(forTenant)
+      : grant(OPERATOR, [...FOR_CLUSTERS, ...FOR_MAKING_STORES])),
+    // After the stores, since `kubectl delete -f` goes in this order too.
+    ...storeProtection(),
+    // Several operators in one cluster each need a binding of their own.
+    ...grant(`${OPERATOR}-crd-${namespace}`, FOR_CRD),
     ...grant(`${OPERATOR}-election`, FOR_ELECTION, namespace),
     ...(hosted === "none" ? [] : grant(`${OPERATOR}-hosting`, FOR_HOSTING)),
     deployment(image, settings),
   ];
   // Without shared parts, which YAML would print as aliases.
   return JSON.parse(JSON.stringify(objects));
+}
+
+/** Has the API server refuse to delete a store's namespace. */
+function storeProtection(): KubeObject[] {
+  const metadata = { name: "davit-stores", labels, annotations: NEVER_PRUNED };
+  const matchConstraints = {
+    objectSelector: { matchLabels: { [PROTECTED]: "true" } },
+    resourceRules: [{ apiGroups: [""], apiVersions: ["v1"], operations: ["DELETE"], resources: ["namespaces"] }],
+  };
+  const message = `It holds clusters' keys and backups. To delete those, first take off its label ${PROTECTED}.`;
+  return [
+    {
+      apiVersion: ADMISSION,
+      kind: "ValidatingAdmissionPolicy",
+      metadata,
+      spec: { matchConstraints, validations: [{ expression: "false", message }] },
+    },
+    {
+      apiVersion: ADMISSION,
+      kind: "ValidatingAdmissionPolicyBinding",
+      metadata,
+      spec: { policyName: metadata.name, validationActions: ["Deny"] },
+    },
+  ];
 }
 
 function deployment(image: string, settings: Settings): KubeObject {

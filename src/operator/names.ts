@@ -3,6 +3,7 @@ import { API_VERSION, KIND } from "../spec/cluster.ts";
 export const [GROUP = "", VERSION = ""] = API_VERSION.split("/");
 export const SINGULAR = KIND.toLowerCase();
 export const PLURAL = `${SINGULAR}s`;
+export const CRD = `${PLURAL}.${GROUP}`;
 export const OPERATOR = "davit-operator";
 
 export const FINALIZER = `${GROUP}/finalizer`;
@@ -10,6 +11,13 @@ export const FINALIZER = `${GROUP}/finalizer`;
 export const APPROVE = `${GROUP}/approve`;
 /** The label on all that the operator makes. It overwrites and deletes nothing that lacks it. */
 export const MANAGED_BY = "app.kubernetes.io/managed-by";
+/** The label of a namespace that the API server refuses to delete. */
+export const PROTECTED = `${GROUP}/protected`;
+/** The annotations with which Flux and Argo CD leave an object that has left the repository. */
+export const NEVER_PRUNED = {
+  "kustomize.toolkit.fluxcd.io/prune": "disabled",
+  "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+};
 
 export interface Named {
   namespace: string;

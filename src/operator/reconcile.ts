@@ -1,12 +1,14 @@
 // One pass over one object, and what its end means for the status.
 import { DavitError } from "../base/problems.ts";
 import { removeCopy } from "./credentials.ts";
-import { finalize } from "./finalize.ts";
+import { checkDeletedWithCRD } from "./deletion.ts";
+import { finalize, orphan } from "./finalize.ts";
 import { essentialsOf } from "./intent.ts";
 import { clustersPath, FINALIZER, keyOf, type Named } from "./names.ts";
 import type { Context, Pass } from "./pass.ts";
 import type { Next } from "./scheduler.ts";
-import { problemsStatus, type Status } from "./status.ts";
+import { problemsStatus, type Reason, type Status } from "./status.ts";
+import { ensureStore, moveIntoStore, storeNamespace } from "./store.ts";
 import { type DavitCluster, Subject } from "./subject.ts";
 import { restAfter, tend } from "./tend.ts";
 import { hasCode, problemsOf, verdictOf } from "./verdict.ts";
@@ -29,7 +31,15 @@ export async function reconcile(
 
   const subject = new Subject(api, object, log.child({ cluster: keyOf(named) }));
   let pass: Pass | undefined;
+  let stage: Reason = "Failed";
   try {
+    // Whatever the spec says: the keys of a suspended or mistyped cluster must outlive its namespace too.
+    await prepareStore(subject);
+    if (object.metadata.deletionTimestamp && (await checkDeletedWithCRD(api, object.metadata))) {
+      await orphan(subject, "The object is deleted with its CRD.");
+      return {};
+    }
+    stage = "InvalidSpec";
     const essentials = essentialsOf(object);
     pass = { context, subject, essentials, signal, failing: turn.failures > 0, stage: "Failed", due: Infinity };
     return { ...(await act(pass)), status: subject.status };
@@ -40,12 +50,19 @@ export async function reconcile(
     subject.note(problemsStatus(problems));
     // The API server has let this change through, so it must let it be taken back.
     if (hasCode(thrown, "field-immutable")) subject.note({ established: false });
-    const verdict = verdictOf(problems, pass?.stage ?? "InvalidSpec");
+    const verdict = verdictOf(problems, pass?.stage ?? stage);
     await subject.conclude(verdict, { trouble: true });
     // An approval or a new spec wakes the object by itself. All else may mend unseen, and is tried again sooner.
     const failed = !["InvalidSpec", "AwaitingApproval", "Protected"].includes(verdict.reason);
     return { after: pass && restAfter(pass), failed, status: subject.status };
   }
+}
+
+async function prepareStore(subject: Subject): Promise<void> {
+  await ensureStore(subject.api, subject.namespace);
+  const moved = await moveIntoStore(subject.api, subject, subject.status.id);
+  if (moved.length > 0)
+    subject.tell("KeysMoved", `The keys and backups are now in kubernetes://${storeNamespace(subject.namespace)}.`);
 }
 
 async function act(pass: Pass): Promise<Next> {

@@ -2,6 +2,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { virtualClock } from "../../test/support/clock.ts";
 import { Confined, hostingNamespace } from "./hosting.ts";
 import { operatorManifests } from "./manifests.ts";
+import { storeNamespace } from "./store.ts";
 import { secretIn, tenantEnvironment } from "./tenant.ts";
 
 test("a cluster sees the administrator's proxy and cache, and no credential", () => {
@@ -46,12 +47,33 @@ test("no two objects share a hosting namespace, and its name is always valid", (
   expect(names).toEqual(Array(4).fill(expect.stringMatching(/^[a-z][a-z0-9-]{0,61}[a-z0-9]$/)));
 });
 
-test("an operator for some namespaces that hosts nothing has no right across the cluster", () => {
+test("no two tenants share a store, whichever names they choose, and its name is always valid", () => {
+  const long = "a".repeat(62);
+  const lookalike = storeNamespace(`${long}1`).replace("davit-store-", "");
+  const names = ["a", `${long}1`, `${long}2`, lookalike].map(storeNamespace);
+  expect(new Set(names).size).toBe(4);
+  expect(names).toEqual(Array(4).fill(expect.stringMatching(/^davit-store-[a-z0-9-]{0,50}[a-z0-9]$/)));
+});
+
+test("Flux prunes neither the CRD nor a namespace of the operator's", () => {
+  const pruning = operatorManifests({ image: "i", watchNamespace: ["a"] })
+    .filter(({ kind }) => ["CustomResourceDefinition", "Namespace"].includes(kind))
+    .map(({ metadata }) => metadata.annotations["kustomize.toolkit.fluxcd.io/prune"]);
+  expect(pruning).toEqual(Array(3).fill("disabled"));
+});
+
+test("an operator for some namespaces that hosts nothing has no right across the cluster but to read its CRD", () => {
   const objects = operatorManifests({ image: "i", watchNamespace: ["a", "b"], hosted: "none", leaseDuration: 30_000 });
   const roles = objects
     .filter(({ kind }) => kind.endsWith("Role"))
     .map(({ kind, metadata }) => `${kind} ${metadata.namespace}`);
-  expect(roles).toEqual(["Role a", "Role b", "Role davit-system"]);
+  expect(roles).toEqual([
+    ...["Role a", "Role davit-store-a", "Role b", "Role davit-store-b"],
+    ...["ClusterRole undefined", "Role davit-system"],
+  ]);
+  expect(objects.find(({ kind }) => kind === "ClusterRole").rules).toMatchObject([
+    { resourceNames: ["davitclusters.davit.dev"], verbs: ["get"] },
+  ]);
   const flags = ["--watch-namespace=a", "--watch-namespace=b", "--hosted=none", "--lease-duration=30s"];
   expect(objects.at(-1).spec.template.spec.containers[0].args).toEqual(["operator", "--listen=:8080", ...flags]);
 });

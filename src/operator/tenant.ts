@@ -1,4 +1,4 @@
-// All that an object can reach: the Secrets of its namespace, and little of the operator's environment.
+// All that an object can reach: the Secrets of its namespace, that namespace's store, and little of the operator's environment.
 import { failure } from "../base/problems.ts";
 import { fromBase64 } from "../kubernetes/api.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
@@ -8,6 +8,7 @@ import { decodeRecord, encodeRecord } from "../store/record-format.ts";
 import { RECORD } from "../store/records.ts";
 import { secretsStore } from "../store/secrets.ts";
 import type { Store } from "../store/store.ts";
+import { storeNamespace } from "./store.ts";
 
 const PASSED_ON = /^((https?|no)_proxy|(HTTPS?|NO)_PROXY|PATH|XDG_CACHE_HOME|DAVIT_(ARTIFACTS|HELM))$/;
 const SECRET_NAME = /^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/;
@@ -53,11 +54,12 @@ interface Observer {
 }
 
 /**
- * The store in the object's namespace. A record that was made on a laptop, or edited by its tenant, names a folder
- * that its file may read from. Here that would be a folder of the operator's, so it is taken out.
+ * The store of the object's namespace. A record that was made on a laptop, or edited by its tenant, names a folder
+ * that its file may read from. Here that would be a folder of the operator's, so it is taken out. All other methods,
+ * the optional ones too, are the store's own.
  */
 export function tenantStore(api: Kubernetes, namespace: string, observer: Observer): Store {
-  const store = secretsStore(api, namespace);
+  const store = secretsStore(api, storeNamespace(namespace));
   const decode = (id: string, data: Uint8Array): ClusterRecord =>
     decodeRecord(data, `${id}/${RECORD} in ${store.location}`);
   return {

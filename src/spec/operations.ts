@@ -11,6 +11,7 @@ export const operator = z.strictObject({
   suspend: z.boolean().default(false).describe("Leave the cluster alone, even if its object is deleted."),
   interval: duration.default("10m").describe("How often to look for drift and unhealthy machines; 5s at the least."),
   repair: z.boolean().default(true).describe("Replace unhealthy machines."),
+  dailyBackup: z.boolean().optional().describe("Back up once a day if backup.every is not set. Default: true."),
   requireApproval: z
     .boolean()
     .default(false)
