@@ -2,7 +2,7 @@
 import { execFile, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { promisify } from "node:util";
@@ -86,6 +86,7 @@ export async function startManagement({ cheapKeys = false } = {}) {
       define: { DAVIT_VERSION: '"test"' },
     }),
   ]);
+  cpSync("src/bootstrap/programs", join(folder, "programs"), { recursive: true });
   const api = connectKubernetes({ ...server.access, clock: systemClock });
   const replicas = [];
   const run = async (file, args, env = {}) =>
