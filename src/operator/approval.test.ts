@@ -3,20 +3,20 @@ import { endApproval, requireApproval } from "./approval.ts";
 
 function heldObject() {
   const metadata = { name: "a", namespace: "n", uid: "u", generation: 1, annotations: {} };
-  const subject = { object: { metadata }, status: {}, note: (fields) => Object.assign(subject.status, fields) };
+  const object = { metadata, status: {}, setStatus: (fields) => Object.assign(object.status, fields) };
   /** A call for the plan that ends these machines. */
   const ending =
     (...names) =>
     () =>
-      requireApproval(subject, {
+      requireApproval(object, {
         hash: names.join(),
         changes: names.map((name) => ({ kind: "machine", name, destructive: true })),
       });
   function approve(ask) {
     expect(ask).toThrow("would replace or delete");
-    metadata.annotations = { "davit.dev/approve": subject.status.plan.hash };
+    metadata.annotations = { "davit.dev/approve": object.status.plan.hash };
   }
-  return { subject, metadata, ending, approve };
+  return { object, metadata, ending, approve };
 }
 
 test("an approval covers what is left of its plan, and nothing beyond", () => {
@@ -50,9 +50,9 @@ test.each([
 });
 
 test("an annotation that stays behind does not approve the same loss again", () => {
-  const { subject, ending, approve } = heldObject();
+  const { object, ending, approve } = heldObject();
   approve(ending("a"));
   ending("a")();
-  endApproval(subject);
+  endApproval(object);
   expect(ending("a")).toThrow("would replace or delete machine a");
 });

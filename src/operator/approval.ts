@@ -4,18 +4,18 @@ import { listed } from "../base/suggest.ts";
 import { losses } from "../cluster/changes.ts";
 import type { Plan } from "../cluster/results.ts";
 import { APPROVE, SINGULAR } from "./names.ts";
-import type { Subject } from "./subject.ts";
+import type { ClusterObject } from "./object.ts";
 
 /**
  * Throws unless the plan may go ahead. The hash changes as the work advances, and a rollout may need a repair on its
  * way, so the status keeps all that was approved until the work is done or the annotation is taken off.
  */
 export function requireApproval(
-  subject: Pick<Subject, "object" | "status" | "note">,
+  object: Pick<ClusterObject, "metadata" | "status" | "setStatus">,
   plan: Pick<Plan, "hash" | "changes">,
 ): void {
-  const { name, namespace, annotations, generation, uid } = subject.object.metadata;
-  const { approval, approvalsEnded = 0 } = subject.status;
+  const { name, namespace, annotations, generation, uid } = object.metadata;
+  const { approval, approvalsEnded = 0 } = object.status;
   const named = annotations?.[APPROVE]?.trim();
   const granted = named && approval?.generation === generation ? approval.losses : [];
   const lost = losses(plan.changes);
@@ -27,7 +27,7 @@ export function requireApproval(
     .digest("hex")
     .slice(0, 12);
   const approved = named === hash;
-  subject.note({
+  object.setStatus({
     plan: { hash, losses: lost, approved },
     approval: { generation, losses: approved ? [...new Set([...granted, ...lost])] : granted },
   });
@@ -38,7 +38,7 @@ export function requireApproval(
 }
 
 /** For when the work is done. */
-export function endApproval(subject: Pick<Subject, "status" | "note">): void {
-  const { approval, approvalsEnded = 0 } = subject.status;
-  subject.note({ plan: undefined, approval: undefined, ...(approval && { approvalsEnded: approvalsEnded + 1 }) });
+export function endApproval(object: Pick<ClusterObject, "status" | "setStatus">): void {
+  const { approval, approvalsEnded = 0 } = object.status;
+  object.setStatus({ plan: undefined, approval: undefined, ...(approval && { approvalsEnded: approvalsEnded + 1 }) });
 }

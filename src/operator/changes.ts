@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import type { WatchEvent } from "../kubernetes/listing.ts";
 import { keyOf } from "./names.ts";
-import type { DavitCluster } from "./subject.ts";
+import type { DavitCluster } from "./object.ts";
 
 export interface Wake {
   key: string;

@@ -6,9 +6,9 @@ import type { Kubernetes } from "../kubernetes/connect.ts";
 import { type CloudConfig, cloudConfigFromText } from "../openstack/config.ts";
 import type { Essentials } from "./intent.ts";
 import { FINALIZER, type Named } from "./names.ts";
+import type { ClusterObject } from "./object.ts";
 import { type Place, readOwned, removeOwned, writeOwned } from "./owned.ts";
-import type { Subject } from "./subject.ts";
-import { secretIn } from "./tenant.ts";
+import { fetchSecret } from "./tenant.ts";
 
 type Written = Parameters<typeof cloudConfigFromText>[0];
 
@@ -22,7 +22,7 @@ export interface Credentials {
 const copyOf = ({ namespace, name }: Named): Place => ({ resource: "secrets", namespace, name: `${name}-davit-login` });
 
 export async function readCredentials(
-  { api, namespace }: Subject,
+  { api, namespace }: ClusterObject,
   { credentialsRef, cloud, region }: Essentials,
 ): Promise<Credentials> {
   if (!credentialsRef) {
@@ -31,7 +31,7 @@ export async function readCredentials(
       path: ["spec", "credentialsRef"],
     });
   }
-  const values = await secretIn(api, namespace, credentialsRef.name, "clouds.yaml");
+  const values = await fetchSecret(api, namespace, credentialsRef.name, "clouds.yaml");
   return credentialsFrom(namespace, {
     cloudsYaml: values.get("clouds.yaml") ?? "",
     cacert: values.get("cacert"),
@@ -41,18 +41,18 @@ export async function readCredentials(
 }
 
 /** Its finalizer holds the copy when the whole namespace is deleted. */
-export function keepCopy(subject: Subject, { written }: Credentials): Promise<void> {
+export function keepCopy(object: ClusterObject, { written }: Credentials): Promise<void> {
   const data = Object.entries(written).flatMap(([key, value]) => (value ? [[key, toBase64(value)]] : []));
-  return writeOwned(subject, copyOf(subject), { data: Object.fromEntries(data), finalizers: [FINALIZER] });
+  return writeOwned(object, copyOf(object), { data: Object.fromEntries(data), finalizers: [FINALIZER] });
 }
 
-export async function readCopy(subject: Subject): Promise<Credentials | undefined> {
-  const { data } = (await readOwned(subject.api, copyOf(subject))) ?? {};
+export async function readCopy(object: ClusterObject): Promise<Credentials | undefined> {
+  const { data } = (await readOwned(object.api, copyOf(object))) ?? {};
   if (!data) return undefined;
   const [cloudsYaml = "", cacert, cloud, region] = [data.cloudsYaml, data.cacert, data.cloud, data.region].map(
     (value) => value && fromBase64(value),
   );
-  return credentialsFrom(subject.namespace, { cloudsYaml, cacert, cloud, region });
+  return credentialsFrom(object.namespace, { cloudsYaml, cacert, cloud, region });
 }
 
 export function removeCopy(api: Kubernetes, object: Named): Promise<void> {

@@ -1,4 +1,5 @@
 import { type Clock, SECOND } from "../base/clock.ts";
+import { poll } from "../base/poll.ts";
 import type { Metadata } from "../kubernetes/api.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
 import { ignoring } from "../kubernetes/errors.ts";
@@ -51,11 +52,8 @@ export class Election {
 
   /** Waits to become the leader. */
   async win(signal: AbortSignal): Promise<Term> {
-    for (; ; await this.#clock.sleep(this.#period, signal)) {
-      signal.throwIfAborted();
-      const lease = await this.#round();
-      if (lease) return this.#term(lease);
-    }
+    signal.throwIfAborted();
+    return this.#term(await poll({ clock: this.#clock, signal }, { every: this.#period }, () => this.#round()));
   }
 
   #term({ metadata }: Lease): Term {

@@ -67,7 +67,7 @@ export class Confined extends Kubernetes {
       "kubernetes-object-not-found",
       `${path} is outside the namespace of this cluster's controller.`,
       {
-        hint: "The operator makes that namespace at its next pass.",
+        hint: "The operator makes that namespace at its next reconciliation.",
         status: 404,
       },
     );
@@ -89,7 +89,7 @@ export async function ensureHosting(api: Kubernetes, object: Named, level: Setti
   else await api.create("/api/v1/namespaces", { metadata: { name, labels, annotations: { [OBJECT]: keyOf(object) } } });
 }
 
-export async function hostsController(api: Kubernetes, object: Named): Promise<boolean> {
+export async function checkForController(api: Kubernetes, object: Named): Promise<boolean> {
   return Boolean(await api.get(`/apis/apps/v1/namespaces/${hostingNamespace(object)}/deployments/${CONTROLLER}`));
 }
 

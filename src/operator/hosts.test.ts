@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { hostPolicy, judgedProxy } from "./hosts.ts";
+import { checkProxy, hostPolicy } from "./hosts.ts";
 
 const policy = (allowHost = [], denyHost = []) => hostPolicy({ allowHost, denyHost });
 
@@ -45,7 +45,7 @@ test.each([[["https://example.com"]], [["10.0.0.0/33"]], [["10.0.0"]], [["exampl
 );
 
 test("a tenant's proxy is judged by every address of its name, and is then held to one", async () => {
-  const judge = (url, ...addresses) => judgedProxy(url, policy(), async () => addresses);
+  const judge = (url, ...addresses) => checkProxy(url, policy(), async () => addresses);
   expect(await judge("http://me:pw@proxy.example:3128", "2001:db8::1", "203.0.113.5")).toBe(
     "http://me:pw@203.0.113.5:3128/",
   );

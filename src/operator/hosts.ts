@@ -44,7 +44,7 @@ export function hostPolicy({ allowHost, denyHost }: Pick<Settings, "allowHost" |
  * Judges a tenant's `cluster_proxy`, which the clients would trust, and puts the judged address in place of its name
  * so that the name cannot change its answer. Under https the name stays, and its certificate holds it to that.
  */
-export async function judgedProxy(proxy: string, allow: AllowHost, resolve = addressesOf): Promise<string> {
+export async function checkProxy(proxy: string, allow: AllowHost, resolve = resolveAddresses): Promise<string> {
   const url = new URL(proxy);
   const host = plain(url.hostname);
   const addresses = isIP(host) || !allow(host) ? [host] : await resolve(host);
@@ -65,7 +65,7 @@ export async function judgedProxy(proxy: string, allow: AllowHost, resolve = add
   return url.href;
 }
 
-async function addressesOf(name: string): Promise<string[]> {
+async function resolveAddresses(name: string): Promise<string[]> {
   return (await lookup(name, { all: true }).catch(() => [])).map(({ address }) => address);
 }
 

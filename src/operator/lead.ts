@@ -1,7 +1,8 @@
-// One term as leader: watches the objects and runs their passes.
+// One term as leader: watches the objects and runs their reconciliations.
 import { setMaxListeners } from "node:events";
 import { SECOND } from "../base/clock.ts";
 import { link } from "../base/node20.ts";
+import { poll } from "../base/poll.ts";
 import { messageOf } from "../base/problems.ts";
 import { connectKubernetes } from "../kubernetes/connect.ts";
 import { Changes } from "./changes.ts";
@@ -10,17 +11,17 @@ import type { Term } from "./election.ts";
 import type { Health } from "./health.ts";
 import type { Metrics } from "./metrics.ts";
 import { clustersPath } from "./names.ts";
-import type { Context } from "./pass.ts";
+import type { DavitCluster } from "./object.ts";
 import { reconcile } from "./reconcile.ts";
-import { type Next, Scheduler } from "./scheduler.ts";
+import type { Manager } from "./reconciliation.ts";
+import { type Requeue, Scheduler } from "./scheduler.ts";
 import { Slots } from "./slots.ts";
-import type { DavitCluster } from "./subject.ts";
 
 /** After SIGTERM, for requests under way to end and for the clouds' leases to be given back. */
 const GRACE = 10 * SECOND;
 const WATCH_AGAIN = 5 * SECOND;
 
-export interface Replica extends Pick<Context, "access" | "settings" | "env" | "allowHost" | "log"> {
+export interface Replica extends Pick<Manager, "access" | "settings" | "env" | "allowHost" | "log"> {
   health: Health;
   metrics: Metrics;
 }
@@ -29,7 +30,7 @@ export interface Replica extends Pick<Context, "access" | "settings" | "env" | "
 export async function lead(replica: Replica, term: Term, stop: AbortSignal): Promise<void> {
   const { settings, env, allowHost, metrics } = replica;
   const { clock } = replica.access;
-  // Passes stop first. Their connections outlive them by the grace, but never outlive the term.
+  // Reconciliations stop first. Their connections outlive them by the grace, but never outlive the term.
   const working = link([stop, term.lost]);
   const connections = link([term.lost]);
   setMaxListeners(0, working.signal, connections.signal);
@@ -37,7 +38,7 @@ export async function lead(replica: Replica, term: Term, stop: AbortSignal): Pro
   const guarded = { clock, signal: connections.signal, beforeWrite: term.assert };
   const access = { ...replica.access, ...guarded };
   const { requestsPerSecond, concurrency, watchNamespace } = settings;
-  const context: Context = {
+  const manager: Manager = {
     ...replica,
     access,
     api: connectKubernetes(access),
@@ -45,31 +46,31 @@ export async function lead(replica: Replica, term: Term, stop: AbortSignal): Pro
     clouds: new Clouds({ ...guarded, env, allowHost, requestsPerSecond, onRequest: (trace) => metrics.request(trace) }),
     slots: new Slots(concurrency),
   };
-  metrics.leading(context.slots);
-  const scheduler = new Scheduler(clock, working.signal, (key, turn) => observedPass(context, metrics, key, turn));
+  metrics.leading(manager.slots);
+  const scheduler = new Scheduler(clock, working.signal, (key, turn) => measuredReconcile(manager, metrics, key, turn));
   const scopes = watchNamespace.length > 0 ? [...new Set(watchNamespace)] : [undefined];
   await Promise.all(
-    scopes.map((scope) => follow(context, replica.health, clustersPath(scope), scheduler, working.signal)),
+    scopes.map((scope) => follow(manager, replica.health, clustersPath(scope), scheduler, working.signal)),
   );
 
   await Promise.race([scheduler.stopped(), clock.sleep(GRACE, connections.signal).catch(() => {})]);
   connections.abort(new Error("The operator is stopping."));
   await scheduler.stopped();
-  await Promise.all([context.api.close(), context.clouds.close()]);
+  await Promise.all([manager.api.close(), manager.clouds.close()]);
   metrics.leading(undefined);
   working.release();
   connections.release();
 }
 
 async function follow(
-  { api }: Context,
+  { api }: Manager,
   health: Health,
   path: string,
   scheduler: Scheduler,
   signal: AbortSignal,
 ): Promise<void> {
   const changes = new Changes();
-  while (!signal.aborted) {
+  await poll({ clock: api.clock, signal }, { every: WATCH_AGAIN }, async () => {
     try {
       for await (const event of api.watch<DavitCluster>(path, { signal })) {
         health.report(path);
@@ -77,24 +78,26 @@ async function follow(
       }
     } catch (thrown) {
       health.report(path, thrown);
-      await api.clock.sleep(WATCH_AGAIN, signal).catch(() => {});
     }
-  }
+    return signal.aborted;
+  }).catch((thrown) => {
+    if (!signal.aborted) throw thrown;
+  });
   health.report(path);
 }
 
-async function observedPass(
-  context: Context,
+async function measuredReconcile(
+  manager: Manager,
   metrics: Metrics,
   key: string,
   turn: Parameters<typeof reconcile>[2],
-): Promise<Next> {
-  const { api, log } = context;
+): Promise<Requeue> {
+  const { api, log } = manager;
   const [namespace = "", name = ""] = key.split("/");
   const start = api.clock.now();
-  let result: Parameters<Metrics["pass"]>[0] = "failure";
+  let result: Parameters<Metrics["reconciled"]>[0] = "failure";
   try {
-    const { status, ...next } = await reconcile(context, { namespace, name }, turn);
+    const { status, ...next } = await reconcile(manager, { namespace, name }, turn);
     metrics.cluster({ namespace, name }, status);
     if (!next.failed) result = "success";
     return next;
@@ -104,7 +107,7 @@ async function observedPass(
     return { failed: true };
   } finally {
     const milliseconds = api.clock.now() - start;
-    metrics.pass(result, milliseconds);
-    log.debug({ cluster: key, result, milliseconds }, "A pass has ended.");
+    metrics.reconciled(result, milliseconds);
+    log.debug({ cluster: key, result, milliseconds }, "A reconciliation has ended.");
   }
 }

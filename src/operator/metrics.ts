@@ -9,9 +9,9 @@ export class Metrics {
   /** Set while this replica leads. */
   #slots: Slots | undefined;
   readonly #clusters = new Map<string, Named & Pick<Status, "conditions" | "lastBackup">>();
-  readonly #passes = new Histogram({
+  readonly #durations = new Histogram({
     name: "davit_pass_duration_seconds",
-    help: "Passes over clusters, with their wait for a slot.",
+    help: "Reconciliations of clusters, with their wait for a slot.",
     labelNames: ["result"],
     buckets: [0.25, 1, 5, 15, 60, 300, 900, 3600],
     registers: [this.registry],
@@ -26,12 +26,12 @@ export class Metrics {
   constructor() {
     collectDefaultMetrics({ register: this.registry });
     this.#gauge("davit_leader", "1 on the replica that leads.", [], () => [[{}, this.#slots ? 1 : 0]]);
-    this.#gauge("davit_passes", "Passes that are running, or waiting for a slot.", ["state"], () =>
+    this.#gauge("davit_passes", "Reconciliations that are running, or waiting for a slot.", ["state"], () =>
       Object.entries(this.#slots?.counts ?? {}).map(([state, count]) => [{ state }, count]),
     );
     this.#gauge(
       "davit_cluster_ready",
-      "1 if the cluster's last pass left it Ready.",
+      "1 if the cluster's last reconciliation left it Ready.",
       ["namespace", "name", "reason"],
       () =>
         [...this.#clusters.values()].flatMap(({ namespace, name, conditions: [ready] = [] }) =>
@@ -60,8 +60,8 @@ export class Metrics {
     else this.#clusters.delete(keyOf(named));
   }
 
-  pass(result: "success" | "failure" | "interrupted", milliseconds: number): void {
-    this.#passes.observe({ result }, milliseconds / 1000);
+  reconciled(result: "success" | "failure" | "interrupted", milliseconds: number): void {
+    this.#durations.observe({ result }, milliseconds / 1000);
   }
 
   request({ service, method, status }: Trace): void {

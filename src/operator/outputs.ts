@@ -8,8 +8,8 @@ import { toBase64 } from "../kubernetes/api.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
 import { kubeconfig } from "../lifecycle/kubeconfig.ts";
 import { GROUP, type Named } from "./names.ts";
+import type { ClusterObject } from "./object.ts";
 import { type Place, readOwned, removeOwned, writeOwned } from "./owned.ts";
-import type { Subject } from "./subject.ts";
 
 const LIFETIME = 14 * DAY;
 const EXPIRES = `${GROUP}/expires`;
@@ -53,16 +53,16 @@ function outputValues(name: string, id: string, topology: Topology): Record<stri
   return Object.fromEntries([...Object.entries(values), ...groups].map(([key, value]) => [key, value ?? ""]));
 }
 
-export function publishOutputs(subject: Subject, topology: Topology): Promise<void> {
-  return writeOwned(subject, outputsOf(subject), {
+export function publishOutputs(object: ClusterObject, topology: Topology): Promise<void> {
+  return writeOwned(object, outputsOf(object), {
     labels,
-    data: outputValues(subject.name, subject.status.id ?? "", topology),
+    data: outputValues(object.name, object.status.id ?? "", topology),
   });
 }
 
 /** Renews it halfway through its life, and when it was changed or leads elsewhere. Returns when that is next due. */
-export async function publishKubeconfig(subject: Subject, options: Options): Promise<number> {
-  const { api, name, status } = subject;
+export async function publishKubeconfig(object: ClusterObject, options: Options): Promise<number> {
+  const { api, name, status } = object;
   const facts = [status.id, status.endpoint?.url, options.connection?.config.clusterProxy];
   const checksum = (value = ""): string =>
     createHash("sha256")
@@ -70,19 +70,19 @@ export async function publishKubeconfig(subject: Subject, options: Options): Pro
       .digest("hex");
   const dueAt = (expires = ""): number => Date.parse(expires) - LIFETIME / 2;
 
-  const found = await readOwned(api, kubeconfigOf(subject));
+  const found = await readOwned(api, kubeconfigOf(object));
   const noted = found?.metadata.annotations ?? {};
   if (noted[CHECKSUM] === checksum(found?.data?.value) && dueAt(noted[EXPIRES]) > api.clock.now())
     return dueAt(noted[EXPIRES]);
 
   const { kubeconfig: text, expires } = await kubeconfig(name, { ...options, ttl: LIFETIME });
   const value = toBase64(text.reveal());
-  await writeOwned(subject, kubeconfigOf(subject), {
+  await writeOwned(object, kubeconfigOf(object), {
     labels,
     data: { value },
     annotations: { [EXPIRES]: expires, [CHECKSUM]: checksum(value) },
   });
-  subject.tell("KubeconfigIssued", `The Secret ${name}-kubeconfig is good until ${expires}.`);
+  object.recordEvent("KubeconfigIssued", `The Secret ${name}-kubeconfig is good until ${expires}.`);
   return dueAt(expires);
 }
 

@@ -5,7 +5,7 @@ import type { Metadata } from "../kubernetes/api.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
 import { ignoring } from "../kubernetes/errors.ts";
 import { MANAGED_BY, type Named, OPERATOR } from "./names.ts";
-import type { Subject } from "./subject.ts";
+import type { ClusterObject } from "./object.ts";
 
 export interface Place extends Named {
   resource: "secrets" | "configmaps";
@@ -35,7 +35,7 @@ export async function readOwned(api: Kubernetes, place: Place): Promise<Owned | 
 
 /** Writes only if the data differs, and keeps the labels and annotations that others have added. */
 export async function writeOwned(
-  { api, reference }: Subject,
+  { api, reference }: ClusterObject,
   place: Place,
   { data, labels, annotations, finalizers }: Content,
 ): Promise<void> {

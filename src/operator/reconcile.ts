@@ -1,79 +1,91 @@
-// One pass over one object, and what its end means for the status.
+// Reconciles one object, and says what the result means for the status.
 import { DavitError } from "../base/problems.ts";
 import { removeCopy } from "./credentials.ts";
 import { checkDeletedWithCRD } from "./deletion.ts";
 import { finalize, orphan } from "./finalize.ts";
 import { essentialsOf } from "./intent.ts";
 import { clustersPath, FINALIZER, keyOf, type Named } from "./names.ts";
-import type { Context, Pass } from "./pass.ts";
-import type { Next } from "./scheduler.ts";
+import { ClusterObject, type DavitCluster } from "./object.ts";
+import { hasCode, problemsOf, readinessOf } from "./reasons.ts";
+import { reconcileNormal, requeueAfter } from "./reconcile-normal.ts";
+import type { Manager, Reconciliation } from "./reconciliation.ts";
+import type { Requeue } from "./scheduler.ts";
 import { problemsStatus, type Reason, type Status } from "./status.ts";
 import { ensureStore, moveIntoStore, storeNamespace } from "./store.ts";
-import { type DavitCluster, Subject } from "./subject.ts";
-import { restAfter, tend } from "./tend.ts";
-import { hasCode, problemsOf, verdictOf } from "./verdict.ts";
 
 /** `status` is not set once the object has gone. */
 export async function reconcile(
-  context: Context,
+  manager: Manager,
   named: Named,
   turn: { signal: AbortSignal; failures: number },
-): Promise<Next & { status?: Status }> {
-  const { api, log } = context;
+): Promise<Requeue & { status?: Status }> {
+  const { api, log } = manager;
   const { signal } = turn;
-  // Read anew, since the watch may not have shown the last pass's own status yet.
-  const object = await api.get<DavitCluster>(`${clustersPath(named.namespace)}/${named.name}`, { signal });
-  if (!object || (object.metadata.deletionTimestamp && !object.metadata.finalizers?.includes(FINALIZER))) {
+  // Read anew, since the watch may not have shown the last reconciliation's own status yet.
+  const found = await api.get<DavitCluster>(`${clustersPath(named.namespace)}/${named.name}`, { signal });
+  if (!found || (found.metadata.deletionTimestamp && !found.metadata.finalizers?.includes(FINALIZER))) {
     // If someone took the finalizer off by hand, the copy's own would block the namespace for ever.
     await removeCopy(api, named);
     return {};
   }
 
-  const subject = new Subject(api, object, log.child({ cluster: keyOf(named) }));
-  let pass: Pass | undefined;
+  const object = new ClusterObject(api, found, log.child({ cluster: keyOf(named) }));
+  let reconciliation: Reconciliation | undefined;
   let stage: Reason = "Failed";
   try {
     // Whatever the spec says: the keys of a suspended or mistyped cluster must outlive its namespace too.
-    await prepareStore(subject);
+    await prepareStore(object);
     if (object.metadata.deletionTimestamp && (await checkDeletedWithCRD(api, object.metadata))) {
-      await orphan(subject, "The object is deleted with its CRD.");
+      await orphan(object, "The object is deleted with its CRD.");
       return {};
     }
     stage = "InvalidSpec";
     const essentials = essentialsOf(object);
-    pass = { context, subject, essentials, signal, failing: turn.failures > 0, stage: "Failed", due: Infinity };
-    return { ...(await act(pass)), status: subject.status };
+    reconciliation = {
+      manager,
+      object,
+      essentials,
+      signal,
+      failing: turn.failures > 0,
+      stage: "Failed",
+      due: Infinity,
+    };
+    return { ...(await act(reconciliation)), status: object.status };
   } catch (thrown) {
     signal.throwIfAborted();
-    if (!(thrown instanceof DavitError)) subject.log.error({ stack: (thrown as Error).stack }, "A pass met a bug.");
+    if (!(thrown instanceof DavitError))
+      object.log.error({ stack: (thrown as Error).stack }, "A reconciliation met a bug.");
     const problems = problemsOf(thrown);
-    subject.note(problemsStatus(problems));
+    object.setStatus(problemsStatus(problems));
     // The API server has let this change through, so it must let it be taken back.
-    if (hasCode(thrown, "field-immutable")) subject.note({ established: false });
-    const verdict = verdictOf(problems, pass?.stage ?? stage);
-    await subject.conclude(verdict, { trouble: true });
-    // An approval or a new spec wakes the object by itself. All else may mend unseen, and is tried again sooner.
-    const failed = !["InvalidSpec", "AwaitingApproval", "Protected"].includes(verdict.reason);
-    return { after: pass && restAfter(pass), failed, status: subject.status };
+    if (hasCode(thrown, "field-immutable")) object.setStatus({ established: false });
+    const readiness = readinessOf(problems, reconciliation?.stage ?? stage);
+    await object.setConditions(readiness, { trouble: true });
+    // An approval or a new spec wakes the object by itself. All else may be fixed unseen, and is tried again sooner.
+    const failed = !["InvalidSpec", "AwaitingApproval", "Protected"].includes(readiness.reason);
+    return { after: reconciliation && requeueAfter(reconciliation), failed, status: object.status };
   }
 }
 
-async function prepareStore(subject: Subject): Promise<void> {
-  await ensureStore(subject.api, subject.namespace);
-  const moved = await moveIntoStore(subject.api, subject, subject.status.id);
+async function prepareStore(object: ClusterObject): Promise<void> {
+  await ensureStore(object.api, object.namespace);
+  const moved = await moveIntoStore(object.api, object, object.status.id);
   if (moved.length > 0)
-    subject.tell("KeysMoved", `The keys and backups are now in kubernetes://${storeNamespace(subject.namespace)}.`);
+    object.recordEvent(
+      "KeysMoved",
+      `The keys and backups are now in kubernetes://${storeNamespace(object.namespace)}.`,
+    );
 }
 
-async function act(pass: Pass): Promise<Next> {
-  const { subject, essentials } = pass;
+async function act(reconciliation: Reconciliation): Promise<Requeue> {
+  const { object, essentials } = reconciliation;
   const { suspend, deletionPolicy } = essentials.operator;
-  const deleting = subject.object.metadata.deletionTimestamp !== undefined;
-  const needsNoCloud = deleting && (deletionPolicy === "orphan" || !subject.status.cloud);
+  const deleting = object.metadata.deletionTimestamp !== undefined;
+  const needsNoCloud = deleting && (deletionPolicy === "orphan" || !object.status.cloud);
   if (suspend && !needsNoCloud) {
     const message = `The operator leaves the cluster alone${deleting ? ", and destroys it once it is resumed" : ""}.`;
-    await subject.conclude({ reason: "Suspended", message });
-  } else if (deleting) await finalize(pass);
-  else return tend(pass);
+    await object.setConditions({ reason: "Suspended", message });
+  } else if (deleting) await finalize(reconciliation);
+  else return reconcileNormal(reconciliation);
   return {};
 }

@@ -8,48 +8,48 @@ const LONGEST_RETRY = 10 * MINUTE;
 const LONGEST_WAIT = 24 * 60 * MINUTE;
 const JITTER = 0.1;
 
-/** What a pass asks for. With no `after`, the next one waits until it is woken. */
-export interface Next {
+/** What a reconciliation asks for. With no `after`, the next one waits until it is woken. */
+export interface Requeue {
   after?: number;
   failed?: boolean;
 }
 
-type Pass = (key: string, turn: { signal: AbortSignal; failures: number }) => Promise<Next>;
+type Reconcile = (key: string, turn: { signal: AbortSignal; failures: number }) => Promise<Requeue>;
 
 interface Loop {
-  /** Cuts the wait short. Aborted during a pass, it means that another follows at once. */
+  /** Cuts the wait short. Aborted during a reconciliation, it means that another follows at once. */
   waking: AbortController;
-  passing: AbortController;
+  reconciling: AbortController;
   done: Promise<void>;
 }
 
-/** One loop for each key, so passes of one cluster never overlap and those of different clusters never wait here. */
+/** One loop for each key, so one cluster is never reconciled twice at once, and none waits here for another. */
 export class Scheduler {
   readonly #loops = new Map<string, Loop>();
   readonly #clock: Clock;
   readonly #signal: AbortSignal;
-  readonly #pass: Pass;
+  readonly #reconcile: Reconcile;
 
-  constructor(clock: Clock, signal: AbortSignal, pass: Pass) {
+  constructor(clock: Clock, signal: AbortSignal, reconcile: Reconcile) {
     this.#clock = clock;
     this.#signal = signal;
-    this.#pass = pass;
+    this.#reconcile = reconcile;
   }
 
-  /** With `interrupt`, a pass that is under way works towards something that is no longer wanted. */
+  /** With `interrupt`, a reconciliation that is under way works towards something that is no longer wanted. */
   wake(key: string, { interrupt = false } = {}): void {
     const running = this.#loops.get(key);
     if (running) {
       running.waking.abort();
-      if (interrupt) running.passing.abort(new Error("The object has changed."));
+      if (interrupt) running.reconciling.abort(new Error("The object has changed."));
       return;
     }
-    const loop = { waking: new AbortController(), passing: new AbortController(), done: Promise.resolve() };
+    const loop = { waking: new AbortController(), reconciling: new AbortController(), done: Promise.resolve() };
     this.#loops.set(key, loop);
     loop.done = this.#run(key, loop);
   }
 
-  /** Resolves once the signal has aborted and every pass has ended. */
+  /** Resolves once the signal has aborted and every reconciliation has ended. */
   async stopped(): Promise<void> {
     await Promise.all([...this.#loops.values()].map(({ done }) => done));
   }
@@ -57,9 +57,9 @@ export class Scheduler {
   async #run(key: string, loop: Loop): Promise<void> {
     for (let failures = 0; !this.#signal.aborted; ) {
       loop.waking = new AbortController();
-      loop.passing = new AbortController();
-      const next = await this.#until(loop.passing, (signal) => this.#pass(key, { signal, failures }));
-      if (loop.passing.signal.aborted) continue;
+      loop.reconciling = new AbortController();
+      const next = await this.#until(loop.reconciling, (signal) => this.#reconcile(key, { signal, failures }));
+      if (loop.reconciling.signal.aborted) continue;
       const { after, failed } = next ?? { failed: true };
       failures = failed ? failures + 1 : 0;
       if (loop.waking.signal.aborted) continue;

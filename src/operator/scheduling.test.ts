@@ -26,7 +26,7 @@ test("jitter takes up to a tenth off, and no wait overflows a timer", () => {
   expect(waitFor(Infinity, 0)).toBeLessThan(2 ** 31);
 });
 
-test("changes during a pass interrupt it and give one more, never two at once", async () => {
+test("changes during a reconciliation interrupt it and give one more, never two at once", async () => {
   const story = [];
   const scheduler = new Scheduler(virtualClock(), new AbortController().signal, async (_, { signal }) => {
     story.push("start");
@@ -52,7 +52,7 @@ test("a failure counts even if the object was woken meanwhile", async () => {
   expect(seen).toEqual([0, 1, 2]);
 });
 
-/** Each letter asks for one of eight slots on that cloud and never ends. A capital's last pass failed. */
+/** Each letter asks for one of eight slots on that cloud and never ends. A capital's last reconciliation failed. */
 test.each([
   ["clouds that hang leave room for another", { one: "aaaaaa", two: "bbbb", three: "cd" }, "aaaabbcd"],
   ["a dead cloud leaves room in its own namespace", { one: "aaaaaab" }, "aaaab"],

@@ -1,11 +1,11 @@
 interface Claim {
   cloud: string;
   namespace: string;
-  /** Whether the cluster's last pass failed. */
+  /** Whether the cluster's last reconciliation failed. */
   failing: boolean;
 }
 
-/** Bounds the passes under way, and shares the slots so that passes that hang leave room for the others. */
+/** Bounds the reconciliations under way, and shares the slots so that those that hang leave room for the others. */
 export class Slots {
   readonly #total: number;
   readonly #running = new Set<Claim>();

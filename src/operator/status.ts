@@ -77,13 +77,13 @@ const REASONS = {
 
 export type Reason = keyof typeof REASONS;
 
-export interface Verdict {
+export interface Readiness {
   reason: Reason;
   message: string;
 }
 
 /** As kstatus has it, Reconciling and Stalled are there only while they are true, and never together. */
-export function withVerdict(status: Status, { reason, message }: Verdict, generation: number, now: number): Status {
+export function withReadiness(status: Status, { reason, message }: Readiness, generation: number, now: number): Status {
   const state = REASONS[reason];
   const before = (type: string): z.infer<typeof condition> | undefined =>
     status.conditions?.find((each) => each.type === type);
@@ -139,7 +139,7 @@ export function timestamp(time: number): string {
 /** A cloud's words can be of any length, and an object's cannot. */
 export function clipped(text: string): string {
   const short = text.length > LONGEST_MESSAGE ? `${text.slice(0, LONGEST_MESSAGE - 3)}...` : text;
-  // Half a surrogate pair would come back from the API server changed, and so be written again at every pass.
+  // Half a surrogate pair would come back from the API server changed, and so be written again at every reconciliation.
   return Buffer.from(short).toString();
 }
 

@@ -3,7 +3,7 @@ import { virtualClock } from "../../test/support/clock.ts";
 import { Confined, hostingNamespace } from "./hosting.ts";
 import { operatorManifests } from "./manifests.ts";
 import { storeNamespace } from "./store.ts";
-import { secretIn, tenantEnvironment } from "./tenant.ts";
+import { fetchSecret, tenantEnvironment } from "./tenant.ts";
 
 test("a cluster sees the administrator's proxy and cache, and no credential", () => {
   const kept = { HTTPS_PROXY: "http://proxy", no_proxy: "a", DAVIT_ARTIFACTS: "/a" };
@@ -13,7 +13,7 @@ test("a cluster sees the administrator's proxy and cache, and no credential", ()
 
 test("a service account's token is not handed to a cluster", async () => {
   const api = { get: async () => ({ type: "kubernetes.io/service-account-token", data: { token: "YQ==" } }) };
-  await expect(secretIn(api, "n", "a", "token")).rejects.toMatchObject({ code: "secret-not-allowed" });
+  await expect(fetchSecret(api, "n", "a", "token")).rejects.toMatchObject({ code: "secret-not-allowed" });
 });
 
 test("the hosting connection reaches one namespace, and cannot delete even that", async () => {

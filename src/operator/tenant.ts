@@ -1,4 +1,4 @@
-// All that an object can reach: the Secrets of its namespace, that namespace's store, and little of the operator's environment.
+// All that an object can reach: its namespace's Secrets and store, and little of the operator's environment.
 import { failure } from "../base/problems.ts";
 import { fromBase64 } from "../kubernetes/api.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
@@ -19,7 +19,7 @@ export function tenantEnvironment(env: Environment): Environment {
 }
 
 /** Throws unless it has the key `needed`. */
-export async function secretIn(
+export async function fetchSecret(
   api: Kubernetes,
   namespace: string,
   name: string,

@@ -5,7 +5,7 @@ import type { Kubernetes } from "../kubernetes/connect.ts";
 import { ignoring } from "../kubernetes/errors.ts";
 import { API_VERSION, KIND } from "../spec/cluster.ts";
 import { clustersPath, FINALIZER, type Named, OPERATOR } from "./names.ts";
-import { clipped, type Status, timestamp, type Verdict, withVerdict } from "./status.ts";
+import { clipped, type Readiness, type Status, timestamp, withReadiness } from "./status.ts";
 
 export interface DavitCluster {
   metadata: Metadata & Named & { uid: string; generation: number; finalizers?: string[] };
@@ -13,11 +13,13 @@ export interface DavitCluster {
   status?: Status;
 }
 
-/** One object during one pass: its status, its Events and its finalizer. Nothing here writes to its spec. */
-export class Subject implements Named {
+/** One object during one reconciliation: its status, its Events and its finalizer. Nothing here writes to its spec. */
+export class ClusterObject implements Named {
   readonly namespace: string;
   readonly name: string;
-  readonly object: DavitCluster;
+  /** As they were read. */
+  readonly metadata: DavitCluster["metadata"];
+  readonly spec: DavitCluster["spec"];
   readonly api: Kubernetes;
   readonly log: Logger;
   /** As it will be written. */
@@ -27,40 +29,41 @@ export class Subject implements Named {
 
   constructor(api: Kubernetes, object: DavitCluster, log: Logger) {
     ({ namespace: this.namespace, name: this.name } = object.metadata);
-    this.object = object;
+    this.metadata = object.metadata;
+    this.spec = object.spec;
     this.api = api;
     this.log = log;
     this.status = this.#written = object.status ?? {};
   }
 
   get reference(): object {
-    return { apiVersion: API_VERSION, kind: KIND, name: this.name, uid: this.object.metadata.uid };
+    return { apiVersion: API_VERSION, kind: KIND, name: this.name, uid: this.metadata.uid };
   }
 
   get #path(): string {
     return `${clustersPath(this.namespace)}/${this.name}`;
   }
 
-  note(fields: Status): void {
+  setStatus(fields: Status): void {
     this.status = { ...this.status, ...fields };
   }
 
-  /** Sets the conditions and writes the status. A verdict that is news is also an Event. */
-  async conclude(verdict: Verdict, { trouble = false } = {}): Promise<void> {
+  /** Sets the conditions and writes the status. A new reason or message is also an Event. */
+  async setConditions(readiness: Readiness, { trouble = false } = {}): Promise<void> {
     const [before] = this.status.conditions ?? [];
-    this.status = withVerdict(this.status, verdict, this.object.metadata.generation, this.api.clock.now());
-    await this.save();
-    if (before?.reason !== verdict.reason || before.message !== clipped(verdict.message))
-      this.tell(verdict.reason, verdict.message, { trouble });
+    this.status = withReadiness(this.status, readiness, this.metadata.generation, this.api.clock.now());
+    await this.saveStatus();
+    if (before?.reason !== readiness.reason || before.message !== clipped(readiness.message))
+      this.recordEvent(readiness.reason, readiness.message, { trouble });
   }
 
   /** Writes the status if it has changed. */
-  async save(): Promise<void> {
+  async saveStatus(): Promise<void> {
     const value: Status = JSON.parse(JSON.stringify(this.status));
     if (isDeepStrictEqual(value, this.#written)) return;
     // The test keeps it off a new object of the same name.
     const body = [
-      { op: "test", path: "/metadata/uid", value: this.object.metadata.uid },
+      { op: "test", path: "/metadata/uid", value: this.metadata.uid },
       { op: "add", path: "/status", value },
     ];
     await this.api.request({
@@ -73,7 +76,7 @@ export class Subject implements Named {
   }
 
   /** Logs it and sends it as an Event. No work waits for an Event, or fails with one. */
-  tell(reason: string, message: string, { trouble = false } = {}): void {
+  recordEvent(reason: string, message: string, { trouble = false } = {}): void {
     this.log[trouble ? "warn" : "info"]({ reason }, message);
     const time = timestamp(this.api.clock.now());
     const event = {
@@ -94,8 +97,8 @@ export class Subject implements Named {
 
   async setFinalizer(wanted: boolean): Promise<void> {
     for (
-      let object: DavitCluster | undefined = this.object;
-      object?.metadata.uid === this.object.metadata.uid;
+      let object: DavitCluster | undefined = this;
+      object?.metadata.uid === this.metadata.uid;
       object = await this.api.get<DavitCluster>(this.#path)
     ) {
       const { finalizers = [], resourceVersion } = object.metadata;

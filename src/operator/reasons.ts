@@ -1,6 +1,6 @@
 // From a failure to the reason that the conditions give. Pure.
 import { DavitError, error, messageOf, type Problem } from "../base/problems.ts";
-import type { Reason, Verdict } from "./status.ts";
+import type { Readiness, Reason } from "./status.ts";
 
 const BY_CODE: [Reason, RegExp][] = [
   ["CredentialsUnavailable", /^(secret-not-found|login-refused|password-missing)$/],
@@ -23,8 +23,8 @@ export function problemsOf(thrown: unknown): readonly Problem[] {
   return [error("internal-error", `Davit has a bug: ${messageOf(thrown)}`, { hint })];
 }
 
-/** `otherwise` is the reason that goes with the stage at which the pass failed. */
-export function verdictOf(problems: readonly Problem[], otherwise: Reason): Verdict {
+/** `otherwise` is the reason that goes with the stage at which the reconciliation failed. */
+export function readinessOf(problems: readonly Problem[], otherwise: Reason): Readiness {
   const [first, ...others] = problems.filter(({ severity }) => severity === "error");
   const [reason = otherwise] = BY_CODE.find(([, codes]) => codes.test(first?.code ?? "")) ?? [];
   const more = others.length > 0 ? ` status.problems has ${others.length} more.` : "";

@@ -1,4 +1,4 @@
-// What a pass has at hand, and how it comes by a connection to the cloud.
+// What a reconciliation has at hand, and how it comes by a connection to the cloud.
 import type { Logger } from "pino";
 import { failure } from "../base/problems.ts";
 import type { Options } from "../cluster/options.ts";
@@ -12,16 +12,16 @@ import type { Store } from "../store/store.ts";
 import { type Clouds, cloudOf } from "./clouds.ts";
 import type { Credentials } from "./credentials.ts";
 import { Confined, hostingNamespace } from "./hosting.ts";
-import { judgedProxy } from "./hosts.ts";
+import { checkProxy } from "./hosts.ts";
 import type { Essentials } from "./intent.ts";
+import type { ClusterObject } from "./object.ts";
 import type { Settings } from "./settings.ts";
 import type { Slots } from "./slots.ts";
 import type { Reason } from "./status.ts";
-import type { Subject } from "./subject.ts";
-import { secretIn, tenantStore } from "./tenant.ts";
+import { fetchSecret, tenantStore } from "./tenant.ts";
 
-/** What the passes of one term share. */
-export interface Context {
+/** What the reconciliations of one term share. */
+export interface Manager {
   api: Kubernetes;
   /** What `api` was made from. */
   access: ConnectOptions;
@@ -36,19 +36,19 @@ export interface Context {
   log: Logger;
 }
 
-export interface Pass {
-  context: Context;
-  subject: Subject;
+export interface Reconciliation {
+  manager: Manager;
+  object: ClusterObject;
   essentials: Essentials;
   signal: AbortSignal;
   failing: boolean;
   /** The reason to give for a failure at this stage, unless its code says more. */
   stage: Reason;
-  /** When the next chore is due, as far as this pass has found out. */
+  /** When the next maintenance is due, as far as this reconciliation has found out. */
   due: number;
 }
 
-export interface Connected extends Pass {
+export interface Connected extends Reconciliation {
   credentials: Credentials;
   /** For the lifecycle calls. */
   options: Options & { connection: OpenStack; state: Store };
@@ -58,68 +58,68 @@ export interface Connected extends Pass {
 
 /** Waits for a slot, logs in, and runs `work`. */
 export function withCloud<T>(
-  pass: Pass,
+  reconciliation: Reconciliation,
   credentials: Credentials,
   work: (connected: Connected) => Promise<T>,
 ): Promise<T> {
-  const { context, subject, signal, failing } = pass;
+  const { manager, object, signal, failing } = reconciliation;
   const { config, key } = credentials;
-  const { slots, clouds, allowHost, access, settings } = context;
-  return slots.run({ cloud: cloudOf(config), namespace: subject.namespace, failing }, signal, async () => {
-    const clusterProxy = config.clusterProxy && (await judgedProxy(config.clusterProxy, allowHost));
+  const { slots, clouds, allowHost, access, settings } = manager;
+  return slots.run({ cloud: cloudOf(config), namespace: object.namespace, failing }, signal, async () => {
+    const clusterProxy = config.clusterProxy && (await checkProxy(config.clusterProxy, allowHost));
     return clouds.use(key, config, async (os) => {
-      assertSamePlace(subject, os);
+      assertSamePlace(object, os);
       const management = new Confined(
         { ...access, signal },
-        settings.hosted === "none" ? undefined : hostingNamespace(subject),
+        settings.hosted === "none" ? undefined : hostingNamespace(object),
       );
       const connection = { ...os, config: { ...os.config, clusterProxy } };
-      const state = storeOf(subject, (id) => {
+      const state = storeOf(object, (id) => {
         connected.id = id;
       });
-      const connected: Connected = Object.assign(pass, {
+      const connected: Connected = Object.assign(reconciliation, {
         credentials,
-        options: { ...optionsOf(pass, config), management, connection, state },
+        options: { ...optionsOf(reconciliation, config), management, connection, state },
       });
       return work(connected).finally(() => management.close());
     });
   });
 }
 
-function optionsOf({ context, subject, signal }: Pass, config: Credentials["config"]): Options {
-  const { api, env, holder, allowHost, clouds } = context;
+function optionsOf({ manager, object, signal }: Reconciliation, config: Credentials["config"]): Options {
+  const { api, env, holder, allowHost, clouds } = manager;
   return {
     env,
     holder,
     signal,
     clock: api.clock,
     http: { allowHost, throttle: () => clouds.throttle(cloudOf(config)) },
-    readSecret: async (name, key) => (await secretIn(api, subject.namespace, name, key)).get(key) ?? "",
-    onProgress: (event) => tellProgress(subject, event),
+    readSecret: async (name, key) => (await fetchSecret(api, object.namespace, name, key)).get(key) ?? "",
+    onProgress: (event) => recordProgress(object, event),
   };
 }
 
-function storeOf(subject: Subject, onID: (id: string) => void): Store {
-  return tenantStore(subject.api, subject.namespace, {
+function storeOf(object: ClusterObject, onID: (id: string) => void): Store {
+  return tenantStore(object.api, object.namespace, {
     onRead({ name, id }) {
-      if (name === subject.name) onID(id);
+      if (name === object.name) onID(id);
     },
     // The status learns the id before the cloud does. It outlives the keys when a namespace is deleted.
     async beforeWrite({ id }) {
       onID(id);
-      subject.note({ id });
-      await subject.save();
+      object.setStatus({ id });
+      await object.saveStatus();
     },
   });
 }
 
-function tellProgress(subject: Subject, event: ProgressEvent): void {
-  if (event.type === "start") subject.tell("Step", event.title);
-  if (event.type === "wait") subject.log.debug({ step: event.id }, event.reason);
+function recordProgress(object: ClusterObject, event: ProgressEvent): void {
+  if (event.type === "start") object.recordEvent("Step", event.title);
+  if (event.type === "wait") object.log.debug({ step: event.id }, event.reason);
 }
 
 /** Other credentials would find no cluster, and so make a second one, or take the first for destroyed. */
-function assertSamePlace({ status: { cloud }, name }: Subject, { project, region }: OpenStack): void {
+function assertSamePlace({ status: { cloud }, name }: ClusterObject, { project, region }: OpenStack): void {
   if (!cloud || (cloud.projectID === project.id && cloud.region === region)) return;
   const [there, here] = [`${cloud.projectID} in "${cloud.region}"`, `${project.id} in "${region}"`];
   throw failure(
