@@ -1,0 +1,1 @@
+export type { DavitCluster } from "./object.ts";
