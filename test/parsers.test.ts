@@ -16,7 +16,6 @@ import { splitCommands } from "../src/openstack/config/shell-words.ts";
 import type { OpenStack } from "../src/openstack/connect.ts";
 import { createAnchor, listAnchors, type Marker } from "../src/resources/anchor.ts";
 import { marker, roleOf } from "../src/resources/marker.ts";
-import { pack, unpack } from "../src/store/tar.ts";
 
 const RUNS = { numRuns: 5 * Number(process.env.DAVIT_TEST_RUNS ?? 40) };
 const jumble = (...pieces: string[]) => fc.string({ unit: fc.constantFrom(...pieces), maxLength: 24, size: "max" });
@@ -128,32 +127,6 @@ test("any console gives a few short lines, and none with a join token", () => {
       const { lines } = readConsole(parts.join("\n"));
       expect(lines.length).toBeLessThanOrEqual(12);
       expect(lines.filter((line) => line.length > 300 || line.includes(token))).toEqual([]);
-    }),
-  );
-});
-
-const files = fc.dictionary(
-  fc.stringMatching(/^[a-z][a-z.]{0,20}$/),
-  fc.constantFrom(0, 1, 511, 512, 513).chain((length) => fc.nat(255).map((byte) => Buffer.alloc(length, byte))),
-  { maxKeys: 3 },
-);
-
-test("an archive gives its files back, and one that is cut short only whole ones", () => {
-  fc.assert(
-    fc.property(files, fc.nat(4096), (given, length) => {
-      const archive = pack(given, 0);
-      expect([...unpack(archive)]).toEqual(Object.entries(given));
-      for (const [name, data] of unpack(archive.subarray(0, length))) expect(data).toEqual(given[name]);
-    }),
-  );
-});
-
-test("an archive with any text for a size gives no more than it holds", () => {
-  fc.assert(
-    fc.property(files, jumble(..."0179- \0x", "-1000"), (given, size) => {
-      const archive = pack({ first: Buffer.alloc(1), ...given }, 0);
-      archive.write(size.padEnd(12, "\0"), 124, 12);
-      expect(Buffer.concat([...unpack(archive).values()]).length).toBeLessThan(archive.length);
     }),
   );
 });

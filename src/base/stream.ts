@@ -30,3 +30,43 @@ export async function* lines(stream: AsyncIterable<Uint8Array>): AsyncGenerator<
   }
   if (rest) yield rest;
 }
+
+/** Bytes that may be too many to hold, and can be read once. */
+export type Chunks = AsyncIterable<Uint8Array>;
+
+/** Gives its bytes from the start each time, so that whoever reads them can try again. */
+export type ChunkSource = () => Chunks;
+
+/** In slices, since a step of a pipeline holds all that it makes of one chunk. */
+export async function* chunksOf(data: Uint8Array): Chunks {
+  for (let at = 0; at < data.length; at += 2 ** 16) yield data.subarray(at, at + 2 ** 16);
+}
+
+export async function bytesOf(chunks: Chunks): Promise<Buffer> {
+  const all: Uint8Array[] = [];
+  for await (const chunk of chunks) all.push(chunk);
+  return Buffer.concat(all);
+}
+
+/** The same bytes, which `see` is shown as they pass. */
+export async function* watched(chunks: Chunks, see: (chunk: Uint8Array) => unknown): Chunks {
+  for await (const chunk of chunks) {
+    await see(chunk);
+    yield chunk;
+  }
+}
+
+/** The same bytes in pieces of one size. Only the last may be smaller. */
+export async function* piecesOf(chunks: Chunks, size: number): AsyncGenerator<Buffer> {
+  let held: Uint8Array[] = [];
+  let length = 0;
+  for await (const chunk of chunks) {
+    held.push(chunk);
+    length += chunk.length;
+    if (length < size) continue;
+    let rest = Buffer.concat(held);
+    for (; rest.length >= size; rest = rest.subarray(size)) yield rest.subarray(0, size);
+    [held, length] = [[rest], rest.length];
+  }
+  if (length > 0) yield Buffer.concat(held);
+}

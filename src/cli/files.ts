@@ -2,7 +2,8 @@ import { randomUUID } from "node:crypto";
 import { constants } from "node:fs";
 import { access, realpath, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
-import { type DavitError, failure, messageOf } from "../base/problems.ts";
+import { DavitError, failure, messageOf } from "../base/problems.ts";
+import type { Chunks } from "../base/stream.ts";
 
 /** Finds out before the work, not after it, that its result would have nowhere to go. */
 export async function checkWritable(path: string): Promise<void> {
@@ -20,7 +21,7 @@ export async function checkAbsent(path: string, hint: string): Promise<void> {
 }
 
 /** The file is whole or as it was, whenever the process dies. A link keeps pointing at it. */
-export async function writeWhole(path: string, data: string | Uint8Array, mode = 0o666): Promise<void> {
+export async function writeWhole(path: string, data: string | Uint8Array | Chunks, mode = 0o666): Promise<void> {
   const real = await realpath(path).catch(() => path);
   const draft = `${real}.${randomUUID()}.tmp`;
   try {
@@ -30,7 +31,7 @@ export async function writeWhole(path: string, data: string | Uint8Array, mode =
     await rename(draft, real);
   } catch (cause) {
     await rm(draft, { force: true }).catch(() => undefined);
-    throw unwritable(path, cause);
+    throw cause instanceof DavitError ? cause : unwritable(path, cause);
   }
 }
 

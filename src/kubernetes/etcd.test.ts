@@ -1,7 +1,9 @@
 import { createHash } from "node:crypto";
 import { expect, test } from "vitest";
+import { deliverable } from "../../test/support/backups.ts";
 import { authority, forwardPorts, scriptedKubernetes } from "../../test/support/kubernetes-mocks.ts";
 import { testAuthority } from "../../test/support/kubernetes-pki.ts";
+import { bytesOf } from "../base/stream.ts";
 import { connectEtcd } from "./etcd.ts";
 import { sendSnapshot } from "./restore.ts";
 
@@ -91,11 +93,11 @@ test.each([
   const { a, etcd } = await cluster();
   const body = blobs.map((blob) => `${JSON.stringify({ result: { blob: blob.toString("base64") } })}\n`).join("");
   a.on("POST /v3/maintenance/snapshot", { body });
-  await expect(etcd.snapshot("a")).rejects.toThrow("checksum");
+  await expect(bytesOf((await etcd.snapshot("a")).chunks)).rejects.toThrow("checksum");
 });
 
 const snapshot = Buffer.from([0, 255, 1, 254]);
-const deliver = ({ access }) => sendSnapshot({ ...access, etcdCA: authority.ca, snapshot });
+const deliver = ({ access }) => sendSnapshot({ ...access, etcdCA: authority.ca, snapshot: deliverable(snapshot) });
 
 test("a snapshot goes to the receiver with its checksum", async () => {
   const receiver = await scriptedKubernetes(await authority.issue("CN=r", ["davit-restore"]));

@@ -1,16 +1,15 @@
-import { createHash } from "node:crypto";
 import type { SecureContext } from "node:tls";
 import { MINUTE, SECOND } from "../base/clock.ts";
 import { poll } from "../base/poll.ts";
 import { DavitError, failure } from "../base/problems.ts";
 import type { Secret } from "../base/secret.ts";
-import { lines } from "../base/stream.ts";
+import type { Chunks } from "../base/stream.ts";
 import { reasonOf } from "../net/faults.ts";
-import { parseJSON } from "./api.ts";
 import { backoff, PATIENCE } from "./client.ts";
 import type { Kubernetes } from "./connect.ts";
 import { KubernetesError } from "./errors.ts";
 import { type Gateway, GatewayConnection } from "./etcd-gateway.ts";
+import { readSnapshot, type Snapshot } from "./snapshot.ts";
 import { contextOf } from "./transport.ts";
 
 export interface EtcdMember {
@@ -45,8 +44,7 @@ interface View {
   members: Listed[] | undefined;
 }
 
-const TIMEOUTS = { read: 8 * SECOND, change: 20 * SECOND, snapshot: 30 * MINUTE };
-const HASH_BYTES = 32;
+const TIMEOUTS = { read: 8 * SECOND, change: 20 * SECOND, snapshot: MINUTE };
 
 /** `ca` is etcd's own authority, which also signed the client's certificate. */
 export function connectEtcd(k: Kubernetes, credentials: { ca: string; certificate: string; key: Secret }): Etcd {
@@ -94,14 +92,26 @@ export class Etcd {
     await this.#change(what, viaNodes, "cluster/member/remove", { ID: id }, /member not found/);
   }
 
-  /** The file that `etcdutl snapshot restore` takes: the database, and then its SHA-256. */
-  snapshot(node: string): Promise<Uint8Array> {
-    return poll(this.#k, { every: 2 * SECOND }, ({ number }) =>
-      this.#with(node, TIMEOUTS.snapshot, download).catch((cause: unknown): undefined => {
-        this.#k.signal.throwIfAborted();
-        if (number === 2) throw failed(`take a snapshot of etcd on ${node}`, cause);
-      }),
-    );
+  /** Only its start has a time limit. The rest comes as fast as it is read, and fails if etcd falls silent. */
+  async snapshot(node: string): Promise<Snapshot> {
+    const connection = this.#connect(node);
+    const fail = (cause: unknown): never => {
+      this.#k.signal.throwIfAborted();
+      throw failed(`take a snapshot of etcd on ${node}`, cause);
+    };
+    const { size, chunks } = await connection
+      .use(TIMEOUTS.snapshot, async ({ stream }) => readSnapshot(await stream("maintenance/snapshot")))
+      .catch(fail);
+    async function* untilClosed(): Chunks {
+      try {
+        yield* chunks;
+      } catch (cause) {
+        fail(cause);
+      } finally {
+        connection.close();
+      }
+    }
+    return { size, chunks: untilClosed() };
   }
 
   async #view(node: string): Promise<View> {
@@ -144,19 +154,6 @@ export class Etcd {
   #connect(node: string): GatewayConnection {
     return new GatewayConnection(this.#k, node, this.#secureContext);
   }
-}
-
-async function download(gateway: Gateway): Promise<Uint8Array> {
-  const blobs: Buffer[] = [];
-  for await (const line of lines(await gateway.stream("maintenance/snapshot"))) {
-    const { result, error } = parseJSON<{ result?: { blob?: string }; error?: { message?: string } }>(line) ?? {};
-    if (!result) throw new Error(error?.message ?? "the stream was cut");
-    blobs.push(Buffer.from(result.blob ?? "", "base64"));
-  }
-  const file = Buffer.concat(blobs);
-  const hash = createHash("sha256").update(file.subarray(0, -HASH_BYTES)).digest();
-  if (file.length > HASH_BYTES && hash.equals(file.subarray(-HASH_BYTES))) return file;
-  throw new Error("it does not match its checksum");
 }
 
 /** A member that was cut off remembers an older cluster. */

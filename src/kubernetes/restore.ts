@@ -1,8 +1,8 @@
-import { createHash } from "node:crypto";
+import { Readable } from "node:stream";
 import { MINUTE } from "../base/clock.ts";
 import { DavitError, failure } from "../base/problems.ts";
 import type { Secret } from "../base/secret.ts";
-import { readAtMost } from "../base/stream.ts";
+import { type ChunkSource, type Chunks, readAtMost } from "../base/stream.ts";
 import { type Access, Transport } from "./transport.ts";
 
 interface Delivery extends Pick<Access, "server" | "route" | "allowHost"> {
@@ -10,7 +10,7 @@ interface Delivery extends Pick<Access, "server" | "route" | "allowHost"> {
   /** A client certificate from etcd's authority. */
   certificate: string;
   key: Secret;
-  snapshot: Uint8Array;
+  snapshot: { size: number; sha256: string; read: ChunkSource };
   signal?: AbortSignal;
   beforeWrite?: () => Promise<void>;
 }
@@ -29,8 +29,8 @@ export async function sendSnapshot(delivery: Delivery): Promise<boolean> {
     const { statusCode, body } = await transport.send({
       method: "PUT",
       path: "/snapshot",
-      headers: { "x-sha256": createHash("sha256").update(snapshot).digest("hex") },
-      body: snapshot,
+      headers: { "x-sha256": snapshot.sha256, "content-length": String(snapshot.size) },
+      body: Readable.from(whenAsked(snapshot.read), { objectMode: false }),
       headersTimeout: 5 * MINUTE,
       signal,
     });
@@ -51,4 +51,9 @@ export async function sendSnapshot(delivery: Delivery): Promise<boolean> {
   } finally {
     await transport.close();
   }
+}
+
+/** Most tries find nobody there, and must not read the store. */
+async function* whenAsked(read: ChunkSource): Chunks {
+  yield* read();
 }

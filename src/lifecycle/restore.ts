@@ -1,4 +1,5 @@
 import { failure } from "../base/problems.ts";
+import { type ChunkSource, chunksOf } from "../base/stream.ts";
 import { didYouMean } from "../base/suggest.ts";
 import { type Context, type Target, withContext } from "../cluster/context.ts";
 import { explainNotFound, fingerprint, type Identity, identify, lastSource } from "../cluster/identity.ts";
@@ -8,17 +9,19 @@ import { proposer } from "../runner/propose.ts";
 import { Runner } from "../runner/run.ts";
 import type { ClusterSource } from "../spec/source.ts";
 import { minorOf } from "../spec/units.ts";
-import { type Backup, listBackups, openBackup } from "../store/backup.ts";
+import { listBackups } from "../store/backup.ts";
+import { type Backup, openBackup } from "../store/backup-format.ts";
 import type { ClusterRecord } from "../store/record.ts";
 import { writeRecord } from "../store/records.ts";
+import { readChunks } from "../store/streams.ts";
 import { updateAnchor } from "../tasks/anchor.ts";
 import { convergeCloud } from "../tasks/cloud.ts";
 import { bootFromSnapshot, restoreIntents } from "../tasks/restore.ts";
 import { applying, replacing } from "./commands.ts";
 
 export interface RestoreOptions extends RepairOptions {
-  /** A backup, or its name in the store. Default: the newest in the store. */
-  from?: Uint8Array | string;
+  /** A backup, a function that streams one from its start, or its name in the store. Default: the store's newest. */
+  from?: Uint8Array | ChunkSource | string;
   /** age private keys to open it with, besides the one in the store. */
   identities?: readonly string[];
   /** Only put the backup's keys back in a store that has lost them, and leave the cluster as it is. */
@@ -73,12 +76,12 @@ async function findBackup(
   { from, identities = [] }: RestoreOptions,
 ): Promise<Backup> {
   const keys = [...identities, ...(record ? [record.keys.backupIdentity] : [])];
-  if (typeof from === "object") return openBackup(from, keys);
+  if (typeof from === "object") return openBackup(() => chunksOf(from), keys);
+  if (typeof from === "function") return openBackup(from, keys);
   const id = anchor?.id ?? record?.id;
   const entries = id ? (await listBackups(store, id)).map(({ entry }) => entry) : [];
   const entry = from === undefined ? entries.at(-1) : entries.find((each) => each === from);
-  const data = id && entry ? await store.read(id, entry) : undefined;
-  if (data) return openBackup(data, keys);
+  if (id && entry) return openBackup(() => readChunks(store, id, entry), keys);
   throw failure("backup-not-found", `${store.location} holds no backup ${from ?? `of ${name}`}.`, {
     hint: entries.length > 0 ? didYouMean(from ?? "", entries) : "Name a backup file with --from.",
   });

@@ -1,11 +1,10 @@
 // Encryption with age. The library is loaded on first use, since most commands never need it.
+import type { Decrypter, Encrypter } from "age-encryption";
 import { failure } from "../base/problems.ts";
 import { Secret } from "../base/secret.ts";
 
 /** A private key, or the text of a file of them as `age-keygen` writes it. */
 export type AgeIdentity = Secret | string;
-
-const ARMOUR = "-----BEGIN AGE ENCRYPTED FILE-----";
 
 function keysIn(identity: AgeIdentity): string[] {
   const lines = (identity instanceof Secret ? identity.reveal() : identity).split(/\r?\n/);
@@ -25,7 +24,7 @@ export async function recipientOf(identity: AgeIdentity): Promise<string> {
   });
 }
 
-export async function encrypt(data: Uint8Array, recipients: readonly string[]): Promise<Uint8Array> {
+export async function encrypterFor(recipients: readonly string[]): Promise<Encrypter> {
   const { Encrypter } = await import("age-encryption");
   const encrypter = new Encrypter();
   const hint = 'Give public keys, which start with "age1". `age-keygen -y` prints them.';
@@ -37,24 +36,15 @@ export async function encrypt(data: Uint8Array, recipients: readonly string[]): 
       throw failure("age-key-invalid", `Recipient ${index + 1} is not an age public key, or is mistyped.`, { hint });
     }
   }
-  return encrypter.encrypt(data);
+  return encrypter;
 }
 
-/** The plain data, or why there is none. */
-export async function decrypt(
-  data: Uint8Array,
-  identities: readonly AgeIdentity[],
-): Promise<Uint8Array | "wrong-key" | "damaged"> {
-  const { armor, Decrypter } = await import("age-encryption");
+export async function decrypterFor(identities: readonly AgeIdentity[]): Promise<Decrypter> {
+  const { Decrypter } = await import("age-encryption");
   const decrypter = new Decrypter();
   for (const identity of identities) {
     await recipientOf(identity);
     for (const key of keysIn(identity)) decrypter.addIdentity(key);
   }
-  try {
-    const armoured = Buffer.from(data.subarray(0, ARMOUR.length)).toString() === ARMOUR;
-    return await decrypter.decrypt(armoured ? armor.decode(Buffer.from(data).toString()) : data);
-  } catch (thrown) {
-    return /no identity matched/.test(String(thrown)) ? "wrong-key" : "damaged";
-  }
+  return decrypter;
 }

@@ -1,39 +1,53 @@
 import { randomBytes } from "node:crypto";
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { inspect } from "node:util";
 import { gzipSync } from "node:zlib";
 import { armor, generateIdentity } from "age-encryption";
 import { expect, test } from "vitest";
+import { openWhole, sealWhole } from "../../test/support/backups.ts";
 import { sampleRecord, scratchFolder } from "../../test/support/store-samples.ts";
+import { failure } from "../base/problems.ts";
 import { Secret } from "../base/secret.ts";
-import { encrypt } from "./age.ts";
-import { listBackups, openBackup, recipientOf, saveBackup, sealBackup } from "./backup.ts";
+import { bytesOf, chunksOf } from "../base/stream.ts";
+import { recipientOf } from "./age.ts";
+import { encryptChunks } from "./age-stream.ts";
+import { listBackups, saveBackup } from "./backup.ts";
+import { sealBackup } from "./backup-format.ts";
 import { folderStore } from "./folder.ts";
 import { pack } from "./tar.ts";
 
 const [key, otherKey] = [await generateIdentity(), await generateIdentity()];
 const recipient = await recipientOf(key);
 const backup = { record: sampleRecord(), snapshot: randomBytes(1024), takenAt: 1.7e12, kubernetesVersion: "v1.34.3" };
-const sealed = await sealBackup(backup, [recipient]);
+const sealed = await sealWhole(backup, [recipient]);
 
 test("each recipient's key opens a backup", async () => {
-  const forBoth = await sealBackup(backup, [recipient, await recipientOf(new Secret(otherKey))]);
+  const forBoth = await sealWhole(backup, [recipient, await recipientOf(new Secret(otherKey))]);
 
-  expect(await openBackup(forBoth, [key])).toEqual(backup);
-  expect(await openBackup(forBoth, [`# created: today\r\n${otherKey}\r\n`])).toEqual(backup);
-  expect(await openBackup(Buffer.from(armor.encode(forBoth)), [key])).toEqual(backup);
+  expect(await openWhole(forBoth, [key])).toEqual(backup);
+  expect(await openWhole(forBoth, [`# created: today\r\n${otherKey}\r\n`])).toEqual(backup);
+  expect(await openWhole(Buffer.from(armor.encode(forBoth)), [key])).toEqual(backup);
 });
 
 test("the first format still opens", async () => {
   const fixture = (name) => readFileSync(new URL(`fixtures/${name}`, import.meta.url));
-  const opened = await openBackup(fixture("backup-v1.age"), [String(fixture("fake-key.txt"))]);
+  const opened = await openWhole(fixture("backup-v1.age"), [String(fixture("fake-key.txt"))]);
 
   expect(opened).toMatchObject({ takenAt: Date.UTC(2026, 0, 2), kubernetesVersion: "v1.34.3" });
   expect(String(opened.snapshot)).toBe("not a real snapshot");
   expect(opened.record.keys.ca.private.reveal()).toBe("FAKE-SECRET ca of c1");
 });
 
-const newer = gzipSync(pack({ "manifest.json": Buffer.from('{"format":"davit-backup","version":2}') }, 0));
+const encrypt = (data, recipients) => bytesOf(encryptChunks(chunksOf(data), recipients));
+const manifest = Buffer.from('{"format":"davit-backup","version":2}');
+const newer = gzipSync(
+  await bytesOf(pack([{ name: "manifest.json", size: manifest.length, chunks: chunksOf(manifest) }], 0)),
+);
+const cutArchive = gzipSync(
+  (await bytesOf(pack([{ name: "snapshot.db", size: 1024, chunks: chunksOf(backup.snapshot) }], 0))).subarray(0, 900),
+);
 
 test.each([
   ["another key", "backup-key-mismatch", sealed, [otherKey]],
@@ -43,16 +57,44 @@ test.each([
   ["its end cut off", "backup-damaged", sealed.subarray(0, -20), [key]],
   ["no content", "backup-damaged", new Uint8Array(), [key]],
   ["something else inside", "backup-damaged", await encrypt(Buffer.from("notes"), [recipient]), [key]],
+  ["an archive that is cut off", "backup-damaged", await encrypt(cutArchive, [recipient]), [key]],
   ["a newer format", "store-too-new", await encrypt(newer, [recipient]), [key]],
 ])("a backup with %s is refused, and no key is repeated", async (_, code, data, identities) => {
-  const refusal = await openBackup(data, identities).catch((thrown) => thrown);
+  const refusal = await openWhole(data, identities).catch((thrown) => thrown);
 
   expect(refusal.code).toBe(code);
   expect(inspect(refusal, { depth: null }).toUpperCase()).not.toContain(key.slice(20, 50));
 });
 
 test.each([[[]], [[key]], [["age1typo"]]])("nothing is sealed without good recipients (%#)", async (recipients) => {
-  await expect(sealBackup(backup, recipients)).rejects.toMatchObject({ code: "age-key-invalid" });
+  await expect(sealWhole(backup, recipients)).rejects.toMatchObject({ code: "age-key-invalid" });
+});
+
+test("a snapshot that breaks off stores nothing, and fails in its own words", async () => {
+  const store = folderStore(scratchFolder());
+  async function* chunks() {
+    yield randomBytes(200_000);
+    throw failure("etcd-failed", "It was cut.", { hint: "Try again." });
+  }
+  const sealing = () => sealBackup({ ...backup, snapshot: { size: 400_000, chunks: chunks() } }, [recipient]);
+
+  await expect(saveBackup(store, "c1", sealing, 0, 7)).rejects.toMatchObject({ code: "etcd-failed" });
+  expect(readdirSync(join(store.location, "c1"))).toEqual([]);
+});
+
+test("a snapshot is read no faster than its backup is stored", async () => {
+  let read = 0;
+  async function* chunks() {
+    for (; read < 2 ** 30; read += 2 ** 16) yield randomBytes(2 ** 16);
+  }
+  let stored = 0;
+  for await (const chunk of sealBackup({ ...backup, snapshot: { size: 2 ** 30, chunks: chunks() } }, [recipient])) {
+    await setImmediate();
+    stored += chunk.length;
+    if (stored > 2 ** 21) break;
+  }
+
+  expect(read - stored).toBeLessThan(2 ** 22);
 });
 
 test("the newest backups are kept, and always the one just taken", async () => {
@@ -60,10 +102,10 @@ test("the newest backups are kept, and always the one just taken", async () => {
   const times = async () => (await listBackups(store, "c1")).map(({ takenAt }) => takenAt);
   await store.write("c1", "backup-by-hand.age", sealed);
 
-  for (const takenAt of [2000, 3000, 4000, 4001]) await saveBackup(store, "c1", sealed, takenAt, 3);
+  for (const takenAt of [2000, 3000, 4000, 4001]) await saveBackup(store, "c1", () => chunksOf(sealed), takenAt, 3);
   expect(await times()).toEqual([3000, 4000, 4001]);
 
-  await saveBackup(store, "c1", sealed, 1000, 2);
+  await saveBackup(store, "c1", () => chunksOf(sealed), 1000, 2);
   expect(await times()).toEqual([1000, 4001]);
   expect(await store.entries("c1")).toContain("backup-by-hand.age");
 });

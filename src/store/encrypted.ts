@@ -1,24 +1,39 @@
-import { failure } from "../base/problems.ts";
-import { type AgeIdentity, decrypt, encrypt, recipientOf } from "./age.ts";
+import { type DavitError, failure } from "../base/problems.ts";
+import { bytesOf, type Chunks, chunksOf } from "../base/stream.ts";
+import { type AgeIdentity, recipientOf } from "./age.ts";
+import { decryptChunks, encryptChunks, type Undecryptable } from "./age-stream.ts";
 import type { Store } from "./store.ts";
+import { streamsOf, withStreams } from "./streams.ts";
 
 /** A store whose entries are encrypted before they leave the process. The first key of `identity` encrypts. */
 export async function encrypted(store: Store, identity: AgeIdentity): Promise<Store> {
   const recipient = await recipientOf(identity);
-  return {
+  const streams = streamsOf(store);
+  const seal = (chunks: Chunks): Chunks => encryptChunks(chunks, [recipient]);
+  const open = (chunks: Chunks, clusterID: string, entry: string): Chunks =>
+    decryptChunks(chunks, [identity], (why) => refusal(why, `${clusterID}/${entry} in ${store.location}`));
+  const whole: Store = {
     ...store,
-    write: async (clusterID, entry, data) => store.write(clusterID, entry, await encrypt(data, [recipient])),
+    write: async (clusterID, entry, data) => store.write(clusterID, entry, await bytesOf(seal(chunksOf(data)))),
     async read(clusterID, entry) {
       const sealed = await store.read(clusterID, entry);
-      const data = sealed && (await decrypt(sealed, [identity]));
-      if (typeof data !== "string") return data;
-      const what = `${clusterID}/${entry} in ${store.location}`;
-      if (data === "wrong-key") {
-        const hint = "Set DAVIT_STATE_KEY or DAVIT_STATE_KEY_FILE to the key that it was written with.";
-        throw failure("store-key-mismatch", `${what} is encrypted to another key.`, { hint });
-      }
-      const hint = "Put back a copy of it, or restore the cluster's keys from a backup.";
-      throw failure("store-damaged", `${what} is damaged, and is left as it is.`, { hint });
+      return sealed && bytesOf(open(chunksOf(sealed), clusterID, entry));
     },
   };
+  return withStreams(whole, {
+    write: (clusterID, entry, source) => streams.write(clusterID, entry, () => seal(source())),
+    async read(clusterID, entry) {
+      const sealed = await streams.read(clusterID, entry);
+      return sealed && open(sealed, clusterID, entry);
+    },
+  });
+}
+
+function refusal(why: Undecryptable, what: string): DavitError {
+  if (why === "wrong-key") {
+    const hint = "Set DAVIT_STATE_KEY or DAVIT_STATE_KEY_FILE to the key that it was written with.";
+    return failure("store-key-mismatch", `${what} is encrypted to another key.`, { hint });
+  }
+  const hint = "Put back a copy of it, or restore the cluster's keys from a backup.";
+  return failure("store-damaged", `${what} is damaged, and is left as it is.`, { hint });
 }

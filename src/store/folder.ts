@@ -1,10 +1,12 @@
 import { randomBytes } from "node:crypto";
-import type { Dirent } from "node:fs";
-import { chmod, mkdir, open, readdir, readFile, rename, rm, rmdir } from "node:fs/promises";
+import { createReadStream, type Dirent } from "node:fs";
+import { chmod, mkdir, open, readdir, readFile, rename, rm, rmdir, stat, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { DavitError, failure, messageOf } from "../base/problems.ts";
+import type { Chunks } from "../base/stream.ts";
 import { checkName, isName } from "./names.ts";
 import type { Store } from "./store.ts";
+import { withStreams } from "./streams.ts";
 
 /** An entry in the making: `.ENTRY.PID-RANDOM.tmp`. */
 const DRAFT = /^\.(.+)\.(\d+)-[0-9a-f]+\.tmp$/;
@@ -25,21 +27,33 @@ export function folderStore(folder: string): Store {
   const root = resolve(folder);
   const folderOf = (clusterID: string): string => join(root, checkName(clusterID));
 
+  function fail(verb: "read" | "write to", cause: unknown): never {
+    if (cause instanceof DavitError) throw cause;
+    const [reason, hint] = CAUSES[codeOf(cause)] ?? [messageOf(cause), `Check the folder, ${ELSEWHERE}.`];
+    const code = verb === "read" ? "store-unreadable" : "store-unwritable";
+    throw failure(code, `Cannot ${verb} the store at ${root}: ${reason}.`, { hint, cause });
+  }
+
   async function attempt<T>(verb: "read" | "write to", work: () => Promise<T>): Promise<T> {
     try {
       return await work();
     } catch (cause) {
-      if (cause instanceof DavitError) throw cause;
-      const [reason, hint] = CAUSES[codeOf(cause)] ?? [messageOf(cause), `Check the folder, ${ELSEWHERE}.`];
-      const code = verb === "read" ? "store-unreadable" : "store-unwritable";
-      throw failure(code, `Cannot ${verb} the store at ${root}: ${reason}.`, { hint, cause });
+      fail(verb, cause);
+    }
+  }
+
+  async function* chunksAt(file: string): Chunks {
+    try {
+      yield* createReadStream(file);
+    } catch (cause) {
+      fail("read", cause);
     }
   }
 
   const entries = async (clusterID: string): Promise<string[]> =>
     names(await contents(folderOf(clusterID)), (item) => !item.isDirectory());
 
-  return {
+  const store: Store = {
     location: root,
     read: (clusterID, entry) =>
       attempt("read", () => readFile(join(folderOf(clusterID), checkName(entry))).catch(ignoring("ENOENT"))),
@@ -56,17 +70,26 @@ export function folderStore(folder: string): Store {
         return ids;
       }),
   };
+  return withStreams(store, {
+    read: (clusterID, entry) =>
+      attempt("read", async () => {
+        const file = join(folderOf(clusterID), checkName(entry));
+        return (await stat(file).catch(ignoring("ENOENT"))) && chunksAt(file);
+      }),
+    write: (clusterID, entry, source) =>
+      attempt("write to", () => write(folderOf(clusterID), checkName(entry), source())),
+  });
 }
 
 /** The old content stays until the new one is wholly on the disk. */
-async function write(folder: string, entry: string, data: Uint8Array): Promise<void> {
+async function write(folder: string, entry: string, data: Uint8Array | Chunks): Promise<void> {
   const created = await mkdir(folder, { recursive: true, mode: 0o700 });
   await removeAbandonedDrafts(folder);
   const draft = join(folder, `.${entry}.${process.pid}-${randomBytes(6).toString("hex")}.tmp`);
   try {
     const file = await open(draft, "wx", 0o600);
     try {
-      await file.writeFile(data);
+      await writeFile(file, data);
       await file.sync();
     } finally {
       await file.close();

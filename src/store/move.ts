@@ -1,6 +1,8 @@
+import { createHash } from "node:crypto";
 import { failure } from "../base/problems.ts";
 import { RECORD, readRecord, writeRecord } from "./records.ts";
 import type { Store } from "./store.ts";
+import { readChunks, streamsOf } from "./streams.ts";
 
 const PROBE = "move-probe";
 
@@ -25,17 +27,17 @@ export async function moveCluster(from: Store, to: Store, id: string): Promise<s
 }
 
 async function copy(from: Store, to: Store, id: string, entry: string): Promise<void> {
-  const data = await from.read(id, entry);
-  if (!data) return;
-  const existing = await to.read(id, entry);
-  if (same(existing, data)) return;
+  const checksum = await readChecksum(from, id, entry);
+  if (!checksum) return;
+  const existing = await readChecksum(to, id, entry);
+  if (existing === checksum) return;
   // `writeRecord` has vouched for the record, whose bytes differ if an older release wrote them.
   if (existing && entry !== RECORD) {
     const hint = "Remove the one that you do not need, and move again.";
     throw failure("store-conflict", `${to.location} already holds a different ${id}/${entry}.`, { hint });
   }
-  await to.write(id, entry, data);
-  if (same(await to.read(id, entry), data)) return;
+  await streamsOf(to).write(id, entry, () => readChunks(from, id, entry));
+  if ((await readChecksum(to, id, entry)) === checksum) return;
   const hint = `Nothing was removed from ${from.location}. Try again.`;
   throw failure("store-unwritable", `${to.location} did not give back ${id}/${entry} as it was written.`, { hint });
 }
@@ -49,6 +51,9 @@ async function refuseSameStore(from: Store, to: Store, id: string): Promise<void
   throw failure("store-same", `${from.location} and ${to.location} are the same store.`, { hint: "Name another." });
 }
 
-function same(a: Uint8Array | undefined, b: Uint8Array): boolean {
-  return a !== undefined && Buffer.compare(a, b) === 0;
+async function readChecksum(store: Store, id: string, entry: string): Promise<string | undefined> {
+  const chunks = await streamsOf(store).read(id, entry);
+  const hash = createHash("sha256");
+  for await (const chunk of chunks ?? []) hash.update(chunk);
+  return chunks && hash.digest("hex");
 }

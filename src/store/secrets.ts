@@ -2,13 +2,15 @@
 // first and under new names. Writing the head then switches from the old data to the new in one step.
 import { createHash, randomBytes } from "node:crypto";
 import { HOUR } from "../base/clock.ts";
-import { failure } from "../base/problems.ts";
+import { DavitError, failure } from "../base/problems.ts";
+import { bytesOf, type Chunks, chunksOf, piecesOf } from "../base/stream.ts";
 import type { Metadata } from "../kubernetes/api.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
 import { hasStatus, ignoring } from "../kubernetes/errors.ts";
 import { checkName } from "./names.ts";
 import { damaged, tooNew } from "./record-format.ts";
 import type { Store } from "./store.ts";
+import { withStreams } from "./streams.ts";
 
 const VERSION = "1";
 /** Listing heads fetches their data, so they stay small. */
@@ -31,6 +33,11 @@ interface Stored {
   data?: { data?: string };
 }
 
+interface Head {
+  inline: Uint8Array;
+  annotations: Record<string, string>;
+}
+
 /** Needs get, list, create, update and delete on Secrets in the namespace. */
 export function secretsStore(api: Kubernetes, namespace: string): Store {
   const location = `kubernetes://${namespace}`;
@@ -47,36 +54,68 @@ export function secretsStore(api: Kubernetes, namespace: string): Store {
     });
   }
 
+  async function* chunksUnder(head: Stored, what: string): Chunks {
+    const { annotations } = head.metadata;
+    if (Number(annotations?.[FORMAT]) > Number(VERSION)) throw tooNew(what);
+    const hash = createHash("sha256");
+    for (const name of [undefined, ...partNames(head)]) {
+      const secret = name ? await get(name) : head;
+      if (!secret) throw damaged(what);
+      const piece = dataOf(secret);
+      hash.update(piece);
+      yield piece;
+    }
+    if (hash.digest("hex") !== annotations?.[SHA256]) throw damaged(what);
+  }
+
   async function read(clusterID: string, entry: string): Promise<Uint8Array | undefined> {
     const what = `${clusterID}/${entry} in ${location}`;
     for (let tried: string | undefined; ; ) {
       const head = await get(headName(clusterID, entry));
       if (!head) return undefined;
-      const { annotations, resourceVersion } = head.metadata;
-      if (Number(annotations?.[FORMAT]) > Number(VERSION)) throw tooNew(what);
       // Parts vanish when another write replaces the head. Under the same head, they are lost.
-      if (resourceVersion === tried) throw damaged(what);
-      tried = resourceVersion;
-      const pieces = [dataOf(head)];
-      for (const name of partNames(head)) pieces.push(dataOf(await get(name)));
-      const data = Buffer.concat(pieces);
-      if (sha256(data) === annotations?.[SHA256]) return data;
+      if (head.metadata.resourceVersion === tried) throw damaged(what);
+      tried = head.metadata.resourceVersion;
+      const data = await bytesOf(chunksUnder(head, what)).catch((thrown): undefined => {
+        if (!(thrown instanceof DavitError) || thrown.code !== "store-damaged") throw thrown;
+      });
+      if (data) return data;
     }
   }
 
-  async function write(clusterID: string, entry: string, data: Uint8Array): Promise<void> {
+  /** Returns what the head must hold. If it fails, the parts that it made go at once, since they may be many. */
+  async function writeParts(name: string, labels: Record<string, string>, chunks: Chunks): Promise<Head> {
+    const hash = createHash("sha256");
+    const parts: string[] = [];
+    let inline: Uint8Array = new Uint8Array();
+    try {
+      for await (const piece of piecesOf(chunks, PART_BYTES)) {
+        hash.update(piece);
+        if (parts.length === 0 && piece.length <= HEAD_BYTES) {
+          inline = piece;
+          continue;
+        }
+        const part = { name: `${name}-${labels[WRITE]}-${parts.length}`, labels: { ...labels, [ROLE]: "part" } };
+        // The name is this write's own, so a conflict is with a try whose reply was lost.
+        await create(secretOf(part, piece)).catch(ignoring(409));
+        parts.push(part.name);
+      }
+    } catch (thrown) {
+      await removeAll(parts).catch(() => {});
+      throw thrown;
+    }
+    return { inline, annotations: { [FORMAT]: VERSION, [PARTS]: String(parts.length), [SHA256]: hash.digest("hex") } };
+  }
+
+  async function removeAll(names: string[]): Promise<void> {
+    for (const name of names) await api.remove(`${secrets}/${name}`);
+  }
+
+  async function write(clusterID: string, entry: string, chunks: Chunks): Promise<void> {
     const name = headName(clusterID, entry);
     const labels = { [CLUSTER]: clusterID, [ENTRY]: entry, [WRITE]: randomBytes(6).toString("hex") };
-    const parts = data.length > HEAD_BYTES ? Math.ceil(data.length / PART_BYTES) : 0;
-    const annotations = { [FORMAT]: VERSION, [PARTS]: String(parts), [SHA256]: sha256(data) };
+    const { inline, annotations } = await writeParts(name, labels, chunks);
     const metadata = { name, labels: { ...labels, [ROLE]: "head" }, annotations };
-
-    for (const [index, part] of partNames({ metadata }).entries()) {
-      const piece = data.subarray(index * PART_BYTES, (index + 1) * PART_BYTES);
-      // The name is this write's own, so a conflict is with a try whose reply was lost.
-      await create(secretOf({ name: part, labels: { ...labels, [ROLE]: "part" } }, piece)).catch(ignoring(409));
-    }
-    const inline = parts > 0 ? new Uint8Array() : data;
     for (let tries = 0; tries < MOST_TRIES; tries++) {
       const old = await get(name);
       if (old?.metadata.labels?.[WRITE] === labels[WRITE]) return tidy(clusterID);
@@ -97,7 +136,7 @@ export function secretsStore(api: Kubernetes, namespace: string): Store {
 
   /** Removes the parts of a head that has gone, and those that a killed run left without one. */
   async function tidy(clusterID: string, gone?: Stored): Promise<void> {
-    for (const name of gone ? partNames(gone) : []) await api.remove(`${secrets}/${name}`);
+    await removeAll(gone ? partNames(gone) : []);
     const live = values(await heads(clusterID), WRITE);
     const unused = live.length > 0 ? [`${WRITE} notin (${live.join(",")})`] : [];
     for (const { metadata } of await list(`${ROLE}=part`, `${CLUSTER}=${clusterID}`, ...unused)) {
@@ -107,14 +146,21 @@ export function secretsStore(api: Kubernetes, namespace: string): Store {
     }
   }
 
-  return {
+  const store: Store = {
     location,
     read,
-    write,
+    write: (clusterID, entry, data) => write(clusterID, entry, chunksOf(data)),
     remove,
     entries: async (clusterID) => values(await heads(clusterID), ENTRY),
     clusterIDs: async () => values(await list(`${ROLE}=head`), CLUSTER),
   };
+  return withStreams(store, {
+    async read(clusterID, entry) {
+      const head = await get(headName(clusterID, entry));
+      return head && chunksUnder(head, `${clusterID}/${entry} in ${location}`);
+    },
+    write: (clusterID, entry, source) => write(clusterID, entry, source()),
+  });
 }
 
 /** A hash, since a Secret's name has no capitals and nothing to part the two names with. */
@@ -132,14 +178,14 @@ function secretOf(metadata: object, data: Uint8Array): object {
   return { apiVersion: "v1", kind: "Secret", type: "davit.dev/store", metadata, data: { data: encoded } };
 }
 
-function dataOf(secret: Stored | undefined): Buffer {
-  return Buffer.from(secret?.data?.data ?? "", "base64");
+function dataOf(secret: Stored): Buffer {
+  return Buffer.from(secret.data?.data ?? "", "base64");
 }
 
 function values(secrets: Stored[], label: string): string[] {
   return [...new Set(secrets.flatMap(({ metadata }) => metadata.labels?.[label] ?? []))].sort();
 }
 
-function sha256(data: Uint8Array | string): string {
+function sha256(data: string): string {
   return createHash("sha256").update(data).digest("hex");
 }

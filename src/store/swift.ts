@@ -1,13 +1,17 @@
 import { createHash } from "node:crypto";
 import { z } from "zod";
 import { failure } from "../base/problems.ts";
+import { type ChunkSource, type Chunks, watched } from "../base/stream.ts";
+import type { Reply } from "../openstack/http/transport.ts";
 import { path, type Service } from "../openstack/service.ts";
 import type { AgeIdentity } from "./age.ts";
 import { encrypted } from "./encrypted.ts";
 import { checkName, isName } from "./names.ts";
 import type { Store } from "./store.ts";
+import { withStreams } from "./streams.ts";
 
 const MAX_BYTES = 2 ** 31 - 1;
+const RANGE_BYTES = 4 * 2 ** 20;
 const PAGE_SIZE = 1000;
 const MAX_PAGES = 1000;
 
@@ -49,7 +53,59 @@ function objects(swift: Service, { container, prefix }: Place): Store {
     throw failure("store-unreadable", `The listing of ${location} does not end.`, { hint });
   }
 
-  return {
+  async function put(clusterID: string, entry: string, body: Uint8Array | ChunkSource, etag?: string): Promise<Reply> {
+    const headers = { "content-type": "application/octet-stream", ...(etag && { etag }) };
+    const request = { method: "PUT", path: pathOf(clusterID, entry), headers, body } as const;
+    let reply = await swift.request({ ...request, allow: [404] });
+    if (reply.status === 404) {
+      await swift.write({ method: "PUT", path: containerPath });
+      reply = await swift.request(request);
+    }
+    if (reply.status === 201) return reply;
+    throw unconfirmed(entry);
+  }
+
+  function unconfirmed(entry: string): Error {
+    const hint = "Check whether a proxy answers in Swift's place, and try again.";
+    return failure("store-unwritable", `Swift did not confirm the write of ${entry} to ${location}.`, { hint });
+  }
+
+  /** A stream's checksum is known only at its end, so Swift's is compared afterwards. */
+  async function writeChunks(clusterID: string, entry: string, source: ChunkSource): Promise<void> {
+    // A refusal for want of the container would come in the middle of the upload, as a cut connection.
+    const { status } = await swift.request({
+      path: containerPath,
+      query: { format: "json", limit: 1 },
+      allow: [403, 404],
+    });
+    if (status === 404) await swift.write({ method: "PUT", path: containerPath });
+    let md5 = createHash("md5");
+    const { headers } = await put(clusterID, entry, () => {
+      const ofThisTry = createHash("md5");
+      md5 = ofThisTry;
+      return watched(source(), (chunk) => ofThisTry.update(chunk));
+    });
+    if (headers.etag?.includes(md5.digest("hex"))) return;
+    await store.remove(clusterID, entry);
+    throw unconfirmed(entry);
+  }
+
+  /** A range at a time, so that a cut connection costs only that range. */
+  async function readChunks(clusterID: string, entry: string): Promise<Chunks | undefined> {
+    const range = (start: number, allow: number[]): Promise<Reply> => {
+      const headers = { ...NEWEST, range: `bytes=${start}-${start + RANGE_BYTES - 1}` };
+      return swift.request({ path: pathOf(clusterID, entry), headers, allow, maxBytes: MAX_BYTES });
+    };
+    const first = await range(0, [404]);
+    const size = Number(first.headers["content-range"]?.split("/")[1] ?? 0);
+    async function* all(): Chunks {
+      yield first.body;
+      for (let start = RANGE_BYTES; start < size; start += RANGE_BYTES) yield (await range(start, [])).body;
+    }
+    return first.status === 404 ? undefined : all();
+  }
+
+  const store: Store = {
     location,
     async read(clusterID, entry) {
       const request = { path: pathOf(clusterID, entry), headers: NEWEST, allow: [404], maxBytes: MAX_BYTES };
@@ -58,19 +114,7 @@ function objects(swift: Service, { container, prefix }: Place): Store {
     },
     async write(clusterID, entry, body) {
       // With an ETag, Swift refuses a body that did not arrive whole.
-      const headers = {
-        "content-type": "application/octet-stream",
-        etag: createHash("md5").update(body).digest("hex"),
-      };
-      const request = { method: "PUT", path: pathOf(clusterID, entry), headers, body } as const;
-      let reply = await swift.request({ ...request, allow: [404] });
-      if (reply.status === 404) {
-        await swift.write({ method: "PUT", path: containerPath });
-        reply = await swift.request(request);
-      }
-      if (reply.status === 201) return;
-      const hint = "Check whether a proxy answers in Swift's place, and try again.";
-      throw failure("store-unwritable", `Swift did not confirm the write of ${entry} to ${location}.`, { hint });
+      await put(clusterID, entry, body, createHash("md5").update(body).digest("hex"));
     },
     remove: (clusterID, entry) => swift.write({ method: "DELETE", path: pathOf(clusterID, entry), allow: [404] }),
     async entries(clusterID) {
@@ -82,4 +126,5 @@ function objects(swift: Service, { container, prefix }: Place): Store {
       return [...new Set(found.flatMap((steps) => steps.slice(0, 1)))].sort();
     },
   };
+  return withStreams(store, { read: readChunks, write: writeChunks });
 }

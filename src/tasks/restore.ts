@@ -2,6 +2,7 @@
 
 import { SECOND } from "../base/clock.ts";
 import { poll } from "../base/poll.ts";
+import { watched } from "../base/stream.ts";
 import type { ClusterConnection } from "../cluster/connection.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
 import type { Observed } from "../cluster/observe.ts";
@@ -9,7 +10,7 @@ import type { Planner } from "../cluster/task.ts";
 import { sendSnapshot } from "../kubernetes/restore.ts";
 import type { PoolTarget } from "../rollout/fleet.ts";
 import type { Intents } from "../rollout/intents.ts";
-import type { Backup } from "../store/backup.ts";
+import type { Backup } from "../store/backup-format.ts";
 import { awaitKubernetes } from "./await-api.ts";
 import { BootWatch } from "./boot-watch.ts";
 import { approveAndRefresh } from "./kubelet-certificates.ts";
@@ -75,12 +76,13 @@ async function deliver(
   cluster: LockedCluster,
   { server, route, etcdClient }: ClusterConnection,
   founder: string,
-  snapshot: Uint8Array,
+  stored: Backup["snapshot"],
 ): Promise<void> {
   const { context } = cluster;
   const { signal, timeline, options, heartbeat } = context;
   const watch = new BootWatch(cluster);
   const etcdCA = cluster.desired.record.keys.etcdCA.public;
+  const snapshot = { ...stored, read: () => watched(stored.read(), heartbeat) };
   const delivery = { server, route, etcdCA, ...etcdClient, snapshot, signal, allowHost: options.http?.allowHost };
   await timeline.span({ title: `send the snapshot to ${founder}` }, () =>
     poll(context, { every: 2 * SECOND }, async () => {

@@ -3,9 +3,10 @@ import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { openBackup, recipientOf, sealBackup } from "../../src/store/backup.ts";
+import { recipientOf } from "../../src/store/age.ts";
 import { folderStore } from "../../src/store/folder.ts";
 import { readRecord } from "../../src/store/records.ts";
+import { openWhole, sealWhole } from "../support/backups.ts";
 import { program } from "../support/programs.ts";
 import { sampleRecord, scratchFolder } from "../support/store-samples.ts";
 
@@ -24,7 +25,7 @@ test.each([[[]], [["-pq"]]])("real age and tar open a backup, and pack one that 
   };
   expect(await recipientOf(String(read("key.txt")))).toBe(recipient);
 
-  run("tar", ["xz"], run(program("age"), ["-d", "-i", "key.txt"], await sealBackup(backup, [recipient])));
+  run("tar", ["xz"], run(program("age"), ["-d", "-i", "key.txt"], await sealWhole(backup, [recipient])));
 
   expect(read("snapshot.db").equals(backup.snapshot)).toBe(true);
   const store = folderStore(scratchFolder());
@@ -33,5 +34,5 @@ test.each([[[]], [["-pq"]]])("real age and tar open a backup, and pack one that 
 
   const archive = run("tar", ["cz", "manifest.json", "record.json", "snapshot.db"]);
   const repacked = run(program("age"), ["-r", recipient], archive);
-  expect(await openBackup(repacked, [String(read("key.txt"))])).toEqual(backup);
+  expect(await openWhole(repacked, [String(read("key.txt"))])).toEqual(backup);
 });

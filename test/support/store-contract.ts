@@ -1,5 +1,7 @@
 import { createHash, randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
+import { failure } from "../../src/base/problems.ts";
+import { bytesOf, chunksOf } from "../../src/base/stream.ts";
 import { listBackups, saveBackup } from "../../src/store/backup.ts";
 import { folderStore } from "../../src/store/folder.ts";
 import { moveCluster } from "../../src/store/move.ts";
@@ -30,6 +32,24 @@ export function storeContract(open: () => Promise<Store>) {
       expect(digest(await store.read("c1", "Backup-1.x_y"))).toBe(digest(data));
       expect(await store.entries("c1")).toEqual(["Backup-1.x_y"]);
     }
+  });
+
+  test("an entry is the same whether it is streamed or not, and a stream that fails leaves the old one", async () => {
+    const store = await open();
+    expect(await store.streams.read("c1", "a")).toBeUndefined();
+    for (const data of [randomBytes(4_500_000), randomBytes(0), randomBytes(300)]) {
+      await store.streams.write("c1", "a", () => chunksOf(data));
+
+      expect(digest(await store.read("c1", "a"))).toBe(digest(data));
+      expect(digest(await bytesOf(await store.streams.read("c1", "a")))).toBe(digest(data));
+    }
+    async function* cut() {
+      yield randomBytes(1_100_000);
+      throw failure("etcd-failed", "It was cut.", { hint: "Try again." });
+    }
+
+    await expect(store.streams.write("c1", "a", cut)).rejects.toMatchObject({ code: "etcd-failed" });
+    expect(await store.read("c1", "a")).toHaveLength(300);
   });
 
   test("clusters and entries with similar names are kept apart", async () => {
@@ -81,7 +101,7 @@ export function storeContract(open: () => Promise<Store>) {
   test("a cluster moves in and out with its keys and backups", async () => {
     const [laptop, store] = [folderStore(scratchFolder()), await open()];
     await writeRecord(laptop, sampleRecord());
-    const backup = await saveBackup(laptop, "c1", bytes("sealed"), Date.UTC(2026, 0, 2), 7);
+    const backup = await saveBackup(laptop, "c1", () => chunksOf(bytes("sealed")), Date.UTC(2026, 0, 2), 7);
 
     await moveCluster(laptop, store, "c1");
     expect(await laptop.clusterIDs()).toEqual([]);
@@ -96,7 +116,7 @@ export function storeContract(open: () => Promise<Store>) {
   test("backups outlive the record", async () => {
     const store = await open();
     await writeRecord(store, sampleRecord());
-    const entry = await saveBackup(store, "c1", bytes("sealed"), 1_700_000_000_123, 7);
+    const entry = await saveBackup(store, "c1", () => chunksOf(bytes("sealed")), 1_700_000_000_123, 7);
 
     await removeRecord(store, "c1");
 

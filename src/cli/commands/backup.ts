@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import { failure, type Problem } from "../../base/problems.ts";
+import type { Chunks } from "../../base/stream.ts";
 import { printable } from "../../report/printable.ts";
 import { withCloud } from "../cloud.ts";
 import { define } from "../define.ts";
@@ -27,14 +28,14 @@ export function backupCommand(run: Run): CommandUnknownOpts {
       if (identityOut) await checkAbsent(identityOut, "Choose another name: a key is never overwritten.");
       const target = await readTarget(run, words);
       const { backup } = await import("../../lifecycle/backup.ts");
-      const { data, identity, ...result } = await withProgress(run, ({ onProgress }) =>
-        withCloud(run, target, (options) => backup(target, { ...options, onProgress })),
+      const copyTo = out ? (chunks: Chunks) => writeWhole(out, chunks, 0o600) : undefined;
+      const { identity, ...result } = await withProgress(run, ({ onProgress }) =>
+        withCloud(run, target, (options) => backup(target, { ...options, onProgress, copyTo, data: false })),
       );
-      if (out) await writeWhole(out, data, 0o600);
       if (identityOut) await writeWhole(identityOut, `${identity.reveal()}\n`, 0o600);
       const report = (): string => printable(`Saved ${result.entry} in the store${out ? `, and as ${out}` : ""}.`);
       const keyIsCopied = ({ code }: Problem): boolean => Boolean(identityOut) && code === "backup-key-in-store";
       result.problems = result.problems.filter((problem) => !keyIsCopied(problem));
-      run.answer({ ...result, bytes: data.length, file: out }, { report });
+      run.answer({ ...result, file: out }, { report });
     });
 }

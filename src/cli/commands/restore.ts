@@ -1,7 +1,10 @@
-import { readFile } from "node:fs/promises";
+import { createReadStream } from "node:fs";
+import { readFile, stat } from "node:fs/promises";
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import { failure, messageOf } from "../../base/problems.ts";
+import type { Chunks } from "../../base/stream.ts";
 import { readText } from "../../base/text.ts";
+import type { RestoreOptions } from "../../lifecycle/restore.ts";
 import { printable } from "../../report/printable.ts";
 import { change, consent } from "../change.ts";
 import { withCloud } from "../cloud.ts";
@@ -42,11 +45,20 @@ export function restoreCommand(run: Run): CommandUnknownOpts {
     });
 }
 
-async function readBackupAt(word: string): Promise<Uint8Array | string> {
+async function readBackupAt(word: string): Promise<RestoreOptions["from"]> {
   if (!/[/\\]/.test(word) && !(await exists(word))) return word;
-  return readFile(word).catch((cause) => {
+  const fail = (cause: unknown): never => {
     throw failure("file-unreadable", `Cannot read ${word}: ${messageOf(cause)}.`, { hint: "Check the path.", cause });
-  });
+  };
+  // A backup is read twice, which a pipe cannot be.
+  if (!(await stat(word).catch(fail)).isFile()) return readFile(word).catch(fail);
+  return async function* (): Chunks {
+    try {
+      yield* createReadStream(word);
+    } catch (cause) {
+      fail(cause);
+    }
+  };
 }
 
 async function readIdentity(path: string): Promise<string> {

@@ -50,7 +50,7 @@ export interface RequestOptions {
   headers?: Readonly<Record<string, string>>;
   /** Sent as JSON, with any `Secret` in it revealed. */
   json?: unknown;
-  body?: string | Uint8Array;
+  body?: Outgoing["body"];
   /** Statuses of failure that are returned and not thrown. A 404 counts only when it is the service's own. */
   allow?: readonly number[];
   /** A POST that changes nothing, and so may be repeated. */

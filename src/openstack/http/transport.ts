@@ -1,6 +1,8 @@
+import { Readable } from "node:stream";
 import { createSecureContext, type SecureContext } from "node:tls";
 import type { Dispatcher } from "undici";
 import { failure, messageOf } from "../../base/problems.ts";
+import type { ChunkSource } from "../../base/stream.ts";
 import { type AgentOptions, createAgent, readBody } from "../../net/http.ts";
 import type { CloudConfig } from "../config.ts";
 import type { Method } from "../errors.ts";
@@ -9,7 +11,7 @@ export interface Outgoing {
   method: Method;
   url: URL;
   headers: Readonly<Record<string, string>>;
-  body: string | Uint8Array | undefined;
+  body: string | Uint8Array | ChunkSource | undefined;
   maxBytes: number;
   /** The longest silence, in real time. */
   timeout: number;
@@ -36,7 +38,7 @@ export class Transport {
       path: url.pathname + url.search,
       method,
       headers,
-      body,
+      body: typeof body === "function" ? Readable.from(body(), { objectMode: false }) : body,
       signal,
       headersTimeout: timeout,
       bodyTimeout: timeout,

@@ -1,9 +1,11 @@
 // The simulation as Davit's own client sees it.
 import { expect, onTestFinished, test } from "vitest";
+import { deliverable } from "../../../test/support/backups.ts";
 import { keys } from "../../../test/support/bootstrap.ts";
 import { CONTROL_PLANE, openCluster } from "../../../test/support/sandbox-cluster.ts";
 import { HOUR, MINUTE } from "../../base/clock.ts";
 import { Secret } from "../../base/secret.ts";
+import { bytesOf } from "../../base/stream.ts";
 import { clusterConfiguration } from "../../bootstrap/kubeadm.ts";
 import { joinToken } from "../../bootstrap/tokens.ts";
 import { bastionUserData } from "../../bootstrap/user-data.ts";
@@ -34,7 +36,8 @@ async function connected(options = {}) {
   }
   const k = connect();
   const etcdAccess = asAccess(await credentials(keys.etcdCA));
-  const send = (snapshot) => sendSnapshot({ ...place, ...etcdAccess, etcdCA: etcdAccess.ca, snapshot });
+  const send = (snapshot) =>
+    sendSnapshot({ ...place, ...etcdAccess, etcdCA: etcdAccess.ca, snapshot: deliverable(snapshot) });
   return { ...cluster, k, connect, send, asAccess, etcdAccess, etcd: connectEtcd(k, etcdAccess) };
 }
 
@@ -98,7 +101,7 @@ test.each(["loadBalancer", "vip"])(
     installAddons();
     const note = (name) => ({ apiVersion: "v1", kind: "ConfigMap", metadata: { name } });
     await k.apply(note("before"));
-    const snapshot = await etcd.snapshot("cp-1");
+    const snapshot = await bytesOf((await etcd.snapshot("cp-1")).chunks);
     await k.apply(note("after"));
     expect(await send(snapshot)).toBe(false);
     await act("cp-1", "delete");
