@@ -10,7 +10,7 @@ import { parseJSON } from "./api.ts";
 import { KubernetesError, refusal, unreachable, willPass } from "./errors.ts";
 import { type Access, NotConnected, Transport } from "./transport.ts";
 
-export interface ConnectOptions extends Access {
+export interface KubernetesOptions extends Access {
   clock: Clock;
   signal?: AbortSignal;
   /** Awaited before each attempt at a write, which it can forbid by throwing, and before each pause of a wait. */
@@ -58,7 +58,7 @@ export class KubernetesClient implements Waiter {
   readonly transport: Transport;
   readonly #life: ReturnType<typeof link>;
 
-  constructor(options: ConnectOptions) {
+  constructor(options: KubernetesOptions) {
     this.server = options.server;
     this.clock = options.clock;
     this.beforeWrite = options.beforeWrite ?? (async () => {});

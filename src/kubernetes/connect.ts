@@ -4,7 +4,7 @@ import { poll } from "../base/poll.ts";
 import { DavitError } from "../base/problems.ts";
 import { reasonOf } from "../net/faults.ts";
 import type { KubeObject } from "./api.ts";
-import { type CallOptions, type ConnectOptions, KubernetesClient } from "./client.ts";
+import { type CallOptions, KubernetesClient, type KubernetesOptions } from "./client.ts";
 import { Discovery, NEW_KIND_PATIENCE } from "./discovery.ts";
 import { hasStatus, ignoring } from "./errors.ts";
 import { type ListOptions, listAll, type WatchEvent, watchAll } from "./listing.ts";
@@ -16,7 +16,7 @@ const fieldManager = "davit";
 export type Probe = { up: true } | { up: false; reason: string; code: Code };
 
 /** Nothing is dialled until the first call. */
-export function connectKubernetes(options: ConnectOptions): Kubernetes {
+export function connectKubernetes(options: KubernetesOptions): Kubernetes {
   return new Kubernetes(options);
 }
 

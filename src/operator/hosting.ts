@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { CONTROLLER } from "../addons/catalog/cloud-controller.ts";
 import { DavitError, error, failure, note } from "../base/problems.ts";
 import type { Metadata } from "../kubernetes/api.ts";
-import type { ConnectOptions, Request } from "../kubernetes/client.ts";
+import type { KubernetesOptions, Request } from "../kubernetes/client.ts";
 import { Kubernetes } from "../kubernetes/connect.ts";
 import { KubernetesError } from "../kubernetes/errors.ts";
 import type { ClusterSource } from "../spec/source.ts";
@@ -52,7 +52,7 @@ export function confined(source: ClusterSource, object: Named, level: Settings["
 export class Confined extends Kubernetes {
   readonly #namespace: string | undefined;
 
-  constructor(options: ConnectOptions, namespace: string | undefined) {
+  constructor(options: KubernetesOptions, namespace: string | undefined) {
     super(options);
     this.#namespace = namespace;
   }

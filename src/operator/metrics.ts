@@ -2,13 +2,13 @@ import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom
 import type { Trace } from "../openstack/http/client.ts";
 import { keyOf, type Named } from "./names.ts";
 import type { Slots } from "./slots.ts";
-import type { Status } from "./status.ts";
+import type { ObjectStatus } from "./status.ts";
 
 export class Metrics {
   readonly registry = new Registry();
   /** Set while this replica leads. */
   #slots: Slots | undefined;
-  readonly #clusters = new Map<string, Named & Pick<Status, "conditions" | "lastBackup">>();
+  readonly #clusters = new Map<string, Named & Pick<ObjectStatus, "conditions" | "lastBackup">>();
   readonly #durations = new Histogram({
     name: "davit_pass_duration_seconds",
     help: "Reconciliations of clusters, with their wait for a slot.",
@@ -54,7 +54,7 @@ export class Metrics {
     this.#clusters.clear();
   }
 
-  cluster(named: Named, status: Status | undefined): void {
+  cluster(named: Named, status: ObjectStatus | undefined): void {
     if (status)
       this.#clusters.set(keyOf(named), { ...named, conditions: status.conditions, lastBackup: status.lastBackup });
     else this.#clusters.delete(keyOf(named));

@@ -5,12 +5,12 @@ import type { Kubernetes } from "../kubernetes/connect.ts";
 import { ignoring } from "../kubernetes/errors.ts";
 import { API_VERSION, KIND } from "../spec/cluster.ts";
 import { clustersPath, FINALIZER, type Named, OPERATOR } from "./names.ts";
-import { clipped, type Readiness, type Status, timestamp, withReadiness } from "./status.ts";
+import { clipped, type ObjectStatus, type Readiness, timestamp, withReadiness } from "./status.ts";
 
 export interface DavitCluster {
   metadata: Metadata & Named & { uid: string; generation: number; finalizers?: string[] };
   spec: Record<string, unknown>;
-  status?: Status;
+  status?: ObjectStatus;
 }
 
 /** One object during one reconciliation: its status, its Events and its finalizer. Nothing here writes to its spec. */
@@ -23,8 +23,8 @@ export class ClusterObject implements Named {
   readonly api: Kubernetes;
   readonly log: Logger;
   /** As it will be written. */
-  status: Status;
-  #written: Status;
+  status: ObjectStatus;
+  #written: ObjectStatus;
   #events: Promise<unknown> = Promise.resolve();
 
   constructor(api: Kubernetes, object: DavitCluster, log: Logger) {
@@ -44,7 +44,7 @@ export class ClusterObject implements Named {
     return `${clustersPath(this.namespace)}/${this.name}`;
   }
 
-  setStatus(fields: Status): void {
+  setStatus(fields: ObjectStatus): void {
     this.status = { ...this.status, ...fields };
   }
 
@@ -59,7 +59,7 @@ export class ClusterObject implements Named {
 
   /** Writes the status if it has changed. */
   async saveStatus(): Promise<void> {
-    const value: Status = JSON.parse(JSON.stringify(this.status));
+    const value: ObjectStatus = JSON.parse(JSON.stringify(this.status));
     if (isDeepStrictEqual(value, this.#written)) return;
     // The test keeps it off a new object of the same name.
     const body = [

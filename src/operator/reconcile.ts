@@ -10,7 +10,7 @@ import { hasCode, problemsOf, readinessOf } from "./reasons.ts";
 import { reconcileNormal, requeueAfter } from "./reconcile-normal.ts";
 import type { Manager, Reconciliation } from "./reconciliation.ts";
 import type { Requeue } from "./scheduler.ts";
-import { problemsStatus, type Reason, type Status } from "./status.ts";
+import { type ObjectStatus, problemsStatus, type Reason } from "./status.ts";
 import { ensureStore, moveIntoStore, storeNamespace } from "./store.ts";
 
 /** `status` is not set once the object has gone. */
@@ -18,7 +18,7 @@ export async function reconcile(
   manager: Manager,
   named: Named,
   turn: { signal: AbortSignal; failures: number },
-): Promise<Requeue & { status?: Status }> {
+): Promise<Requeue & { status?: ObjectStatus }> {
   const { api, log } = manager;
   const { signal } = turn;
   // Read anew, since the watch may not have shown the last reconciliation's own status yet.

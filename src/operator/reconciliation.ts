@@ -3,7 +3,7 @@ import type { Logger } from "pino";
 import { failure } from "../base/problems.ts";
 import type { Options } from "../cluster/options.ts";
 import type { ProgressEvent } from "../cluster/results.ts";
-import type { ConnectOptions } from "../kubernetes/client.ts";
+import type { KubernetesOptions } from "../kubernetes/client.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
 import type { AllowHost } from "../net/allowed-hosts.ts";
 import type { Environment } from "../openstack/config.ts";
@@ -24,7 +24,7 @@ import { fetchSecret, tenantStore } from "./tenant.ts";
 export interface Manager {
   api: Kubernetes;
   /** What `api` was made from. */
-  access: ConnectOptions;
+  access: KubernetesOptions;
   settings: Settings;
   /** Only what a tenant's cluster may see. */
   env: Environment;

@@ -53,7 +53,7 @@ export const statusSchema = z
   })
   .partial();
 
-export type Status = z.infer<typeof statusSchema>;
+export type ObjectStatus = z.infer<typeof statusSchema>;
 
 /** Programs match these, so they never change. Each stands for a state of the three conditions. */
 const REASONS = {
@@ -83,7 +83,12 @@ export interface Readiness {
 }
 
 /** As kstatus has it, Reconciling and Stalled are there only while they are true, and never together. */
-export function withReadiness(status: Status, { reason, message }: Readiness, generation: number, now: number): Status {
+export function withReadiness(
+  status: ObjectStatus,
+  { reason, message }: Readiness,
+  generation: number,
+  now: number,
+): ObjectStatus {
   const state = REASONS[reason];
   const before = (type: string): z.infer<typeof condition> | undefined =>
     status.conditions?.find((each) => each.type === type);
@@ -108,7 +113,7 @@ export function withReadiness(status: Status, { reason, message }: Readiness, ge
   return { ...status, observedGeneration: generation, conditions };
 }
 
-export function topologyStatus({ endpoint, machines }: Topology): Status {
+export function topologyStatus({ endpoint, machines }: Topology): ObjectStatus {
   return {
     endpoint: withoutNulls(endpoint),
     readyNodes: `${machines.filter(({ node }) => node === "Ready").length}/${machines.length}`,
@@ -121,7 +126,7 @@ export function topologyStatus({ endpoint, machines }: Topology): Status {
   };
 }
 
-export function problemsStatus(problems: readonly Problem[]): Status {
+export function problemsStatus(problems: readonly Problem[]): ObjectStatus {
   const shown = problems.slice(0, MOST_PROBLEMS).map(({ severity, code, message, hint, path }) => ({
     severity,
     code,

@@ -9,7 +9,7 @@ import ssh2 from "ssh2";
 import { onTestFinished } from "vitest";
 import { WebSocketServer } from "ws";
 import { Secret } from "../../src/base/secret.ts";
-import type { ConnectOptions } from "../../src/kubernetes/client.ts";
+import type { KubernetesOptions } from "../../src/kubernetes/client.ts";
 import { connectKubernetes } from "../../src/kubernetes/connect.ts";
 import { virtualClock } from "./clock.ts";
 import { testAuthority } from "./kubernetes-pki.ts";
@@ -83,7 +83,7 @@ export async function scriptedKubernetes(identity = serving) {
     /** The answers are given in turn, and the last one from then on. */
     on: (line: string, ...answers: Script[]) => void scripts.set(line, answers),
     writes: () => seen.map(({ line }) => line).filter((line) => !line.startsWith("GET")),
-    connect(options: Partial<ConnectOptions> = {}) {
+    connect(options: Partial<KubernetesOptions> = {}) {
       const k = connectKubernetes({ ...access, clock, ...options });
       onTestFinished(() => k.close());
       return k;
