@@ -7,7 +7,9 @@ export interface Profile {
   regions: string[];
   tokenLifetime: number;
   applicationCredentials: boolean;
-  /** The users' roles. Octavia answers 403 without load-balancer_member. */
+  /** Services with no `service_type`, such as `network`. They refuse every token that has access rules. */
+  withoutServiceType: string[];
+  /** The users' roles. Octavia answers 403 without load-balancer_member or admin. */
   roles: string[];
   /** The N of Nova's newest microversion, 2.N. */
   novaVersion: number;
@@ -59,6 +61,7 @@ const standard: Profile = {
   regions: ["RegionOne"],
   tokenLifetime: HOUR,
   applicationCredentials: true,
+  withoutServiceType: [],
   roles: ["member", "reader", "load-balancer_member"],
   novaVersion: 96,
   zones: ["az1", "az2", "az3"],

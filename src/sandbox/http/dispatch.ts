@@ -4,6 +4,7 @@ import { cinder } from "../cinder.ts";
 import type { Cloud } from "../cloud.ts";
 import { glance } from "../glance.ts";
 import type { GuestRequest } from "../guests.ts";
+import { passesAccessRules } from "../keystone/access-rules.ts";
 import { keystone } from "../keystone/service.ts";
 import { UNAUTHORIZED, validToken } from "../keystone/tokens.ts";
 import { neutron } from "../neutron/service.ts";
@@ -37,6 +38,8 @@ for (const [name, service] of Object.entries(SERVICES)) {
     add(route, (open) => {
       const token = validToken(open.cloud, header(open, "x-auth-token")) ?? refuse(401, UNAUTHORIZED);
       if (token.project_id === null && service !== keystone) refuse(401, UNAUTHORIZED);
+      const [method = ""] = route.split(" ");
+      if (!passesAccessRules(open.cloud, token, name, method, new URL(open.href).pathname)) refuse(401, UNAUTHORIZED);
       const call = { ...open, token, project: token.project_id ?? "" };
       const headers = service.admit?.(call);
       const reply = handler(call);

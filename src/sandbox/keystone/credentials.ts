@@ -15,7 +15,9 @@ const schema = z.object({
   expires_at: z.string().nullish(),
   unrestricted: z.boolean().default(false),
   roles: z.array(z.object({ id: z.string().optional(), name: z.string().optional() })).default([]),
-  access_rules: z.array(z.object({ service: z.string(), method: z.string(), path: z.string() })).optional(),
+  access_rules: z
+    .array(z.object({ service: z.string(), method: z.string(), path: z.string().startsWith("/") }))
+    .optional(),
 });
 
 export const credentialRoutes: Routes = {

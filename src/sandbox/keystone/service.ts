@@ -1,9 +1,11 @@
 import { byId, discard } from "../cloud.ts";
 import { type Call, header, NO_CONTENT, type OpenCall, ok, refuse, type Service } from "../http/api.ts";
+import { fieldFilter } from "../http/lists.ts";
+import { hexId } from "../ids.ts";
 import { catalog } from "./catalog.ts";
 import { credentialRoutes } from "./credentials.ts";
 import type { Token } from "./records.ts";
-import { login, tokenBody, validToken } from "./tokens.ts";
+import { login, rolesOf, tokenBody, validToken } from "./tokens.ts";
 
 const version = ({ root }: OpenCall): object => ({
   id: "v3.14",
@@ -31,6 +33,14 @@ export const keystone: Service = {
       const revoked = subject(call);
       discard(call.state.tokens, (token) => token === revoked);
       return NO_CONTENT;
+    },
+    "GET /v3/roles"({ cloud, token, query }) {
+      if (!rolesOf(cloud, token).some(({ name }) => name === "admin")) {
+        refuse(403, "You are not authorized to perform the requested action: identity:list_roles.");
+      }
+      const names = new Set(["admin", "member", "reader", "load-balancer_member", ...cloud.profile.roles]);
+      const roles = [...names].map((name) => ({ id: hexId(`role ${name}`), name }));
+      return ok({ roles: roles.filter(fieldFilter(query, ["name"])) });
     },
     "GET /v3/auth/catalog": (call) => ok({ catalog: catalog(call, call.project) }),
     "GET /v3/auth/projects"({ state, token }) {

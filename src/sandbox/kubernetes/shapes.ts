@@ -14,7 +14,7 @@ export interface Metadata {
   annotations?: Labels;
   finalizers?: string[];
   ownerReferences?: { apiVersion: string; kind: string; name: string; uid: string; controller?: boolean }[];
-  managedFields?: { manager: string; operation: "Apply"; fieldsType: "FieldsV1"; fieldsV1: FieldSet }[];
+  managedFields?: { manager: string; operation: "Apply" | "Update"; fieldsType: "FieldsV1"; fieldsV1: FieldSet }[];
 }
 
 export interface FieldSet {

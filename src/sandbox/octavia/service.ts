@@ -264,5 +264,7 @@ export const octavia: Service = {
     ),
   ),
   admit: ({ cloud, token }) =>
-    rolesOf(cloud, token).some(({ name }) => name === "load-balancer_member") ? undefined : refuse(403, FORBIDDEN),
+    rolesOf(cloud, token).some(({ name }) => ["load-balancer_member", "admin"].includes(name))
+      ? undefined
+      : refuse(403, FORBIDDEN),
 };

@@ -27,10 +27,14 @@ export function merge(live: unknown, patch: unknown, strategic: boolean, field =
   return Object.fromEntries(result);
 }
 
-function fieldsOf(value: unknown, field = ""): FieldSet {
-  if (isKeyed(field, value)) return Object.fromEntries(value.map((item) => [itemKey(item), fieldsOf(item)]));
-  if (!isRecord(value)) return {};
-  return Object.fromEntries(Object.entries(value).map(([name, inner]) => [`f:${name}`, fieldsOf(inner, name)]));
+/** The parts of a value that can have owners of their own, by their keys in a set of fields. */
+export function partsOf(value: unknown, field: string): Map<string, unknown> {
+  if (isKeyed(field, value)) return new Map(value.map((item) => [itemKey(item), item]));
+  return new Map(Object.entries(isRecord(value) ? value : {}).map(([name, inner]) => [`f:${name}`, inner]));
+}
+
+export function fieldsOf(value: unknown, field = ""): FieldSet {
+  return Object.fromEntries([...partsOf(value, field)].map(([key, inner]) => [key, fieldsOf(inner, key.slice(2))]));
 }
 
 /** Takes out what a manager applied before and nobody applies now. */
@@ -55,7 +59,7 @@ function prune(value: unknown, before: FieldSet, now: FieldSet[], field = ""): u
 /** Server-side apply, always as if forced. */
 export function applyAs(manager: string, live: KubeObject | undefined, applied: Record<string, unknown>): unknown {
   const entries = live?.metadata.managedFields ?? [];
-  const before = entries.find((entry) => entry.manager === manager);
+  const before = entries.find((entry) => entry.manager === manager && entry.operation === "Apply");
   const now = { manager, operation: "Apply", fieldsType: "FieldsV1", fieldsV1: fieldsOf(applied) };
   const managedFields = before ? entries.map((entry) => (entry === before ? now : entry)) : [...entries, now];
   const pruned = prune(

@@ -7,6 +7,7 @@ import { admit } from "./admit.ts";
 import { addressed, bodyOf, type Call } from "./call.ts";
 import { DEFINITIONS } from "./kinds.ts";
 import { applyAs, merge } from "./merge.ts";
+import { ownersAfter } from "./ownership.ts";
 import { badRequest, conflict, invalid, Rejection } from "./status.ts";
 
 export function create(call: Call): GuestReply {
@@ -32,10 +33,10 @@ export function patch(call: Call): GuestReply {
   if (!manager) throw invalid(call.kind, call.name, "fieldManager: Required value: is required for apply patch");
   if (!body.apiVersion || !body.kind) throw badRequest("an applied object must have an apiVersion and a kind");
   const live = find(call.cluster, call.kind.resource, call);
-  return store(call, applyAs(manager, live, body), live);
+  return store(call, applyAs(manager, live, body), live, true);
 }
 
-function store(call: Call, body: unknown, live: KubeObject | undefined): GuestReply {
+function store(call: Call, body: unknown, live: KubeObject | undefined, applied = false): GuestReply {
   const { status, ...sent } = admit(call, body, live);
   if (live) checkPreconditions(call, sent.metadata, live);
   // The status is written through a subresource, and nothing else is.
@@ -43,6 +44,11 @@ function store(call: Call, body: unknown, live: KubeObject | undefined): GuestRe
     live && call.subresource ? { ...live, status } : { ...sent, ...(live?.status ? { status: live.status } : {}) };
   next.metadata = { ...next.metadata, ...ownMetadata(next, live) };
   if (live && isDeepStrictEqual(next, live)) return { status: 200, body: live };
+  if (live && next.metadata.managedFields) {
+    const manager =
+      call.query.get("fieldManager") ?? String(call.headers["user-agent"] ?? "unknown").replace(/\/.*/, "");
+    next.metadata.managedFields = ownersAfter(live, next, manager, applied);
+  }
   if (!call.dryRun) {
     save(call.cluster, call.kind.resource, next);
     if (live?.metadata.finalizers?.length && next.metadata.deletionTimestamp) erase(call, next);
