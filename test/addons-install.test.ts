@@ -1,56 +1,13 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { addonHealth } from "../src/addons/health.ts";
 import { planAddonRemoval, removeAddons } from "../src/addons/remove.ts";
 import { DAY } from "../src/base/clock.ts";
-import { issueClientCertificate } from "../src/bootstrap/certificates.ts";
-import { renderKubeconfig } from "../src/bootstrap/kubeconfig.ts";
-import { connectKubernetes } from "../src/kubernetes/connect.ts";
 import { cloudControllerOf } from "../src/lifecycle/exports.ts";
-import { writeStandInArtifacts } from "../src/sandbox/artifacts.ts";
-import { addonRig, configMap, logIn, scratchFolder } from "./support/addons.ts";
-import { keys } from "./support/bootstrap.ts";
-import { openCluster, workload } from "./support/sandbox-cluster.ts";
-
-async function open() {
-  const cluster = await openCluster();
-  const { sandbox, clock } = cluster;
-  const server = `https://${cluster.floatingIP}:6443`;
-  const credentials = await issueClientCertificate(
-    keys.ca,
-    { user: "t", groups: ["system:masters"], ttl: 400 * DAY },
-    clock,
-  );
-  const access = { server, ca: keys.ca.public, certificate: credentials.public, key: credentials.private };
-  const kubernetes = connectKubernetes({ ...access, route: { proxy: sandbox.url }, clock });
-  onTestFinished(() => kubernetes.close());
-  const artifacts = scratchFolder().directory;
-  await writeStandInArtifacts(artifacts);
-  const os = await logIn(sandbox, clock);
-  const rig = addonRig({ os, kubernetes, clock, options: { artifacts } });
-  const objects = (kind: string) => cluster.view().objects(kind);
-  return {
-    ...{ ...rig, sandbox, clock, kubernetes, os, objects },
-    names: (kind: string) => objects(kind).map(({ metadata }) => metadata.name),
-    minted: () => sandbox.state.applicationCredentials.filter(({ name }) => name.startsWith("davit-")),
-    cloudConf: () =>
-      atob(objects("Secret").find(({ metadata }) => metadata.name === "cloud-config")?.data?.["cloud.conf"]),
-    /** The cluster doubles as its own management cluster. */
-    managementKubeconfig: renderKubeconfig({
-      name: "m",
-      user: "t",
-      credentials,
-      proxyURL: sandbox.url,
-      ...access,
-    }).reveal(),
-    async writesOf(work: () => Promise<unknown>) {
-      sandbox.requests.length = 0;
-      await work();
-      return sandbox.requests.filter(({ write }) => write).map(({ method, path }) => `${method} ${path}`);
-    },
-  };
-}
+import { openAddons as open } from "./support/addon-cluster.ts";
+import { configMap, logIn } from "./support/addons.ts";
+import { workload } from "./support/sandbox-cluster.ts";
 
 const ALL = { cinderCSI: true };
 
@@ -131,7 +88,9 @@ describe("manifests", () => {
     rmSync(join(directory, "app"), { recursive: true });
     expect(await changes({})).toMatchObject([{ action: "delete", name: "app", destructive: true }]);
     await apply({});
-    expect([...names("ConfigMap"), ...names("Namespace")].filter((name) => /^(one|two|shop)$/.test(name))).toEqual([]);
+    expect([...names("ConfigMap"), ...names("Namespace")].filter((name) => /^(one|two|shop)$/.test(name))).toEqual([
+      "shop",
+    ]);
     expect(await plan({})).toEqual([]);
   });
 

@@ -194,7 +194,6 @@ test("a cloud without Octavia or Cinder gets no balancers, and no CSI", async ()
 describe("the plan says which credential the cluster gets", () => {
   test.for([
     [{}, {}, "note", /application credential is demo's/, true],
-    [{ profile: { applicationCredentials: false } }, {}, "warning", /own password, since the cloud allows no/, false],
     [{ cloud: "sandbox-appcred" }, {}, "note", /own application credential, since a restricted/, false],
     [{}, { useLogin: true }, "note", /own password, since the file says so/, false],
     [{}, { cloud: "sandbox-colleague" }, "note", /service credential of colleague/, false],
@@ -204,6 +203,14 @@ describe("the plan says which credential the cluster gets", () => {
       { severity, code: "cluster-credential-chosen", message: expect.stringMatching(message) },
     ]);
     expect((await planAddons(prepared, undefined)).some(({ kind }) => kind === "applicationCredential")).toBe(mints);
+  });
+
+  test.for([
+    { profile: { applicationCredentials: false } },
+    { profile: { roles: ["admin", "member"] }, cloud: "sandbox-appcred" },
+  ])("and with %j refuses to give it a password or an administrator's login unasked", async (cloud) => {
+    const { errors } = await (await open(cloud)).prepare({ cni: "none" });
+    expect(errors).toEqual(["cloudConfig.credential cluster-credential-refused"]);
   });
 
   test("and refuses a service credential of another project", async () => {

@@ -209,15 +209,19 @@ describe("init", () => {
     ["default", { endpoint: { type: "loadBalancer" }, network: { externalNetwork: "public" } }],
     ["provider", { endpoint: { type: "vip" }, network: { existing: "provider" } }],
     ["old", { controlPlane: { replicas: 3 } }],
-  ])("on the %s cloud it writes a file that passes plan", async (profile, spec) => {
-    const user = newUser();
-    await (await serve(user, "--profile", profile)).stop();
-    const file = user.path("cluster.yaml");
-    expect(await user.json(["init", file, "--sandbox"])).toMatchObject({ code: 0, cluster: { spec } });
-    expect(codesOf(await user.json(["plan", file, "--sandbox"]))).toEqual([]);
-    expect(JSON.parse(readFileSync(user.path("davit.schema.json"), "utf8")).title).toBe("DavitCluster");
-    expect(codesOf(await user.json(["init", file, "--sandbox", "--yes"]))).toEqual(["file-exists"]);
-  });
+  ])(
+    "on the %s cloud it writes a file that passes plan, but never asks for a password to be handed on",
+    async (profile, spec) => {
+      const user = newUser();
+      await (await serve(user, "--profile", profile)).stop();
+      const file = user.path("cluster.yaml");
+      expect(await user.json(["init", file, "--sandbox"])).toMatchObject({ code: 0, cluster: { spec } });
+      const left = profile === "old" ? ["cluster-credential-refused"] : [];
+      expect(codesOf(await user.json(["plan", file, "--sandbox"]))).toEqual(left);
+      expect(JSON.parse(readFileSync(user.path("davit.schema.json"), "utf8")).title).toBe("DavitCluster");
+      expect(codesOf(await user.json(["init", file, "--sandbox", "--yes"]))).toEqual(["file-exists"]);
+    },
+  );
 
   test("at a terminal it asks only what the flags and the cloud leave open", async () => {
     const replies = [

@@ -1,18 +1,19 @@
 import PQueue from "p-queue";
 import { SECOND } from "../base/clock.ts";
+import { poll } from "../base/poll.ts";
 import { DavitError, error } from "../base/problems.ts";
 import type { KubeObject } from "../kubernetes/api.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
-import { hasStatus, KubernetesError } from "../kubernetes/errors.ts";
+import { hasStatus, ignoring, KubernetesError } from "../kubernetes/errors.ts";
 import { path } from "../openstack/service.ts";
 import { milliseconds } from "../spec/units.ts";
 import { hasFailed } from "./catalog/health.ts";
 import { inStages } from "./catalog/manifests.ts";
+import type { Item } from "./compare.ts";
 import type { AddonContext } from "./context.ts";
 import { ailingAddons } from "./diagnosis.ts";
-import { deleteObject, describe, LABEL, labelFor } from "./references.ts";
+import { deleteObject, describe, findPath, LABEL, labelFor } from "./references.ts";
 import type { Addon } from "./sources.ts";
-import type { Item } from "./survey.ts";
 
 /** Kinds that cannot be changed in place, and that hold nothing which making them again would lose. */
 const DISPOSABLE = ["Job", "StorageClass", "RoleBinding", "ClusterRoleBinding", "PriorityClass"];
@@ -29,7 +30,7 @@ export async function applyItems(addon: Addon, items: readonly Item[], context: 
     if (!failures.every((each) => each instanceof AddonRefused))
       throw failures.find((each) => !(each instanceof AddonRefused));
     // What it waited for in vain is most likely an earlier add-on's doing.
-    const earlier = failures.some(({ cause }) => mayMend(cause)) ? await ailingAddons(context.kubernetes) : [];
+    const earlier = failures.some(({ cause }) => isRetryable(cause)) ? await ailingAddons(context.kubernetes) : [];
     throw new DavitError([...failures.flatMap(({ problems }) => problems), ...earlier]);
   }
 }
@@ -37,14 +38,14 @@ export async function applyItems(addon: Addon, items: readonly Item[], context: 
 class AddonRefused extends DavitError {}
 
 async function applyPatiently(addon: Addon, item: Item, deadline: number, context: AddonContext): Promise<void> {
-  const { kubernetes, clock, signal } = context;
-  for (;;) {
+  await poll(context, { every: 2 * SECOND, timeout: deadline - context.clock.now() }, async ({ isLast }) => {
     try {
-      return await applyItem(kubernetes, item);
+      await applyItem(context.kubernetes, item);
+      return true;
     } catch (cause) {
       if (!(cause instanceof KubernetesError) || cause.status === undefined) throw cause;
       const what = describe(item.reference);
-      if (!mayMend(cause) || clock.now() >= deadline) {
+      if (!isRetryable(cause) || isLast) {
         const hint = `${cause.problems[0]?.hint} The next apply goes on from here.`;
         const message = `The add-on ${addon.name} cannot apply ${what}. ${cause.message}`;
         throw new AddonRefused([error("addon-refused", message, { hint })], { cause });
@@ -52,13 +53,13 @@ async function applyPatiently(addon: Addon, item: Item, deadline: number, contex
       context.onWait(
         `${addon.name}: ${what} needs ${cause.status === 500 ? "a webhook to answer" : "its kind to be served"}`,
       );
-      await clock.sleep(2 * SECOND, signal);
+      return false;
     }
-  }
+  });
 }
 
 /** An earlier add-on's webhook, or the operator that brings a CRD, may just not be running yet. */
-function mayMend(thrown: unknown): boolean {
+function isRetryable(thrown: unknown): boolean {
   if (!(thrown instanceof KubernetesError)) return false;
   return (
     thrown.code === "kubernetes-kind-not-found" ||
@@ -67,7 +68,7 @@ function mayMend(thrown: unknown): boolean {
   );
 }
 
-async function applyItem(kubernetes: Kubernetes, { object, reference }: Item): Promise<void> {
+async function applyItem(kubernetes: Kubernetes, { object, reference, takeover }: Item): Promise<void> {
   const { status: _, ...rest } = object;
   const metadata = {
     ...object.metadata,
@@ -75,6 +76,7 @@ async function applyItem(kubernetes: Kubernetes, { object, reference }: Item): P
     labels: { ...object.metadata.labels, [LABEL]: labelFor(reference) },
   };
   const labelled: KubeObject = { ...rest, metadata: withoutServerFields(metadata) };
+  await takeOver(kubernetes, { reference, takeover });
   try {
     if (!hasFailed(await kubernetes.apply(labelled))) return;
   } catch (thrown) {
@@ -83,6 +85,15 @@ async function applyItem(kubernetes: Kubernetes, { object, reference }: Item): P
   }
   await deleteObject(kubernetes, reference);
   await kubernetes.apply(labelled);
+}
+
+/** Makes the fields that were added by hand Davit's, so that its next apply removes them. */
+export async function takeOver(
+  kubernetes: Kubernetes,
+  { reference, takeover }: Pick<Item, "reference" | "takeover">,
+): Promise<void> {
+  const path = takeover && (await findPath(kubernetes, reference));
+  if (path) await kubernetes.patch(path, { metadata: { managedFields: takeover } }).catch(ignoring(404));
 }
 
 /** With any other fault as well, the object would be deleted and then not made again. */

@@ -1,16 +1,17 @@
 import { SECOND } from "../base/clock.ts";
+import { poll } from "../base/poll.ts";
 import { DavitError, type Problem } from "../base/problems.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
 import { milliseconds } from "../spec/units.ts";
 import { hasFailed } from "./catalog/health.ts";
 import type { AddonContext } from "./context.ts";
-import { retireCredentials } from "./credentials.ts";
 import { diagnose } from "./diagnosis.ts";
-import { checkUp, type Report } from "./health.ts";
+import { checkHealth, type HealthReport } from "./health.ts";
 import { checkHosted } from "./hosted.ts";
 import { readInventory, writeInventory } from "./inventory.ts";
 import { withManagement } from "./management.ts";
 import type { PreparedAddons } from "./prepare.ts";
+import { retireCredentials } from "./retire.ts";
 
 /** Waits for the add-ons that have not been seen healthy yet. Only then does an old credential go. */
 export async function awaitAddons(prepared: PreparedAddons, context: AddonContext): Promise<Problem[]> {
@@ -23,13 +24,13 @@ export async function awaitAddons(prepared: PreparedAddons, context: AddonContex
   const { hosted } = inventory;
   if (hosted?.hash && !hosted.healthy && prepared.management) {
     await withManagement(prepared.management, context, async (management) => {
-      const ailing = await untilHealthy(
+      const unhealthy = await untilHealthy(
         async () => [await checkHosted(management, hosted.namespace)],
         deadline,
         context,
       );
-      hosted.healthy = ailing.length === 0;
-      failures.push(...(await diagnoseAll(management, ailing)));
+      hosted.healthy = unhealthy.length === 0;
+      failures.push(...(await diagnoseAll(management, unhealthy)));
     });
   }
 
@@ -38,31 +39,30 @@ export async function awaitAddons(prepared: PreparedAddons, context: AddonContex
   const noNetwork =
     spec.addons.cni === "none" && prepared.manifests.length === 0 && context.record.credentials.length < 2;
   const awaited = pending.filter(({ name }) => !(noNetwork && name === "cinder-csi"));
-  const ailing = await untilHealthy(() => checkUp(kubernetes, awaited), deadline, context);
-  for (const entry of pending) entry.healthy = !ailing.some(({ name }) => name === entry.name);
+  const unhealthy = await untilHealthy(() => checkHealth(kubernetes, awaited), deadline, context);
+  for (const entry of pending) entry.healthy = !unhealthy.some(({ name }) => name === entry.name);
   if (JSON.stringify(inventory) !== before) await writeInventory(kubernetes, inventory);
 
-  failures.push(...(await diagnoseAll(kubernetes, ailing)));
+  failures.push(...(await diagnoseAll(kubernetes, unhealthy)));
   if (failures.length > 0) throw new DavitError(failures);
   return retireCredentials(prepared, context, "after");
 }
 
-/** Gives those that still ail when the time is up, or as soon as a Job has failed for good. */
-async function untilHealthy(
-  check: () => Promise<Report[]>,
+/** Gives those that are still unhealthy when the time is up, or as soon as a Job has failed for good. */
+function untilHealthy(
+  check: () => Promise<HealthReport[]>,
   deadline: number,
   context: AddonContext,
-): Promise<Report[]> {
-  const { clock, signal } = context;
-  for (let round = 0; ; round++) {
-    const ailing = (await check()).filter(({ ailments }) => ailments.length > 0);
-    const hopeless = ailing.some(({ ailments }) => ailments.some(({ object }) => object && hasFailed(object)));
-    if (ailing.length === 0 || hopeless || clock.now() >= deadline) return ailing;
-    context.onWait(ailing.map(({ name, ailments }) => `${name}: ${ailments[0]?.text}`).join("; "));
-    await clock.sleep(Math.min(1 + round / 5, 5) * SECOND, signal);
-  }
+): Promise<HealthReport[]> {
+  return poll(context, { every: ({ number }) => Math.min(1 + number / 5, 5) * SECOND }, async () => {
+    const unhealthy = (await check()).filter(({ faults }) => faults.length > 0);
+    const failed = unhealthy.some(({ faults }) => faults.some(({ object }) => object && hasFailed(object)));
+    if (unhealthy.length === 0 || failed || context.clock.now() >= deadline) return unhealthy;
+    context.onWait(unhealthy.map(({ name, faults }) => `${name}: ${faults[0]?.text}`).join("; "));
+    return undefined;
+  });
 }
 
-function diagnoseAll(kubernetes: Kubernetes, reports: readonly Report[]): Promise<Problem[]> {
+function diagnoseAll(kubernetes: Kubernetes, reports: readonly HealthReport[]): Promise<Problem[]> {
   return Promise.all(reports.map((report) => diagnose(kubernetes, report)));
 }

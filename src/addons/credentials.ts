@@ -1,20 +1,20 @@
-// The application credentials that Davit makes for a cluster.
-
+// Makes the cluster's application credential.
 import { failure, messageOf, type Problem, warning } from "../base/problems.ts";
 import { Secret } from "../base/secret.ts";
-import type { OpenStack } from "../openstack/connect.ts";
-import { OpenStackError } from "../openstack/errors.ts";
-import type { ClusterRecord } from "../store/record.ts";
+import { OpenStackError, titleOf } from "../openstack/errors.ts";
+import type { ClusterRecord, Credential } from "../store/record.ts";
+import { ACCESS_RULES } from "./access-rules.ts";
 import { cloudClusterName } from "./catalog/names.ts";
 import type { AddonContext } from "./context.ts";
-import { CREDENTIAL, isRefusal } from "./login.ts";
-import type { PreparedAddons } from "./prepare.ts";
-
-type Credential = ClusterRecord["credentials"][number];
-type Cluster = Pick<ClusterRecord, "name" | "id">;
+import { CREDENTIAL } from "./findings.ts";
+import type { ClusterLogin } from "./login.ts";
+import { authOf, isRefusal, probeServices, tryLogin } from "./probe.ts";
+import { rolesToGive } from "./roles.ts";
 
 /** Marks a credential as one cluster's, from its create call. */
-const descriptionOf = ({ name, id }: Cluster): string => `Made by Davit for cluster ${name} (${id})`;
+export function descriptionOf({ name, id }: Pick<ClusterRecord, "name" | "id">): string {
+  return `Made by Davit for cluster ${name} (${id})`;
+}
 
 /** Names end in the file's generation and a serial number. */
 function numbersOf(credential: Credential | undefined): { generation: number; serial: number } {
@@ -23,7 +23,11 @@ function numbersOf(credential: Credential | undefined): { generation: number; se
 }
 
 /** The credential to make, if the cluster is due one. Its id and secret are blank so far. */
-export async function dueCredential(context: AddonContext): Promise<(Credential & { reason?: string }) | undefined> {
+export async function findDueCredential(
+  login: ClusterLogin | undefined,
+  context: AddonContext,
+): Promise<(Credential & { reason?: string }) | undefined> {
+  if (!login?.minted) return undefined;
   const { os, record, spec, options } = context;
   const { generation } = spec.addons.cloudConfig.credential;
   const current = record.credentials.at(-1);
@@ -31,101 +35,89 @@ export async function dueCredential(context: AddonContext): Promise<(Credential 
   const next = { id: "", name, secret: new Secret(""), userID: os.user.id, userName: os.user.name };
   if (!current) return next;
   if (options.rotateCredential || generation > numbersOf(current).generation) return { ...next, reason: "rotation" };
-  // Only its owner may look.
-  if (current.userID !== os.user.id || (await os.keystone.applicationCredentials(os.user.id).get(current.id)))
-    return undefined;
-  return { ...next, reason: `${current.name} has been deleted` };
+  if (login.tooPrivileged === current.id) return { ...next, reason: `${current.name} has an administrator's role` };
+  // Only its owner may look it up.
+  if (current.userID !== os.user.id) {
+    return (await tryLogin(authOf(current), context))
+      ? undefined
+      : { ...next, reason: `${current.name} no longer logs in` };
+  }
+  const found = await os.keystone.applicationCredentials(os.user.id).get(current.id);
+  return found ? undefined : { ...next, reason: `${current.name} has been deleted` };
 }
 
-export async function mintCredential(name: string, { os, record, spec, saveRecord }: AddonContext): Promise<void> {
+interface Limits {
+  roles: string[];
+  accessRules: boolean;
+}
+
+/** Makes the narrowest credential that the cloud's services accept, which only trying it can tell. */
+export async function mintCredential(name: string, context: AddonContext): Promise<Problem[]> {
+  const { os, record, spec, saveRecord } = context;
+  const { least, most } = rolesToGive(spec, os);
+  const limits = { roles: least, accessRules: true };
+  const problems: Problem[] = [];
+  for (;;) {
+    const { id, secret, access_rules } = await createCredential(name, limits, context);
+    const { unauthorized, forbidden } = await probeServices(authOf({ id, secret }), spec, context);
+    if (limits.accessRules && unauthorized.length > 0) {
+      limits.accessRules = false;
+      problems.push(unrestricted(`tokens with them are refused by ${titlesOf(unauthorized)}`));
+    } else if (forbidden.length > 0 && limits.roles.length < most.length) {
+      limits.roles = most;
+    } else {
+      if (limits.accessRules && access_rules.length === 0) problems.push(unrestricted("this Keystone keeps none"));
+      if (unauthorized.length + forbidden.length > 0) problems.push(refused([...unauthorized, ...forbidden], limits));
+      record.credentials.push({ id, name, secret, userID: os.user.id, userName: os.user.name });
+      await saveRecord();
+      return problems;
+    }
+  }
+}
+
+async function createCredential(
+  name: string,
+  { roles, accessRules }: Limits,
+  { os, record }: AddonContext,
+): Promise<{ id: string; secret: Secret; access_rules: unknown[] }> {
   const credentials = os.keystone.applicationCredentials(os.user.id);
-  const { roles } = spec.addons.cloudConfig.credential;
   const description = descriptionOf(record);
   const body = { name, description, ...(roles.length > 0 && { roles: roles.map((name) => ({ name })) }) };
 
-  for (let tried = 1; ; tried++) {
-    // One whose reply was lost is of no use, since Keystone tells the secret only once.
-    for (const lost of await credentials.list({ name })) {
-      if (lost.description === description) await credentials.delete(lost.id);
+  for (let tried = 1, withRules = accessRules; ; tried++) {
+    // An earlier try is of no use: it was refused, or its reply was lost, and Keystone tells the secret only once.
+    for (const earlier of await credentials.list({ name })) {
+      if (earlier.description === description) await credentials.delete(earlier.id);
     }
     try {
-      const { id, secret } = await credentials.create(body);
-      record.credentials.push({ id, name, secret, userID: os.user.id, userName: os.user.name });
-      return await saveRecord();
+      return await credentials.create({ ...body, ...(withRules && { access_rules: [...ACCESS_RULES] }) });
     } catch (cause) {
-      if (cause instanceof OpenStackError && cause.uncertain && tried < 3) continue;
-      if (!isRefusal(cause)) throw cause;
-      throw failure(
-        "cluster-credential-refused",
-        `The cloud refused the cluster an application credential. ${messageOf(cause)}`,
-        {
-          hint: "In `addons.cloudConfig.credential`, name a service credential as `cloud` or set `useLogin`, and apply again.",
-          path: CREDENTIAL,
-          cause,
-        },
-      );
+      if (!(cause instanceof OpenStackError)) throw cause;
+      if (withRules && cause.status === 400 && /access.rule/i.test(cause.message)) withRules = false;
+      else if (isRefusal(cause)) throw notMade(cause);
+      else if (!cause.uncertain || tried >= 3) throw cause;
     }
   }
 }
 
-/**
- * The credentials to delete before add-ons are installed, or after they are healthy. Davit can tell when its own
- * controller has moved on to a new one. One that the user runs is given until the next apply.
- */
-export function retiring(
-  { spec, login, management }: PreparedAddons,
-  record: ClusterRecord,
-  when: "before" | "after",
-): Credential[] {
-  const { cloudController } = spec.addons;
-  const usersOwn = cloudController === "external" || (cloudController === "hosted" && !management);
-  if (when !== (usersOwn ? "before" : "after")) return [];
-  return login?.minted ? record.credentials.slice(0, -1) : [...record.credentials];
+const titlesOf = (types: readonly string[]): string => types.map(titleOf).sort().join(", ");
+
+function unrestricted(why: string): Problem {
+  return warning("cluster-credential-unrestricted", `The cluster's credential has no access rules, since ${why}.`, {
+    hint: "Ask the cloud's operator to set `service_type` under `[keystone_authtoken]`, then apply with --rotate-credential.",
+    path: CREDENTIAL,
+  });
 }
 
-export async function retireCredentials(
-  prepared: PreparedAddons,
-  context: AddonContext,
-  when: "before" | "after",
-): Promise<Problem[]> {
-  const { os, record } = context;
-  const problems: Problem[] = [];
-  for (const credential of retiring(prepared, record, when)) {
-    problems.push(...(await deleteCredential(os, credential)));
-    record.credentials.splice(record.credentials.indexOf(credential), 1);
-    await context.saveRecord();
-  }
-  return problems;
+function refused(services: readonly string[], { roles }: Limits): Problem {
+  const message = `The cluster's credential, with the roles ${roles.join(", ")}, is refused by ${titlesOf(services)}.`;
+  const hint = "Get the role that the cloud asks for, then apply with --rotate-credential.";
+  return warning("cluster-credential-insufficient", message, { hint, path: [...CREDENTIAL, "roles"] });
 }
 
-/** Keystone lets only its owner delete one, which must not keep a colleague from finishing. */
-export async function deleteCredential(
-  os: OpenStack,
-  { id, name, userID, userName }: Omit<Credential, "secret">,
-): Promise<Problem[]> {
-  try {
-    await os.keystone.applicationCredentials(userID).delete(id);
-    return [];
-  } catch (thrown) {
-    if (!isRefusal(thrown)) throw thrown;
-    const message = `Davit may not delete ${userName}'s application credential ${name}, which stays valid.`;
-    const hint = `Have ${userName} run: openstack application credential delete ${id}`;
-    return [warning("cluster-credential-left", message, { hint })];
-  }
-}
-
-/** Those in the record, and those of this user that the record never heard of. */
-export async function credentialsOf(
-  os: OpenStack,
-  cluster: Cluster,
-  record?: ClusterRecord,
-): Promise<Omit<Credential, "secret">[]> {
-  const own = await os.keystone
-    .applicationCredentials(os.user.id)
-    .list()
-    .catch((thrown) => (isRefusal(thrown) ? [] : Promise.reject(thrown)));
-  const found = own
-    .filter(({ description }) => description === descriptionOf(cluster))
-    .map(({ id, name }) => ({ id, name, userID: os.user.id, userName: os.user.name }));
-  return [...found, ...(record?.credentials ?? []).filter(({ userID }) => userID !== os.user.id)];
+function notMade(cause: unknown): Error {
+  const message = `The cloud refused the cluster an application credential. ${messageOf(cause)}`;
+  const hint =
+    "In `addons.cloudConfig.credential`, name a service credential as `cloud` or set `useLogin`, and apply again.";
+  return failure("cluster-credential-refused", message, { hint, path: CREDENTIAL, cause });
 }

@@ -5,7 +5,7 @@ import { ignoring } from "../kubernetes/errors.ts";
 import { podWarnings } from "../kubernetes/events.ts";
 import { isReady, type Pod } from "../kubernetes/pods.ts";
 import { path } from "../openstack/service.ts";
-import { checkUp, type Report } from "./health.ts";
+import { checkHealth, type HealthReport } from "./health.ts";
 import { readInventory } from "./inventory.ts";
 
 const MAX_PODS = 3;
@@ -18,12 +18,12 @@ interface ContainerStatus {
 type Ending = { exitCode: number; message?: string };
 type PodInDetail = Pod & { status?: Partial<Record<"containerStatuses" | "initContainerStatuses", ContainerStatus[]>> };
 
-/** The add-ons that ail now, to go with another failure that they may have caused. None if the API does not say. */
+/** The add-ons that are unhealthy now, to go with another failure that they may have caused. None if the API does not say. */
 export async function ailingAddons(kubernetes: Kubernetes): Promise<Problem[]> {
   try {
     const applied = (await readInventory(kubernetes)).addons.filter(({ hash }) => hash);
-    const ailing = (await checkUp(kubernetes, applied)).filter(({ ailments }) => ailments.length > 0);
-    return await Promise.all(ailing.map((each) => diagnose(kubernetes, each)));
+    const unhealthy = (await checkHealth(kubernetes, applied)).filter(({ faults }) => faults.length > 0);
+    return await Promise.all(unhealthy.map((each) => diagnose(kubernetes, each)));
   } catch (thrown) {
     if (thrown instanceof DavitError) return [];
     throw thrown;
@@ -31,20 +31,20 @@ export async function ailingAddons(kubernetes: Kubernetes): Promise<Problem[]> {
 }
 
 /** Names an add-on that is not healthy, with what Kubernetes has to say about its pods. */
-export async function diagnose(kubernetes: Kubernetes, { name, ailments }: Report): Promise<Problem> {
+export async function diagnose(kubernetes: Kubernetes, { name, faults }: HealthReport): Promise<Problem> {
   const details = await Promise.all(
-    ailments.map(async ({ text, object }) => {
-      const lines = object ? await aboutPods(kubernetes, object).catch(ignoring(403, 404)) : undefined;
+    faults.map(async ({ text, object }) => {
+      const lines = object ? await explainPods(kubernetes, object).catch(ignoring(403, 404)) : undefined;
       return [`  ${text}`, ...(lines ?? []).map((line) => `    ${line}`)];
     }),
   );
   return error("addon-unhealthy", [`The add-on ${name} is not healthy:`, ...details.flat()].join("\n"), {
-    hint: "Mend the cause and apply again, which goes on from here. If it only needs longer, raise `addons.timeout`.",
+    hint: "Fix the cause and apply again, which goes on from here. If it only needs longer, raise `addons.timeout`.",
   });
 }
 
-async function aboutPods(kubernetes: Kubernetes, object: KubeObject): Promise<string[]> {
-  const unready = (await podsOf(kubernetes, object)).filter((pod) => !isReady(pod));
+async function explainPods(kubernetes: Kubernetes, object: KubeObject): Promise<string[]> {
+  const unready = (await listPods(kubernetes, object)).filter((pod) => !isReady(pod));
   if (unready.length === 0) return [];
   const warnings = await podWarnings(kubernetes, { namespace: object.metadata.namespace, since: 0 });
   const lines = unready.slice(0, MAX_PODS).flatMap((pod) => {
@@ -56,7 +56,7 @@ async function aboutPods(kubernetes: Kubernetes, object: KubeObject): Promise<st
   return unready.length > MAX_PODS ? [...lines, `and ${unready.length - MAX_PODS} more pods`] : lines;
 }
 
-async function podsOf(kubernetes: Kubernetes, object: KubeObject): Promise<PodInDetail[]> {
+async function listPods(kubernetes: Kubernetes, object: KubeObject): Promise<PodInDetail[]> {
   if (object.kind === "Pod") return [object as unknown as PodInDetail];
   const { namespace } = object.metadata;
   const { template } = (object.spec ?? {}) as { template?: { metadata?: { labels?: Record<string, string> } } };

@@ -1,42 +1,44 @@
 import type { Status } from "../cluster/results.ts";
 import type { KubeObject } from "../kubernetes/api.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
-import { ailmentOf } from "./catalog/health.ts";
+import { faultOf } from "./catalog/health.ts";
 import { type Entry, type Reference, readInventory } from "./inventory.ts";
-import { describe, groupOf, keyOf, observe } from "./references.ts";
+import { describe, isCustom, keyOf, listLive } from "./references.ts";
 
-export interface Report {
+export interface HealthReport {
   name: string;
-  ailments: { text: string; object?: KubeObject }[];
+  faults: { text: string; object?: KubeObject }[];
 }
 
 /** How each installed add-on is doing now. */
 export async function addonHealth(kubernetes: Kubernetes): Promise<Status["addons"]> {
   const { addons } = await readInventory(kubernetes);
-  return (await checkUp(kubernetes, addons)).map(({ name, ailments }, index) => {
-    const faults = [
+  return (await checkHealth(kubernetes, addons)).map(({ name, faults }, index) => {
+    const texts = [
       ...(addons[index]?.hash ? [] : ["its last apply did not finish"]),
-      ...ailments.map(({ text }) => text),
+      ...faults.map(({ text }) => text),
     ];
-    return { name, healthy: faults.length === 0, detail: faults.join("; ") || "healthy" };
+    return { name, healthy: texts.length === 0, detail: texts.join("; ") || "healthy" };
   });
 }
 
-export async function checkUp(kubernetes: Kubernetes, entries: readonly Entry[]): Promise<Report[]> {
+export async function checkHealth(kubernetes: Kubernetes, entries: readonly Entry[]): Promise<HealthReport[]> {
   const watched = ({ objects }: Entry): Reference[] => objects.filter(hasHealth);
-  const live = await observe(kubernetes, entries.flatMap(watched));
+  const live = await listLive(kubernetes, entries.flatMap(watched));
   return entries.map((entry) => ({
     name: entry.name,
-    ailments: watched(entry).flatMap((reference) => {
+    faults: watched(entry).flatMap((reference) => {
       const object = live.get(keyOf(reference));
-      const ailment = object ? ailmentOf(object) : reference.passing ? undefined : "is missing";
-      return ailment ? [{ text: `${describe(reference)} ${ailment}`, object }] : [];
+      const fault = object ? faultOf(object) : reference.passing ? undefined : "is missing";
+      return fault ? [{ text: `${describe(reference)} ${fault}`, object }] : [];
     }),
   }));
 }
 
 /** Workloads and custom resources. The rest is well once it is applied, and not worth a request in each round. */
 function hasHealth(reference: Reference): boolean {
-  const isCustom = /\./.test(groupOf(reference)) && !groupOf(reference).endsWith(".k8s.io");
-  return isCustom || ["Deployment", "DaemonSet", "StatefulSet", "Job", "Pod", "APIService"].includes(reference.kind);
+  return (
+    isCustom(reference) ||
+    ["Deployment", "DaemonSet", "StatefulSet", "Job", "Pod", "APIService"].includes(reference.kind)
+  );
 }

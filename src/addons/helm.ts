@@ -13,6 +13,7 @@ import { MAX_BYTES, shown } from "../net/download.ts";
 import { downloadBy, type Route } from "./artifacts.ts";
 import { digest, sha256 } from "./catalog/digest.ts";
 import { parseManifests, withoutLateHooks } from "./catalog/manifests.ts";
+import { findGenerated, type Generated } from "./generated.ts";
 
 interface Release {
   name: string;
@@ -28,12 +29,13 @@ export interface Rendered {
   objects: KubeObject[];
   /** What a chart was rendered from. Charts make up passwords and certificates, so their output tells no change. */
   inputs?: unknown;
+  generated?: Generated;
 }
 
-/** Runs `helm template`, which needs neither a cluster nor the network. */
+/** Runs `helm template`, which needs neither a cluster nor the network. A second run shows what is random. */
 export async function renderChart(release: Release, around: Surroundings): Promise<Rendered> {
   const { name, namespace, chart, values, kubernetesVersion } = release;
-  const content = typeof chart === "string" ? await digestOfPath(chart) : sha256(chart);
+  const content = typeof chart === "string" ? await hashChart(chart) : sha256(chart);
   const home = await mkdtemp(join(tmpdir(), "davit-helm-"));
   const write = async (file: string, data: string | Buffer): Promise<string> => {
     await writeFile(join(home, file), data);
@@ -48,14 +50,16 @@ export async function renderChart(release: Release, around: Surroundings): Promi
       around.directory === undefined ? ["--skip-schema-validation"] : [],
       ["--", name, typeof chart === "string" ? chart : await write("chart.tgz", chart)],
     ].flat();
-    const objects = parseManifests(await helm(args, name, home, around), `the chart ${name}`);
-    return { objects: withoutLateHooks(objects), inputs: { ...release, chart: content } };
+    const render = async (): Promise<KubeObject[]> =>
+      withoutLateHooks(parseManifests(await runHelm(args, name, home, around), `the chart ${name}`));
+    const [objects, again] = [await render(), await render()];
+    return { objects, inputs: { ...release, chart: content }, generated: findGenerated(objects, again) };
   } finally {
     await rm(home, { recursive: true, force: true });
   }
 }
 
-async function helm(args: string[], name: string, home: string, { env, options }: Surroundings): Promise<string> {
+async function runHelm(args: string[], name: string, home: string, { env, options }: Surroundings): Promise<string> {
   const program = env.DAVIT_HELM || "helm";
   try {
     // It gets no credential from the environment, and no plugin from the user's home.
@@ -76,7 +80,7 @@ async function helm(args: string[], name: string, home: string, { env, options }
   }
 }
 
-async function digestOfPath(path: string): Promise<string> {
+async function hashChart(path: string): Promise<string> {
   const info = await stat(path).catch(() => undefined);
   if (info?.isFile()) return sha256(await readFile(path));
   const names = info?.isDirectory() ? await readdir(path) : [];

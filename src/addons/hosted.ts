@@ -8,20 +8,23 @@ import type { Kubernetes } from "../kubernetes/connect.ts";
 import { ignoring } from "../kubernetes/errors.ts";
 import { path } from "../openstack/service.ts";
 import type { ClusterRecord } from "../store/record.ts";
-import { ensureNamespace } from "./applying.ts";
+import { ensureNamespace, takeOver } from "./applying.ts";
 import { cloudConfigSecret } from "./catalog/cloud-conf.ts";
 import { CONTROLLER } from "./catalog/cloud-controller.ts";
 import { digest } from "./catalog/digest.ts";
-import { ailmentOf } from "./catalog/health.ts";
+import { faultOf } from "./catalog/health.ts";
 import { HOSTED_SECRETS, hostedDeployment, hostedNamespace, hostedSecrets } from "./catalog/hosted.ts";
 import { cloudClusterName } from "./catalog/names.ts";
+import type { Item } from "./compare.ts";
 import type { AddonContext, ClusterView } from "./context.ts";
-import type { Report } from "./health.ts";
+import { driftOf } from "./drift.ts";
+import type { HealthReport } from "./health.ts";
 import { hostedKubeconfig } from "./hosted-identity.ts";
 import { type Inventory, writeInventory } from "./inventory.ts";
 import { HOSTED, withManagement } from "./management.ts";
 import type { PreparedCloud } from "./prepare.ts";
-import { describe, referenceTo } from "./references.ts";
+import { describe, editRows, referenceTo } from "./references.ts";
+import { restartWorkload } from "./restart.ts";
 import { cloudConfInput } from "./wanted.ts";
 
 /** Its value is the cluster's permanent name. Nothing without it is changed or deleted. */
@@ -53,11 +56,13 @@ export function hostedObjects(prepared: PreparedCloud, view: ClusterView, kubeco
 }
 
 interface Comparison {
-  objects: KubeObject[];
+  items: Item[];
   hash: string;
   /** Objects of this cluster's that are there and not wanted, by path. */
   spare: string[];
   current: boolean;
+  /** Its pod may have started with a Secret as it was edited. */
+  restart: boolean;
 }
 
 async function compare(
@@ -67,7 +72,7 @@ async function compare(
   { hosted }: Inventory,
 ): Promise<Comparison> {
   const namespace = hostedNamespace(context.spec, ownerOf(context.record));
-  const found = await present(management, namespace);
+  const found = await readHosted(management, namespace);
   const objects = hostedObjects(prepared, context, await hostedKubeconfig(context, [...found.values()]));
   const isWanted = ({ metadata }: KubeObject): boolean => objects.some((each) => each.metadata.name === metadata.name);
   const foreign = [...found.values()].find(
@@ -85,37 +90,46 @@ async function compare(
   }
   const hash = digest(objects, context.record.keys.tokenSeed);
   const spare = owned(found, context.record).filter(([, object]) => !isWanted(object));
-  const complete =
-    [...found.values()].filter(isWanted).length === objects.filter(({ kind }) => kind !== "Namespace").length;
-  return { objects, hash, spare: spare.map(([at]) => at), current: complete && hosted?.hash === hash };
+  const updating = hosted?.hash !== hash;
+  const items = objects.map((object): Item => {
+    const live = [...found.values()].find(({ metadata }) => metadata.name === object.metadata.name);
+    const drift = live ? driftOf(object, live, { updating }) : { object, edits: [] };
+    return { ...drift, reference: referenceTo(object), missing: !live && object.kind !== "Namespace" };
+  });
+  const drifted = items.filter(({ edits, missing }) => missing || edits.length > 0);
+  const mayBeStale =
+    (hosted !== undefined && !hosted.hash) || (!updating && drifted.some(({ object }) => object.kind === "Secret"));
+  return {
+    items,
+    hash,
+    spare: spare.map(([at]) => at),
+    current: !updating && drifted.length === 0,
+    restart: mayBeStale && found.has(deploymentPath(namespace)),
+  };
 }
 
 /** The namespace that the file wants it in, and one that it has to leave. */
-function whereabouts({ spec, record }: ClusterView, { hosted }: Inventory): { wanted?: string; left?: string } {
+function namespacesOf({ spec, record }: ClusterView, { hosted }: Inventory): { wanted?: string; left?: string } {
   const wanted = spec.addons.cloudController === "hosted" ? hostedNamespace(spec, ownerOf(record)) : undefined;
   return { wanted, left: hosted?.namespace === wanted ? undefined : hosted?.namespace };
 }
 
-export async function hostedChanges(
+export async function planHosted(
   prepared: PreparedCloud,
   context: AddonContext,
   inventory: Inventory,
 ): Promise<Change[]> {
-  const { wanted, left } = whereabouts(context, inventory);
+  const { wanted, left } = namespacesOf(context, inventory);
   const changes: Change[] = left ? [{ ...CHANGE, action: "delete", reason: `it is no longer wanted in ${left}` }] : [];
   if (!wanted || !prepared.management) return changes;
-  const { current } = await withManagement(prepared.management, context, (each) =>
+  const { current, items } = await withManagement(prepared.management, context, (each) =>
     compare(each, prepared, context, inventory),
   );
   if (!inventory.hosted || left) return [...changes, { ...CHANGE, action: "create" }];
   if (current && inventory.hosted.healthy) return [];
-  return [
-    {
-      ...CHANGE,
-      action: "update",
-      reason: current ? "it has not been seen healthy" : "it differs from what is wanted",
-    },
-  ];
+  const reason = current ? "it has not been seen healthy" : "it differs from what is wanted";
+  const fields = items.flatMap(({ reference, edits }) => editRows(reference, edits));
+  return [{ ...CHANGE, action: "update", reason, ...(fields.length > 0 && { fields }) }];
 }
 
 export async function installHosted(
@@ -124,7 +138,7 @@ export async function installHosted(
   inventory: Inventory,
 ): Promise<Problem[]> {
   const { kubernetes, record } = context;
-  const { wanted, left } = whereabouts(context, inventory);
+  const { wanted, left } = namespacesOf(context, inventory);
   const save = (hosted: Inventory["hosted"]): Promise<void> =>
     writeInventory(kubernetes, Object.assign(inventory, { hosted }));
   if (!prepared.management) {
@@ -134,11 +148,17 @@ export async function installHosted(
   await withManagement(prepared.management, context, async (management) => {
     if (left) await removeHosted(management, left, record).then(() => save(undefined));
     if (!wanted) return;
-    const { objects, hash, spare, current } = await compare(management, prepared, context, inventory);
+    const { items, hash, spare, current, restart } = await compare(management, prepared, context, inventory);
     if (current) return;
     await save({ namespace: wanted, healthy: false });
     await ensureOwnNamespace(management, wanted, context);
-    for (const object of objects) await management.apply(object);
+    for (const item of items) {
+      await takeOver(management, item);
+      await management.apply(item.object);
+      // It comes after its Secrets.
+      if (restart && item.object.kind === "Deployment")
+        await restartWorkload(management, item.reference, context.clock);
+    }
     for (const at of spare) await management.remove(at);
     await save({ namespace: wanted, healthy: false, hash });
   });
@@ -150,15 +170,15 @@ async function ensureOwnNamespace(management: Kubernetes, name: string, { spec }
   if (spec.addons.controller.hosted.namespace) await ensureNamespace(management, name).catch(ignoring(403));
 }
 
-export async function checkHosted(management: Kubernetes, namespace: string): Promise<Report> {
+export async function checkHosted(management: Kubernetes, namespace: string): Promise<HealthReport> {
   const object = await management.get(deploymentPath(namespace));
-  const ailment = object ? ailmentOf(object) : "is missing";
-  const text = `in the management cluster, Deployment ${namespace}/${CONTROLLER} ${ailment}`;
-  return { name: "cloud-controller", ailments: ailment ? [{ text, object }] : [] };
+  const fault = object ? faultOf(object) : "is missing";
+  const text = `in the management cluster, Deployment ${namespace}/${CONTROLLER} ${fault}`;
+  return { name: "cloud-controller", faults: fault ? [{ text, object }] : [] };
 }
 
 export async function removeHosted(management: Kubernetes, namespace: string, cluster: Cluster): Promise<void> {
-  for (const [at] of owned(await present(management, namespace), cluster)) await management.remove(at);
+  for (const [at] of owned(await readHosted(management, namespace), cluster)) await management.remove(at);
   const at = path`/api/v1/namespaces/${namespace}`;
   const found = await management.get(at).catch(ignoring(403));
   if (found?.metadata.labels?.[OWNER] === ownerOf(cluster) && !found.metadata.deletionTimestamp)
@@ -172,7 +192,7 @@ export function leftBehind(namespace: string, why: string): Problem {
 }
 
 /** By path, the Deployment first. */
-async function present(management: Kubernetes, namespace: string): Promise<Map<string, KubeObject>> {
+async function readHosted(management: Kubernetes, namespace: string): Promise<Map<string, KubeObject>> {
   const paths = [
     deploymentPath(namespace),
     ...HOSTED_SECRETS.map((name) => path`/api/v1/namespaces/${namespace}/secrets/${name}`),

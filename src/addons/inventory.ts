@@ -41,6 +41,10 @@ const inventory = z.object({
   addons: z.array(entry),
   /** The controller in the management cluster. */
   hosted: z.object({ namespace: z.string(), ...progress }).optional(),
+  /** A digest of the login in cloud-config, unless that is a credential which Davit made. */
+  login: z.string().optional(),
+  /** Workloads that are yet to restart, since what they read has been put back. */
+  restarts: z.array(reference).optional(),
 });
 
 export type Reference = z.output<typeof reference>;

@@ -1,24 +1,32 @@
 // Preflight's choice of the credential that the cluster gets for the cloud.
-import type { Code } from "../base/codes/table.ts";
-import { failure, note, type Problem, warning } from "../base/problems.ts";
+import { DavitError, failure, note, type Problem, warning } from "../base/problems.ts";
 import { readSecret, requireDirectory, type Surroundings } from "../cluster/local-files.ts";
 import { type CloudConfig, cloudConfigFromText, type Environment, loadCloudConfig } from "../openstack/config.ts";
 import { connect, type OpenStack } from "../openstack/connect.ts";
-import { OpenStackError } from "../openstack/errors.ts";
 import type { Spec } from "../spec/cluster.ts";
-import type { ClusterRecord } from "../store/record.ts";
-import { ADDONS, type Findings } from "./findings.ts";
+import type { ClusterRecord, Credential } from "../store/record.ts";
+import { needsCloudConf } from "./catalog/cloud-conf.ts";
+import { ADDONS, CREDENTIAL, Findings } from "./findings.ts";
+import { isRefusal } from "./probe.ts";
+import { checkRoles, isPrivileged } from "./roles.ts";
 
-export const CREDENTIAL = [...ADDONS, "cloudConfig", "credential"] as const;
 /** The services that the cloud controller and Cinder CSI call, under any of their types. */
 const CLUSTERS_SERVICES = /^(compute|network|load-balancer|block-stor|volume)/;
 const hint = "For a credential that outlives people, name a service's in `addons.cloudConfig.credential.cloud`.";
+/** How loading an entry of clouds.yaml fails for someone who does not hold its secret. */
+const NOT_HELD = ["cloud-not-found", "credentials-missing", "credentials-invalid", "password-missing", "login-refused"];
 
 export interface ClusterLogin {
   /** Where the cluster logs in. */
   cloud: CloudConfig;
   /** Whether an application credential of the cluster's own takes the place of `cloud.auth`. */
   minted: boolean;
+  /** The id of the cluster's credential, if it is to be replaced for its roles. */
+  tooPrivileged?: string;
+  /** Whether the login that the cluster has came from the same setting, and so may stay. See `settleLogin`. */
+  mayKeep?: boolean;
+  /** Why `cloud.auth` must not go into the cluster. Only the login that it has will do then. */
+  unusable?: DavitError;
 }
 
 interface Inputs {
@@ -30,55 +38,116 @@ interface Inputs {
 }
 
 export async function chooseLogin(inputs: Inputs, findings: Findings): Promise<ClusterLogin> {
-  const { spec, os, record, around, rotate } = inputs;
-  const { cloud: entry, secret, useLogin, roles } = spec.addons.cloudConfig.credential;
-  const cloud = { ...os.config, region: os.region };
-  const tell = (kind: typeof note, code: Code, message: string): void =>
-    findings.add(kind(code, message, { hint, path: CREDENTIAL }));
-  const given = (config: CloudConfig): ClusterLogin => {
-    if (rotate) {
-      throw failure("cluster-credential-not-rotatable", "Davit cannot rotate a credential that it does not make.", {
-        hint: "Change the credential where it comes from; apply then gives it to the cluster.",
-      });
-    }
-    if (config.auth.type !== "token") return { cloud: config, minted: false };
-    throw failure("cluster-credential-expiring", "The cluster would get a token, which expires, as its credential.", {
-      hint,
-    });
-  };
+  const { spec, os, record, rotate } = inputs;
+  const { cloud, secret, useLogin } = spec.addons.cloudConfig.credential;
+  if (cloud || secret) return chooseServiceLogin(inputs, findings);
+  if (useLogin) return chooseOwnLogin(inputs, findings);
 
-  if (entry || secret) {
-    const { config, owner } = await serviceLogin(spec, os, around);
-    tell(note, "cluster-credential-chosen", `The cluster uses the service credential of ${owner}.`);
-    return given(config);
-  }
   const current = record?.credentials.at(-1);
-  const obstacle = useLogin ? "the file says so" : current && !rotate ? undefined : await obstacleToMinting(os);
-  if (obstacle && !useLogin && current) {
+  const login = { cloud: { ...os.config, region: os.region }, minted: true };
+  if (current && !rotate) {
+    findings.add(chosen(`The cluster's application credential is ${current.userName}'s, and ends with that user.`));
+    return { ...login, tooPrivileged: await checkPrivilege(current, inputs, findings) };
+  }
+  const obstacle = await findObstacleToMinting(os);
+  if (obstacle && current) {
     throw failure("cluster-credential-not-rotatable", `Davit cannot make a new credential: ${obstacle}.`, {
       hint: "Log in with a password or an unrestricted application credential.",
     });
   }
-  if (obstacle) {
-    const isPassword = cloud.auth.type === "password";
-    const what = `${os.user.name}'s own ${isPassword ? "password" : "application credential"}`;
-    const login = given(cloud);
-    tell(
-      isPassword && !useLogin ? warning : note,
-      "cluster-credential-chosen",
-      `The cluster gets ${what}, since ${obstacle}.`,
-    );
-    return login;
-  }
+  if (obstacle) return chooseOwnLogin(inputs, findings, obstacle);
+  await checkRoles(spec, os);
+  findings.add(chosen(`The cluster's application credential is ${os.user.name}'s, and ends with that user.`));
+  return login;
+}
 
-  const owner = current && !rotate ? current.userName : os.user.name;
-  tell(
-    note,
-    "cluster-credential-chosen",
-    `The cluster's application credential is ${owner}'s, and ends with that user.`,
-  );
-  if (!current || rotate) findings.add(...checkRoles(os, roles));
-  return { cloud, minted: true };
+function chosen(message: string, kind = note): Problem {
+  return kind("cluster-credential-chosen", message, { hint, path: CREDENTIAL });
+}
+
+/** Whether the file, as last applied, gave the cluster a login from the same place. */
+function hasSameSource({ spec, record }: Inputs): boolean {
+  const before = record?.cluster.spec;
+  const sourceOf = ({ addons }: Spec): string =>
+    JSON.stringify([addons.cloudConfig.credential.cloud, addons.cloudConfig.credential.secret]);
+  return before !== undefined && needsCloudConf(before) && sourceOf(before) === sourceOf(spec);
+}
+
+async function chooseServiceLogin(inputs: Inputs, findings: Findings): Promise<ClusterLogin> {
+  const { spec, os, around, rotate } = inputs;
+  if (rotate) {
+    throw failure("cluster-credential-not-rotatable", "Davit cannot rotate a credential that it does not make.", {
+      hint: "Change the credential where it comes from; apply then gives it to the cluster.",
+    });
+  }
+  try {
+    const { config, owner } = await loadServiceLogin(spec, os, around);
+    findings.add(chosen(`The cluster uses the service credential of ${owner}.`));
+    return { cloud: lasting(config), minted: false };
+  } catch (thrown) {
+    if (!(thrown instanceof DavitError) || !NOT_HELD.includes(thrown.code) || !hasSameSource(inputs)) throw thrown;
+    const kind = thrown.code === "login-refused" ? warning : note;
+    findings.add(chosen(`The cluster keeps the service credential that it has. ${thrown.message}`, kind));
+    const message = `The cluster's cloud-config no longer holds its service credential as Davit wrote it, or cannot be read here. ${thrown.message}`;
+    const details = { hint: "Run this where clouds.yaml has that entry.", path: CREDENTIAL, cause: thrown };
+    const unusable = failure("cluster-credential-missing", message, details);
+    return { cloud: { ...os.config, region: os.region }, minted: false, mayKeep: true, unusable };
+  }
+}
+
+/** Without an obstacle to making a credential, it is the file that asks for the user's own login. */
+function chooseOwnLogin(inputs: Inputs, findings: Findings, obstacle?: string): ClusterLogin {
+  const { os, rotate } = inputs;
+  const cloud = { ...os.config, region: os.region };
+  const mayKeep = hasSameSource(inputs) && !rotate;
+  const isPassword = cloud.auth.type === "password";
+  const what = `${os.user.name}'s own ${isPassword ? "password" : "application credential"}`;
+  const isAdmin = os.roles.some(isPrivileged);
+
+  if (obstacle && (isPassword || isAdmin)) {
+    const message = `Davit can make the cluster no credential, since ${obstacle}, and does not give it ${what}${isPassword ? "" : ", which has an administrator's role,"} unasked.`;
+    const unusable = failure("cluster-credential-refused", message, {
+      hint: "In `addons.cloudConfig.credential`, name a service credential as `cloud`, or set `useLogin: true`.",
+      path: CREDENTIAL,
+    });
+    if (!mayKeep) throw unusable;
+    findings.add(chosen(`The cluster keeps the personal login that it has, since ${obstacle}.`, warning));
+    return { cloud, minted: false, mayKeep, unusable };
+  }
+  const unless = mayKeep ? " A colleague's login that it has stays while that works." : "";
+  findings.add(chosen(`The cluster gets ${what}, since ${obstacle ?? "the file says so"}.${unless}`));
+  return { cloud: lasting(cloud), minted: false, mayKeep };
+}
+
+function lasting(config: CloudConfig): CloudConfig {
+  if (config.auth.type !== "token") return config;
+  throw failure("cluster-credential-expiring", "The cluster would get a token, which expires, as its credential.", {
+    hint,
+  });
+}
+
+/** Gives the credential's id if it has an administrator's role that the file does not list, and can be replaced now. */
+async function checkPrivilege(
+  current: Credential,
+  { spec, os }: Inputs,
+  findings: Findings,
+): Promise<string | undefined> {
+  const { cloudConfig, cloudController } = spec.addons;
+  const isUnasked = (role: string): boolean => isPrivileged(role) && !cloudConfig.credential.roles.includes(role);
+  if (current.userID !== os.user.id || !os.roles.some(isUnasked)) return undefined;
+  const found = await os.keystone.applicationCredentials(os.user.id).get(current.id);
+  const roles = found?.roles.map(({ name }) => name).filter(isUnasked) ?? [];
+  if (roles.length === 0) return undefined;
+
+  const hindrances = new Findings();
+  await hindrances.attempt(CREDENTIAL, () => checkRoles(spec, os));
+  // A controller that Davit may not be able to restart would be left with a credential that is about to go.
+  const canRestart = cloudController === "inCluster" || cloudController === "none";
+  if (canRestart && hindrances.problems.length === 0 && !(await findObstacleToMinting(os))) return current.id;
+  const hint = [...hindrances.problems.map((each) => each.hint), "Apply with --rotate-credential."].join(" ");
+  const message = `The cluster's credential has the role ${roles.join(", ")}.`;
+  findings.add(warning("cluster-credential-admin", message, { hint, path: CREDENTIAL }));
+  return undefined;
 }
 
 /** Settings that help Davit reach the cloud, and that cloud.conf has no place for. */
@@ -98,7 +167,7 @@ export function checkReach({ authURL, tls, endpointOverrides, services }: CloudC
   ].flatMap((each) => each || []);
 }
 
-async function obstacleToMinting(os: OpenStack): Promise<string | undefined> {
+async function findObstacleToMinting(os: OpenStack): Promise<string | undefined> {
   const { auth } = os.config;
   try {
     const own = await os.keystone.applicationCredentials(os.user.id).list();
@@ -111,27 +180,8 @@ async function obstacleToMinting(os: OpenStack): Promise<string | undefined> {
   }
 }
 
-export function isRefusal(thrown: unknown): boolean {
-  return thrown instanceof OpenStackError && [403, 404, 405, 501].includes(thrown.status ?? 0);
-}
-
-function checkRoles(os: OpenStack, roles: readonly string[]): Problem[] {
-  const lacking = roles.filter((role) => !os.roles.includes(role));
-  if (lacking.length > 0) {
-    throw failure("role-not-held", `${os.user.name} cannot pass on the role ${lacking.join(", ")} without having it.`, {
-      hint: `Choose among ${os.roles.join(", ")}.`,
-      path: [...CREDENTIAL, "roles"],
-    });
-  }
-  if (roles.length > 0 || !os.roles.includes("admin")) return [];
-  const details = { hint: "List fewer in `addons.cloudConfig.credential.roles`.", path: CREDENTIAL };
-  return [
-    warning("cluster-credential-admin", "The cluster's credential will have the role admin, as you do.", details),
-  ];
-}
-
 /** Logs in with it once, since a wrong one would show only as nodes that never become usable. */
-async function serviceLogin(
+async function loadServiceLogin(
   spec: Spec,
   os: OpenStack,
   around: Surroundings,

@@ -1,18 +1,21 @@
 import { listed } from "../base/suggest.ts";
 import type { Change } from "../cluster/results.ts";
 import { CONTROLLER } from "./catalog/cloud-controller.ts";
+import { type AddonDiff, compareAddons, referencesOf } from "./compare.ts";
 import type { AddonContext } from "./context.ts";
-import { dueCredential, retiring } from "./credentials.ts";
-import { hostedChanges } from "./hosted.ts";
+import { findDueCredential } from "./credentials.ts";
+import { planHosted } from "./hosted.ts";
+import { settleLogin } from "./installed-login.ts";
 import { type Entry, everything, type Reference, readInventory } from "./inventory.ts";
 import type { PreparedAddons } from "./prepare.ts";
-import { describe } from "./references.ts";
-import { prunable, referencesOf, type Standing, survey } from "./survey.ts";
+import { type Leaving, planPruning } from "./prune.ts";
+import { describe, editRows, keyOf } from "./references.ts";
+import { retiring } from "./retire.ts";
 import { builtIns, wantedAddons } from "./wanted.ts";
 
 const CREDENTIAL = { kind: "applicationCredential", purpose: "addons" } as const;
 const ADDON = { kind: "addon", purpose: "addons", destructive: false } as const;
-const HOLD_DATA = [
+const HOLD_DATA_OR_ADDRESS = [
   "Namespace",
   "CustomResourceDefinition",
   "PersistentVolumeClaim",
@@ -22,29 +25,26 @@ const HOLD_DATA = [
 ];
 
 /** Only reads. Without a context, the cluster does not exist yet. */
-export async function planAddons(prepared: PreparedAddons, context: AddonContext | undefined): Promise<Change[]> {
-  if (!context) return forNewCluster(prepared);
-  const [due, inventory] = await Promise.all([
-    prepared.login?.minted ? dueCredential(context) : undefined,
-    readInventory(context.kubernetes),
-  ]);
-  const view = due
-    ? { ...context, record: { ...context.record, credentials: [...context.record.credentials, due] } }
-    : context;
-  const { standings, live } = await survey(wantedAddons(prepared, view), inventory, context);
-  const wanted = standings.flatMap(referencesOf);
-  const pruned = (entry: Entry | undefined): Reference[] =>
-    entry ? prunable(everything({ addons: [entry] }), wanted, live) : [];
-  const dropped = inventory.addons.filter(({ name }) => !standings.some(({ addon }) => addon.name === name));
+export async function planAddons(given: PreparedAddons, context: AddonContext | undefined): Promise<Change[]> {
+  if (!context) return forNewCluster(given);
+  const { kubernetes, record, os } = context;
+  const [due, inventory] = await Promise.all([findDueCredential(given.login, context), readInventory(kubernetes)]);
+  const prepared = await settleLogin(given, inventory, context);
+  const view = due ? { ...context, record: { ...record, credentials: [...record.credentials, due] } } : context;
+  const { diffs, live, restarts } = await compareAddons(wantedAddons(prepared, view), inventory, context);
+  const leaving = await planPruning(kubernetes, everything(inventory), diffs.flatMap(referencesOf), live);
+  const leavingOf = (entry: Entry | undefined): Leaving[] =>
+    leaving.filter(({ reference }) => entry && everything({ addons: [entry] }).includes(reference));
+  const dropped = inventory.addons.filter(({ name }) => !diffs.some(({ addon }) => addon.name === name));
 
   return [
     ...(due ? [newCredential(prepared.name, due.reason)] : []),
-    ...standings.flatMap((standing) => changeOf(standing, pruned(standing.entry))),
-    ...(await hostedChanges(prepared, view, inventory)),
-    ...dropped.map((entry) => removalOf(entry, pruned(entry))),
+    ...diffs.flatMap((diff) => changeOf(diff, leavingOf(diff.entry), restarts)),
+    ...(await planHosted(prepared, view, inventory)),
+    ...dropped.map((entry) => removalOf(entry, leavingOf(entry))),
     // Only a credential that the user's own controller may still hold is a loss.
-    ...retiring(prepared, context.record, "before").map(({ name }) => oldCredential(name, true)),
-    ...retiring(prepared, view.record, "after").map(({ name }) => oldCredential(name, false)),
+    ...retiring(prepared, context, "before").map(({ name }) => oldCredential(name, true)),
+    ...retiring(prepared, { os, record: view.record }, "after").map(({ name }) => oldCredential(name, false)),
   ];
 }
 
@@ -67,28 +67,44 @@ function forNewCluster({ name, spec, login, manifests, management }: PreparedAdd
   ];
 }
 
-function changeOf(standing: Standing, going: Reference[]): Change[] {
-  const { name, summary } = standing.addon;
-  if (!standing.entry) return [{ ...ADDON, action: "create", name, summary }];
-  const reason = whyUpdate(standing.entry, standing);
-  const destructive = going.some(({ kind }) => HOLD_DATA.includes(kind));
-  return reason ? [{ ...ADDON, action: "update", name, summary, reason, destructive, ...removals(going) }] : [];
+function changeOf(diff: AddonDiff, leaving: readonly Leaving[], restarts: readonly Reference[]): Change[] {
+  const { addon, entry, items } = diff;
+  const { name, summary } = addon;
+  if (!entry) return [{ ...ADDON, action: "create", name, summary }];
+  const restarted = restarts.filter((each) => items.some(({ reference }) => keyOf(reference) === keyOf(each)));
+  const reason = whyUpdate(entry, diff) ?? (restarted.length > 0 ? "it reads settings that are put back" : undefined);
+  if (!reason) return [];
+  const fields = [
+    ...items.flatMap(({ reference, edits }) => editRows(reference, edits)),
+    ...restarted.map((reference) => ({ field: describe(reference), from: "running", to: "restarted" })),
+    ...leavingRows(leaving),
+  ];
+  // An entry that has been emptied is as good as removed.
+  const destructive = leaving.some(
+    ({ reference, released }) => !released && (items.length === 0 || HOLD_DATA_OR_ADDRESS.includes(reference.kind)),
+  );
+  return [{ ...ADDON, action: "update", name, summary, reason, destructive, ...(fields.length > 0 && { fields }) }];
 }
 
-function whyUpdate(entry: Entry, { hash, todo }: Standing): string | undefined {
+function whyUpdate(entry: Entry, { hash, todo }: AddonDiff): string | undefined {
   if (!entry.hash || entry.former.length > 0) return "its last apply did not finish";
   if (entry.hash !== hash) return "its content has changed";
   if (!entry.healthy) return "it has not been seen healthy";
-  const missing = todo.map(({ reference }) => describe(reference));
-  return missing.length > 0 ? `missing: ${listed(missing, 3)}` : undefined;
+  const missing = todo.filter((item) => item.missing).map(({ reference }) => describe(reference));
+  if (missing.length > 0) return `missing: ${listed(missing, 3)}`;
+  return todo.length > 0 ? "it has been edited by hand" : undefined;
 }
 
-function removalOf({ name }: Entry, going: Reference[]): Change {
-  const reason = "the file no longer lists it";
-  return { ...ADDON, action: "delete", name, destructive: going.length > 0, reason, ...removals(going) };
+function removalOf({ name }: Entry, leaving: readonly Leaving[]): Change {
+  const [reason, fields] = ["the file no longer lists it", leavingRows(leaving)];
+  const destructive = leaving.some(({ released }) => !released);
+  return { ...ADDON, action: "delete", name, destructive, reason, ...(fields.length > 0 && { fields }) };
 }
 
-function removals(going: readonly Reference[]): Pick<Change, "fields"> {
-  const fields = going.map((reference) => ({ field: describe(reference), from: "present", to: "deleted" }));
-  return fields.length > 0 ? { fields } : {};
+function leavingRows(leaving: readonly Leaving[]): NonNullable<Change["fields"]> {
+  return leaving.map(({ reference, released }) => ({
+    field: describe(reference),
+    from: "present",
+    to: released ? `released, not deleted: ${released}` : "deleted",
+  }));
 }

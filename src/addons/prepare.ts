@@ -12,9 +12,10 @@ import { type CloudAbilities, cloudConf, needsCloudConf } from "./catalog/cloud-
 import { providerImage } from "./catalog/cloud-controller.ts";
 import { knownCloud } from "./catalog/clouds.ts";
 import type { OpenVPNFiles } from "./catalog/hosted.ts";
-import { ADDONS, Findings } from "./findings.ts";
-import { type ClusterLogin, CREDENTIAL, checkReach, chooseLogin } from "./login.ts";
+import { ADDONS, CREDENTIAL, Findings } from "./findings.ts";
+import { type ClusterLogin, checkReach, chooseLogin } from "./login.ts";
 import { checkManagement, HOSTED, type Management, managementKubeconfig } from "./management.ts";
+import { checkLeftCredentials } from "./retire.ts";
 import { loadSources, type Sources } from "./sources.ts";
 
 /** All that the add-ons need from outside, read before the first write. */
@@ -48,6 +49,7 @@ export async function prepareAddons(inputs: PrepareInputs): Promise<{ prepared: 
   const route = { directory: source.directory, env, options, proxy: os.config.clusterProxy };
   const [fromSources, fromCloud] = [new Findings(), new Findings()];
   const [sources, cloud] = await Promise.all([loadSources(spec, route, fromSources), prepareCloud(inputs, fromCloud)]);
+  fromCloud.add(...((await fromCloud.attempt(CREDENTIAL, () => checkLeftCredentials(inputs.record, inputs))) ?? []));
   if (spec.addons.cloudController === "hosted" && (cloud.management || !spec.addons.controller.hosted.kubeconfig)) {
     await fromCloud.attempt([...HOSTED, "kubeconfig"], () => checkManagement(cloud.management, route, fromCloud));
   }
@@ -73,7 +75,7 @@ export async function prepareCloud(inputs: PrepareInputs, findings: Findings): P
     cinderCSI && checkStorage(spec, os, findings),
   ]);
   if (login) findings.add(...checkReach(login.cloud, env));
-  if (login && !login.minted)
+  if (login && !login.minted && !login.unusable)
     await findings.attempt(CREDENTIAL, () => cloudConf({ spec, cloud: login.cloud, abilities }));
   if (cinderCSI || (!controller.image && (cloudController === "inCluster" || cloudController === "hosted"))) {
     await findings.attempt(ADDONS, () => providerImage(spec, "cloud-provider-openstack"));

@@ -1,7 +1,9 @@
 // Names for objects in a cluster, and finding them there.
+import type { Change } from "../cluster/results.ts";
 import type { KubeObject } from "../kubernetes/api.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
 import { ignoring } from "../kubernetes/errors.ts";
+import type { Edit } from "./drift.ts";
 import type { Reference } from "./inventory.ts";
 
 /** On every object of an add-on, so that one list per kind finds them all. */
@@ -31,8 +33,27 @@ export function describe({ kind, namespace, name }: Reference): string {
   return `${kind} ${namespace ? `${namespace}/` : ""}${name}`;
 }
 
+/** Whether its kind is none of Kubernetes's own. */
+export function isCustom(reference: Reference): boolean {
+  return groupOf(reference).includes(".") && !groupOf(reference).endsWith(".k8s.io");
+}
+
+/** Edits by hand, as a plan shows them. */
+export function editRows(reference: Reference, edits: readonly Edit[]): NonNullable<Change["fields"]> {
+  return edits.map(({ field, how }) => ({
+    field: `${describe(reference)} ${field}`,
+    from: how,
+    to: how === "added" ? "removed" : "put back",
+  }));
+}
+
+export async function readObject(kubernetes: Kubernetes, reference: Reference): Promise<KubeObject | undefined> {
+  const path = await findPath(kubernetes, reference);
+  return path ? kubernetes.get(path) : undefined;
+}
+
 /** Undefined if the cluster does not have the kind. */
-export function pathTo(
+export function findPath(
   kubernetes: Kubernetes,
   { apiVersion, kind, name, namespace }: Reference,
 ): Promise<string | undefined> {
@@ -40,11 +61,11 @@ export function pathTo(
 }
 
 /** Where all objects of a kind are listed, and whether each has a namespace. */
-async function collectionOf(
+async function findCollection(
   kubernetes: Kubernetes,
   reference: Reference,
 ): Promise<{ path: string; namespaced: boolean } | undefined> {
-  const sample = await pathTo(kubernetes, { ...reference, namespace: "_", name: "_" });
+  const sample = await findPath(kubernetes, { ...reference, namespace: "_", name: "_" });
   if (!sample) return undefined;
   return {
     path: sample.replace("/namespaces/_/", "/").replace(/\/_$/, ""),
@@ -53,16 +74,20 @@ async function collectionOf(
 }
 
 /** With a namespace exactly if its kind has them. A kind that the cluster lacks so far is taken to have them. */
-export async function scoped(kubernetes: Kubernetes, reference: Reference, fallback = "default"): Promise<Reference> {
-  const { namespaced = true } = (await collectionOf(kubernetes, reference)) ?? {};
+export async function resolveScope(
+  kubernetes: Kubernetes,
+  reference: Reference,
+  fallback = "default",
+): Promise<Reference> {
+  const { namespaced = true } = (await findCollection(kubernetes, reference)) ?? {};
   return { ...reference, namespace: namespaced ? reference.namespace || fallback : undefined };
 }
 
 /** The add-ons' objects of these kinds, by key. One that is being deleted counts as gone. */
-export async function observe(kubernetes: Kubernetes, references: readonly Reference[]): Promise<Live> {
+export async function listLive(kubernetes: Kubernetes, references: readonly Reference[]): Promise<Live> {
   const kinds = new Map(references.map((each) => [`${each.apiVersion} ${each.kind}`, each]));
   const lists = [...kinds.values()].map(async (reference) => {
-    const path = (await collectionOf(kubernetes, reference))?.path;
+    const path = (await findCollection(kubernetes, reference))?.path;
     const items = path ? await kubernetes.list(path, { labelSelector: LABEL }).catch(ignoring(404)) : undefined;
     // The items of a list do not say what they are.
     return (items ?? []).map((item) => ({ ...item, apiVersion: reference.apiVersion, kind: reference.kind }));
@@ -73,7 +98,7 @@ export async function observe(kubernetes: Kubernetes, references: readonly Refer
 
 /** Deletes what it owns too, which a Job by default would not. */
 export async function deleteObject(kubernetes: Kubernetes, reference: Reference): Promise<void> {
-  const path = await pathTo(kubernetes, reference);
+  const path = await findPath(kubernetes, reference);
   const query = { propagationPolicy: "Background" };
   if (path) await kubernetes.request({ method: "DELETE", path, query }).catch(ignoring(404));
 }

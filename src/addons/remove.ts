@@ -7,9 +7,9 @@ import type { ClusterRecord } from "../store/record.ts";
 import { CONTROLLER } from "./catalog/cloud-controller.ts";
 import { hostedNamespace } from "./catalog/hosted.ts";
 import { cloudClusterName } from "./catalog/names.ts";
-import { credentialsOf, deleteCredential } from "./credentials.ts";
 import { leftBehind, removeHosted } from "./hosted.ts";
 import { managementKubeconfig, withManagement } from "./management.ts";
+import { deleteCredential, listCredentials, stillValid } from "./retire.ts";
 
 interface Inputs {
   os: OpenStack;
@@ -24,7 +24,7 @@ interface Inputs {
 /** What `removeAddons` would do. */
 export async function planAddonRemoval(inputs: Inputs): Promise<Change[]> {
   const change = { action: "delete", purpose: "addons", destructive: true } as const;
-  const credentials = await credentialsOf(inputs.os, inputs, inputs.record);
+  const credentials = await listCredentials(inputs);
 
   return [
     ...(mayBeHosted(inputs) ? [{ ...change, kind: "hostedController", name: CONTROLLER }] : []),
@@ -38,8 +38,8 @@ export async function planAddonRemoval(inputs: Inputs): Promise<Change[]> {
  */
 export async function removeAddons(inputs: Inputs): Promise<Problem[]> {
   const problems = await removeController(inputs);
-  for (const credential of await credentialsOf(inputs.os, inputs, inputs.record)) {
-    problems.push(...(await deleteCredential(inputs.os, credential)));
+  for (const credential of await listCredentials(inputs)) {
+    if (!(await deleteCredential(inputs.os, credential))) problems.push(stillValid(credential));
   }
   return problems;
 }

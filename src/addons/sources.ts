@@ -1,8 +1,7 @@
 // Reads everything that the add-ons take from outside: the CNI's release, and the file's manifests and charts.
 import { readdir, stat } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { isDeepStrictEqual } from "node:util";
-import { DavitError, type FieldPath, failure, type Problem, warning } from "../base/problems.ts";
+import { DavitError, failure, warning } from "../base/problems.ts";
 import { decodeText, readText } from "../base/text.ts";
 import { localPath } from "../cluster/local-files.ts";
 import type { KubeObject } from "../kubernetes/api.ts";
@@ -23,8 +22,6 @@ export interface Addon extends Rendered {
   summary?: string;
   /** For its objects that name none. */
   namespace?: string;
-  /** The Secrets that a chart fills anew each time it is rendered. */
-  random?: string[];
 }
 
 export interface Sources {
@@ -51,25 +48,14 @@ export async function loadSources(spec: Spec, route: Route, findings: Findings):
     const entry = typeof written !== "string" ? written : isURL(written) ? { url: written } : { path: written };
     const addon = await findings.attempt(path, () => loadManifest(checked(entry), loader));
     if (!addon) continue;
-    findings.add(...doubtsAbout(addon, path));
+    if (addon.objects.length === 0) {
+      findings.add(warning("manifest-empty", `${addon.name} holds no object.`, { hint: "Check the path.", path }));
+    }
     const name = names.has(addon.name) ? `${addon.name} (${index + 1})` : addon.name;
     names.add(name);
     sources.manifests.push({ ...addon, name, objects: withMirror(addon.objects, spec.kubernetes.registry) });
   }
   return sources;
-}
-
-function doubtsAbout({ name, objects, random = [] }: Addon, path: FieldPath): Problem[] {
-  if (objects.length === 0)
-    return [warning("manifest-empty", `${name} holds no object.`, { hint: "Check the path.", path })];
-  if (random.length === 0) return [];
-  const message = `The chart ${name} makes up the Secret ${random.join(", ")}, and will again whenever it is updated.`;
-  return [
-    warning("chart-secret-random", message, {
-      hint: "If that is a password, set it in `values`, or name a Secret that exists.",
-      path,
-    }),
-  ];
 }
 
 interface Loader {
@@ -152,17 +138,7 @@ async function loadChart(entry: Manifest, chart: string, { spec, route, fetch }:
   const stem = isURL(chart) ? lastPart(chart) : basename(typeof source === "string" ? source : chart);
   const name = entry.name ?? stem.replace(/(-v?\d+\.\d+.*)?\.tgz$/, "");
   const release = { name, namespace, chart: source, values: [values], kubernetesVersion: spec.kubernetes.version };
-  const [rendered, again] = [await renderChart(release, route), await renderChart(release, route)];
-  const random = rendered.objects.filter(
-    (object, index) => object.kind === "Secret" && !isDeepStrictEqual(object, again.objects[index]),
-  );
-  return {
-    name,
-    namespace,
-    summary: version || undefined,
-    ...rendered,
-    random: random.map(({ metadata }) => metadata.name),
-  };
+  return { name, namespace, summary: version || undefined, ...(await renderChart(release, route)) };
 }
 
 /** Half the world's manifests are called install.yaml, so the file's name begins with its sum. */

@@ -34,7 +34,7 @@ export function builtIns({ addons, kubernetes }: Spec): { name: BuiltIn; summary
 export function wantedAddons(prepared: PreparedAddons, view: ClusterView): Addon[] {
   const { spec, network, endpoint } = view;
 
-  function contentOf(name: BuiltIn): Pick<Addon, "objects" | "inputs"> {
+  function contentOf(name: BuiltIn): Pick<Addon, "objects" | "inputs" | "generated"> {
     if (name === "cloud-config") return { objects: [cloudConfigSecret(cloudConfInput(prepared, view))] };
     if (name === "cinder-csi")
       return { objects: cinderCSIObjects({ ...controllerInput(prepared, view), abilities: prepared.abilities }) };
@@ -46,9 +46,9 @@ export function wantedAddons(prepared: PreparedAddons, view: ClusterView): Addon
             : cloudControllerObjects(controllerInput(prepared, view)),
       };
     }
-    const { objects = [], inputs } = prepared.cni ?? {};
+    const { objects = [], inputs, generated } = prepared.cni ?? {};
     const facts = { mtu: network.mtu, endpointHost: endpoint.privateHost };
-    return { objects: cniObjects(spec, objects, facts), inputs: inputs && { inputs, facts } };
+    return { objects: cniObjects(spec, objects, facts), inputs: inputs && { inputs, facts }, generated };
   }
   return [...builtIns(spec).map((each) => ({ ...each, ...contentOf(each.name) })), ...prepared.manifests];
 }
@@ -56,6 +56,7 @@ export function wantedAddons(prepared: PreparedAddons, view: ClusterView): Addon
 export function cloudConfInput({ login, abilities }: PreparedCloud, view: ClusterView): CloudConfInput {
   const { spec, record, network, externalNetworkID } = view;
   const own = record.credentials.at(-1);
+  if (login?.unusable) throw login.unusable;
   if (!login || (login.minted && !own)) {
     throw failure(
       "cluster-credential-missing",

@@ -15,7 +15,8 @@ export interface ConnectOptions extends ClientOptions {
   clock?: Clock;
 }
 
-type ServiceType = "identity" | "compute" | "network" | "load-balancer" | "image" | "block-storage" | "object-store";
+type ServiceType =
+  "identity" | "compute" | "network" | "load-balancer" | "image" | "block-storage" | "object-store" | "key-manager";
 
 /** One project in one region of a cloud. */
 export interface OpenStack {

@@ -12,7 +12,10 @@ const credential = z.object({
   expires_at: timestamp,
   unrestricted: flag(false),
   roles: list(z.object({ id: text, name: text })),
+  access_rules: list(z.object({ service: text, method: text, path: text })),
 });
+
+const role = z.object({ id, name: text });
 
 type ApplicationCredential = z.output<typeof credential>;
 
@@ -20,10 +23,10 @@ export interface Keystone {
   /** A login by a restricted application credential may list these, but gets 403 for a write. */
   applicationCredentials(userID: string): Pick<Collection<ApplicationCredential>, "list" | "get" | "delete"> & {
     /** Keystone shows the secret this once. */
-    create(
-      body: Body<ApplicationCredential, "secret" | "access_rules">,
-    ): Promise<ApplicationCredential & { secret: Secret }>;
+    create(body: Body<ApplicationCredential, "secret">): Promise<ApplicationCredential & { secret: Secret }>;
   };
+  /** Undefined if there is none, or if the user may not look. */
+  findRole(name: string): Promise<z.output<typeof role> | undefined>;
 }
 
 const one = "application_credential";
@@ -37,6 +40,14 @@ export function keystone(service: Service): Keystone {
         ...collection(service, { path: at, one, schema: credential, exact: ["name"] }),
         create: (body) => service.json(created, { method: "POST", path: at, json: { [one]: body } }),
       };
+    },
+    async findRole(name) {
+      const roles = await service.find(under("roles", list(role)), {
+        path: "/roles",
+        query: { name },
+        allow: [403, 404],
+      });
+      return roles?.find((each) => each.name === name);
     },
   };
 }

@@ -11,6 +11,13 @@ const FORMAT = "davit-record";
 const VERSION = 2;
 
 const secret = z.string().transform((value) => new Secret(value));
+const credential = z.looseObject({
+  id: z.string(),
+  name: z.string(),
+  secret,
+  userID: z.string(),
+  userName: z.string(),
+});
 const keyPair = z.strictObject({ public: z.string(), private: secret });
 
 // Strict, because a field that a later release added would be lost on the next write.
@@ -34,9 +41,8 @@ const recordSchema = z.strictObject({
   generation: z.strictObject({ count: z.int(), stamp: z.string() }).optional(),
   pinned: z.looseObject({ authURL: z.string(), projectID: z.string(), region: z.string() }),
   retired: z.record(z.string(), z.number()),
-  credentials: z.array(
-    z.looseObject({ id: z.string(), name: z.string(), secret, userID: z.string(), userName: z.string() }),
-  ),
+  credentials: z.array(credential),
+  leftCredentials: z.array(credential).optional(),
 }) satisfies z.ZodType<ClusterRecord>;
 
 const header = z.object({ format: z.literal(FORMAT), version: z.int().min(1) });

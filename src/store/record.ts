@@ -30,6 +30,15 @@ export interface Generation {
   stamp: string;
 }
 
+/** An application credential that Davit made. */
+export interface Credential {
+  id: string;
+  name: string;
+  secret: Secret;
+  userID: string;
+  userName: string;
+}
+
 /** What the store holds of one cluster: only what cannot be read back from the cloud. */
 export interface ClusterRecord {
   id: string;
@@ -58,5 +67,7 @@ export interface ClusterRecord {
   /** For each pool, the highest machine number that was removed, so that no name is used twice. */
   retired: Record<string, number>;
   /** The application credentials made for the cluster, newest last. An older one awaits deletion. */
-  credentials: { id: string; name: string; secret: Secret; userID: string; userName: string }[];
+  credentials: Credential[];
+  /** Those that it no longer uses, and that only their owners can delete. */
+  leftCredentials?: Credential[];
 }

@@ -7,7 +7,7 @@ import { sha256 } from "../../src/addons/catalog/digest.ts";
 import { imagesOf } from "../../src/addons/catalog/images.ts";
 import { CNI_ARTIFACTS } from "../../src/addons/catalog/releases.ts";
 import { everything, readInventory } from "../../src/addons/inventory.ts";
-import { keyOf, observe } from "../../src/addons/references.ts";
+import { keyOf, listLive } from "../../src/addons/references.ts";
 import { systemClock } from "../../src/base/clock.ts";
 import { connectKubernetes, type Kubernetes } from "../../src/kubernetes/connect.ts";
 import { cloudControllerOf } from "../../src/lifecycle/exports.ts";
@@ -49,7 +49,7 @@ const INVENTORY = "/api/v1/namespaces/kube-system/configmaps/davit-addons";
 async function installed() {
   const references = everything(await readInventory(kubernetes));
   const keys = references.map(keyOf);
-  return new Map([...(await observe(kubernetes, references))].filter(([key]) => keys.includes(key)));
+  return new Map([...(await listLive(kubernetes, references))].filter(([key]) => keys.includes(key)));
 }
 
 const kubectl = (args: string[], input: string) =>
@@ -68,7 +68,7 @@ async function open({ artifacts = true } = {}) {
 }
 
 /** Applies all of it twice, the second time as if for the first. */
-async function expectStable({ install }, ...args) {
+async function expectStable({ install, changes }, ...args) {
   const generations = async () =>
     [...(await installed())].map(([key, { metadata }]) => `${key} ${metadata.generation ?? metadata.resourceVersion}`);
   await install(...args);
@@ -77,6 +77,9 @@ async function expectStable({ install }, ...args) {
   await kubernetes.remove(INVENTORY);
   await install(...args);
   expect(await generations()).toEqual(first);
+  // No pod runs, so they never become healthy. But nothing may look edited.
+  const planned = await changes(...args);
+  expect(planned.filter(({ reason, fields }) => fields || reason !== "it has not been seen healthy")).toEqual([]);
   return installed();
 }
 
@@ -240,10 +243,6 @@ describe("charts", () => {
     expect(await dataOf("greeter")).toMatchObject({ word: "hi", on: "v1.34.3" });
     rig.write("greeter/templates/more.yaml", [configMap("more")]);
     expect(await rig.plan(addons("hi"))).toEqual(["update greeter"]);
-    rig.write("greeter/templates/more.yaml", [
-      { ...configMap("login", { password: "{{ randAlpha 12 }}" }), kind: "Secret" },
-    ]);
-    expect((await rig.open(addons("hi"))).problems).toMatchObject([{ code: "chart-secret-random" }]);
     await expect(rig.plan(addons(null))).rejects.toMatchObject({
       code: "chart-failed",
       message: expect.stringContaining("word is needed"),

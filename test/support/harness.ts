@@ -33,8 +33,11 @@ export async function openHarness({ spec: usual = {}, clock = virtualClock(), ..
   const env = { XDG_CACHE_HOME: join(folder, "cache") };
   const options = { cloud: await cloud("sandbox"), state: join(folder, "state"), env, clock, artifacts };
 
+  // Where the cloud has no application credentials, the file has to ask for the user's login.
+  const login = { addons: { cloudConfig: { credential: { useLogin: true } } } };
+  const small = sandbox.profile.applicationCredentials ? SMALL : merge(SMALL, login);
   /** `changes` go over a small cluster named dev. */
-  const file = ({ name = "dev", ...changes } = {}) => clusterSource(name, merge(merge(SMALL, usual), changes), folder);
+  const file = ({ name = "dev", ...changes } = {}) => clusterSource(name, merge(merge(small, usual), changes), folder);
   const call = (work) => (changes, more) => work(file(changes), { ...options, ...more });
   const writes = () => sandbox.requests.filter(({ write }) => write);
 

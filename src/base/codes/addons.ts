@@ -53,11 +53,6 @@ export const ADDONS = {
       remedy: "Check its path, version and values. `helm pull` an OCI chart.",
     },
     {
-      codes: ["chart-secret-random"],
-      cause: "A chart makes up a Secret at each rendering.",
-      remedy: "Set the password in `values`.",
-    },
-    {
       codes: ["addon-refused"],
       cause: "Kubernetes refused an add-on's object.",
       remedy: "Correct what the message quotes, and apply.",
@@ -65,7 +60,7 @@ export const ADDONS = {
     {
       codes: ["addon-unhealthy"],
       cause: "An add-on was not healthy in time.",
-      remedy: "Mend what its events show, or raise `addons.timeout`, and apply.",
+      remedy: "Fix what its events show, or raise `addons.timeout`, and apply.",
     },
     {
       codes: ["inventory-unreadable"],
@@ -104,8 +99,8 @@ export const ADDONS = {
     },
     {
       codes: ["cluster-credential-missing"],
-      cause: "The cluster has no credential to export.",
-      remedy: "Apply first, with a cloud controller or Cinder CSI.",
+      cause: "The cluster has no credential to export, or its service credential is not at hand.",
+      remedy: "Apply first, with a cloud controller or Cinder CSI, where clouds.yaml has the service's entry.",
     },
     {
       codes: ["cluster-credential-chosen"],
@@ -113,13 +108,23 @@ export const ADDONS = {
       remedy: "For one that outlives people, name [a service's](addons.md#the-credential).",
     },
     {
-      codes: ["cluster-credential-admin", "role-not-held"],
-      cause: "The credential would have the role admin, or a role that you lack.",
-      remedy: "Choose `cloudConfig.credential.roles`.",
+      codes: ["cluster-credential-admin"],
+      cause: "The credential has an administrator's role, and Davit cannot replace it by itself.",
+      remedy: "Apply with `--rotate-credential`.",
+    },
+    {
+      codes: ["role-not-held", "cluster-credential-insufficient"],
+      cause: "The credential needs a role that you lack.",
+      remedy: "Get the role in the project, or choose `cloudConfig.credential.roles`.",
+    },
+    {
+      codes: ["cluster-credential-unrestricted"],
+      cause: "The cloud cannot enforce access rules, so the credential has none.",
+      remedy: "Have `service_type` set for each service, then rotate.",
     },
     {
       codes: ["cluster-credential-refused"],
-      cause: "The cloud refused an application credential.",
+      cause: "Davit cannot make an application credential, and gives no password unasked.",
       remedy: "Name a service credential, or set `useLogin`.",
     },
     {
@@ -144,8 +149,8 @@ export const ADDONS = {
     },
     {
       codes: ["cluster-credential-left"],
-      cause: "An application credential could not be deleted.",
-      remedy: "Have its owner delete it.",
+      cause: "An old application credential could not be deleted, and still logs in.",
+      remedy: "Have its owner delete it, or an administrator take the owner's roles in the project.",
     },
     {
       codes: ["cluster-credential-exposed"],
