@@ -1,6 +1,6 @@
 // What the cluster's cloud credential may do, and whose it is. test/lab/credential.test.ts tries it on real services.
 import { describe, expect, onTestFinished, test } from "vitest";
-import { readInventory, writeInventory } from "../src/addons/inventory.ts";
+import { readInventory, writeInventory } from "../src/addons/install/inventory.ts";
 import { removeAddons } from "../src/addons/remove.ts";
 import { Secret } from "../src/base/secret.ts";
 import { connect } from "../src/openstack/connect.ts";

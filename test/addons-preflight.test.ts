@@ -2,7 +2,7 @@ import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { sha256 } from "../src/addons/catalog/digest.ts";
-import { checkReach } from "../src/addons/login.ts";
+import { checkReach } from "../src/addons/credentials/login.ts";
 import { planAddons } from "../src/addons/plan.ts";
 import { prepareAddons } from "../src/addons/prepare.ts";
 import { fieldName } from "../src/base/problems.ts";

@@ -7,17 +7,17 @@ import { ADDONS, type Findings } from "./findings.ts";
 /** Amphora goes by three names. */
 const PREFERRED = ["amphora", "amphorav2", "octavia", "ovn"];
 
-export async function abilitiesOf(spec: Spec, os: OpenStack, findings: Findings): Promise<CloudAbilities> {
+export async function readAbilities(spec: Spec, os: OpenStack, findings: Findings): Promise<CloudAbilities> {
   const { cloudController, cinderCSI } = spec.addons;
   const balances = cloudController !== "none" && os.has("load-balancer");
   const [loadBalancerProvider, sharedZones = false] = await Promise.all([
-    balances ? findings.attempt([...ADDONS, "cloudController"], () => providerOf(spec, os, findings)) : undefined,
-    cinderCSI && os.has("block-storage") && findings.attempt([...ADDONS, "cinderCSI"], () => sharesZones(os)),
+    balances ? findings.attempt([...ADDONS, "cloudController"], () => chooseProvider(spec, os, findings)) : undefined,
+    cinderCSI && os.has("block-storage") && findings.attempt([...ADDONS, "cinderCSI"], () => checkSharedZones(os)),
   ]);
   return { loadBalancerProvider, sharedZones };
 }
 
-async function providerOf(spec: Spec, os: OpenStack, findings: Findings): Promise<string> {
+async function chooseProvider(spec: Spec, os: OpenStack, findings: Findings): Promise<string> {
   const offered = await os.octavia.providers();
   const named = spec.addons.cloudConfig.loadBalancer["lb-provider"];
   if (named && offered.length > 0 && !offered.includes(named)) {
@@ -32,7 +32,7 @@ async function providerOf(spec: Spec, os: OpenStack, findings: Findings): Promis
   return named ?? spec.endpoint.loadBalancer.provider ?? usual ?? offered[0] ?? "amphora";
 }
 
-async function sharesZones(os: OpenStack): Promise<boolean> {
+async function checkSharedZones(os: OpenStack): Promise<boolean> {
   const [compute, storage] = await Promise.all([os.nova.zones(), os.cinder.zones()]);
   return compute.every((zone) => storage.some(({ name }) => name === zone.name));
 }

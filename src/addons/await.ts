@@ -5,13 +5,13 @@ import type { Kubernetes } from "../kubernetes/connect.ts";
 import { milliseconds } from "../spec/units.ts";
 import { hasFailed } from "./catalog/health.ts";
 import type { AddonContext } from "./context.ts";
-import { diagnose } from "./diagnosis.ts";
-import { checkHealth, type HealthReport } from "./health.ts";
-import { checkHosted } from "./hosted.ts";
-import { readInventory, writeInventory } from "./inventory.ts";
-import { withManagement } from "./management.ts";
-import type { PreparedAddons } from "./prepare.ts";
-import { retireCredentials } from "./retire.ts";
+import { retireCredentials } from "./credentials/retire.ts";
+import { checkHosted } from "./hosted/controller.ts";
+import { withManagement } from "./hosted/management.ts";
+import { diagnose } from "./install/diagnosis.ts";
+import { checkHealth, type HealthReport } from "./install/health.ts";
+import { readInventory, writeInventory } from "./install/inventory.ts";
+import type { PreparedAddons } from "./prepared.ts";
 
 /** Waits for the add-ons that have not been seen healthy yet. Only then does an old credential go. */
 export async function awaitAddons(prepared: PreparedAddons, context: AddonContext): Promise<Problem[]> {

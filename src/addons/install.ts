@@ -1,17 +1,24 @@
 import type { Problem } from "../base/problems.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
-import { applyItems, ensureNamespace } from "./applying.ts";
-import { type AddonDiff, compareAddons } from "./compare.ts";
 import type { AddonContext } from "./context.ts";
-import { findDueCredential, mintCredential } from "./credentials.ts";
-import { installHosted } from "./hosted.ts";
-import { loginDigest, settleLogin } from "./installed-login.ts";
-import { type Entry, everything, type Inventory, type Reference, readInventory, writeInventory } from "./inventory.ts";
-import type { PreparedAddons } from "./prepare.ts";
-import { planPruning } from "./prune.ts";
-import { deleteObject, keyOf, LABEL, labelFor, listLive, readObject, resolveScope } from "./references.ts";
-import { restartWorkload } from "./restart.ts";
-import { retireCredentials } from "./retire.ts";
+import { loginDigest, settleLogin } from "./credentials/installed-login.ts";
+import { findDueCredential, mintCredential } from "./credentials/mint.ts";
+import { retireCredentials } from "./credentials/retire.ts";
+import { installHosted } from "./hosted/controller.ts";
+import { applyItems, ensureNamespace } from "./install/apply.ts";
+import { type AddonDiff, compareAddons } from "./install/compare.ts";
+import {
+  type Entry,
+  everything,
+  type Inventory,
+  type Reference,
+  readInventory,
+  writeInventory,
+} from "./install/inventory.ts";
+import { planPruning } from "./install/prune.ts";
+import { deleteObject, keyOf, LABEL, labelFor, listLive, readObject, resolveScope } from "./install/references.ts";
+import { restartWorkload } from "./install/restart.ts";
+import type { PreparedAddons } from "./prepared.ts";
 import { wantedAddons } from "./wanted.ts";
 
 /**

@@ -1,16 +1,16 @@
 import { listed } from "../base/suggest.ts";
 import type { Change } from "../cluster/results.ts";
 import { CONTROLLER } from "./catalog/cloud-controller.ts";
-import { type AddonDiff, compareAddons, referencesOf } from "./compare.ts";
 import type { AddonContext } from "./context.ts";
-import { findDueCredential } from "./credentials.ts";
-import { planHosted } from "./hosted.ts";
-import { settleLogin } from "./installed-login.ts";
-import { type Entry, everything, type Reference, readInventory } from "./inventory.ts";
-import type { PreparedAddons } from "./prepare.ts";
-import { type Leaving, planPruning } from "./prune.ts";
-import { describe, editRows, keyOf } from "./references.ts";
-import { retiring } from "./retire.ts";
+import { settleLogin } from "./credentials/installed-login.ts";
+import { findDueCredential } from "./credentials/mint.ts";
+import { retiring } from "./credentials/retire.ts";
+import { planHosted } from "./hosted/controller.ts";
+import { type AddonDiff, compareAddons, referencesOf } from "./install/compare.ts";
+import { type Entry, everything, type Reference, readInventory } from "./install/inventory.ts";
+import { type Leaving, planPruning } from "./install/prune.ts";
+import { describe, editRows, keyOf } from "./install/references.ts";
+import type { PreparedAddons } from "./prepared.ts";
 import { builtIns, wantedAddons } from "./wanted.ts";
 
 const CREDENTIAL = { kind: "applicationCredential", purpose: "addons" } as const;

@@ -7,31 +7,17 @@ import type { OpenStack } from "../openstack/connect.ts";
 import type { Spec } from "../spec/cluster.ts";
 import type { ClusterSource } from "../spec/source.ts";
 import type { ClusterRecord } from "../store/record.ts";
-import { abilitiesOf, checkStorage } from "./abilities.ts";
+import { checkStorage, readAbilities } from "./abilities.ts";
 import { type CloudAbilities, cloudConf, needsCloudConf } from "./catalog/cloud-conf.ts";
 import { providerImage } from "./catalog/cloud-controller.ts";
 import { knownCloud } from "./catalog/clouds.ts";
 import type { OpenVPNFiles } from "./catalog/hosted.ts";
+import { checkReach, chooseLogin } from "./credentials/login.ts";
+import { checkLeftCredentials } from "./credentials/retire.ts";
 import { ADDONS, CREDENTIAL, Findings } from "./findings.ts";
-import { type ClusterLogin, checkReach, chooseLogin } from "./login.ts";
-import { checkManagement, HOSTED, type Management, managementKubeconfig } from "./management.ts";
-import { checkLeftCredentials } from "./retire.ts";
-import { loadSources, type Sources } from "./sources.ts";
-
-/** All that the add-ons need from outside, read before the first write. */
-export interface PreparedAddons extends Sources, PreparedCloud {
-  name: string;
-  spec: Spec;
-}
-
-export interface PreparedCloud {
-  /** Not set when nothing in the cluster talks to the cloud. */
-  login?: ClusterLogin;
-  abilities: CloudAbilities;
-  /** The management cluster's kubeconfig. */
-  management?: Management;
-  openVPN?: OpenVPNFiles;
-}
+import { checkManagement, HOSTED, loadManagement } from "./hosted/management.ts";
+import type { PreparedAddons, PreparedCloud } from "./prepared.ts";
+import { loadSources } from "./sources/load.ts";
 
 export interface PrepareInputs {
   source: ClusterSource;
@@ -65,13 +51,13 @@ export async function prepareCloud(inputs: PrepareInputs, findings: Findings): P
   const { spec } = source.cluster;
   const { cloudController, cinderCSI, controller } = spec.addons;
   const around: Surroundings = { directory: source.directory, env, options };
-  const management = await findings.attempt([...HOSTED, "kubeconfig"], () => managementKubeconfig(spec, around));
+  const management = await findings.attempt([...HOSTED, "kubeconfig"], () => loadManagement(spec, around));
   if (!needsCloudConf(spec)) return { abilities: { sharedZones: false }, management };
 
   const rotate = options.rotateCredential ?? false;
   const [login, abilities] = await Promise.all([
     findings.attempt(CREDENTIAL, () => chooseLogin({ spec, os, record, around, rotate }, findings)),
-    abilitiesOf(spec, os, findings),
+    readAbilities(spec, os, findings),
     cinderCSI && checkStorage(spec, os, findings),
   ]);
   if (login) findings.add(...checkReach(login.cloud, env));

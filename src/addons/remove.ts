@@ -7,9 +7,9 @@ import type { ClusterRecord } from "../store/record.ts";
 import { CONTROLLER } from "./catalog/cloud-controller.ts";
 import { hostedNamespace } from "./catalog/hosted.ts";
 import { cloudClusterName } from "./catalog/names.ts";
-import { leftBehind, removeHosted } from "./hosted.ts";
-import { managementKubeconfig, withManagement } from "./management.ts";
-import { deleteCredential, listCredentials, stillValid } from "./retire.ts";
+import { deleteCredential, listCredentials, stillValid } from "./credentials/retire.ts";
+import { leftBehind, removeHosted } from "./hosted/controller.ts";
+import { loadManagement, withManagement } from "./hosted/management.ts";
 
 interface Inputs {
   os: OpenStack;
@@ -55,7 +55,7 @@ async function removeController(inputs: Inputs): Promise<Problem[]> {
   const spec = record?.cluster.spec;
   const namespace = hostedNamespace(spec, cloudClusterName(name, id));
   try {
-    const kubeconfig = await managementKubeconfig(spec, { directory: record?.directory, env, options });
+    const kubeconfig = await loadManagement(spec, { directory: record?.directory, env, options });
     if (!kubeconfig) return [leftBehind(namespace, "Davit has no kubeconfig for it")];
     await withManagement(kubeconfig, inputs, (management) => removeHosted(management, namespace, inputs));
     return [];

@@ -11,8 +11,8 @@ import { hostedRights } from "./catalog/hosted.ts";
 import { cloudClusterName } from "./catalog/names.ts";
 import { CNI_VERSIONS, providerRelease } from "./catalog/releases.ts";
 import type { ClusterView } from "./context.ts";
-import type { PreparedAddons, PreparedCloud } from "./prepare.ts";
-import type { Addon } from "./sources.ts";
+import type { PreparedAddons, PreparedCloud } from "./prepared.ts";
+import type { Addon } from "./sources/load.ts";
 
 type BuiltIn = "cloud-config" | "cloud-controller" | "cinder-csi" | keyof typeof CNI_VERSIONS;
 

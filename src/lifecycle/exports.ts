@@ -1,7 +1,6 @@
 // What `export cloud-conf`, `export cloud-controller` and `export artifacts` print.
 
 import { stringify } from "yaml";
-import { addressOf } from "../addons/artifacts.ts";
 import { cinderCSIObjects } from "../addons/catalog/cinder-csi.ts";
 import { cloudConf, cloudConfigSecret } from "../addons/catalog/cloud-conf.ts";
 import { cloudControllerObjects } from "../addons/catalog/cloud-controller.ts";
@@ -10,10 +9,12 @@ import { imagesOf, withMirror } from "../addons/catalog/images.ts";
 import type { Artifact } from "../addons/catalog/releases.ts";
 import type { ClusterView } from "../addons/context.ts";
 import { ADDONS, Findings } from "../addons/findings.ts";
-import { hostedObjects } from "../addons/hosted.ts";
-import { hostedKubeconfig } from "../addons/hosted-identity.ts";
-import { type PreparedCloud, type PrepareInputs, prepareCloud } from "../addons/prepare.ts";
-import { loadSources } from "../addons/sources.ts";
+import { hostedObjects } from "../addons/hosted/controller.ts";
+import { issueHostedKubeconfig } from "../addons/hosted/identity.ts";
+import { type PrepareInputs, prepareCloud } from "../addons/prepare.ts";
+import type { PreparedCloud } from "../addons/prepared.ts";
+import { findAddress } from "../addons/sources/artifacts.ts";
+import { loadSources } from "../addons/sources/load.ts";
 import { clusterView } from "../addons/view.ts";
 import { cloudConfInput, controllerInput } from "../addons/wanted.ts";
 import { DavitError, hasErrors, type Problem } from "../base/problems.ts";
@@ -56,7 +57,7 @@ export async function cloudControllerOf(
   const { prepared, problems } = await prepare(cluster);
   const objects =
     cluster.spec.addons.cloudController === "hosted"
-      ? hostedObjects(prepared, cluster, await hostedKubeconfig(cluster))
+      ? hostedObjects(prepared, cluster, await issueHostedKubeconfig(cluster))
       : [
           cloudConfigSecret(cloudConfInput(prepared, cluster)),
           ...cloudControllerObjects(controllerInput(prepared, cluster)),
@@ -97,7 +98,7 @@ export async function exportArtifacts(source: ClusterSource, options: Options = 
 
   const mirrors = new Map(published.map((image, index) => [image, pulled[index]]));
   return {
-    files: await Promise.all(artifacts.map(async (each) => ({ ...each, url: await addressOf(each) }))),
+    files: await Promise.all(artifacts.map(async (each) => ({ ...each, url: await findAddress(each) }))),
     images: [...mirrors].map(([image, mirror]) => ({ image, ...(mirror !== image && { mirror }) })),
     problems,
   };

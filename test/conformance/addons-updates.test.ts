@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { compareSync } from "bcryptjs";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
-import { readInventory, writeInventory } from "../../src/addons/inventory.ts";
+import { readInventory, writeInventory } from "../../src/addons/install/inventory.ts";
 import { systemClock } from "../../src/base/clock.ts";
 import { connectKubernetes } from "../../src/kubernetes/connect.ts";
 import { startSandbox } from "../../src/sandbox/sandbox.ts";

@@ -6,8 +6,8 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vit
 import { sha256 } from "../../src/addons/catalog/digest.ts";
 import { imagesOf } from "../../src/addons/catalog/images.ts";
 import { CNI_ARTIFACTS } from "../../src/addons/catalog/releases.ts";
-import { everything, readInventory } from "../../src/addons/inventory.ts";
-import { keyOf, listLive } from "../../src/addons/references.ts";
+import { everything, readInventory } from "../../src/addons/install/inventory.ts";
+import { keyOf, listLive } from "../../src/addons/install/references.ts";
 import { systemClock } from "../../src/base/clock.ts";
 import { connectKubernetes, type Kubernetes } from "../../src/kubernetes/connect.ts";
 import { cloudControllerOf } from "../../src/lifecycle/exports.ts";

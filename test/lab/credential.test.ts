@@ -1,8 +1,8 @@
 // An administrator's cluster credential against real services, with the calls of cloud-provider-openstack.
 import { randomBytes } from "node:crypto";
 import { expect, onTestFinished, test } from "vitest";
-import { mintCredential } from "../../src/addons/credentials.ts";
-import { checkRoles } from "../../src/addons/roles.ts";
+import { mintCredential } from "../../src/addons/credentials/mint.ts";
+import { checkRoles } from "../../src/addons/credentials/roles.ts";
 import { systemClock as clock } from "../../src/base/clock.ts";
 import { Secret } from "../../src/base/secret.ts";
 import { connect } from "../../src/openstack/connect.ts";

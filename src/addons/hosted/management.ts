@@ -1,21 +1,18 @@
 // The way to the management cluster, which runs a hosted cloud controller.
-import { systemClock } from "../base/clock.ts";
-import { failure, note } from "../base/problems.ts";
-import { localPath, readContent, type Surroundings } from "../cluster/local-files.ts";
-import type { Options } from "../cluster/options.ts";
-import { connectKubernetes, Kubernetes } from "../kubernetes/connect.ts";
-import { type Kubeconfig, kubeconfigFromText, loadKubeconfig } from "../kubernetes/kubeconfig.ts";
-import type { Spec } from "../spec/cluster.ts";
-import { ADDONS, type Findings } from "./findings.ts";
+import { systemClock } from "../../base/clock.ts";
+import { failure, note } from "../../base/problems.ts";
+import { localPath, readContent, type Surroundings } from "../../cluster/local-files.ts";
+import type { Options } from "../../cluster/options.ts";
+import { connectKubernetes, Kubernetes } from "../../kubernetes/connect.ts";
+import { type Kubeconfig, kubeconfigFromText, loadKubeconfig } from "../../kubernetes/kubeconfig.ts";
+import type { Spec } from "../../spec/cluster.ts";
+import { ADDONS, type Findings } from "../findings.ts";
 
 export const HOSTED = [...ADDONS, "controller", "hosted"] as const;
 
 export type Management = Kubeconfig | Kubernetes;
 
-export async function managementKubeconfig(
-  spec: Spec | undefined,
-  around: Surroundings,
-): Promise<Management | undefined> {
+export async function loadManagement(spec: Spec | undefined, around: Surroundings): Promise<Management | undefined> {
   const { options, env } = around;
   const kubeconfig = spec?.addons.controller.hosted.kubeconfig;
   const settings = { env, clock: options.clock };

@@ -1,8 +1,8 @@
 // The roles of the credential that Davit makes. Keystone passes on only those that its maker has.
-import { failure } from "../base/problems.ts";
-import type { OpenStack } from "../openstack/connect.ts";
-import type { Spec } from "../spec/cluster.ts";
-import { CREDENTIAL } from "./findings.ts";
+import { failure } from "../../base/problems.ts";
+import type { OpenStack } from "../../openstack/connect.ts";
+import type { Spec } from "../../spec/cluster.ts";
+import { CREDENTIAL } from "../findings.ts";
 
 const BALANCER_ROLE = "load-balancer_member";
 const MEMBER = /^(member|_member_)$/i;

@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { mkdir, readFile, rename, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { failure, note } from "../base/problems.ts";
-import type { Surroundings } from "../cluster/local-files.ts";
-import { download, MAX_BYTES, shown } from "../net/download.ts";
-import { sha256 } from "./catalog/digest.ts";
-import type { Artifact } from "./catalog/releases.ts";
-import { ADDONS, type Findings } from "./findings.ts";
+import { failure, note } from "../../base/problems.ts";
+import type { Surroundings } from "../../cluster/local-files.ts";
+import { download, MAX_BYTES, shown } from "../../net/download.ts";
+import { sha256 } from "../catalog/digest.ts";
+import type { Artifact } from "../catalog/releases.ts";
+import { ADDONS, type Findings } from "../findings.ts";
 
 export interface Route extends Surroundings {
   /** Used instead of the environment's. */
@@ -18,7 +18,7 @@ export interface Wanted extends Omit<Artifact, "url"> {
   url: string | (() => Promise<string>);
 }
 
-export async function addressOf({ url }: Wanted): Promise<string> {
+export async function findAddress({ url }: Wanted): Promise<string> {
   return typeof url === "string" ? url : url();
 }
 
@@ -37,7 +37,7 @@ export async function obtain(artifact: Wanted, route: Route): Promise<Buffer> {
   const slot = cacheSlot(artifact, route);
   const cached = slot ? await readIfThere(slot) : undefined;
   if (cached && sha256(cached) === artifact.sha256) return cached;
-  const url = await addressOf(artifact);
+  const url = await findAddress(artifact);
   const bytes = verified(await downloadBy(route, url), artifact, shown(url));
   // A cache that cannot be written costs only time.
   if (slot) await writeWhole(slot, bytes).catch(() => undefined);
@@ -45,7 +45,7 @@ export async function obtain(artifact: Wanted, route: Route): Promise<Buffer> {
 }
 
 /** A folder of artifacts may vouch, in SHA256SUMS, for its own edition of a file that Davit pins. */
-export async function repinned(artifact: Artifact, route: Route, findings: Findings): Promise<Artifact> {
+export async function readPin(artifact: Artifact, route: Route, findings: Findings): Promise<Artifact> {
   const folder = folderOf(route);
   const list = folder ? await readIfThere(join(folder, "SHA256SUMS")) : undefined;
   const entries = [...(list?.toString() ?? "").matchAll(/^([0-9a-f]{64}) [ *](?:\.\/)?(.+?)\r?$/gm)];

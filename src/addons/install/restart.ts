@@ -1,10 +1,10 @@
 // Pods read their settings when they start, so putting a Secret or ConfigMap back is only half of the fix.
-import type { Clock } from "../base/clock.ts";
-import type { KubeObject } from "../kubernetes/api.ts";
-import type { Kubernetes } from "../kubernetes/connect.ts";
-import { ignoring } from "../kubernetes/errors.ts";
+import type { Clock } from "../../base/clock.ts";
+import type { KubeObject } from "../../kubernetes/api.ts";
+import type { Kubernetes } from "../../kubernetes/connect.ts";
+import { ignoring } from "../../kubernetes/errors.ts";
+import { isMap } from "../catalog/objects.ts";
 import type { Reference } from "./inventory.ts";
-import { isMap } from "./managed-fields.ts";
 import { findPath } from "./references.ts";
 
 const WORKLOADS = ["Deployment", "DaemonSet", "StatefulSet"];

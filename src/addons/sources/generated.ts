@@ -2,9 +2,9 @@
 // nothing in `helm template`. So Davit renders twice to learn what is random, and takes those values from the cluster.
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { compareSync } from "bcryptjs";
-import type { KubeObject } from "../kubernetes/api.ts";
+import type { KubeObject } from "../../kubernetes/api.ts";
+import { isMap } from "../catalog/objects.ts";
 import { isBcrypt, isPEM, type Piece, piecesOf, valuesIn } from "./generated-text.ts";
-import { isMap } from "./managed-fields.ts";
 
 type Scalar = string | number;
 type Path = readonly string[];

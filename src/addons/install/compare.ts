@@ -1,18 +1,18 @@
 // Compares the add-ons that are wanted with the cluster. Plan and install both go by this.
-import { failure } from "../base/problems.ts";
-import type { Kubernetes } from "../kubernetes/connect.ts";
-import { digest } from "./catalog/digest.ts";
-import { hasFailed } from "./catalog/health.ts";
-import { CNI_VERSIONS } from "./catalog/releases.ts";
-import type { AddonContext } from "./context.ts";
+import { failure } from "../../base/problems.ts";
+import type { Kubernetes } from "../../kubernetes/connect.ts";
+import { digest } from "../catalog/digest.ts";
+import { hasFailed } from "../catalog/health.ts";
+import { CNI_VERSIONS } from "../catalog/releases.ts";
+import type { AddonContext } from "../context.ts";
+import { ADDONS } from "../findings.ts";
+import { hasGenerated, keepGenerated } from "../sources/generated.ts";
+import type { Addon } from "../sources/load.ts";
 import { type Drift, driftOf } from "./drift.ts";
-import { ADDONS } from "./findings.ts";
-import { hasGenerated, keepGenerated } from "./generated.ts";
 import { type Entry, everything, type Inventory, type Reference } from "./inventory.ts";
 import { asksToStay } from "./prune.ts";
 import { keyOf, type Live, listLive, readObject, referenceTo, resolveScope } from "./references.ts";
 import { readsAny } from "./restart.ts";
-import type { Addon } from "./sources.ts";
 
 export interface Item extends Drift {
   reference: Reference;

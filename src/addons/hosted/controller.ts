@@ -1,31 +1,31 @@
 // The cloud controller in a management cluster.
 
-import { failure, type Problem, warning } from "../base/problems.ts";
-import type { Secret } from "../base/secret.ts";
-import type { Change } from "../cluster/results.ts";
-import type { KubeObject } from "../kubernetes/api.ts";
-import type { Kubernetes } from "../kubernetes/connect.ts";
-import { ignoring } from "../kubernetes/errors.ts";
-import { path } from "../openstack/service.ts";
-import type { ClusterRecord } from "../store/record.ts";
-import { ensureNamespace, takeOver } from "./applying.ts";
-import { cloudConfigSecret } from "./catalog/cloud-conf.ts";
-import { CONTROLLER } from "./catalog/cloud-controller.ts";
-import { digest } from "./catalog/digest.ts";
-import { faultOf } from "./catalog/health.ts";
-import { HOSTED_SECRETS, hostedDeployment, hostedNamespace, hostedSecrets } from "./catalog/hosted.ts";
-import { cloudClusterName } from "./catalog/names.ts";
-import type { Item } from "./compare.ts";
-import type { AddonContext, ClusterView } from "./context.ts";
-import { driftOf } from "./drift.ts";
-import type { HealthReport } from "./health.ts";
-import { hostedKubeconfig } from "./hosted-identity.ts";
-import { type Inventory, writeInventory } from "./inventory.ts";
+import { failure, type Problem, warning } from "../../base/problems.ts";
+import type { Secret } from "../../base/secret.ts";
+import type { Change } from "../../cluster/results.ts";
+import type { KubeObject } from "../../kubernetes/api.ts";
+import type { Kubernetes } from "../../kubernetes/connect.ts";
+import { ignoring } from "../../kubernetes/errors.ts";
+import { path } from "../../openstack/service.ts";
+import type { ClusterRecord } from "../../store/record.ts";
+import { cloudConfigSecret } from "../catalog/cloud-conf.ts";
+import { CONTROLLER } from "../catalog/cloud-controller.ts";
+import { digest } from "../catalog/digest.ts";
+import { faultOf } from "../catalog/health.ts";
+import { HOSTED_SECRETS, hostedDeployment, hostedNamespace, hostedSecrets } from "../catalog/hosted.ts";
+import { cloudClusterName } from "../catalog/names.ts";
+import type { AddonContext, ClusterView } from "../context.ts";
+import { ensureNamespace, takeOver } from "../install/apply.ts";
+import type { Item } from "../install/compare.ts";
+import { driftOf } from "../install/drift.ts";
+import type { HealthReport } from "../install/health.ts";
+import { type Inventory, writeInventory } from "../install/inventory.ts";
+import { describe, editRows, referenceTo } from "../install/references.ts";
+import { restartWorkload } from "../install/restart.ts";
+import type { PreparedCloud } from "../prepared.ts";
+import { cloudConfInput } from "../wanted.ts";
+import { issueHostedKubeconfig } from "./identity.ts";
 import { HOSTED, withManagement } from "./management.ts";
-import type { PreparedCloud } from "./prepare.ts";
-import { describe, editRows, referenceTo } from "./references.ts";
-import { restartWorkload } from "./restart.ts";
-import { cloudConfInput } from "./wanted.ts";
 
 /** Its value is the cluster's permanent name. Nothing without it is changed or deleted. */
 const OWNER = "davit.dev/cluster";
@@ -73,7 +73,7 @@ async function compare(
 ): Promise<Comparison> {
   const namespace = hostedNamespace(context.spec, ownerOf(context.record));
   const found = await readHosted(management, namespace);
-  const objects = hostedObjects(prepared, context, await hostedKubeconfig(context, [...found.values()]));
+  const objects = hostedObjects(prepared, context, await issueHostedKubeconfig(context, [...found.values()]));
   const isWanted = ({ metadata }: KubeObject): boolean => objects.some((each) => each.metadata.name === metadata.name);
   const foreign = [...found.values()].find(
     (each) => isWanted(each) && each.metadata.labels?.[OWNER] !== ownerOf(context.record),

@@ -4,15 +4,15 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { z } from "zod";
-import { MINUTE } from "../base/clock.ts";
-import { failure } from "../base/problems.ts";
-import { documentsOf } from "../base/yaml.ts";
-import type { Surroundings } from "../cluster/local-files.ts";
-import type { KubeObject } from "../kubernetes/api.ts";
-import { MAX_BYTES, shown } from "../net/download.ts";
+import { MINUTE } from "../../base/clock.ts";
+import { failure } from "../../base/problems.ts";
+import { documentsOf } from "../../base/yaml.ts";
+import type { Surroundings } from "../../cluster/local-files.ts";
+import type { KubeObject } from "../../kubernetes/api.ts";
+import { MAX_BYTES, shown } from "../../net/download.ts";
+import { digest, sha256 } from "../catalog/digest.ts";
+import { parseManifests, withoutLateHooks } from "../catalog/manifests.ts";
 import { downloadBy, type Route } from "./artifacts.ts";
-import { digest, sha256 } from "./catalog/digest.ts";
-import { parseManifests, withoutLateHooks } from "./catalog/manifests.ts";
 import { findGenerated, type Generated } from "./generated.ts";
 
 interface Release {

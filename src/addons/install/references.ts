@@ -1,8 +1,8 @@
 // Names for objects in a cluster, and finding them there.
-import type { Change } from "../cluster/results.ts";
-import type { KubeObject } from "../kubernetes/api.ts";
-import type { Kubernetes } from "../kubernetes/connect.ts";
-import { ignoring } from "../kubernetes/errors.ts";
+import type { Change } from "../../cluster/results.ts";
+import type { KubeObject } from "../../kubernetes/api.ts";
+import type { Kubernetes } from "../../kubernetes/connect.ts";
+import { ignoring } from "../../kubernetes/errors.ts";
 import type { Edit } from "./drift.ts";
 import type { Reference } from "./inventory.ts";
 

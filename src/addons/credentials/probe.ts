@@ -1,11 +1,11 @@
 // Tries a credential before a cluster depends on it, and tells whether an old one still works.
-import { DavitError } from "../base/problems.ts";
-import type { Options } from "../cluster/options.ts";
-import type { Auth, Environment } from "../openstack/config.ts";
-import { connect, type OpenStack } from "../openstack/connect.ts";
-import { OpenStackError } from "../openstack/errors.ts";
-import type { Spec } from "../spec/cluster.ts";
-import type { Credential } from "../store/record.ts";
+import { DavitError } from "../../base/problems.ts";
+import type { Options } from "../../cluster/options.ts";
+import type { Auth, Environment } from "../../openstack/config.ts";
+import { connect, type OpenStack } from "../../openstack/connect.ts";
+import { OpenStackError } from "../../openstack/errors.ts";
+import type { Spec } from "../../spec/cluster.ts";
+import type { Credential } from "../../store/record.ts";
 import { wantsBalancers } from "./roles.ts";
 
 export interface Caller {
@@ -38,7 +38,7 @@ export async function tryLogin(auth: Auth, caller: Caller): Promise<string | und
   }
 }
 
-export async function keepValid(credentials: readonly Credential[], caller: Caller): Promise<Credential[]> {
+export async function findValid(credentials: readonly Credential[], caller: Caller): Promise<Credential[]> {
   const users = await Promise.all(credentials.map((each) => tryLogin(authOf(each), caller)));
   return credentials.filter((_, index) => users[index]);
 }

@@ -1,9 +1,9 @@
 // What Davit has installed, kept in the cluster itself: without it, nothing could be pruned.
 import { z } from "zod";
-import { failure } from "../base/problems.ts";
-import { parseJSON } from "../kubernetes/api.ts";
-import type { Kubernetes } from "../kubernetes/connect.ts";
-import { SYSTEM } from "./catalog/objects.ts";
+import { failure } from "../../base/problems.ts";
+import { parseJSON } from "../../kubernetes/api.ts";
+import type { Kubernetes } from "../../kubernetes/connect.ts";
+import { SYSTEM } from "../catalog/objects.ts";
 
 const NAME = "davit-addons";
 const KEY = "inventory.json";

@@ -1,11 +1,11 @@
 // Deletes the credentials that a cluster no longer uses, and remembers those that only their owner can delete.
-import { type Problem, warning } from "../base/problems.ts";
-import type { OpenStack } from "../openstack/connect.ts";
-import type { ClusterRecord, Credential } from "../store/record.ts";
-import type { AddonContext } from "./context.ts";
-import { descriptionOf } from "./credentials.ts";
-import type { PreparedAddons } from "./prepare.ts";
-import { type Caller, isRefusal, keepValid } from "./probe.ts";
+import { type Problem, warning } from "../../base/problems.ts";
+import type { OpenStack } from "../../openstack/connect.ts";
+import type { ClusterRecord, Credential } from "../../store/record.ts";
+import type { AddonContext } from "../context.ts";
+import type { PreparedAddons } from "../prepared.ts";
+import { descriptionOf } from "./mint.ts";
+import { type Caller, findValid, isRefusal } from "./probe.ts";
 
 type Named = Omit<Credential, "secret">;
 
@@ -33,7 +33,7 @@ export async function retireCredentials(
   const { os, record } = context;
   const problems: Problem[] = [];
   for (const credential of retiring(prepared, context, when)) {
-    const left = (await deleteCredential(os, credential)) ? [] : await keepValid([credential], context);
+    const left = (await deleteCredential(os, credential)) ? [] : await findValid([credential], context);
     const others = (all: readonly Credential[] = []): Credential[] => all.filter(({ id }) => id !== credential.id);
     const leftCredentials = [...others(record.leftCredentials), ...left];
     record.credentials = others(record.credentials);
@@ -57,7 +57,7 @@ export async function deleteCredential(os: OpenStack, { id, userID }: Named): Pr
 
 /** A warning for each old credential that still logs in. One that does not is tried again, since its user may be back. */
 export async function checkLeftCredentials(record: ClusterRecord | undefined, caller: Caller): Promise<Problem[]> {
-  return (await keepValid(record?.leftCredentials ?? [], caller)).map(stillValid);
+  return (await findValid(record?.leftCredentials ?? [], caller)).map(stillValid);
 }
 
 export function stillValid({ id, name, userName }: Named): Problem {
@@ -80,5 +80,5 @@ export async function listCredentials(
     .map(({ id, name }) => ({ id, name, userID: os.user.id, userName: os.user.name }));
   const recorded = [...(record?.leftCredentials ?? []), ...(record?.credentials ?? [])];
   const unlisted = recorded.filter(({ userID }) => !own || userID !== os.user.id);
-  return [...found, ...(await keepValid(unlisted, cluster))];
+  return [...found, ...(await findValid(unlisted, cluster))];
 }

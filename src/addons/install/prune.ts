@@ -1,8 +1,8 @@
 // Decides what becomes of the objects that the file no longer lists. What holds data is released: it stays as it is,
 // and Davit forgets it.
-import type { KubeObject } from "../kubernetes/api.ts";
-import type { Kubernetes } from "../kubernetes/connect.ts";
-import { inStages } from "./catalog/manifests.ts";
+import type { KubeObject } from "../../kubernetes/api.ts";
+import type { Kubernetes } from "../../kubernetes/connect.ts";
+import { inStages } from "../catalog/manifests.ts";
 import type { Reference } from "./inventory.ts";
 import { groupOf, isCustom, keyOf, type Live, readObject } from "./references.ts";
 

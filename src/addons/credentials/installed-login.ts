@@ -1,17 +1,17 @@
 // A login that Davit did not make is kept nowhere but in the cluster's cloud-config. It is read back from there, so
 // that a colleague needs no copy of it, and does not swap in their own.
-import type { KubeObject } from "../kubernetes/api.ts";
-import { path } from "../openstack/service.ts";
-import { CLOUD_CONFIG, cloudConfigSecret } from "./catalog/cloud-conf.ts";
-import { globalSettingsIn, loginIn } from "./catalog/cloud-conf-login.ts";
-import { digest } from "./catalog/digest.ts";
-import { SYSTEM } from "./catalog/objects.ts";
-import type { AddonContext, ClusterView } from "./context.ts";
-import type { Inventory } from "./inventory.ts";
-import { withManagement } from "./management.ts";
-import type { PreparedAddons } from "./prepare.ts";
+import type { KubeObject } from "../../kubernetes/api.ts";
+import { path } from "../../openstack/service.ts";
+import { CLOUD_CONFIG, cloudConfigSecret } from "../catalog/cloud-conf.ts";
+import { globalSettingsIn, loginIn } from "../catalog/cloud-conf-login.ts";
+import { digest } from "../catalog/digest.ts";
+import { SYSTEM } from "../catalog/objects.ts";
+import type { AddonContext, ClusterView } from "../context.ts";
+import { withManagement } from "../hosted/management.ts";
+import type { Inventory } from "../install/inventory.ts";
+import type { PreparedAddons } from "../prepared.ts";
+import { cloudConfInput } from "../wanted.ts";
 import { tryLogin } from "./probe.ts";
-import { cloudConfInput } from "./wanted.ts";
 
 /** Puts the login that the cluster has in the place of this machine's, where preflight has allowed that. */
 export async function settleLogin(

@@ -1,19 +1,19 @@
 import PQueue from "p-queue";
-import { SECOND } from "../base/clock.ts";
-import { poll } from "../base/poll.ts";
-import { DavitError, error } from "../base/problems.ts";
-import type { KubeObject } from "../kubernetes/api.ts";
-import type { Kubernetes } from "../kubernetes/connect.ts";
-import { hasStatus, ignoring, KubernetesError } from "../kubernetes/errors.ts";
-import { path } from "../openstack/service.ts";
-import { milliseconds } from "../spec/units.ts";
-import { hasFailed } from "./catalog/health.ts";
-import { inStages } from "./catalog/manifests.ts";
+import { SECOND } from "../../base/clock.ts";
+import { poll } from "../../base/poll.ts";
+import { DavitError, error } from "../../base/problems.ts";
+import type { KubeObject } from "../../kubernetes/api.ts";
+import type { Kubernetes } from "../../kubernetes/connect.ts";
+import { hasStatus, ignoring, KubernetesError } from "../../kubernetes/errors.ts";
+import { path } from "../../openstack/service.ts";
+import { milliseconds } from "../../spec/units.ts";
+import { hasFailed } from "../catalog/health.ts";
+import { inStages } from "../catalog/manifests.ts";
+import type { AddonContext } from "../context.ts";
+import type { Addon } from "../sources/load.ts";
 import type { Item } from "./compare.ts";
-import type { AddonContext } from "./context.ts";
-import { ailingAddons } from "./diagnosis.ts";
+import { findUnhealthyAddons } from "./diagnosis.ts";
 import { deleteObject, describe, findPath, LABEL, labelFor } from "./references.ts";
-import type { Addon } from "./sources.ts";
 
 /** Kinds that cannot be changed in place, and that hold nothing which making them again would lose. */
 const DISPOSABLE = ["Job", "StorageClass", "RoleBinding", "ClusterRoleBinding", "PriorityClass"];
@@ -30,7 +30,9 @@ export async function applyItems(addon: Addon, items: readonly Item[], context: 
     if (!failures.every((each) => each instanceof AddonRefused))
       throw failures.find((each) => !(each instanceof AddonRefused));
     // What it waited for in vain is most likely an earlier add-on's doing.
-    const earlier = failures.some(({ cause }) => isRetryable(cause)) ? await ailingAddons(context.kubernetes) : [];
+    const earlier = failures.some(({ cause }) => isRetryable(cause))
+      ? await findUnhealthyAddons(context.kubernetes)
+      : [];
     throw new DavitError([...failures.flatMap(({ problems }) => problems), ...earlier]);
   }
 }

@@ -1,20 +1,20 @@
 // Reads everything that the add-ons take from outside: the CNI's release, and the file's manifests and charts.
 import { readdir, stat } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { DavitError, failure, warning } from "../base/problems.ts";
-import { decodeText, readText } from "../base/text.ts";
-import { localPath } from "../cluster/local-files.ts";
-import type { KubeObject } from "../kubernetes/api.ts";
-import { MAX_BYTES, shown } from "../net/download.ts";
-import type { Manifest } from "../spec/addons.ts";
-import type { Spec } from "../spec/cluster.ts";
-import { obtain, type Route, repinned, type Wanted } from "./artifacts.ts";
-import { ciliumValues, cniObjects } from "./catalog/cni.ts";
-import { withMirror } from "./catalog/images.ts";
-import { parseManifests } from "./catalog/manifests.ts";
-import { SYSTEM } from "./catalog/objects.ts";
-import { CNI_VERSIONS, cniArtifact } from "./catalog/releases.ts";
-import { ADDONS, Findings } from "./findings.ts";
+import { DavitError, failure, warning } from "../../base/problems.ts";
+import { decodeText, readText } from "../../base/text.ts";
+import { localPath } from "../../cluster/local-files.ts";
+import type { KubeObject } from "../../kubernetes/api.ts";
+import { MAX_BYTES, shown } from "../../net/download.ts";
+import type { Manifest } from "../../spec/addons.ts";
+import type { Spec } from "../../spec/cluster.ts";
+import { ciliumValues, cniObjects } from "../catalog/cni.ts";
+import { withMirror } from "../catalog/images.ts";
+import { parseManifests } from "../catalog/manifests.ts";
+import { SYSTEM } from "../catalog/objects.ts";
+import { CNI_VERSIONS, cniArtifact } from "../catalog/releases.ts";
+import { ADDONS, Findings } from "../findings.ts";
+import { obtain, type Route, readPin, type Wanted } from "./artifacts.ts";
 import { findChart, type Rendered, renderChart } from "./helm.ts";
 
 export interface Addon extends Rendered {
@@ -67,7 +67,7 @@ interface Loader {
 async function loadCNI({ spec, route, fetch }: Loader, findings: Findings): Promise<Rendered | undefined> {
   const pinned = cniArtifact(spec.addons);
   if (!pinned) return undefined;
-  const artifact = await repinned(pinned, route, findings);
+  const artifact = await readPin(pinned, route, findings);
   const bytes = await fetch(artifact);
   const release = { name: "cilium", namespace: SYSTEM, chart: bytes, kubernetesVersion: spec.kubernetes.version };
   const rendered =

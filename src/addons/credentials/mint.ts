@@ -1,12 +1,12 @@
 // Makes the cluster's application credential.
-import { failure, messageOf, type Problem, warning } from "../base/problems.ts";
-import { Secret } from "../base/secret.ts";
-import { OpenStackError, titleOf } from "../openstack/errors.ts";
-import type { ClusterRecord, Credential } from "../store/record.ts";
+import { failure, messageOf, type Problem, warning } from "../../base/problems.ts";
+import { Secret } from "../../base/secret.ts";
+import { OpenStackError, titleOf } from "../../openstack/errors.ts";
+import type { ClusterRecord, Credential } from "../../store/record.ts";
+import { cloudClusterName } from "../catalog/names.ts";
+import type { AddonContext } from "../context.ts";
+import { CREDENTIAL } from "../findings.ts";
 import { ACCESS_RULES } from "./access-rules.ts";
-import { cloudClusterName } from "./catalog/names.ts";
-import type { AddonContext } from "./context.ts";
-import { CREDENTIAL } from "./findings.ts";
 import type { ClusterLogin } from "./login.ts";
 import { authOf, isRefusal, probeServices, tryLogin } from "./probe.ts";
 import { rolesToGive } from "./roles.ts";

@@ -1,7 +1,8 @@
 // Finds what was edited by hand. Whoever changes or removes a field takes it from Davit, so one that Davit still owns
 // is as applied, however the API server has spelt it. That takes no request beyond the one that lists the object.
 import { isDeepStrictEqual } from "node:util";
-import { type KubeObject, toBase64 } from "../kubernetes/api.ts";
+import { type KubeObject, toBase64 } from "../../kubernetes/api.ts";
+import { isMap } from "../catalog/objects.ts";
 import {
   below,
   childKeys,
@@ -10,7 +11,6 @@ import {
   type FieldSet,
   isDavit,
   isEditor,
-  isMap,
   namesItem,
   ownersOf,
   union,

@@ -1,5 +1,6 @@
 // Kubernetes's record of which client set which field of an object.
-import type { KubeObject } from "../kubernetes/api.ts";
+import type { KubeObject } from "../../kubernetes/api.ts";
+import { isMap } from "../catalog/objects.ts";
 
 /** A key is `f:NAME` for a field, `k:{...}` for an item of a list, `v:VALUE` for a member of a set, or `.`. */
 export interface FieldSet {
@@ -36,10 +37,6 @@ export function below(owners: readonly FieldOwner[], key: string): FieldOwner[] 
     const fieldsV1 = owner.fieldsV1[key];
     return fieldsV1 ? [{ ...owner, fieldsV1 }] : [];
   });
-}
-
-export function isMap(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 /** Whether a `k:` key names an item. A manifest may leave a port's protocol to its default. */

@@ -1,20 +1,20 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
-import { hostPort } from "../base/addresses.ts";
-import { DAY } from "../base/clock.ts";
-import { Secret } from "../base/secret.ts";
-import { issueClientCertificate } from "../bootstrap/certificates.ts";
-import { renderKubeconfig } from "../bootstrap/kubeconfig.ts";
-import { fromBase64, type KubeObject } from "../kubernetes/api.ts";
-import type { KeyPair } from "../store/record.ts";
-import { CONTROLLER } from "./catalog/cloud-controller.ts";
-import { HOSTED_USER, KUBECONFIG_SECRET } from "./catalog/hosted.ts";
-import type { ClusterView } from "./context.ts";
+import { hostPort } from "../../base/addresses.ts";
+import { DAY } from "../../base/clock.ts";
+import { Secret } from "../../base/secret.ts";
+import { issueClientCertificate } from "../../bootstrap/certificates.ts";
+import { renderKubeconfig } from "../../bootstrap/kubeconfig.ts";
+import { fromBase64, type KubeObject } from "../../kubernetes/api.ts";
+import type { KeyPair } from "../../store/record.ts";
+import { CONTROLLER } from "../catalog/cloud-controller.ts";
+import { HOSTED_USER, KUBECONFIG_SECRET } from "../catalog/hosted.ts";
+import type { ClusterView } from "../context.ts";
 
 const LIFETIME = 365 * DAY;
 const RENEW_WITHIN = 120 * DAY;
 
 /** The hosted controller's kubeconfig. It keeps the certificate of the Secret among `present` while that is good. */
-export async function hostedKubeconfig(view: ClusterView, present: readonly KubeObject[] = []): Promise<Secret> {
+export async function issueHostedKubeconfig(view: ClusterView, present: readonly KubeObject[] = []): Promise<Secret> {
   const { record, spec, endpoint, clock } = view;
   const { server, openVPN } = spec.addons.controller.hosted;
   const credentials =
