@@ -37,7 +37,7 @@ const CONVENTIONS = `- Data goes to stdout. Progress, questions, warnings and er
 - A plan folds a long series of alike changes into a few rows. \`--json\` and \`--html\` list each.
 - A machine may be named without the cluster in front: \`general-1\` for \`dev-general-1\`.
 - Ctrl-C stops a command cleanly, and a second one ends it at once. Either way, the same command goes on from there.
-- Where a cluster's name will do, a path of that name wins if it exists.
+- Where a cluster's name will do, a bare word never stands for another cluster: write ./NAME for a folder.
 - With \`--json\`, stdout is one document. It always has \`problems: [{ severity, code, message, hint, file?, line? }]\`. \`plan\` adds \`changes: [{ action, kind, name }]\`; \`apply\` and \`status\` add \`endpoint: { privateIP, floatingIP, portID, url }\` and \`machines: [{ name, pool, id, state }]\`.
 - \`--sandbox\` keeps its cloud and its clusters' keys in \`.sandbox\` inside the state folder. It ignores the file's \`cloud\` and downloads nothing: Calico and Flannel are stand-ins, unless you give \`--artifacts\`.`;
 
@@ -150,7 +150,8 @@ function clusterFile(): string {
     NOTICE,
     [
       "`davit init` writes one, and `davit validate` checks one. A _ref_ is a name, an id, or a filter such as",
-      "`{ tags: [a] }`, and must match exactly one thing. An empty string or null means not set. An unknown key is an error.",
+      "`{ tags: [a] }`, and must match exactly one thing. An empty string or null means not set. An unknown key is an error,",
+      "and so is an [empty variable](cluster-api.md#empty-variables) in a field that guards or counts something.",
     ],
     ["For completion in an editor, run `davit schema > davit.schema.json` and start the file with:"],
     ["```yaml", "# yaml-language-server: $schema=./davit.schema.json", "```"],

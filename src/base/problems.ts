@@ -1,4 +1,5 @@
 import type { Code } from "./codes/table.ts";
+import { withoutCredentials } from "./url.ts";
 
 /** The way to a field of the cluster file, such as `["spec", "workers", 0, "image"]`. */
 export type FieldPath = readonly (string | number)[];
@@ -21,7 +22,13 @@ type Details = Pick<Problem, "hint" | "path" | "file" | "line">;
 
 const problem =
   (severity: Problem["severity"]) =>
-  (code: Code, message: string, details: Details): Problem => ({ severity, code, message, ...details });
+  (code: Code, message: string, details: Details): Problem => ({
+    severity,
+    code,
+    message: withoutCredentials(message),
+    ...details,
+    hint: withoutCredentials(details.hint),
+  });
 
 export const error = problem("error");
 export const warning = problem("warning");

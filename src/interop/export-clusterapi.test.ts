@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { arbitraryCluster, meaningOf } from "../../test/support/arbitrary-cluster.ts";
+import { arbitraryCluster, exportableCluster, meaningOf } from "../../test/support/arbitrary-cluster.ts";
 import { CLOUD, clusterWith, documentsIn, PASSWORD, read } from "../../test/support/interop.ts";
 import type { Topology } from "../cluster/results.ts";
 import { cloudConfigFromText } from "../openstack/config.ts";
@@ -28,7 +28,7 @@ test.each(["v1beta1", "v1beta2"] as const)(
   "export to %s and then import gives back the same cluster",
   async (apiVersion) => {
     await fc.assert(
-      fc.asyncProperty(arbitraryCluster, async (cluster) => {
+      fc.asyncProperty(exportableCluster, async (cluster) => {
         const back = await read(exportClusterAPI(cluster, { apiVersion }).text, { env: { HOME: "/home/ops", x: "1" } });
         expect(meaningOf(back.cluster)).toEqual(meaningOf(cluster));
       }),
@@ -54,7 +54,7 @@ test("the smallest file comes back word for word", async () => {
 test("what the manifests themselves say does not hang on Davit's annotations", async () => {
   const cluster = clusterWith({
     controlPlane: { replicas: 3, zones: ["a", "b"] },
-    endpoint: { port: 443, allowedCIDRs: ["10.1.0.0/16"] },
+    endpoint: { port: 443, allowedCIDRs: ["10.1.0.0/16"], loadBalancer: { provider: "amphora" } },
     machineDefaults: { rootVolume: { size: 40 }, serverGroup: false },
   });
   const bare = documentsIn(exportClusterAPI(cluster).text).map((each) => ({
@@ -104,12 +104,12 @@ test("a VIP on an existing network is refused until its address is known", () =>
 test("each setting that Cluster API lacks is named", () => {
   const { problems } = exportClusterAPI(
     clusterWith({
-      endpoint: { type: "node", allowedCIDRs: ["10.1.0.0/16"] },
+      protect: true,
       machineDefaults: { proxy: { http: "http://proxy.invalid" } },
     }),
   );
   expect(problems.filter(({ code }) => code === "field-not-exported").map(({ path }) => path?.join("."))).toEqual([
-    "spec.endpoint.allowedCIDRs",
+    "spec.protect",
     "spec.machineDefaults.proxy",
     "spec.machineDefaults.serverGroup",
     "spec.addons",

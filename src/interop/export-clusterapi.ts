@@ -1,15 +1,17 @@
 import { failure, note, type Problem, warning } from "../base/problems.ts";
 import type { CloudConfig } from "../openstack/config.ts";
 import type { Cluster } from "../spec/cluster.ts";
+import { withholdSecrets } from "../spec/secrets.ts";
 import { cloudsYamlOf } from "./clouds-yaml.ts";
 import type { Context } from "./clusterapi/out/context.ts";
 import { identityOf } from "./clusterapi/out/infrastructure.ts";
 import { clusterAPIObjects, contextOf, type ExportOptions } from "./clusterapi/out/objects.ts";
 import { compact, type Mapping, overlay, someString } from "./data.ts";
+import { reportWithheld } from "./import.ts";
 import { SUBSTITUTE, toYAML } from "./manifest.ts";
 
 export interface ClusterAPIOptions extends ExportOptions {
-  /** With these, the identity Secret is part of the export, in the clear. */
+  /** With these, the identity Secret and the file's own secrets are part of the export, in the clear. */
   credentials?: CloudConfig;
 }
 
@@ -18,7 +20,8 @@ export function exportClusterAPI(
   cluster: Cluster,
   options: ClusterAPIOptions = {},
 ): { text: string; problems: Problem[] } {
-  const context = contextOf(cluster, options);
+  const { cluster: shown, secrets } = options.credentials ? { cluster, secrets: [] } : withholdSecrets(cluster);
+  const context = contextOf(shown, options);
   if (context.endpoint.needsAddress && !context.endpoint.address) {
     throw failure("address-missing", "Under Cluster API this endpoint needs its address beforehand.", {
       hint: `Set spec.endpoint.fixedIP${cluster.spec.endpoint.type === "vip" ? ", or run `davit apply --until prerequisites` first" : ""}.`,
@@ -33,7 +36,10 @@ export function exportClusterAPI(
       note("secret-not-exported", `The Secret ${identityOf(context)} is not part of the export.`, { hint }),
     );
   }
-  return { text: toYAML(objects.map(exemptFromSubstitution)), problems: [...problems, ...addonsLeftOut(cluster)] };
+  return {
+    text: toYAML(objects.map(exemptFromSubstitution)),
+    problems: [...problems, ...reportWithheld(secrets), ...addonsLeftOut(cluster)],
+  };
 }
 
 function identitySecret(context: Context, cloud: CloudConfig): Mapping {

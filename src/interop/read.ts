@@ -4,17 +4,18 @@ import { DavitError, failure, hasErrors, note, type Problem } from "../base/prob
 import { listed } from "../base/suggest.ts";
 import { readText } from "../base/text.ts";
 import { clusterFrom, parseCluster } from "../spec/load.ts";
+import { withheldAs } from "../spec/secrets.ts";
 import type { ClusterSource } from "../spec/source.ts";
 import { type Candidate, chooseCluster, isDavit, isRoot } from "./choose.ts";
 import { type Choices, convert } from "./clusterapi/in/convert.ts";
 import { type Credentials, secretReader } from "./clusterapi/in/identity.ts";
 import { isClusterAPI, unsupportedSorts } from "./clusterapi/in/objects.ts";
-import { compact, overlay, someString } from "./data.ts";
+import { compact, mapStrings, overlay, someString } from "./data.ts";
 import { type Input, readInputs, STDIN, type Stdin } from "./inputs.ts";
 import { checkKustomizations, readTree, type Tree, unlisted, withResources } from "./kustomize.ts";
 import { keyOf, kindOf, type Manifest, nameOf, placeOf } from "./manifest.ts";
 import { parseVariables } from "./variables/file.ts";
-import { type Filled, fill, isTemplate, problemsOf, type Variables } from "./variables/fill.ts";
+import { emptiedGuards, type Filled, fill, isTemplate, problemsOf, type Variables } from "./variables/fill.ts";
 import { covers, folderOf, isKustomization } from "./variables/kustomization.ts";
 
 export interface ReadOptions extends Choices {
@@ -78,7 +79,9 @@ export async function readCluster(paths: readonly string[], options: ReadOptions
     };
   }
   const { data, locate, credentials, problems: reports } = convert(cluster, visible, options);
-  const source = checked([...problems, ...reports], () => clusterFrom(data, { locate, directory, now }));
+  const source = checked([...problems, ...reports], () =>
+    clusterFrom(withSecrets(data, candidate), { locate, directory, now }),
+  );
   return { ...source, credentials, readSecret };
 }
 
@@ -118,6 +121,7 @@ function fillAll(
   const rules = rulesFor(own);
   const filled = new Map(own.map((each) => [each, fill(each, variables, rules)]));
   const objects = [...filled.values()];
+  if (isDavit(root)) for (const each of objects) each.problems.push(...emptiedGuards(each));
 
   const secrets = manifests.filter(isSecret).flatMap((original) => {
     const secret = fill(original, variables, isTemplate(original) ? rulesFor([original]) : "careful");
@@ -131,6 +135,15 @@ function fillAll(
     (!keyOf(secret, "clouds.yaml") || (secret.missing.size === 1 && /cacert/i.test([...secret.missing.keys()].join())));
   const problems = problemsOf([...objects, ...secrets.filter((each) => !isBlank(each))], variables);
   return { filled, problems: hasErrors(problems) ? problemsOf([...objects, ...secrets], variables) : problems };
+}
+
+/** An export's annotation is no template, so the secrets that were withheld from it are filled in here. */
+function withSecrets(data: unknown, { root, variables }: Candidate): unknown {
+  return mapStrings(data, (text) => {
+    if (!withheldAs(text)) return text;
+    const filled = fill({ ...root, data: text }, variables, "template");
+    return filled.missing.size > 0 ? text : filled.data || text;
+  });
 }
 
 /** The choices as an overlay for a Davit file. */

@@ -1,7 +1,9 @@
 // What an object asks for. Pure.
+
 import type { z } from "zod";
-import { failure, fieldName } from "../base/problems.ts";
+import { DavitError, failure, fieldName } from "../base/problems.ts";
 import { API_VERSION, clusterSchema, KIND } from "../spec/cluster.ts";
+import { checkEmptyValues } from "../spec/guards.ts";
 import { clusterFrom } from "../spec/load.ts";
 import { normalise } from "../spec/normalise.ts";
 import type { ClusterSource } from "../spec/source.ts";
@@ -22,6 +24,7 @@ const essentials = clusterSchema.shape.spec.pick({
 export type Essentials = z.output<typeof essentials>;
 
 export function essentialsOf({ spec }: DavitCluster): Essentials {
+  refuseEmpty(Object.fromEntries(Object.keys(essentials.shape).map((key) => [key, spec[key]])));
   const { data, error } = essentials.safeParse(normalise(essentials, spec, { written: () => undefined, unknown: [] }));
   if (!error) return data;
   const path = ["spec", ...(error.issues[0]?.path ?? []).map(String)];
@@ -34,6 +37,12 @@ export function essentialsOf({ spec }: DavitCluster): Essentials {
 /** With no folder, it can name no file or variable of the operator's. */
 export function sourceOf({ metadata, spec }: DavitCluster, { hosted }: Settings, now: number): ClusterSource {
   const { name, namespace } = metadata;
+  refuseEmpty(spec);
   const source = clusterFrom({ apiVersion: API_VERSION, kind: KIND, metadata: { name, namespace }, spec }, { now });
   return confined(source, metadata, hosted);
+}
+
+function refuseEmpty(spec: DavitCluster["spec"]): void {
+  const problems = checkEmptyValues({ spec });
+  if (problems.length > 0) throw new DavitError(problems);
 }

@@ -73,9 +73,14 @@ async function chooseProvider(inquiry: Inquiry, spec: Spec): Promise<string> {
     const details = { hint: didYouMean(provider, providers), path: at("loadBalancer", "provider") };
     problems.push(error("provider-not-found", `Octavia has no provider "${provider}".`, details));
   }
-  const usual = ["amphora", "amphorav2", "octavia"].find((each) => providers.includes(each)) ?? providers[0] ?? "";
+  const usual = usualProvider(providers);
   // A flavor belongs to one provider, and Octavia refuses any other name with it, even an alias.
   return provider ?? (flavorID && !isOVN(usual) ? "" : usual);
+}
+
+/** An amphora under any of its names, if the cloud has one. */
+export function usualProvider(providers: readonly string[]): string {
+  return ["amphora", "amphorav2", "octavia"].find((each) => providers.includes(each)) ?? providers[0] ?? "";
 }
 
 function checkFitsOVN({ problems }: Inquiry, { endpoint: { existingPort, loadBalancer } }: Spec): void {

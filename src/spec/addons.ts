@@ -1,11 +1,12 @@
 import { z } from "zod";
 import { address, duration, list, port, strings, text, url } from "./fields.ts";
+import { guard, secret } from "./marks.ts";
 
 const label = z
   .string()
   .regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, "may hold up to 63 lower-case letters, digits and inner dashes");
 
-const values = z.record(text, z.unknown()).default({}).describe("The chart's values.");
+const values = secret(z.record(text, z.unknown())).default({}).describe("The chart's values.");
 
 const quantity = z.string().regex(/^\d+(\.\d+)?(m|k|[MGT]|[KMGT]i)?$/, "must be a quantity such as 100m or 512Mi");
 const amounts = (cpu: string, memory: string) =>
@@ -29,16 +30,19 @@ const contentSource = z
   .refine((source) => Object.keys(source).length === 1, "needs one of file, env and secret");
 
 const manifest = z.strictObject({
-  path: text.optional().describe("A local file or folder of manifests."),
+  path: guard(text.optional()).describe("A local file or folder of manifests."),
   url: url.optional().describe("A file of manifests to download."),
-  chart: text.optional().describe("A Helm chart: a local folder or archive, an archive's URL, or a name in `repo`."),
+  chart: secret(text.optional()).describe(
+    "A Helm chart: a local folder or archive, an archive's URL, or a name in `repo`.",
+  ),
   repo: url.optional().describe("The Helm repository that has the chart."),
-  version: text.optional().describe("The chart's version in `repo`."),
-  sha256: z
-    .string()
-    .regex(/^[0-9a-f]{64}$/, "must be 64 hexadecimal digits, as sha256sum prints them")
-    .optional()
-    .describe("Pins what is downloaded."),
+  version: guard(text.optional()).describe("The chart's version in `repo`."),
+  sha256: guard(
+    z
+      .string()
+      .regex(/^[0-9a-f]{64}$/, "must be 64 hexadecimal digits, as sha256sum prints them")
+      .optional(),
+  ).describe("Pins what is downloaded."),
   name: text.optional().describe("Its name in plans, and a chart's release name. Default: from where it comes."),
   namespace: label.optional().describe("For objects that name none; made if it is missing. Default: default."),
   values: values.unwrap().optional().describe("The chart's values."),
@@ -53,10 +57,12 @@ const credential = z.strictObject({
 });
 
 const settingName = z.string().regex(/^[a-z][a-z0-9-]*$/, "must be a key of cloud.conf, such as lb-method");
-const section = z.record(settingName, z.string()).default({});
+const section = secret(z.record(settingName, z.string())).default({});
 
 const cloudConfig = z.strictObject({
-  credential: credential.prefault({}).describe("What the cluster logs in to the cloud with. Default: one made for it."),
+  credential: guard(credential.prefault({})).describe(
+    "What the cluster logs in to the cloud with. Default: one made for it.",
+  ),
   global: section.describe("Keys for [Global], which override Davit's."),
   loadBalancer: section.describe("Keys for [LoadBalancer]."),
   networking: section.describe("Keys for [Networking]."),
@@ -78,8 +84,7 @@ const openVPN = z.strictObject({
 const hosted = z.strictObject({
   kubeconfig: contentSource.optional().describe("The management cluster's. Without it, Davit installs nothing there."),
   namespace: label.optional().describe("In the management cluster. Default: one that Davit makes for this cluster."),
-  server: z
-    .url({ protocol: /^https$/ })
+  server: secret(z.url({ protocol: /^https$/ }))
     .optional()
     .describe(
       "This cluster's API, as the controller reaches it. Default: the endpoint; with openVPN, the private one.",
@@ -95,13 +100,14 @@ const controller = z.strictObject({
     .describe("The release of the cloud controller and Cinder CSI for a Kubernetes minor, over Davit's table."),
   image: text.optional().describe("Another image for the cloud controller, taken as it is."),
   extraArgs: strings.describe("Flags, without their dashes."),
-  resources: z
-    .strictObject({
-      requests: amounts("100m", "100Mi").describe("What is reserved for it."),
-      limits: amounts("500m", "512Mi").describe("The most that it may use."),
-    })
-    .prefault({})
-    .describe("Of the controller's container."),
+  resources: guard(
+    z
+      .strictObject({
+        requests: amounts("100m", "100Mi").describe("What is reserved for it."),
+        limits: amounts("500m", "512Mi").describe("The most that it may use."),
+      })
+      .prefault({}),
+  ).describe("Of the controller's container."),
   hosted: hosted.prefault({}).describe("For `cloudController: hosted`."),
 });
 
@@ -110,34 +116,31 @@ const storageClass = z.strictObject({
   default: z.boolean().default(true).describe("Whether claims that name no class get this one."),
   type: text.optional().describe("A Cinder volume type. Default: the cloud's."),
   zone: text.optional().describe("A Cinder availability zone."),
-  reclaimPolicy: z
-    .enum(["Delete", "Retain"])
-    .default("Delete")
-    .describe("What becomes of a volume when its claim is deleted."),
+  reclaimPolicy: guard(z.enum(["Delete", "Retain"]).default("Delete")).describe(
+    "What becomes of a volume when its claim is deleted.",
+  ),
 });
 
 export const addons = z.strictObject({
-  cni: z
-    .enum(["calico", "cilium", "flannel", "none"])
-    .default("calico")
-    .describe("The pod network. With none, bring your own."),
+  cni: guard(z.enum(["calico", "cilium", "flannel", "none"]).default("calico")).describe(
+    "The pod network. With none, bring your own.",
+  ),
   calico: z
     .strictObject({ encapsulation: z.enum(["vxlan", "ipip"]).default("vxlan").describe("ipip also runs BGP.") })
     .prefault({})
     .describe("For `cni: calico`."),
   cilium: z.strictObject({ values }).prefault({}).describe("For `cni: cilium`."),
-  cloudController: z
-    .enum(["inCluster", "hosted", "external", "none"])
-    .default("inCluster")
-    .describe("Where the OpenStack cloud controller runs. With external, you install it."),
+  cloudController: guard(z.enum(["inCluster", "hosted", "external", "none"]).default("inCluster")).describe(
+    "Where the OpenStack cloud controller runs. With external, you install it.",
+  ),
   controller: controller.prefault({}).describe("Settings of the cloud controller."),
   cloudConfig: cloudConfig.prefault({}).describe("What goes into cloud.conf."),
-  cinderCSI: z.boolean().default(false).describe("Install Cinder's CSI driver and a StorageClass."),
+  cinderCSI: guard(z.boolean().default(false)).describe("Install Cinder's CSI driver and a StorageClass."),
   storageClass: storageClass.prefault({}).describe("The class that comes with Cinder CSI."),
-  manifests: list(z.union([text, manifest], "must be a path, or a mapping with path, url or chart")).describe(
+  manifests: list(z.union([secret(text), manifest], "must be a path, or a mapping with path, url or chart")).describe(
     "Files, folders, pinned URLs or charts, applied in order after the CNI.",
   ),
-  timeout: duration.default("10m").describe("How long add-ons may take to become healthy."),
+  timeout: guard(duration.default("10m")).describe("How long add-ons may take to become healthy."),
 });
 
 export type Manifest = z.output<typeof manifest>;

@@ -3,6 +3,7 @@ import { addons } from "./addons.ts";
 import { name, text } from "./fields.ts";
 import { kubernetes } from "./kubernetes.ts";
 import { controlPlane, health, machine, workerPool } from "./machine.ts";
+import { guard } from "./marks.ts";
 import { bastion, endpoint, network } from "./network.ts";
 import { backup, operator } from "./operations.ts";
 
@@ -10,13 +11,14 @@ export const API_VERSION = "davit.dev/v1alpha1";
 export const KIND = "DavitCluster";
 
 const spec = z.strictObject({
-  cloud: text.optional().describe("The entry of clouds.yaml. Default: OS_CLOUD, OS_* variables, or the only entry."),
-  credentialsRef: z
-    .strictObject({ name: text.describe("A Secret in the same namespace.") })
-    .optional()
-    .describe("Under the operator: a Secret with clouds.yaml."),
-  region: text.optional().describe("Default: that of the credentials, or the only one."),
-  protect: z.boolean().default(false).describe("Refuse to destroy the cluster."),
+  cloud: guard(text.optional()).describe(
+    "The entry of clouds.yaml. Default: OS_CLOUD, OS_* variables, or the only entry.",
+  ),
+  credentialsRef: guard(z.strictObject({ name: text.describe("A Secret in the same namespace.") }).optional()).describe(
+    "Under the operator: a Secret with clouds.yaml.",
+  ),
+  region: guard(text.optional()).describe("Default: that of the credentials, or the only one."),
+  protect: guard(z.boolean().default(false)).describe("Refuse to destroy the cluster."),
   tags: z
     .array(z.string().regex(/^[^,/]{1,60}$/, "must have up to 60 characters, and no comma or slash"))
     .max(49, "must have at most 49 entries, since Nova allows 50 and one is Davit's")
@@ -30,9 +32,9 @@ const spec = z.strictObject({
   controlPlane: controlPlane.prefault({}).describe("The machines that run etcd and the API server."),
   workers: z.array(workerPool).max(500).default([]).describe("Pools of worker machines."),
   addons: addons.prefault({}).describe("What Davit installs in the cluster."),
-  health: health.prefault({}).describe("How long to wait for machines, and when to repair them."),
-  backup: backup.prefault({}).describe("Backups of etcd and the cluster's keys."),
-  operator: operator.prefault({}).describe("Settings that only the operator reads."),
+  health: guard(health.prefault({})).describe("How long to wait for machines, and when to repair them."),
+  backup: guard(backup.prefault({})).describe("Backups of etcd and the cluster's keys."),
+  operator: guard(operator.prefault({})).describe("Settings that only the operator reads."),
 });
 
 /** The one schema, from which the types, the defaults, the JSON Schema and the CRD all come. */
@@ -41,7 +43,7 @@ export const clusterSchema = z.strictObject({
   kind: z.literal(KIND).describe("What this document is."),
   metadata: z
     .strictObject({
-      name: name.describe("Unique in the project and region."),
+      name: guard(name).describe("Unique in the project and region."),
       namespace: text.optional().describe("Under the operator: the object's namespace."),
       labels: z.record(text, z.string()).optional().describe("Of the object, not of its nodes."),
       annotations: z.record(text, z.string()).optional().describe("Of the object, not of its nodes."),

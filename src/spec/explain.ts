@@ -1,9 +1,11 @@
 // Puts the schema's complaints into words that say what to do.
+
 import type { z } from "zod";
 import { error, type FieldPath, fieldName, type Problem } from "../base/problems.ts";
 import { didYouMean, listed, nearest } from "../base/suggest.ts";
 import { clusterSchema } from "./cluster.ts";
 import type { UnknownKey } from "./normalise.ts";
+import { isSecretField } from "./secrets.ts";
 import { descriptionAt, fieldsOf, isMapping } from "./shape.ts";
 import { strangeBlank } from "./yaml/lookalikes.ts";
 
@@ -60,7 +62,9 @@ export function explainIssue(issue: z.core.$ZodIssue, parent: FieldPath = []): P
   const blank = typeof issue.input === "string" && strangeBlank(issue.input);
   if (blank) return [error("character-invalid", `${name} holds ${blank.what}.`, { hint: blank.hint, path })];
   const hint = advice(issue) ?? about ?? "Correct the value.";
-  return [error("field-invalid", `${name} ${issue.message}${instead(issue)}.`, { hint, path })];
+  return [
+    error("field-invalid", `${name} ${issue.message}${isSecretField(path) ? "" : instead(issue)}.`, { hint, path }),
+  ];
 }
 
 /** Whether a form of a union was the right one, but for something within it. */

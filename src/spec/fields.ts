@@ -1,7 +1,9 @@
 // The small types that the schema is made of. The loader has already turned "3" into 3 and dropped what is not set.
+
 import ipaddr from "ipaddr.js";
 import { z } from "zod";
 import { canonicalRange } from "../base/addresses.ts";
+import { secret } from "./marks.ts";
 
 export const text = z.string().min(1);
 
@@ -38,7 +40,8 @@ export const cidr = z
 export const addressOrRange = z.union([address, cidr], "must be an IP address, or a range such as 10.0.0.0/24");
 
 export const port = z.int().min(1).max(65535);
-export const url = z.url({ protocol: /^https?$/, error: "must be a URL that starts with http:// or https://" });
+/** Any URL may carry a password. */
+export const url = secret(z.url({ protocol: /^https?$/, error: "must be a URL that starts with http:// or https://" }));
 export const duration = z.string().regex(/^(\d{1,6}[smhd]){1,4}$/, "must be a duration such as 90s, 10m or 1h30m");
 export const absolutePath = z.string().regex(/^\/[^\0\n]+$/, "must be an absolute path");
 export const permissions = z.string().regex(/^0?[0-7]{3}$/, 'must be octal, such as "0644"');

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { absolutePath, cidr, list, name, strings, text, version } from "./fields.ts";
+import { guard } from "./marks.ts";
 
 const extraArgs = strings.describe("Flags, without their dashes.");
 
@@ -10,7 +11,7 @@ const component = z.strictObject({
       name: name.describe("Unique in the pod."),
       hostPath: absolutePath.describe("On the machine."),
       mountPath: absolutePath.describe("In the pod."),
-      readOnly: z.boolean().optional().describe("Mount it read-only."),
+      readOnly: guard(z.boolean().optional()).describe("Mount it read-only."),
       pathType: text.optional().describe("A hostPath type, such as DirectoryOrCreate."),
     }),
   ).describe("Paths of the machine to mount in its pod."),
@@ -36,7 +37,7 @@ const oidc = z.strictObject({
 });
 
 export const kubernetes = z.strictObject({
-  version: version.describe("The release with its patch number, such as v1.34.3. 1.29 or later."),
+  version: guard(version).describe("The release with its patch number, such as v1.34.3. 1.29 or later."),
   podCIDRs: z
     .array(cidr)
     .min(1)
@@ -55,7 +56,9 @@ export const kubernetes = z.strictObject({
   etcd: z.strictObject({ extraArgs }).prefault({}).describe("Settings for etcd."),
   kubeProxy: z.enum(["iptables", "nftables", "ipvs", "none"]).default("iptables").describe("The mode of kube-proxy."),
   featureGates: z.record(text, z.boolean()).default({}).describe("kubeadm's own feature gates."),
-  audit: audit.optional().describe("Turns on the API server's audit log."),
-  oidc: oidc.optional().describe("Lets people log in through OpenID Connect."),
-  signedKubeletCertificates: z.boolean().default(false).describe("Have the cluster's CA sign kubelets' certificates."),
+  audit: guard(audit.optional()).describe("Turns on the API server's audit log."),
+  oidc: guard(oidc.optional()).describe("Lets people log in through OpenID Connect."),
+  signedKubeletCertificates: guard(z.boolean().default(false)).describe(
+    "Have the cluster's CA sign kubelets' certificates.",
+  ),
 });

@@ -5,8 +5,10 @@ import { checkCluster } from "./checks.ts";
 import { API_VERSION, clusterSchema, KIND } from "./cluster.ts";
 import { type DocumentOptions, type ParsedDocument, parseDocuments } from "./documents.ts";
 import { demand, explainIssue, explainKey, printable } from "./explain.ts";
+import { checkEmptyItems } from "./guards.ts";
 import { compact, normalise, type UnknownKey } from "./normalise.ts";
 import { salvage } from "./salvage.ts";
+import { checkWithheld } from "./secrets.ts";
 import { isMapping } from "./shape.ts";
 import type { ClusterSource } from "./source.ts";
 
@@ -26,6 +28,9 @@ const SERVER_METADATA = new Set([
   "ownerReferences",
   "selfLink",
 ]);
+
+/** kubectl's copy of the whole object, passwords included. */
+const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
 interface Options {
   /** The folder that relative paths start from. */
@@ -68,9 +73,11 @@ export function clusterFrom(value: unknown, options: ValueOptions = {}): Cluster
   // A field whose key is misspelt or misplaced is not also reported as missing.
   const keys = unknown.slice(0, MOST_PROBLEMS).map(explainKey);
   const doubtful = keys.flatMap(({ meant }) => meant).filter((path) => valueAt(normal.value, path) === undefined);
+  const standIns = checkWithheld(normal.value);
   const found = (parsed.error?.issues ?? [])
     .slice(0, MOST_PROBLEMS)
     .flatMap((issue) => explainIssue(issue))
+    .filter(({ path = [] }) => !standIns.some((each) => startsWith(path, each.path ?? [])))
     .filter(
       ({ path = [] }) => !isUnset(valueAt(normal.value, path)) || !doubtful.some((field) => startsWith(field, path)),
     );
@@ -81,7 +88,8 @@ export function clusterFrom(value: unknown, options: ValueOptions = {}): Cluster
 
   const problems: Problem[] = [
     ...keys.map(({ problem }) => problem),
-    ...found.map((problem) => moved(problem, normal.origin(problem.path ?? []))),
+    ...checkEmptyItems(value).slice(0, MOST_PROBLEMS),
+    ...[...standIns, ...found].map((problem) => moved(problem, normal.origin(problem.path ?? []))),
   ]
     .map((problem) => ({ ...problem, ...locateWritten(problem.path ?? []) }))
     .sort((a, b) => (a.line ?? 0) - (b.line ?? 0));
@@ -136,7 +144,11 @@ function startsWith(path: FieldPath, start: FieldPath): boolean {
 function withoutServerFields(value: unknown): unknown {
   if (!isMapping(value) || !isMapping(value.metadata)) return value;
   const metadata = Object.entries(value.metadata).filter(([key]) => !SERVER_METADATA.has(key));
-  return { ...value, metadata: Object.fromEntries(metadata), status: undefined };
+  const kept = Object.fromEntries(metadata);
+  if (isMapping(kept.annotations) && LAST_APPLIED in kept.annotations) {
+    kept.annotations = { ...kept.annotations, [LAST_APPLIED]: undefined };
+  }
+  return { ...value, metadata: kept, status: undefined };
 }
 
 function valueAt(value: unknown, path: FieldPath): unknown {

@@ -12,9 +12,10 @@ import {
   url,
   version,
 } from "./fields.ts";
+import { guard } from "./marks.ts";
 
 const volume = {
-  size: z.int().min(1).describe("In GiB."),
+  size: guard(z.int().min(1)).describe("In GiB."),
   type: text.optional().describe("A Cinder volume type."),
   zone: text.optional().describe("A Cinder zone. Default: the machine's, if Cinder has one of that name."),
 };
@@ -37,8 +38,8 @@ const file = z.strictObject({
     .optional()
     .describe("Where to take the content from instead."),
   encoding: z.enum(["base64", "gzip+base64"]).optional().describe("How the content is encoded, if it is not text."),
-  permissions: permissions.optional().describe('In octal, such as "0644".'),
-  owner: text.optional().describe("As user:group."),
+  permissions: guard(permissions.optional()).describe('In octal, such as "0644".'),
+  owner: guard(text.optional()).describe("As user:group."),
   append: z.boolean().optional().describe("Add to the file if it exists."),
   template: z.boolean().optional().describe("Fill in {{ instance_id }} and {{ local_hostname }} on the machine."),
 });
@@ -47,7 +48,7 @@ const extraNetwork = z.strictObject({
   network: ref.describe("A network that exists."),
   subnet: ref.optional().describe("The subnet to take an address from."),
   vnicType: text.optional().describe("For example direct, for SR-IOV."),
-  portSecurity: z.boolean().optional().describe("Default: as the network has it."),
+  portSecurity: guard(z.boolean().optional()).describe("Default: as the network has it."),
   allowedAddressPairs: list(addressOrRange).describe("Further addresses that the port may use."),
   trunk: z.boolean().optional().describe("Make the port the parent of a trunk."),
 });
@@ -90,13 +91,13 @@ export const machine = z
         z.strictObject({
           name: name.describe("Unique among the machine's volumes."),
           ...volume,
-          mountPath: absolutePath.optional().describe("Where to mount it."),
+          mountPath: guard(absolutePath.optional()).describe("Where to mount it."),
         }),
       )
       .describe("Further volumes, formatted and mounted if they have a mountPath, such as /var/lib/etcd."),
-    serverGroup: z
-      .union([z.literal(false), serverGroup], "must be false, or a mapping such as { name: a, policy: affinity }")
-      .describe("The Nova server group; false for none."),
+    serverGroup: guard(
+      z.union([z.literal(false), serverGroup], "must be false, or a mapping such as { name: a, policy: affinity }"),
+    ).describe("The Nova server group; false for none."),
     configDrive: z.boolean().describe("Give the server a config drive."),
     metadata: z
       .record(
@@ -104,11 +105,11 @@ export const machine = z
         z.string().max(255),
       )
       .describe("Server metadata."),
-    securityGroups: z.array(ref).describe("Security groups of your own, beside Davit's."),
+    securityGroups: guard(z.array(ref)).describe("Security groups of your own, beside Davit's."),
     allowedAddressPairs: z.array(addressOrRange).describe("Further addresses that the first port may use."),
     networks: z.array(extraNetwork).describe("Further networks, one port each."),
     labels: z.record(text, z.string()).describe("Node labels. They change in place."),
-    taints: z.array(taint).describe("Node taints. They change in place. [] lets pods run on the control plane."),
+    taints: guard(z.array(taint)).describe("Node taints. They change in place. [] lets pods run on the control plane."),
     files: z.array(file).describe("Files to write before kubeadm runs."),
     preKubeadmCommands: z.array(text).describe("Shell commands to run before kubeadm."),
     postKubeadmCommands: z.array(text).describe("Shell commands to run after kubeadm."),
@@ -132,23 +133,27 @@ export const machine = z
     packages: z
       .strictObject({
         repository: url.describe("Its URL."),
-        key: text.optional().describe("Its armoured signing key."),
+        key: guard(text.optional()).describe("Its armoured signing key."),
       })
       .describe("An apt repository to use instead of pkgs.k8s.io."),
   })
   .partial();
 
 export const controlPlane = machine.extend({
-  replicas: z.literal([1, 3, 5, 7]).default(1).describe("How many machines. etcd needs an odd number."),
-  maxSurge: z.literal([0, 1]).default(1).describe("0 removes a machine before it adds one, where quorum allows."),
+  replicas: guard(z.literal([1, 3, 5, 7]).default(1)).describe("How many machines. etcd needs an odd number."),
+  maxSurge: guard(z.literal([0, 1]).default(1)).describe(
+    "0 removes a machine before it adds one, where quorum allows.",
+  ),
 });
 
 export const workerPool = z.strictObject({
-  name: name.describe("Unique in the cluster, and part of its machines' names."),
-  replicas: z.int().min(0).max(5000).default(1).describe("How many machines."),
-  version: version.optional().describe("Keeps the pool on an older Kubernetes than the control plane."),
-  maxSurge: amount.default(1).describe("Extra machines during a rollout."),
-  maxUnavailable: amount.optional().describe("Missing machines during a rollout. Default: 0, or 1 with no surge."),
+  name: guard(name).describe("Unique in the cluster, and part of its machines' names."),
+  replicas: guard(z.int().min(0).max(5000).default(1)).describe("How many machines."),
+  version: guard(version.optional()).describe("Keeps the pool on an older Kubernetes than the control plane."),
+  maxSurge: guard(amount.default(1)).describe("Extra machines during a rollout."),
+  maxUnavailable: guard(amount.optional()).describe(
+    "Missing machines during a rollout. Default: 0, or 1 with no surge.",
+  ),
   ...machine.shape,
 });
 

@@ -1,40 +1,42 @@
 import { z } from "zod";
 import { address, cidr, ipv4, list, port, ref, text } from "./fields.ts";
+import { guard } from "./marks.ts";
 
 const role = z.enum(["controlPlane", "workers"]);
 
 const rule = z.strictObject({
   description: text.max(255).optional().describe("What the rule is for."),
-  roles: z.array(role).min(1).default(["controlPlane", "workers"]).describe("The machines that get the rule."),
-  direction: z.enum(["ingress", "egress"]).default("ingress").describe("As seen from the machines."),
-  protocol: z
-    .string()
-    .regex(/^[A-Za-z0-9-]+$/, "must be a name such as tcp, or a number")
-    .toLowerCase()
-    .optional()
-    .describe("A name such as tcp, or a number. Default: any."),
-  ports: z
-    .string()
-    .regex(/^\d+(-\d+)?$/, "must be a port or a range such as 8000-8080")
-    .optional()
-    .describe("A port or a range, for tcp, udp or sctp. Default: all."),
-  remoteCIDRs: list(cidr).describe("The other end, by address. With no remoteRoles either: anywhere."),
-  remoteRoles: list(role).describe("The other end, among the cluster's machines."),
+  roles: guard(z.array(role).min(1).default(["controlPlane", "workers"])).describe("The machines that get the rule."),
+  direction: guard(z.enum(["ingress", "egress"]).default("ingress")).describe("As seen from the machines."),
+  protocol: guard(
+    z
+      .string()
+      .regex(/^[A-Za-z0-9-]+$/, "must be a name such as tcp, or a number")
+      .toLowerCase()
+      .optional(),
+  ).describe("A name such as tcp, or a number. Default: any."),
+  ports: guard(
+    z
+      .string()
+      .regex(/^\d+(-\d+)?$/, "must be a port or a range such as 8000-8080")
+      .optional(),
+  ).describe("A port or a range, for tcp, udp or sctp. Default: all."),
+  remoteCIDRs: guard(list(cidr)).describe("The other end, by address. With no remoteRoles either: anywhere."),
+  remoteRoles: guard(list(role)).describe("The other end, among the cluster's machines."),
 });
 
 export const network = z
   .strictObject({
     cidrs: z.array(cidr).min(1).max(2).optional().describe("Davit makes the network. Default: 10.6.0.0/24."),
-    existing: ref.optional().describe("Use this network instead."),
-    subnets: list(ref).describe("The subnets of the existing network to use, if it has several."),
-    externalNetwork: z
-      .union([z.literal(false), ref], "must be false, a name, an id or a filter")
-      .optional()
-      .describe("For the router and floating IPs; false for none. Default: the only one that fits."),
+    existing: guard(ref.optional()).describe("Use this network instead."),
+    subnets: guard(list(ref)).describe("The subnets of the existing network to use, if it has several."),
+    externalNetwork: guard(
+      z.union([z.literal(false), ref], "must be false, a name, an id or a filter").optional(),
+    ).describe("For the router and floating IPs; false for none. Default: the only one that fits."),
     dns: list(address).describe("Name servers for the subnets that Davit makes."),
     mtu: z.int().min(1280).max(9216).optional().describe("For the network that Davit makes."),
-    sshAllowedCIDRs: list(cidr).describe("Who may reach SSH on the machines, besides the bastion."),
-    nodePortAllowedCIDRs: list(cidr).describe("Who may reach NodePorts, besides the cluster's subnets."),
+    sshAllowedCIDRs: guard(list(cidr)).describe("Who may reach SSH on the machines, besides the bastion."),
+    nodePortAllowedCIDRs: guard(list(cidr)).describe("Who may reach NodePorts, besides the cluster's subnets."),
     rules: list(rule).describe("Further security group rules."),
   })
   .overwrite((value) => (value.existing || value.cidrs ? value : { ...value, cidrs: ["10.6.0.0/24"] }));
@@ -44,15 +46,16 @@ export const endpoint = z.strictObject({
   port: port.default(6443).describe("The port of the Kubernetes API."),
   existingPort: ref.optional().describe("The address, name or id of a port reserved beforehand. Never deleted."),
   fixedIP: ipv4.optional().describe("The address for Davit to reserve. Default: any that is free."),
-  floatingIP: z
-    .union([z.literal("auto"), z.boolean(), z.ipv4({ abort: true })], "must be auto, true, false or an IPv4 address")
-    .default("auto")
-    .describe("auto takes one if there is an external network to route to. An address is one that the project holds."),
+  floatingIP: guard(
+    z
+      .union([z.literal("auto"), z.boolean(), z.ipv4({ abort: true })], "must be auto, true, false or an IPv4 address")
+      .default("auto"),
+  ).describe("auto takes one if there is an external network to route to. An address is one that the project holds."),
   host: z
     .union([z.hostname({ abort: true }), address], "must be a DNS name or an address, without a scheme or a port")
     .optional()
     .describe("A DNS name for users. With type external, the endpoint."),
-  allowedCIDRs: z.array(cidr).optional().describe("Who may reach the API, besides the nodes. Default: anyone."),
+  allowedCIDRs: guard(z.array(cidr).optional()).describe("Who may reach the API, besides the nodes. Default: anyone."),
   loadBalancer: z
     .strictObject({
       provider: text.optional().describe("Default: amphora if the cloud has it."),
@@ -78,11 +81,11 @@ export const bastion = z.strictObject({
   flavor: ref.optional().describe("Default: the control plane's."),
   keypair: text.optional().describe("A Nova keypair for that server."),
   sshAuthorizedKeys: list(text).describe("Public keys for that server's default user."),
-  allowedCIDRs: z.array(cidr).optional().describe("Who may reach its SSH port. Default: anyone."),
-  host: text.optional().describe("An SSH host that exists, instead of a server."),
+  allowedCIDRs: guard(z.array(cidr).optional()).describe("Who may reach its SSH port. Default: anyone."),
+  host: guard(text.optional()).describe("An SSH host that exists, instead of a server."),
   port: port.default(22).describe("The SSH port."),
   user: text.optional().describe("The user on that host."),
-  hostKey: text.optional().describe("That host's public key, as in known_hosts."),
+  hostKey: guard(text.optional()).describe("That host's public key, as in known_hosts."),
   privateKeyFile: text.optional().describe("The key to log in to that host with. Default: the SSH agent."),
 });
 

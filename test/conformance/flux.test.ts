@@ -14,7 +14,7 @@ import { toYAML } from "../../src/interop/manifest.ts";
 import { expand } from "../../src/interop/variables/expand.ts";
 import { fill } from "../../src/interop/variables/fill.ts";
 import type { Cluster } from "../../src/spec/cluster.ts";
-import { arbitraryCluster, meaningOf } from "../support/arbitrary-cluster.ts";
+import { exportableCluster, meaningOf } from "../support/arbitrary-cluster.ts";
 import { CLOUD, clusterWith, dataFolder, documentsIn, folderWith, PASSWORD, read } from "../support/interop.ts";
 import { type KubeAPIServer, startKubeAPIServer } from "../support/kube-apiserver.ts";
 import { program } from "../support/programs.ts";
@@ -46,7 +46,7 @@ const plainClusters = [
     addons: { cni: "flannel" },
   }),
 ];
-const clusters = [...plainClusters, ...fc.sample(arbitraryCluster, { numRuns: runs / 2, seed: 1 })];
+const clusters = [...plainClusters, ...fc.sample(exportableCluster, { numRuns: runs / 2, seed: 1 })];
 
 /** Writes a repository and builds each of its Kustomizations as Flux would, with the decrypted Secret's variables. */
 async function build(cluster: Cluster, options: FluxOptions) {
@@ -222,3 +222,31 @@ describe("flux envsubst", () => {
     expect(() => ours(text)).toThrow();
   });
 });
+
+test.each(["clusterapi", "operator"] as const)(
+  "flux puts the file's secrets back from what sops decrypts, and stops without them, for %s",
+  async (target) => {
+    const token = 'a: "b" #c ${d} $$ \\ \n';
+    const cluster = clusterWith({ addons: { cni: "cilium", cilium: { values: { token } } } });
+    const root = folderWith();
+    const { written } = await writeFlux(root, cluster, { ...sealed, target });
+    const textOf = (path: string) => readFileSync(join(root, path), "utf8");
+    const secret = written.find((path) => path.endsWith(".sops.yaml") && textOf(path).includes("DAVIT_SECRET")) ?? "";
+    const [{ stringData }] = documentsIn(
+      run("sops", ["--decrypt", join(root, secret)], "", { SOPS_AGE_KEY: identity }),
+    );
+    const user = documentsIn(textOf("management/clusters/dev/kustomizations.yaml")).find(
+      ({ metadata }) => metadata.name === (target === "operator" ? "dev" : "dev-cni-release"),
+    );
+    const built = (values: object) => {
+      const postBuild = { substitute: { other: "a", ...user.spec.postBuild.substitute, ...values } };
+      const file = join(folderWith({ "k.yaml": toYAML([{ ...user, spec: { ...user.spec, postBuild } }]) }), "k.yaml");
+      const flags = ["--path", join(root, user.spec.path), "--kustomization-file", file, "--dry-run"];
+      return documentsIn(
+        run("flux", ["build", "kustomization", user.metadata.name, "-n", user.metadata.namespace, ...flags]),
+      );
+    };
+    expect(JSON.stringify(built(stringData))).toContain(`"token":${JSON.stringify(token)}`);
+    expect(() => built({})).toThrow(/DAVIT_SECRET_ADDONS_CILIUM_VALUES_TOKEN/);
+  },
+);

@@ -1,4 +1,5 @@
 import fc from "fast-check";
+import { checkExposure } from "../../src/interop/clusterapi/out/exposure.ts";
 import type { Cluster } from "../../src/spec/cluster.ts";
 import { poolsOf } from "../../src/spec/pools.ts";
 import { clusterWith } from "./interop.ts";
@@ -134,11 +135,11 @@ const address = {
   port: one(443),
   floatingIP: one(true, false, "203.0.113.9"),
   host: one("api.example.com"),
-  allowedCIDRs: fc.subarray(["10.1.0.0/16"]),
+  allowedCIDRs: fc.subarray(["10.1.0.0/16", "0.0.0.0/0"]),
 };
 const fixedIP = one("10.6.0.50");
 const endpoint = fc.oneof(
-  some({ ...address, fixedIP, loadBalancer: some({ provider: one("ovn"), flavorID: one(ID), zone: word }) }),
+  some({ ...address, fixedIP, loadBalancer: some({ provider: one("ovn", "amphora"), flavorID: one(ID), zone: word }) }),
   some(
     {
       ...address,
@@ -192,7 +193,7 @@ const spec = some(
     endpoint,
     bastion: one(
       {},
-      { flavor: "tiny", image: "jump", keypair: "ops", allowedCIDRs: ["10.1.0.0/16"] },
+      { flavor: "tiny", image: "jump", keypair: "ops", allowedCIDRs: ["0.0.0.0/0"] },
       { host: "jump.invalid", user: "ops", hostKey: KEY },
     ),
     machineDefaults: some(machine),
@@ -240,6 +241,9 @@ export const arbitraryCluster = fc
   .tuple(spec, some({ name: one("prod-1", "007", "no"), namespace: one("team-a"), labels: one({ env: "prod" }) }))
   .filter(([each]) => each.endpoint.type !== "node" || each.controlPlane?.replicas !== 3)
   .map(([each, metadata]) => clusterWith(each, metadata));
+
+/** Those that Cluster API keeps as closed as their file does. */
+export const exportableCluster = arbitraryCluster.filter((cluster) => checkExposure(cluster.spec).length === 0);
 
 /** What a cluster means: each pool with its defaults merged in, however the file shares them out. */
 export function meaningOf({ metadata, spec }: Cluster) {

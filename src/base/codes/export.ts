@@ -8,6 +8,16 @@ export const EXPORT = {
       remedy: "Change it.",
     },
     {
+      codes: ["export-opens-more"],
+      cause: "Cluster API would [admit more](cluster-api.md#what-an-export-refuses) than the file does.",
+      remedy: "Change the setting as the hint says, or export for the operator.",
+    },
+    {
+      codes: ["secret-withheld"],
+      cause: "A variable stands in for a [secret of the cluster file](security.md#secrets-in-the-cluster-file).",
+      remedy: "Set that variable, or pass `--with-secrets`.",
+    },
+    {
       codes: ["field-not-exported"],
       cause: "A setting is left out of the export.",
       remedy: "Provide it there by other means.",

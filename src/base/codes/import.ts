@@ -8,6 +8,11 @@ export const IMPORT = {
       remedy: "Pass `--var` or `--var-file`, or set it in the environment.",
     },
     {
+      codes: ["variable-empty", "field-empty"],
+      cause: "A field that [guards or counts](cluster-api.md#empty-variables) something has come out empty.",
+      remedy: "Give the variable a value or a default, or take the field out.",
+    },
+    {
       codes: ["variable-name-mismatch"],
       cause: "A default is used, and the name is set in another letter case.",
       remedy: "Spell it as the template does.",

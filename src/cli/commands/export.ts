@@ -1,5 +1,6 @@
 import { type CommandUnknownOpts, Option } from "@commander-js/extra-typings";
 import { DavitError, failure, note, type Problem } from "../../base/problems.ts";
+import { withoutCredentials } from "../../base/url.ts";
 import type { Topology } from "../../cluster/results.ts";
 import type { ReadSource } from "../../interop/read.ts";
 import type { CloudConfig } from "../../openstack/config.ts";
@@ -7,6 +8,7 @@ import { defaultImage } from "../../operator/settings.ts";
 import { printable } from "../../report/printable.ts";
 import { columns, paragraphs } from "../../report/style.ts";
 import { count } from "../../report/words.ts";
+import type { Cluster } from "../../spec/cluster.ts";
 import { credentialsOf, withCloud } from "../cloud.ts";
 import { define } from "../define.ts";
 import { FILES, filled, repeated, TARGETS } from "../flags.ts";
@@ -36,8 +38,8 @@ function clusterAPI(run: Run): CommandUnknownOpts {
   })
     .argument(...FILES)
     .addOption(apiVersion)
-    .option("--with-secrets", "include the identity Secret, in the clear")
-    .option("--offline", "do not look for what an earlier apply made")
+    .option("--with-secrets", "include the identity Secret and the file's passwords, in the clear")
+    .option("--offline", "ask the cloud nothing")
     .action(async (files, { apiVersion, withSecrets, offline }) => {
       const source = await readSource(run, files);
       const { exportClusterAPI } = await import("../../interop/export-clusterapi.ts");
@@ -47,7 +49,8 @@ function clusterAPI(run: Run): CommandUnknownOpts {
         prerequisites: offline ? undefined : await prerequisitesOf(run, source).catch(suggestOffline),
         credentials: withSecrets ? await credentials(run, source) : undefined,
       };
-      const { text, problems } = await located(source, () => exportClusterAPI(source.cluster, options));
+      const cluster = offline ? source.cluster : await withProvider(run, source);
+      const { text, problems } = await located(source, () => exportClusterAPI(cluster, options));
       run.answer({ yaml: text, problems }, { data: text });
     });
 }
@@ -73,7 +76,11 @@ function flux(run: Run): CommandUnknownOpts {
     .addOption(apiVersion)
     .option("--operator-image <image>", "for the target operator: what the Dockerfile built", filled)
     .option("--source <name>", "the name of the repository's GitRepository", filled)
-    .option("--age-recipient <key>", "encrypt the credentials to it, with SOPS; may be repeated", repeated)
+    .option(
+      "--age-recipient <key>",
+      "encrypt the credentials and the file's passwords to it, with SOPS; may be repeated",
+      repeated,
+    )
     .option("--prerequisites", "refer to what `apply --until prerequisites` made")
     .action(async (files, { out, ageRecipient: recipients, prerequisites, operatorImage, ...choices }) => {
       const source = await readSource(run, files);
@@ -88,7 +95,8 @@ function flux(run: Run): CommandUnknownOpts {
         prerequisites: prerequisites && ((await prerequisitesOf(run, source)) ?? notApplied()),
         credentials: recipients && (await credentials(run, source)),
       };
-      const result = await located(source, () => writeFlux(out, source.cluster, options));
+      const cluster = choices.target === "operator" ? source.cluster : await withProvider(run, source);
+      const result = await located(source, () => writeFlux(out, cluster, options));
       const summary = `Wrote ${count(result.written.length, "file")} in ${out}; ${result.unchanged.length} unchanged.`;
       run.answer(result, { report: () => printable([...result.written, summary].join("\n")) });
     });
@@ -133,10 +141,13 @@ function artifacts(run: Run): CommandUnknownOpts {
     examples: ["davit export artifacts cluster.yaml", "davit export artifacts cluster.yaml --json"],
   })
     .argument(...FILES)
-    .action(async (paths) => {
+    .option("--with-secrets", "include the passwords and tokens of URLs")
+    .action(async (paths, { withSecrets }) => {
       const source = await readSource(run, paths);
       const { exportArtifacts } = await import("../../lifecycle/exports.ts");
-      const result = await withCloud(run, source, (options) => exportArtifacts(source, options));
+      const found = await withCloud(run, source, (options) => exportArtifacts(source, options));
+      const shown = (url: string): string => (withSecrets ? url : withoutCredentials(url));
+      const result = { ...found, files: found.files.map((each) => ({ ...each, url: shown(each.url) })) };
       const { files, images } = printable(result);
       const lines = [
         ...columns(files.map(({ file, url, sha256 }) => ["file ", file, url, sha256])),
@@ -164,6 +175,28 @@ function prerequisitesOf(run: Run, source: ReadSource): Promise<Topology | undef
     const topology = await plan(source, { ...options, until: "prerequisites" });
     return topology.network?.id ? topology : undefined;
   });
+}
+
+/** Names the provider that `apply` would choose, where it decides who can reach the API. The export refuses an unknown one. */
+async function withProvider(run: Run, source: ReadSource): Promise<Cluster> {
+  const { cluster } = source;
+  const { needsProvider } = await import("../../interop/clusterapi/out/exposure.ts");
+  // A flavor belongs to one provider, which only an administrator can look up.
+  if (!needsProvider(cluster.spec) || cluster.spec.endpoint.loadBalancer.flavorID) return cluster;
+  const { connect } = await import("../../openstack/connect.ts");
+  const { usualProvider } = await import("../../preflight/endpoint.ts");
+  const providers = await withCloud(run, source, async (options) => {
+    const { env, clock, signal, http } = options;
+    const os = await connect(await credentialsOf(options, cluster.spec), { ...http, env, clock, signal });
+    return os.octavia.providers().finally(() => os.close());
+  }).catch((thrown) => {
+    if (!(thrown instanceof DavitError)) throw thrown;
+    run.tell(thrown.problems.map((each) => ({ ...each, severity: "note" })));
+    return [];
+  });
+  const named = structuredClone(cluster);
+  named.spec.endpoint.loadBalancer.provider = usualProvider(providers) || undefined;
+  return named;
 }
 
 function suggestOffline(cause: unknown): never {

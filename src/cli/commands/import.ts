@@ -14,10 +14,13 @@ export function importCommand(run: Run): CommandUnknownOpts {
     ],
   })
     .argument(...FILES)
-    .action(async (files) => {
+    .option("--with-secrets", "include the passwords that the files hold, in the clear")
+    .action(async (files, { withSecrets }) => {
       const source = await readSource(run, files);
-      const { importCluster } = await import("../../interop/import.ts");
-      const data = importCluster(source);
-      run.answer({ cluster: source.cluster, yaml: data }, { data });
+      const { importCluster, reportWithheld } = await import("../../interop/import.ts");
+      const { withholdSecrets } = await import("../../spec/secrets.ts");
+      const { cluster, secrets } = withSecrets ? { ...source, secrets: [] } : withholdSecrets(source.cluster);
+      const data = importCluster({ cluster });
+      run.answer({ cluster, yaml: data, problems: reportWithheld(secrets) }, { data });
     });
 }

@@ -3,7 +3,7 @@ import { cinderCSIObjects } from "../../addons/catalog/cinder-csi.ts";
 import { needsCloudConf } from "../../addons/catalog/cloud-conf.ts";
 import { cloudControllerObjects } from "../../addons/catalog/cloud-controller.ts";
 import { cloudClusterName } from "../../addons/catalog/names.ts";
-import { type FieldPath, fieldName, type Problem, warning } from "../../base/problems.ts";
+import { type FieldPath, failure, fieldName, type Problem, warning } from "../../base/problems.ts";
 import type { Spec } from "../../spec/cluster.ts";
 import { type Context, clusterName } from "../clusterapi/out/context.ts";
 import { identityOf } from "../clusterapi/out/infrastructure.ts";
@@ -14,7 +14,7 @@ import { controllerObjects, PROVIDER_RELEASES } from "./controllers.ts";
 import { abilitiesOf, cloudConfigTemplate, credentialValues, identityTemplate, keysToSupply } from "./credentials.ts";
 import type { Job } from "./job.ts";
 import type { Part } from "./layouts.ts";
-import { addControllers, addCredentials } from "./management.ts";
+import { addControllers, addSecret, secretValues } from "./management.ts";
 import { fromRepository, KEEP, kustomization, type Named } from "./objects.ts";
 import { asTemplate, parameters, placeholder } from "./parameters.ts";
 
@@ -35,11 +35,14 @@ export async function addClusterAPI(job: Job): Promise<Map<Part | "credentials",
   const base = contextOf({ ...cluster, spec: { ...spec, credentialsRef: undefined } }, options);
   const style = options.layout ?? "davit";
   const secret = `${named.name}-credentials`;
+  const inValues = job.secrets.filter(({ path }) => path[2] === "cilium");
+  refuseStraySecrets(job);
   const controllers = addControllers(job, "cluster-api", layout.controllers, controllerObjects(base.apiVersion));
-  const credentials = await addCredentials(job, {
+  const credentials = await addSecret(job, {
+    part: "credentials",
     name: secret,
-    values: (cloud) => credentialValues(spec, cloud, base.cloud, style),
-    keys: keysToSupply(style),
+    values: (cloud) => ({ ...credentialValues(job.specWithSecrets, cloud, base.cloud, style), ...secretValues(job) }),
+    keys: [...inValues.map(({ variable }) => variable), keysToSupply(style)].join(", "),
   });
 
   const kustomizations = new Map<Part | "credentials", Mapping>(credentials && [["credentials", credentials.object]]);
@@ -73,6 +76,7 @@ export async function addClusterAPI(job: Job): Promise<Map<Part | "credentials",
   if (cni !== "none") {
     add("cni", "namespace.yaml", () => [cniNamespace(cni)], { ...remote, dependsOn: after("cluster") });
     add("cniRelease", "release.yaml", (context) => cniRelease(cni, spec, placeOf(job, context)), {
+      ...(inValues.length > 0 && withCredentials),
       wait: true,
       dependsOn: after("cni"),
     });
@@ -92,6 +96,17 @@ export async function addClusterAPI(job: Job): Promise<Map<Part | "credentials",
   }
   job.problems.push(...leftOut(base));
   return kustomizations;
+}
+
+/** The other sections of cloud.conf are also written to the catalog, for Cinder's node plugin and for OSM. */
+function refuseStraySecrets({ secrets }: Job): void {
+  const { path } = secrets.find((each) => each.path[2] === "cloudConfig" && each.path[3] !== "global") ?? {};
+  if (!path) return;
+  const hint = "Move it to cloudConfig.global, where the cloud controller reads its credentials.";
+  throw failure("field-not-exportable", `${fieldName(path)} holds a secret, in a section that is not encrypted.`, {
+    hint,
+    path,
+  });
 }
 
 const installsController = ({ addons }: Spec): boolean => ["inCluster", "hosted"].includes(addons.cloudController);

@@ -1,5 +1,6 @@
 import { failure, type Problem, warning } from "../../base/problems.ts";
 import type { Cluster } from "../../spec/cluster.ts";
+import { withholdSecrets } from "../../spec/secrets.ts";
 import type { Mapping } from "../data.ts";
 import { addClusterAPI } from "./cluster-api.ts";
 import type { FluxOptions, Job } from "./job.ts";
@@ -27,7 +28,15 @@ export async function exportFlux(
   }
   const repository = new Repository(name, options.existing ?? new Map());
   const placed = { ...cluster, metadata: { ...cluster.metadata, namespace } };
-  const job: Job = { cluster: placed, named: { name, namespace }, options, layout, repository, problems: [] };
+  const job: Job = {
+    ...withholdSecrets(placed),
+    specWithSecrets: cluster.spec,
+    named: { name, namespace },
+    options,
+    layout,
+    repository,
+    problems: [],
+  };
 
   const kustomizations = await addTarget(job);
   repository.checkNames(kustomizations);

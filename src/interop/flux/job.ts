@@ -2,6 +2,7 @@ import type { Clock } from "../../base/clock.ts";
 import type { Problem } from "../../base/problems.ts";
 import type { CloudConfig } from "../../openstack/config.ts";
 import type { Cluster } from "../../spec/cluster.ts";
+import type { Withheld } from "../../spec/secrets.ts";
 import type { ExportOptions } from "../clusterapi/out/objects.ts";
 import type { Layout, LayoutName } from "./layouts.ts";
 import type { Named } from "./objects.ts";
@@ -26,8 +27,11 @@ export interface FluxOptions extends ExportOptions {
 
 /** One export in the making. */
 export interface Job {
-  /** With its namespace filled in. */
+  /** With its namespace filled in, and its secrets withheld. */
   cluster: Cluster;
+  secrets: Withheld[];
+  /** Only for what is encrypted. */
+  specWithSecrets: Cluster["spec"];
   named: Named;
   options: FluxOptions;
   layout: Layout;

@@ -1,7 +1,7 @@
 // What both targets put on the management cluster: the controllers, and the cluster's credentials.
 import { systemClock } from "../../base/clock.ts";
 import { failure, note, warning } from "../../base/problems.ts";
-import type { Secret } from "../../base/secret.ts";
+import { Secret } from "../../base/secret.ts";
 import type { CloudConfig } from "../../openstack/config.ts";
 import type { Mapping } from "../data.ts";
 import type { Job } from "./job.ts";
@@ -31,7 +31,9 @@ export function addControllers(
   return named;
 }
 
-interface Credentials {
+interface Sealed {
+  /** The cloud's login, or the secrets of the cluster file. */
+  part: "credentials" | "settings";
   /** The Secret's name. */
   name: string;
   values(cloud: CloudConfig): Record<string, Secret>;
@@ -39,14 +41,24 @@ interface Credentials {
   keys: string;
 }
 
-/** Adds the encrypted Secret, and gives the Kustomization that decrypts it, if there is one. */
-export async function addCredentials(
+/** The file's secrets as variables. Flux pastes a value into YAML, so text brings its quotes. */
+export function secretValues({ secrets }: Job): Record<string, Secret> {
+  return Object.fromEntries(
+    secrets.map(({ variable, value, isText }) => [
+      variable,
+      isText ? new Secret(JSON.stringify(value.reveal())) : value,
+    ]),
+  );
+}
+
+/** Adds an encrypted Secret, and gives the Kustomization that decrypts it, if there is one. */
+export async function addSecret(
   job: Job,
-  { name, values, keys }: Credentials,
+  { part, name, values, keys }: Sealed,
 ): Promise<{ named: Named; object: Mapping } | undefined> {
   const { repository, layout, named: cluster } = job;
   const { credentials, recipients = [], clock = systemClock } = job.options;
-  const [folder, file] = [`secrets/${cluster.name}`, "credentials.sops.yaml"];
+  const [folder, file] = [`secrets/${cluster.name}${part === "settings" ? "/settings" : ""}`, `${part}.sops.yaml`];
   const text = repository.existing.get(`${folder}/${file}`);
   const previous = text === undefined ? undefined : { text, data: repository.read(`${folder}/${file}`)[0]?.data };
 
@@ -67,10 +79,14 @@ export async function addCredentials(
       warning("secret-not-exported", `The Secret ${name} in ${cluster.namespace} is left for you to supply.`, { hint }),
     );
     return undefined;
+  } else if (job.secrets.length > 0) {
+    throw failure("secret-not-exported", `${folder}/${file} may not hold the secrets that the cluster file has now.`, {
+      hint: "Export with --age-recipient, so that they are encrypted anew.",
+    });
   }
 
   // It stands beside the age key, which then is in no cluster's namespace.
-  const named = { name: `${cluster.name}-credentials`, namespace: FLUX_NAMESPACE };
+  const named = { name: `${cluster.name}-${part}`, namespace: FLUX_NAMESPACE };
   const spec = {
     ...fromRepository(layout.source, folder),
     decryption: { provider: "sops", secretRef: { name: AGE_KEY } },

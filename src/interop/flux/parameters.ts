@@ -1,4 +1,5 @@
 import { parse } from "yaml";
+import { withheldAs } from "../../spec/secrets.ts";
 import type { Variable } from "../clusterapi/out/context.ts";
 import { mapStrings } from "../data.ts";
 
@@ -9,8 +10,12 @@ export const placeholder = (expression: string): string => `@@davit ${expression
 
 /** Turns placeholders into Flux's variables, and doubles every other dollar so that Flux gives it back. */
 export function asTemplate(objects: readonly unknown[]): unknown[] {
-  const write = (text: string): string =>
-    text.replace(MARK, (_, expression?: string) => (expression ? `\${${expression}}` : "$$"));
+  const write = (text: string): string => {
+    const secret = withheldAs(text);
+    // Flux fills a missing variable with nothing. The default is an alias with no anchor, and stops the build instead.
+    if (secret) return `\${${secret}:=*${secret}}`;
+    return text.replace(MARK, (_, expression?: string) => (expression ? `\${${expression}}` : "$$"));
+  };
   return objects.map((object) => mapStrings(object, write));
 }
 

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { generateIdentity, identityToRecipient } from "age-encryption";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { arbitraryCluster, meaningOf } from "../../../test/support/arbitrary-cluster.ts";
+import { exportableCluster, meaningOf } from "../../../test/support/arbitrary-cluster.ts";
 import { CLOUD, clusterWith, documentsIn, errorsOf, folderWith, PASSWORD } from "../../../test/support/interop.ts";
 import { Secret } from "../../base/secret.ts";
 import { readCluster } from "../read.ts";
@@ -90,7 +90,7 @@ test("OSM's layout has its folders and its names for the variables", async () =>
 
 test.each(LAYOUTS)("a repository in the %s layout reads back as the same cluster", async (layout) => {
   await fc.assert(
-    fc.asyncProperty(arbitraryCluster, async (cluster) => {
+    fc.asyncProperty(exportableCluster, async (cluster) => {
       const folder = folderWith(Object.fromEntries((await exportFlux(cluster, { layout })).files));
       const back = meaningOf((await readCluster([folder], { env: { HOME: "/home/ops" } })).cluster);
       const { credentialsRef, metadata, ...rest } = meaningOf(cluster);

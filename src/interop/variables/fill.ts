@@ -1,5 +1,7 @@
-import { error, type FieldPath, type Problem, warning } from "../../base/problems.ts";
+import { error, type FieldPath, fieldName, type Problem, warning } from "../../base/problems.ts";
 import { nearest } from "../../base/suggest.ts";
+import { isGuard } from "../../spec/guards.ts";
+import { isSecretField } from "../../spec/secrets.ts";
 import { mapStrings, someString, textAt } from "../data.ts";
 import { type Manifest, placeOf, SUBSTITUTE } from "../manifest.ts";
 import { expand, type Lookup, render } from "./expand.ts";
@@ -15,6 +17,8 @@ export interface Filled extends Manifest {
   problems: Problem[];
   /** The variables that have no value, each with its first use. */
   missing: Map<string, Pick<Problem, "file" | "line">>;
+  /** The fields that came out empty, or took an empty variable that has no default. */
+  emptied: { path: FieldPath; name: string }[];
 }
 
 const SCRIPT_FIELDS = new Set([
@@ -47,7 +51,7 @@ export function isTemplate({ data }: Manifest): boolean {
  * escape but `$${`, and in scripts touch only the variables that were given by name.
  */
 export function fill(manifest: Manifest, { given, env }: Variables, rules: "template" | "careful"): Filled {
-  const filled: Filled = { ...manifest, problems: [], missing: new Map() };
+  const filled: Filled = { ...manifest, problems: [], missing: new Map(), emptied: [] };
   if (["labels", "annotations"].some((key) => textAt(manifest.data, "metadata", key, SUBSTITUTE) === "disabled")) {
     return filled;
   }
@@ -55,9 +59,11 @@ export function fill(manifest: Manifest, { given, env }: Variables, rules: "temp
   filled.data = mapStrings(manifest.data, (text, path) => {
     if (!text.includes("$")) return text;
     const place = placeOf(manifest, ...path);
+    const used: { name: string; isEmpty: boolean; isMissing: boolean }[] = [];
     const lookup: Lookup = (name, needed) => {
       const ambient = Object.hasOwn(env, name) && !(rules === "careful" && isScript(path)) ? env[name] : undefined;
       const value = given.get(name) ?? ambient;
+      used.push({ name, isEmpty: needed && value?.trim() === "", isMissing: needed && value === undefined });
       if (value === undefined && needed && !filled.missing.has(name)) filled.missing.set(name, place);
       if (ambient !== undefined && !given.has(name) && isScript(path) && path[0] === "spec")
         filled.problems.push(fromEnvironment(name, place));
@@ -69,11 +75,13 @@ export function fill(manifest: Manifest, { given, env }: Variables, rules: "temp
         rules === "template"
           ? unquote(text, expand(text, lookup))
           : expandCarefully(text, lookup, isScript(path) ? (name) => given.has(name) : () => true);
+      const emptied = used.find(({ isEmpty }) => isEmpty) ?? (result.trim() ? undefined : used[0]);
+      if (emptied && !used.some(({ isMissing }) => isMissing)) filled.emptied.push({ path, name: emptied.name });
       return isFreeForm(path) && !manifest.isQuoted(text) && SCALAR.test(result) ? JSON.parse(result) : result;
     } catch (thrown) {
       if (!(thrown instanceof TemplateError)) throw thrown;
-      // A Secret's text stays out of messages.
-      const what = textAt(manifest.data, "kind") === "Secret" ? "A ${ in this Secret" : thrown.message;
+      const isSecret = textAt(manifest.data, "kind") === "Secret" || isSecretField(path);
+      const what = isSecret ? "A ${ in this secret" : thrown.message;
       filled.problems.push(
         error("substitution-invalid", `${what} is not a substitution that Flux or clusterctl knows.`, {
           hint: "Write ${name} or ${name:=default}, or $${ for a literal ${.",
@@ -142,4 +150,17 @@ export function problemsOf(manifests: readonly Filled[], { given }: Variables): 
     });
   });
   return [...manifests.flatMap((each) => each.problems), ...absent];
+}
+
+/** In a Davit file, an empty variable must not turn a guard or a count into its default. */
+export function emptiedGuards(cluster: Filled): Problem[] {
+  return cluster.emptied
+    .filter(({ path }) => isGuard(path))
+    .map(({ path, name }) =>
+      error("variable-empty", `The variable ${name} is empty, and ${fieldName(path)} guards or counts something.`, {
+        hint: `Give it a value, write a default as in \${${name}:-VALUE}, or take the field out.`,
+        path,
+        ...placeOf(cluster, ...path),
+      }),
+    );
 }

@@ -43,11 +43,7 @@ function clusterSettings({ spec, endpoint }: Context): [path: string, advice?: s
     ]),
     ...when(!spec.operator.repair, ["health"]),
     ...when(type !== "external", ["endpoint.host"]),
-    ...when(type !== "loadBalancer", ["endpoint.allowedCIDRs", "The provider opens the API's port to everyone."]),
-    ...when(spec.endpoint.allowedCIDRs?.length === 0, [
-      "endpoint.allowedCIDRs",
-      "An empty list admits everyone there.",
-    ]),
+    ...when(type !== "loadBalancer", ["endpoint.allowedCIDRs"]),
     [
       "endpoint.existingPort",
       type === "vip" ? undefined : "Cluster API makes its own port. Use fixedIP with a free address.",
@@ -61,7 +57,7 @@ function clusterSettings({ spec, endpoint }: Context): [path: string, advice?: s
     ...when(spec.bastion?.host, ["bastion", "The management cluster must reach the endpoint by itself."]),
     ...when(
       !spec.bastion?.host,
-      ["bastion.allowedCIDRs", "The provider opens the bastion's SSH port to everyone."],
+      ["bastion.allowedCIDRs"],
       ["bastion.sshAuthorizedKeys", "Give the bastion a keypair."],
       ["bastion.port"],
     ),

@@ -1,4 +1,4 @@
-import { type Problem, warning } from "../../../base/problems.ts";
+import { DavitError, type Problem, warning } from "../../../base/problems.ts";
 import type { Topology } from "../../../cluster/results.ts";
 import type { Cluster } from "../../../spec/cluster.ts";
 import { CONTROL_PLANE, poolsOf } from "../../../spec/pools.ts";
@@ -6,6 +6,7 @@ import type { Mapping } from "../../data.ts";
 import { type APIVersion, ASSUMED_CLOUD, CLUSTER_LABEL } from "../names.ts";
 import { type Context, clusterName, inVersion, literal, reference } from "./context.ts";
 import { endpointOf } from "./endpoint.ts";
+import { checkExposure } from "./exposure.ts";
 import { checkFit } from "./fit.ts";
 import { infrastructureSpec } from "./infrastructure.ts";
 import { clusterLimits, poolLimits } from "./limits.ts";
@@ -22,6 +23,8 @@ export interface ExportOptions {
 
 export function contextOf(cluster: Cluster, { apiVersion = "v1beta1", prerequisites, cloud }: ExportOptions): Context {
   const { spec } = cluster;
+  const exposed = checkExposure(spec, prerequisites);
+  if (exposed.length > 0) throw new DavitError(exposed);
   const endpoint = endpointOf(spec, prerequisites);
   return {
     cluster,

@@ -1,6 +1,7 @@
 import { cniRules } from "../../../addons/catalog/firewall.ts";
 import { familyOf } from "../../../base/addresses.ts";
 import type { Role, Rule } from "../../../spec/network.ts";
+import { hasWorkers } from "../../../spec/pools.ts";
 import type { Mapping } from "../../data.ts";
 import { MANAGED_GROUPS, RULE_NAMES } from "../names.ts";
 import { type Context, inVersion } from "./context.ts";
@@ -8,9 +9,10 @@ import { type Context, inVersion } from "./context.ts";
 const BOTH: Role[] = ["controlPlane", "workers"];
 const BASE: Rule = { roles: BOTH, direction: "ingress", remoteCIDRs: [], remoteRoles: [] };
 
-/** `managedSecurityGroups`. The provider itself opens the API, etcd, the kubelets and NodePorts within the cluster. */
+/** `managedSecurityGroups`. The provider itself opens etcd and the kubelets within the cluster, and what exposure.ts names. */
 export function securityGroups(context: Context): Mapping {
   const { network, addons } = context.spec;
+  const workloads: Role[] = hasWorkers(context.spec) ? ["workers"] : BOTH;
   const from = (name: string, remoteCIDRs: string[], rule: Partial<Rule>): [string, Rule][] =>
     remoteCIDRs.length > 0 ? [[name, { ...BASE, ...rule, remoteCIDRs }]] : [];
   const rules: [string, Rule][] = [
@@ -20,7 +22,7 @@ export function securityGroups(context: Context): Mapping {
     ]),
     ...from(RULE_NAMES.ssh, network.sshAllowedCIDRs, { protocol: "tcp", ports: "22" }),
     ...["tcp", "udp"].flatMap((protocol) =>
-      from(RULE_NAMES.nodePorts, network.nodePortAllowedCIDRs, { protocol, ports: "30000-32767" }),
+      from(RULE_NAMES.nodePorts, network.nodePortAllowedCIDRs, { protocol, ports: "30000-32767", roles: workloads }),
     ),
     ...network.rules.map((rule): [string, Rule] => ["rule", rule]),
   ];

@@ -1,0 +1,76 @@
+// The provider's own security group rules cannot be narrowed: the API's port and a bastion's are open to everyone, and
+// NodePorts to the subnets. An export fails where the file allows less.
+import { contains, familyOf } from "../../../base/addresses.ts";
+import { error, type FieldPath, fieldName, type Problem } from "../../../base/problems.ts";
+import type { Topology } from "../../../cluster/results.ts";
+import { isOVN } from "../../../resources/listener.ts";
+import type { Spec } from "../../../spec/cluster.ts";
+import { hasWorkers } from "../../../spec/pools.ts";
+
+const ANYWHERE = "0.0.0.0/0";
+const OPERATOR = "or keep the cluster with Davit, as `export flux --target operator` does";
+
+const restricts = (ranges: string[] | undefined): boolean => ranges !== undefined && !ranges.includes(ANYWHERE);
+
+/** Whether it hangs on the cloud's providers if the API stays closed. */
+export function needsProvider({ endpoint }: Spec): boolean {
+  return endpoint.type === "loadBalancer" && restricts(endpoint.allowedCIDRs) && !endpoint.loadBalancer.provider;
+}
+
+export function checkExposure(spec: Spec, prerequisites?: Topology): Problem[] {
+  return [api(spec), bastion(spec), nodePorts(spec, prerequisites)].filter((each) => each !== undefined);
+}
+
+function opens(path: FieldPath, why: string, hint: string): Problem {
+  const field = ["spec", ...path];
+  return error("export-opens-more", `Cluster API would not keep to ${fieldName(field)}: ${why}.`, {
+    hint,
+    path: field,
+  });
+}
+
+function api({ endpoint, network }: Spec): Problem | undefined {
+  const { type, allowedCIDRs, loadBalancer } = endpoint;
+  if (!restricts(allowedCIDRs)) return undefined;
+  const refuse = (why: string, advice: string): Problem =>
+    opens(
+      ["endpoint", "allowedCIDRs"],
+      why,
+      `${advice}, remove the list and guard the API by other means, ${OPERATOR}.`,
+    );
+  if (type !== "loadBalancer" || isOVN(loadBalancer.provider))
+    return refuse("only an amphora enforces it, and otherwise the API is open to everyone", "Use an amphora");
+  if (allowedCIDRs?.length === 0) return refuse("an empty list admits everyone there", "Name a range");
+  if (network.existing)
+    return refuse(
+      "all who reach the existing network can go round the balancer",
+      "Let the cluster have its own network",
+    );
+  if (loadBalancer.provider) return undefined;
+  return refuse(
+    "the balancer's provider is not known, and under OVN the API is open to everyone",
+    "Set endpoint.loadBalancer.provider to amphora if the cloud has it",
+  );
+}
+
+function bastion({ bastion }: Spec): Problem | undefined {
+  if (!bastion || bastion.host || !restricts(bastion.allowedCIDRs)) return undefined;
+  const hint = `Use a bastion of your own, with bastion.host, ${OPERATOR}.`;
+  return opens(["bastion", "allowedCIDRs"], "its bastion's SSH port is open to everyone", hint);
+}
+
+/** With a cloud controller Davit admits the subnets too, and on a network of the cluster's own they hold no one else. */
+function nodePorts(spec: Spec, prerequisites?: Topology): Problem | undefined {
+  const { existing, nodePortAllowedCIDRs } = spec.network;
+  if (!existing || spec.addons.cloudController !== "none" || !hasWorkers(spec)) return undefined;
+  const subnets = prerequisites?.network?.subnets.map(({ cidr }) => cidr).filter((cidr) => familyOf(cidr) === 4);
+  const isAllowed = (subnet: string): boolean => nodePortAllowedCIDRs.some((range) => includes(range, subnet));
+  if ((subnets ?? [ANYWHERE]).every(isAllowed)) return undefined;
+  const hint = `Use a cloud controller, or list the subnets there and run \`davit apply --until prerequisites\`, ${OPERATOR}.`;
+  return opens(["network", "nodePortAllowedCIDRs"], "NodePorts are open to all of the existing network", hint);
+}
+
+function includes(range: string, other: string): boolean {
+  const [start = "", prefix] = other.split("/");
+  return contains(range, start) && Number(range.split("/")[1]) <= Number(prefix);
+}

@@ -1,0 +1,60 @@
+// The credentials in a cluster file. Outputs get a variable in the place of each, which is never applied as it is.
+import { error, type FieldPath, fieldName, type Problem } from "../base/problems.ts";
+import { Secret } from "../base/secret.ts";
+import { withoutCredentials } from "../base/url.ts";
+import { type Cluster, clusterSchema } from "./cluster.ts";
+import { isMarked, mapScalars, pathsOf } from "./marks.ts";
+
+const SECRET_KEY =
+  /^(?!existing).*(password|passwd|token|(^|client|credential)[-_]?secret|(api|secret|private)[-_]?key)$/i;
+/** As Davit writes it, and as Flux leaves it when the variable is missing. */
+const STAND_IN = /^(?:\$\{|\*)(DAVIT_SECRET_\w+)\}?$/;
+
+export interface Withheld {
+  path: FieldPath;
+  variable: string;
+  value: Secret;
+  /** A chart's value may be a number. */
+  isText: boolean;
+}
+
+export const isSecretField = (path: FieldPath): boolean => isMarked(clusterSchema, path, "secret");
+
+/** The variable for which the value stands. */
+export function withheldAs(value: unknown): string | undefined {
+  return typeof value === "string" ? STAND_IN.exec(value)?.[1] : undefined;
+}
+
+/** Within a marked field: what a key such as `password` holds, and a URL with a user or a token. */
+function isCredential(value: unknown, path: FieldPath): boolean {
+  if (value === "" || (typeof value !== "string" && typeof value !== "number")) return false;
+  const text = String(value).replace(/\s/g, "");
+  return (SECRET_KEY.test(String(path.at(-1))) || withoutCredentials(text) !== text) && isSecretField(path);
+}
+
+/** The cluster with `${DAVIT_SECRET_...}` in the place of each credential. */
+export function withholdSecrets(cluster: Cluster): { cluster: Cluster; secrets: Withheld[] } {
+  const secrets: Withheld[] = [];
+  const copy = mapScalars(cluster, (value, path) => {
+    if (!isCredential(value, path)) return value;
+    const name = `DAVIT_SECRET_${path.slice(1).join("_").replace(/\W/g, "_").toUpperCase()}`;
+    const variable = secrets.some((each) => each.variable === name) ? `${name}_${secrets.length}` : name;
+    secrets.push({ path, variable, value: new Secret(String(value)), isText: typeof value === "string" });
+    return `\${${variable}}`;
+  });
+  return { cluster: copy as Cluster, secrets };
+}
+
+export function checkWithheld(cluster: unknown): Problem[] {
+  const variables: string[] = [];
+  const paths = pathsOf(cluster, (value, path) => {
+    const variable = withheldAs(value);
+    return variable !== undefined && isSecretField(path) && variables.push(variable) > 0;
+  });
+  return paths.map((path, index) =>
+    error("secret-withheld", `${fieldName(path)} holds no value, only the stand-in for a secret.`, {
+      hint: `Put the secret back, or set the variable ${variables[index]}.`,
+      path,
+    }),
+  );
+}
