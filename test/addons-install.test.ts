@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { addonHealth } from "../src/addons/health.ts";
 import { planAddonRemoval, removeAddons } from "../src/addons/remove.ts";
 import { DAY } from "../src/base/clock.ts";
-import { cloudControllerOf } from "../src/lifecycle/exports.ts";
+import { findCloudController } from "../src/lifecycle/exports.ts";
 import { openAddons as open } from "./support/addon-cluster.ts";
 import { configMap, logIn } from "./support/addons.ts";
 import { workload } from "./support/sandbox-cluster.ts";
@@ -276,7 +276,7 @@ describe("a hosted controller", () => {
     expect(await apply(addons)).toContainEqual(expect.objectContaining({ code: "management-kubeconfig-missing" }));
     const { context, source } = await reopen(addons);
     const kinds = async (withSecrets: boolean) =>
-      (await cloudControllerOf({ ...context, source }, { withSecrets })).manifest.reveal().match(/(?<=^kind: )\w+/gm);
+      (await findCloudController({ ...context, source }, { withSecrets })).manifest.reveal().match(/(?<=^kind: )\w+/gm);
     expect(await kinds(false)).toEqual(["Namespace", "Deployment"]);
     expect(await kinds(true)).toEqual(["Namespace", "Secret", "Secret", "Secret", "Deployment"]);
     expect(await removeAddons({ os, ...record, record, options: {}, env: {} })).toMatchObject([

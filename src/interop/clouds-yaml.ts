@@ -1,6 +1,6 @@
 import { failure } from "../base/problems.ts";
 import { Secret } from "../base/secret.ts";
-import type { Auth, CloudConfig, Named } from "../openstack/config.ts";
+import type { Auth, CloudConfig, KeystoneRef } from "../openstack/config.ts";
 import { compact, type Mapping } from "./data.ts";
 import { toYAML } from "./manifest.ts";
 
@@ -51,7 +51,7 @@ function credential(auth: Auth): Mapping {
   }
 }
 
-function named(what: "user" | "project", { id, name, domain }: Named = {}): Mapping {
+function named(what: "user" | "project", { id, name, domain }: KeystoneRef = {}): Mapping {
   return {
     [`${what}_id`]: id,
     [what === "user" ? "username" : "project_name"]: name,

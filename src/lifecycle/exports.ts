@@ -46,11 +46,11 @@ export function exportCloudController(
   target: Target,
   options: Options & { withSecrets?: boolean } = {},
 ): Promise<{ manifest: Secret; problems: Problem[] }> {
-  return inspect(target, options, (cluster) => cloudControllerOf(cluster, options));
+  return inspect(target, options, (cluster) => findCloudController(cluster, options));
 }
 
 /** The hosted controller if the file asks for one, and else the one for the cluster itself. */
-export async function cloudControllerOf(
+export async function findCloudController(
   cluster: ExportedCluster,
   { withSecrets = false } = {},
 ): Promise<{ manifest: Secret; problems: Problem[] }> {

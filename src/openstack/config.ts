@@ -12,16 +12,16 @@ import { type PEMSetting, toCloudConfig } from "./config/validate.ts";
 export type { Environment };
 
 /** A user or a project: by id, or else by its name within a domain. */
-export interface Named {
+export interface KeystoneRef {
   id?: string;
   name?: string;
   domain?: { id?: string; name?: string };
 }
 
 export type Auth =
-  | { type: "password"; user: Named; password: Secret; project?: Named }
-  | { type: "applicationCredential"; id?: string; name?: string; user?: Named; secret: Secret }
-  | { type: "token"; token: Secret; project?: Named };
+  | { type: "password"; user: KeystoneRef; password: Secret; project?: KeystoneRef }
+  | { type: "applicationCredential"; id?: string; name?: string; user?: KeystoneRef; secret: Secret }
+  | { type: "token"; token: Secret; project?: KeystoneRef };
 
 /** All that it takes to log in to one cloud. It refers to no file. */
 export interface CloudConfig {

@@ -4,7 +4,7 @@ import { failure } from "../base/problems.ts";
 import { Secret } from "../base/secret.ts";
 import { catalogEntries } from "./catalog.ts";
 import { under } from "./collection.ts";
-import type { Auth, CloudConfig, Named } from "./config.ts";
+import type { Auth, CloudConfig, KeystoneRef } from "./config.ts";
 import { OpenStackError } from "./errors.ts";
 import { id, list, optional, text, timestamp } from "./fields.ts";
 import type { Client, Tokens } from "./http/client.ts";
@@ -110,7 +110,7 @@ function loginBody(auth: Auth): object {
   };
 }
 
-function reference({ id, name, domain }: Named): object {
+function reference({ id, name, domain }: KeystoneRef): object {
   return id ? { id } : { name, domain: domain?.id ? { id: domain.id } : domain };
 }
 

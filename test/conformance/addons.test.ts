@@ -10,7 +10,7 @@ import { everything, readInventory } from "../../src/addons/install/inventory.ts
 import { keyOf, listLive } from "../../src/addons/install/references.ts";
 import { systemClock } from "../../src/base/clock.ts";
 import { connectKubernetes, type Kubernetes } from "../../src/kubernetes/connect.ts";
-import { cloudControllerOf } from "../../src/lifecycle/exports.ts";
+import { findCloudController } from "../../src/lifecycle/exports.ts";
 import { startSandbox } from "../../src/sandbox/sandbox.ts";
 import { addonRig, configMap, logIn, serveFiles } from "../support/addons.ts";
 import { type KubeAPIServer, startKubeAPIServer } from "../support/kube-apiserver.ts";
@@ -139,7 +139,7 @@ test("so is the hosted controller with its sidecar, from Davit and from kubectl 
   const deployments = await kubernetes.list("/apis/apps/v1/deployments", { labelSelector: "davit.dev/cluster" });
   expect(deployments).toMatchObject([{ metadata: { generation: 1 } }]);
 
-  const { manifest } = await cloudControllerOf({ ...context, source }, { withSecrets: true });
+  const { manifest } = await findCloudController({ ...context, source }, { withSecrets: true });
   const said = kubectl(
     ["apply", "--server-side", "--force-conflicts", "--dry-run=server", "-f", "-"],
     manifest.reveal(),

@@ -1,7 +1,7 @@
 // Reads back the login that `cloudConfigSecret` wrote.
 import { Secret } from "../../base/secret.ts";
 import { fromBase64, type KubeObject } from "../../kubernetes/api.ts";
-import type { Auth, Named } from "../../openstack/config.ts";
+import type { Auth, KeystoneRef } from "../../openstack/config.ts";
 import type { CloudConfInput } from "./cloud-conf.ts";
 
 type Settings = Readonly<Record<string, string | undefined>>;
@@ -34,7 +34,7 @@ export function loginIn(secret: KubeObject): CloudConfInput["cloud"] | undefined
 }
 
 function authIn(settings: Settings): Auth | undefined {
-  const named = (what: "user" | "tenant", nameKey: string): Named => ({
+  const named = (what: "user" | "tenant", nameKey: string): KeystoneRef => ({
     id: settings[`${what}-id`],
     name: settings[nameKey],
     domain: { id: settings[`${what}-domain-id`], name: settings[`${what}-domain-name`] },

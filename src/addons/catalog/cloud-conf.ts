@@ -2,7 +2,7 @@ import { familyOf } from "../../base/addresses.ts";
 import { failure } from "../../base/problems.ts";
 import { Secret } from "../../base/secret.ts";
 import type { KubeObject } from "../../kubernetes/api.ts";
-import type { Auth, CloudConfig, Named } from "../../openstack/config.ts";
+import type { Auth, CloudConfig, KeystoneRef } from "../../openstack/config.ts";
 import type { Spec } from "../../spec/cluster.ts";
 import { knownCloud } from "./clouds.ts";
 import { SYSTEM, secret } from "./objects.ts";
@@ -105,7 +105,7 @@ function credential(auth: Auth): Section {
 }
 
 /** The controller ignores `project-id` and its like without a word: to it a project is a tenant. */
-function named(what: "user" | "tenant", { id, name, domain }: Named = {}): Section {
+function named(what: "user" | "tenant", { id, name, domain }: KeystoneRef = {}): Section {
   if (id) return { [`${what}-id`]: id };
   return {
     [what === "user" ? "username" : "tenant-name"]: name,

@@ -3,7 +3,7 @@ import type { Code } from "../../base/codes/table.ts";
 import { DavitError, error, type Problem } from "../../base/problems.ts";
 import { Secret } from "../../base/secret.ts";
 import { nearest } from "../../base/suggest.ts";
-import type { Auth, CloudConfig, Named } from "../config.ts";
+import type { Auth, CloudConfig, KeystoneRef } from "../config.ts";
 import type { CloudSettings, SelectedCloud } from "./settings.ts";
 
 export type PEMSetting = "cacert" | "cert" | "key";
@@ -98,14 +98,14 @@ function authURLOf(check: Check): string {
 function authOf(check: Check): Auth {
   const { settings } = check;
   const secret = (key: string, hint?: string): Secret => new Secret(check.required(key, hint));
-  const domain = (prefix: string): Named["domain"] => {
+  const domain = (prefix: string): KeystoneRef["domain"] => {
     const [id, name] = [settings[`${prefix}domain_id`], settings[`${prefix}domain_name`]];
     return id || name ? { id, name } : undefined;
   };
   const fallback = domain("") ?? (settings.default_domain ? { id: settings.default_domain } : undefined);
-  const domainOf = (own: string, other: string): Named["domain"] =>
+  const domainOf = (own: string, other: string): KeystoneRef["domain"] =>
     domain(own) ?? fallback ?? domain(other) ?? { id: "default" };
-  const user = (): Named =>
+  const user = (): KeystoneRef =>
     settings.user_id
       ? { id: settings.user_id, name: settings.username }
       : { name: check.required("username"), domain: domainOf("user_", "project_") };
