@@ -8,8 +8,8 @@ import { clusterFrom } from "../spec/load.ts";
 import { normalise } from "../spec/normalise.ts";
 import type { ClusterSource } from "../spec/source.ts";
 import { confined } from "./hosting.ts";
+import type { DavitCluster } from "./object.ts";
 import type { Settings } from "./settings.ts";
-import type { DavitCluster } from "./subject.ts";
 
 const essentials = clusterSchema.shape.spec.pick({
   cloud: true,
@@ -20,7 +20,7 @@ const essentials = clusterSchema.shape.spec.pick({
   backup: true,
 });
 
-/** What suspending, deleting and the chores need. A mistake elsewhere in the spec must stop none of them. */
+/** What suspending, deleting and maintenance need. A mistake elsewhere in the spec must stop none of them. */
 export type Essentials = z.output<typeof essentials>;
 
 export function essentialsOf({ spec }: DavitCluster): Essentials {

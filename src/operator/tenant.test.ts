@@ -3,7 +3,7 @@ import { virtualClock } from "../../test/support/clock.ts";
 import { Confined, hostingNamespace } from "./hosting.ts";
 import { operatorManifests } from "./manifests.ts";
 import { storeNamespace } from "./store.ts";
-import { fetchSecret, tenantEnvironment } from "./tenant.ts";
+import { fetchSecret, tenantEnvironment, tenantStore } from "./tenant.ts";
 
 test("a cluster sees the administrator's proxy and cache, and no credential", () => {
   const kept = { HTTPS_PROXY: "http://proxy", no_proxy: "a", DAVIT_ARTIFACTS: "/a" };
@@ -76,4 +76,11 @@ test("an operator for some namespaces that hosts nothing has no right across the
   ]);
   const flags = ["--watch-namespace=a", "--watch-namespace=b", "--hosted=none", "--lease-duration=30s"];
   expect(objects.at(-1).spec.template.spec.containers[0].args).toEqual(["operator", "--listen=:8080", ...flags]);
+});
+
+test("a tenant's store streams backups, and from the namespace of that tenant's store", async () => {
+  const asked = [];
+  const api = { get: async (path) => void asked.push(path) };
+  expect(await tenantStore(api, "team", {}).streams.read("id", "backup.age")).toBeUndefined();
+  expect(asked).toEqual([expect.stringMatching("^/api/v1/namespaces/davit-store-team/secrets/")]);
 });

@@ -1,1 +1,0 @@
-export type { DavitCluster } from "./object.ts";
