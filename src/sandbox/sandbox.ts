@@ -5,7 +5,7 @@ import { type Clock, systemClock } from "../base/clock.ts";
 import { type Cloud, quotasOf } from "./cloud.ts";
 import { addCrowd, type Crowd } from "./crowd.ts";
 import { Faults, type SandboxRequest } from "./faults.ts";
-import { createFront, type Front } from "./http/front.ts";
+import { createFront, type Front } from "./front.ts";
 import { respond } from "./http/respond.ts";
 import { type Inventory, inventoryOf } from "./inventory.ts";
 import { settle } from "./jobs.ts";

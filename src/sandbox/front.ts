@@ -1,12 +1,12 @@
-import type { Clock } from "../../base/clock.ts";
-import type { Cloud } from "../cloud.ts";
-import type { Faults, Outcome, SandboxRequest } from "../faults.ts";
-import type { GuestHost, GuestRequest } from "../guests.ts";
-import { settle } from "../jobs.ts";
-import type { Reply, ServiceName } from "./api.ts";
+import type { Clock } from "../base/clock.ts";
+import type { Cloud } from "./cloud.ts";
 import { dispatch, locate } from "./dispatch.ts";
-import { errorReply, htmlReply, titleOf } from "./errors.ts";
-import { encode } from "./respond.ts";
+import type { Faults, Outcome, SandboxRequest } from "./faults.ts";
+import type { GuestHost, GuestRequest } from "./guests.ts";
+import type { Reply, ServiceName } from "./http/api.ts";
+import { errorReply, htmlReply, titleOf } from "./http/errors.ts";
+import { encode } from "./http/respond.ts";
+import { settle } from "./jobs.ts";
 
 interface Surroundings {
   cloud: Cloud;
