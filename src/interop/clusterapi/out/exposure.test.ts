@@ -18,6 +18,7 @@ test.each([
   [{ endpoint: { allowedCIDRs } }, API],
   [{ endpoint: { allowedCIDRs: [], loadBalancer } }, API],
   [{ endpoint: { allowedCIDRs, loadBalancer }, network: { existing: "campus" } }, API],
+  [{ bastion: {}, endpoint: { allowedCIDRs, loadBalancer } }, "spec.bastion.allowedCIDRs"],
   [{ bastion: { allowedCIDRs } }, "spec.bastion.allowedCIDRs"],
   [{ network: { existing: "campus" }, addons: { cloudController: "none" } }, "spec.network.nodePortAllowedCIDRs"],
 ])("%j would be more open under Cluster API, and is not exported", async (spec, field) => {

@@ -53,9 +53,10 @@ function api({ endpoint, network }: Spec): Problem | undefined {
   );
 }
 
-function bastion({ bastion }: Spec): Problem | undefined {
-  if (!bastion || bastion.host || !restricts(bastion.allowedCIDRs)) return undefined;
-  const hint = `Use a bastion of your own, with bastion.host, ${OPERATOR}.`;
+/** A bastion with no list of its own admits the API's callers. */
+function bastion({ bastion, endpoint }: Spec): Problem | undefined {
+  if (!bastion || bastion.host || !restricts(bastion.allowedCIDRs ?? endpoint.allowedCIDRs)) return undefined;
+  const hint = `Use a bastion of your own, with bastion.host, set its list to ${ANYWHERE} to accept that, ${OPERATOR}.`;
   return opens(["bastion", "allowedCIDRs"], "its bastion's SSH port is open to everyone", hint);
 }
 
