@@ -62,7 +62,7 @@ function traceText({ method, url, status, milliseconds, requestId = "" }: Trace)
 }
 
 /** The credentials themselves, for a command that does not leave the login to the lifecycle. */
-export async function credentialsOf(
+export async function loadCredentials(
   { cloud, env = {} }: Options,
   wanted: { cloud?: string; region?: string },
 ): Promise<CloudConfig> {

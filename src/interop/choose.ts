@@ -7,7 +7,7 @@ import { fill, type Variables } from "./variables/fill.ts";
 import { kustomizationsFor, withPostBuild } from "./variables/kustomization.ts";
 
 /** A cluster that the inputs describe. One template describes several if several Kustomizations fill it. */
-export interface Candidate {
+export interface ClusterCandidate {
   root: Manifest;
   kustomization?: Manifest;
   variables: Variables;
@@ -20,8 +20,8 @@ export function chooseCluster(
   manifests: readonly Manifest[],
   variables: Variables,
   name?: string,
-): Candidate | undefined {
-  const candidates = manifests.filter(isRoot).flatMap((root): Candidate[] => {
+): ClusterCandidate | undefined {
+  const candidates = manifests.filter(isRoot).flatMap((root): ClusterCandidate[] => {
     const filled = kustomizationsFor(root, manifests).map((kustomization) => ({
       root,
       kustomization,
@@ -31,7 +31,8 @@ export function chooseCluster(
   });
   if (candidates.length === 0) return refuseParts(manifests.filter(isClusterAPI));
 
-  const nameIn = (each: Candidate): string => nameOf(fill(each.root, each.variables, "template")) || nameOf(each.root);
+  const nameIn = (each: ClusterCandidate): string =>
+    nameOf(fill(each.root, each.variables, "template")) || nameOf(each.root);
   const names = [...new Set(candidates.map(nameIn))];
   const matching = candidates.filter((each) => name === undefined || nameIn(each) === name);
   // A template for Kustomizations, still with its own variables, yields to one that was made from it.

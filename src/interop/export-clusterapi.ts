@@ -3,7 +3,7 @@ import type { CloudConfig } from "../openstack/config.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import { withholdSecrets } from "../spec/secrets.ts";
 import { cloudsYamlOf } from "./clouds-yaml.ts";
-import type { Context } from "./clusterapi/out/context.ts";
+import type { ExportContext } from "./clusterapi/out/context.ts";
 import { identityOf } from "./clusterapi/out/infrastructure.ts";
 import { clusterAPIObjects, contextOf, type ExportOptions } from "./clusterapi/out/objects.ts";
 import { compact, type Mapping, overlay, someString } from "./data.ts";
@@ -42,7 +42,7 @@ export function exportClusterAPI(
   };
 }
 
-function identitySecret(context: Context, cloud: CloudConfig): Mapping {
+function identitySecret(context: ExportContext, cloud: CloudConfig): Mapping {
   const base64 = (text?: string): string | undefined => text && Buffer.from(text).toString("base64");
   return compact({
     apiVersion: "v1",

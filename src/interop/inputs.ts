@@ -11,7 +11,7 @@ import type { Manifest } from "./manifest.ts";
 export const STDIN = "standard input";
 export type Stdin = string | AsyncIterable<string | Uint8Array>;
 
-export interface Input {
+export interface InputFile {
   file: string;
   text: string;
   /** Whether it was found in a folder, and so may have nothing to do with the cluster. */
@@ -19,8 +19,8 @@ export interface Input {
 }
 
 /** The text of each file, once. A folder stands for the YAML and JSON files at any depth below it. */
-export async function readInputs(paths: readonly string[], stdin?: Stdin): Promise<Input[]> {
-  const inputs = new Map<string, Input>();
+export async function readInputs(paths: readonly string[], stdin?: Stdin): Promise<InputFile[]> {
+  const inputs = new Map<string, InputFile>();
   for (const path of new Set(paths)) {
     if (path === "-") {
       inputs.set(path, { file: STDIN, text: await readStream(stdin ?? process.stdin), found: false });
@@ -63,7 +63,7 @@ async function readStream(stream: Stdin): Promise<string> {
 const CONCERNS_US = /cluster\.x-k8s\.io\/|davit\.dev\/|postBuild/;
 
 /** Every document of the inputs. Throws with the faults of all files, but passes over a folder's unrelated ones. */
-export function parseInputs(inputs: readonly Input[]): Manifest[] {
+export function parseInputs(inputs: readonly InputFile[]): Manifest[] {
   const problems: Problem[] = [];
   const manifests = inputs.flatMap(({ file, text, found }) => {
     try {

@@ -5,7 +5,7 @@ import { error, type Problem } from "../base/problems.ts";
 import { isRoot } from "./choose.ts";
 import { isClusterAPI } from "./clusterapi/in/objects.ts";
 import { compact, entriesAt, listAt, someString, textAt } from "./data.ts";
-import { type Input, isKustomizeFile, parseInputs, readInputs } from "./inputs.ts";
+import { type InputFile, isKustomizeFile, parseInputs, readInputs } from "./inputs.ts";
 import { groupOf, kindOf, type Manifest, placeOf } from "./manifest.ts";
 
 /** The keys that change nothing in a cluster's spec, and add no part to it. */
@@ -37,7 +37,7 @@ function resourcesOf({ data, file }: Manifest): string[] {
     .map((entry) => (entry.startsWith("/") ? entry : join(dirname(file), entry)));
 }
 
-export async function readTree(inputs: readonly Input[]): Promise<Tree> {
+export async function readTree(inputs: readonly InputFile[]): Promise<Tree> {
   const tree: Tree = { manifests: [], absent: new Set(), found: new Set() };
   const seen = new Set<string>();
   for (let pending = [...inputs]; pending.length > 0; ) {

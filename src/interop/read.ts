@@ -6,17 +6,17 @@ import { readText } from "../base/text.ts";
 import { clusterFrom, parseCluster } from "../spec/load.ts";
 import { withheldAs } from "../spec/secrets.ts";
 import type { ClusterSource } from "../spec/source.ts";
-import { type Candidate, chooseCluster, isDavit, isRoot } from "./choose.ts";
+import { type ClusterCandidate, chooseCluster, isDavit, isRoot } from "./choose.ts";
 import { type Choices, convert } from "./clusterapi/in/convert.ts";
-import { type Credentials, secretReader } from "./clusterapi/in/identity.ts";
+import { type IdentitySecret, secretReader } from "./clusterapi/in/identity.ts";
 import { isClusterAPI, unsupportedSorts } from "./clusterapi/in/objects.ts";
 import { compact, mapStrings, overlay, someString } from "./data.ts";
-import { type Input, readInputs, STDIN, type Stdin } from "./inputs.ts";
+import { type InputFile, readInputs, STDIN, type Stdin } from "./inputs.ts";
 import { checkKustomizations, readTree, type Tree, unlisted, withResources } from "./kustomize.ts";
 import { keyOf, kindOf, type Manifest, nameOf, placeOf } from "./manifest.ts";
 import { parseVariables } from "./variables/file.ts";
 import { emptiedGuards, type Filled, fill, isTemplate, problemsOf, type Variables } from "./variables/fill.ts";
-import { covers, folderOf, isKustomization } from "./variables/kustomization.ts";
+import { covers, findFolder, isKustomization } from "./variables/kustomization.ts";
 
 export interface ReadOptions extends Choices {
   /** These win over `varFiles`, which win over a Kustomization's, which win over `env`. */
@@ -33,7 +33,7 @@ export interface ReadOptions extends Choices {
 
 export interface ReadSource extends ClusterSource {
   /** From Cluster API's identity Secret, if that is among the inputs. */
-  credentials?: Credentials;
+  credentials?: IdentitySecret;
   /** Reads a Secret among the inputs, for the lifecycle's option of the same name. */
   readSecret: (name: string, key: string) => Promise<string>;
 }
@@ -44,7 +44,7 @@ export async function readCluster(paths: readonly string[], options: ReadOptions
   const tree = await withTargets(inputs);
   const leftOut = new Set(unlisted(tree));
   const manifests = tree.manifests.filter((each) => !leftOut.has(each));
-  const candidate = chooseCluster(manifests, await variablesOf(options), options.name);
+  const candidate = chooseCluster(manifests, await readVariables(options), options.name);
   const now = (options.clock ?? systemClock).now();
   if (!candidate) return explainAbsence(paths, inputs, manifests, now);
 
@@ -87,20 +87,20 @@ export async function readCluster(paths: readonly string[], options: ReadOptions
 
 const isSecret = (manifest: Manifest): boolean => kindOf(manifest) === "Secret";
 
-async function variablesOf({ vars = {}, varFiles = [], env = process.env }: ReadOptions): Promise<Variables> {
+async function readVariables({ vars = {}, varFiles = [], env = process.env }: ReadOptions): Promise<Variables> {
   const files = await Promise.all(varFiles.map(async (file) => [...parseVariables(await readText(file), file)]));
   return { given: new Map([...files.flat(), ...Object.entries(vars)]), env };
 }
 
 /** Kustomizations that come without a cluster bring in the folders that they point at. */
-async function withTargets(inputs: Input[]): Promise<Tree> {
+async function withTargets(inputs: InputFile[]): Promise<Tree> {
   const tree = await readTree(inputs);
   if (tree.manifests.some(isRoot)) return tree;
-  const folders = await Promise.all(tree.manifests.filter(isKustomization).map(folderOf));
+  const folders = await Promise.all(tree.manifests.filter(isKustomization).map(findFolder));
   return readTree([...inputs, ...(await readInputs(folders.filter((folder) => folder !== undefined)))]);
 }
 
-function refuseEdits(tree: Tree, { root, kustomization }: Candidate, inScope: Manifest[]): void {
+function refuseEdits(tree: Tree, { root, kustomization }: ClusterCandidate, inScope: Manifest[]): void {
   const own = isDavit(root) ? [root] : inScope.filter(isClusterAPI);
   // Of several Kustomizations that fill one template, only the chosen one makes this cluster.
   const applied = kustomization ?? root;
@@ -112,7 +112,7 @@ function refuseEdits(tree: Tree, { root, kustomization }: Candidate, inScope: Ma
 
 /** Fills the cluster's manifests and the Secrets that they name. */
 function fillAll(
-  { root, kustomization, variables }: Candidate,
+  { root, kustomization, variables }: ClusterCandidate,
   manifests: Manifest[],
 ): { filled: Map<Manifest, Filled>; problems: Problem[] } {
   const own = isDavit(root) ? [root] : manifests.filter(isClusterAPI);
@@ -138,7 +138,7 @@ function fillAll(
 }
 
 /** An export's annotation is no template, so the secrets that were withheld from it are filled in here. */
-function withSecrets(data: unknown, { root, variables }: Candidate): unknown {
+function withSecrets(data: unknown, { root, variables }: ClusterCandidate): unknown {
   return mapStrings(data, (text) => {
     if (!withheldAs(text)) return text;
     const filled = fill({ ...root, data: text }, variables, "template");
@@ -172,7 +172,12 @@ function ignored(manifests: Manifest[]): Problem[] {
 }
 
 /** A single file is most likely a cluster file with a mistake at its head, which its own reader explains best. */
-function explainAbsence(paths: readonly string[], [only, other]: Input[], manifests: Manifest[], now: number): never {
+function explainAbsence(
+  paths: readonly string[],
+  [only, other]: InputFile[],
+  manifests: Manifest[],
+  now: number,
+): never {
   const kinds = [...new Set(manifests.map(kindOf))];
   const areOthers = kinds.length > 0 && kinds.every((kind) => /^\w+$/.test(kind) && !/davit/i.test(kind));
   if (only && !other && !areOthers) parseCluster(only.text, { file: only.file, now });

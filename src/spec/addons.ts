@@ -143,5 +143,5 @@ export const addons = z.strictObject({
   timeout: guard(duration.default("10m")).describe("How long add-ons may take to become healthy."),
 });
 
-export type Manifest = z.output<typeof manifest>;
+export type ManifestEntry = z.output<typeof manifest>;
 export type ContentSource = z.output<typeof contentSource>;

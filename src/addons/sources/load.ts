@@ -6,7 +6,7 @@ import { decodeText, readText } from "../../base/text.ts";
 import { localPath } from "../../cluster/local-files.ts";
 import type { KubeObject } from "../../kubernetes/api.ts";
 import { MAX_BYTES, shown } from "../../net/download.ts";
-import type { Manifest } from "../../spec/addons.ts";
+import type { ManifestEntry } from "../../spec/addons.ts";
 import type { Spec } from "../../spec/cluster.ts";
 import { ciliumValues, cniObjects } from "../catalog/cni.ts";
 import { withMirror } from "../catalog/images.ts";
@@ -88,7 +88,7 @@ function parseRelease({ file, sha256 }: Wanted, bytes: Buffer): KubeObject[] {
   return objects;
 }
 
-function checked(entry: Manifest): Manifest {
+function checked(entry: ManifestEntry): ManifestEntry {
   const { path, url, chart, repo, version, sha256, values } = entry;
   const refuse = (message: string, hint: string): never => {
     throw failure("manifest-entry-invalid", message, { hint });
@@ -114,7 +114,7 @@ function checked(entry: Manifest): Manifest {
   return entry;
 }
 
-async function loadManifest(entry: Manifest, loader: Loader): Promise<Addon> {
+async function loadManifest(entry: ManifestEntry, loader: Loader): Promise<Addon> {
   const { path, url, chart, sha256 = "", namespace } = entry;
   if (chart) return loadChart(entry, chart, loader);
   if (!url) {
@@ -125,7 +125,7 @@ async function loadManifest(entry: Manifest, loader: Loader): Promise<Addon> {
   return { name: entry.name ?? lastPart(url), namespace, objects: parseManifests(text, shown(url)) };
 }
 
-async function loadChart(entry: Manifest, chart: string, { spec, route, fetch }: Loader): Promise<Addon> {
+async function loadChart(entry: ManifestEntry, chart: string, { spec, route, fetch }: Loader): Promise<Addon> {
   const { repo, version = "", sha256 = "", namespace = "default", values = {} } = entry;
   const inRepo = (url: string): Wanted => ({
     file: fileName(`${chart}-${version}.tgz`),

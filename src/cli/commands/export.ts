@@ -9,7 +9,7 @@ import { printable } from "../../report/printable.ts";
 import { columns, paragraphs } from "../../report/style.ts";
 import { count } from "../../report/words.ts";
 import type { Cluster } from "../../spec/cluster.ts";
-import { credentialsOf, withCloud } from "../cloud.ts";
+import { loadCredentials, withCloud } from "../cloud.ts";
 import { define } from "../define.ts";
 import { FILES, filled, repeated, TARGETS } from "../flags.ts";
 import type { Run } from "../run.ts";
@@ -46,7 +46,7 @@ function clusterAPI(run: Run): CommandUnknownOpts {
       const options = {
         apiVersion,
         cloud: run.flags.cloud,
-        prerequisites: offline ? undefined : await prerequisitesOf(run, source).catch(suggestOffline),
+        prerequisites: offline ? undefined : await findPrerequisites(run, source).catch(suggestOffline),
         credentials: withSecrets ? await credentials(run, source) : undefined,
       };
       const cluster = offline ? source.cluster : await withProvider(run, source);
@@ -92,7 +92,7 @@ function flux(run: Run): CommandUnknownOpts {
         operatorManifests: operatorManifests({ image: operatorImage ?? defaultImage(run.host.version) }),
         cloud: run.flags.cloud,
         clock: run.host.clock,
-        prerequisites: prerequisites && ((await prerequisitesOf(run, source)) ?? notApplied()),
+        prerequisites: prerequisites && ((await findPrerequisites(run, source)) ?? notApplied()),
         credentials: recipients && (await credentials(run, source)),
       };
       const cluster = choices.target === "operator" ? source.cluster : await withProvider(run, source);
@@ -158,11 +158,11 @@ function artifacts(run: Run): CommandUnknownOpts {
 }
 
 function credentials(run: Run, source: ReadSource): Promise<CloudConfig> {
-  return withCloud(run, source, (options) => credentialsOf(options, source.cluster.spec));
+  return withCloud(run, source, (options) => loadCredentials(options, source.cluster.spec));
 }
 
 /** A cluster that a folder store has never heard of needs no login, and so no credentials. */
-function prerequisitesOf(run: Run, source: ReadSource): Promise<Topology | undefined> {
+function findPrerequisites(run: Run, source: ReadSource): Promise<Topology | undefined> {
   return withCloud(run, source, async (options) => {
     const { state, env = {} } = options;
     if (typeof state !== "object" && !isShared(state ?? env.DAVIT_STATE)) {
@@ -187,7 +187,7 @@ async function withProvider(run: Run, source: ReadSource): Promise<Cluster> {
   const { usualProvider } = await import("../../preflight/endpoint.ts");
   const providers = await withCloud(run, source, async (options) => {
     const { env, clock, signal, http } = options;
-    const os = await connect(await credentialsOf(options, cluster.spec), { ...http, env, clock, signal });
+    const os = await connect(await loadCredentials(options, cluster.spec), { ...http, env, clock, signal });
     return os.octavia.providers().finally(() => os.close());
   }).catch((thrown) => {
     if (!(thrown instanceof DavitError)) throw thrown;

@@ -6,7 +6,7 @@ import { findCloudFiles } from "../../openstack/config/files.ts";
 import { connect } from "../../openstack/connect.ts";
 import type { Cluster } from "../../spec/cluster.ts";
 import { askChoice } from "../ask.ts";
-import { credentialsOf } from "../cloud.ts";
+import { loadCredentials } from "../cloud.ts";
 import type { Run } from "../run.ts";
 import { clusterFile } from "./file.ts";
 import { type GivenAnswers, interview } from "./interview.ts";
@@ -22,7 +22,7 @@ export interface Draft {
 /** Looks at the cloud, asks, and tries the file that comes of it. */
 export async function draft(run: Run, given: GivenAnswers & { region?: string }, options: Options): Promise<Draft> {
   const { env = {}, clock, signal, http } = options;
-  const cloud = await credentialsOf(
+  const cloud = await loadCredentials(
     { ...options, cloud: options.cloud ?? (await chooseEntry(run, given)) },
     { region: given.region },
   );

@@ -12,7 +12,7 @@ export const GROUPS = {
   OpenStackCluster: "infrastructure.cluster.x-k8s.io",
   OpenStackMachineTemplate: "infrastructure.cluster.x-k8s.io",
 } as const;
-export type Kind = keyof typeof GROUPS;
+export type ClusterAPIKind = keyof typeof GROUPS;
 
 export const CLUSTER_LABEL = "cluster.x-k8s.io/cluster-name";
 /** An annotation with the settings that Cluster API has no field for, as JSON, so that they survive the way back. */

@@ -5,7 +5,7 @@ import { cloudControllerObjects } from "../../addons/catalog/cloud-controller.ts
 import { cloudClusterName } from "../../addons/catalog/names.ts";
 import { type FieldPath, failure, fieldName, type Problem, warning } from "../../base/problems.ts";
 import type { Spec } from "../../spec/cluster.ts";
-import { type Context, clusterName } from "../clusterapi/out/context.ts";
+import { clusterName, type ExportContext } from "../clusterapi/out/context.ts";
 import { identityOf } from "../clusterapi/out/infrastructure.ts";
 import { clusterAPIObjects, contextOf } from "../clusterapi/out/objects.ts";
 import { type Mapping, overlay } from "../data.ts";
@@ -15,7 +15,7 @@ import { abilitiesOf, cloudConfigTemplate, credentialValues, identityTemplate, k
 import type { Job } from "./job.ts";
 import type { Part } from "./layouts.ts";
 import { addControllers, addSecret, secretValues } from "./management.ts";
-import { fromRepository, KEEP, kustomization, type Named } from "./objects.ts";
+import { fromRepository, KEEP, kustomization, type ObjectName } from "./objects.ts";
 import { asTemplate, parameters, placeholder } from "./parameters.ts";
 
 const CLUSTER = { apiVersion: "cluster.x-k8s.io/v1beta2", kind: "Cluster" };
@@ -46,8 +46,8 @@ export async function addClusterAPI(job: Job): Promise<Map<Part | "credentials",
   });
 
   const kustomizations = new Map<Part | "credentials", Mapping>(credentials && [["credentials", credentials.object]]);
-  const after = (part: Part): Pick<Named, "name">[] => [{ name: named.name + layout.suffixes[part] }];
-  const add = (part: Part, file: string, build: (context: Context) => unknown[], more: Mapping): void => {
+  const after = (part: Part): Pick<ObjectName, "name">[] => [{ name: named.name + layout.suffixes[part] }];
+  const add = (part: Part, file: string, build: (context: ExportContext) => unknown[], more: Mapping): void => {
     const { variable, substitute } = parameters(layout.variable);
     // Flux substitutes nothing, and so leaves the dollars doubled, unless there is at least one variable.
     substitute.cluster_name = named.name;
@@ -111,11 +111,11 @@ function refuseStraySecrets({ secrets }: Job): void {
 
 const installsController = ({ addons }: Spec): boolean => ["inCluster", "hosted"].includes(addons.cloudController);
 
-function placeOf({ named }: Job, context: Context): Named {
+function placeOf({ named }: Job, context: ExportContext): ObjectName {
   return { name: clusterName(context), namespace: context.variable("namespace", named.namespace) };
 }
 
-function clusterObjects(job: Job, context: Context): unknown[] {
+function clusterObjects(job: Job, context: ExportContext): unknown[] {
   const { needsAddress, address } = context.endpoint;
   const isOpen = needsAddress && !address;
   if (isOpen) {
@@ -137,7 +137,7 @@ function clusterObjects(job: Job, context: Context): unknown[] {
   return [identityTemplate({ ...placeOf(job, context), name: identityOf(context) }), ...kept];
 }
 
-function postInstall({ named }: Job, { spec, variable }: Context): unknown[] {
+function postInstall({ named }: Job, { spec, variable }: ExportContext): unknown[] {
   const id = createHash("sha256").update(`${named.namespace}/${named.name}`).digest("hex");
   const input = {
     spec,
@@ -151,7 +151,7 @@ function postInstall({ named }: Job, { spec, variable }: Context): unknown[] {
   ];
 }
 
-function leftOut({ spec: { addons, kubernetes }, apiVersion }: Context): Problem[] {
+function leftOut({ spec: { addons, kubernetes }, apiVersion }: ExportContext): Problem[] {
   const { credential } = addons.cloudConfig;
   const cases: [applies: unknown, path: FieldPath, what: string, hint: string][] = [
     [

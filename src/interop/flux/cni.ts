@@ -3,7 +3,7 @@ import { CNI_VERSIONS } from "../../addons/catalog/releases.ts";
 import { familyOf } from "../../base/addresses.ts";
 import type { Spec } from "../../spec/cluster.ts";
 import { type Mapping, overlay } from "../data.ts";
-import { helmRelease, helmRepository, type Named, namespaceObject } from "./objects.ts";
+import { helmRelease, helmRepository, namespaceObject, type ObjectName } from "./objects.ts";
 
 export type CNI = Exclude<Spec["addons"]["cni"], "none">;
 
@@ -19,9 +19,9 @@ export function cniNamespace(cni: CNI): Mapping {
 }
 
 /** The CNI's chart, which Flux installs from the management cluster. */
-export function cniRelease(cni: CNI, spec: Spec, cluster: Named): Mapping[] {
+export function cniRelease(cni: CNI, spec: Spec, cluster: ObjectName): Mapping[] {
   const { url, chart, namespace } = CHARTS[cni];
-  const named = (suffix: string): Named => ({ ...cluster, name: `${cluster.name}-${suffix}` });
+  const named = (suffix: string): ObjectName => ({ ...cluster, name: `${cluster.name}-${suffix}` });
   const release = (suffix: string, name: string, more: Mapping): Mapping =>
     helmRelease(
       named(suffix),

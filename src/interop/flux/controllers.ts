@@ -1,13 +1,13 @@
 import type { APIVersion } from "../clusterapi/names.ts";
 import type { Mapping } from "../data.ts";
-import { FLUX_NAMESPACE, helmRelease, helmRepository, kustomization, type Named } from "./objects.ts";
+import { FLUX_NAMESPACE, helmRelease, helmRepository, kustomization, type ObjectName } from "./objects.ts";
 
 const RELEASES = { certManager: "v1.21.1", operator: "0.28.0", clusterAPI: "v1.14.0", orc: "v2.6.0" };
 
 /** The first release of the OpenStack provider to serve v1beta2 is not stable yet. */
 export const PROVIDER_RELEASES: Record<APIVersion, string> = { v1beta1: "v0.14.7", v1beta2: "v0.15.0-beta.0" };
 
-const named = (name: string): Named => ({ name, namespace: FLUX_NAMESPACE });
+const named = (name: string): ObjectName => ({ name, namespace: FLUX_NAMESPACE });
 
 /** Cluster API's providers, installed by its operator, and what they need: cert-manager and ORC. */
 export function controllerObjects(apiVersion: APIVersion): Mapping[] {

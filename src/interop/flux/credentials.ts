@@ -6,7 +6,7 @@ import type { Spec } from "../../spec/cluster.ts";
 import { cloudsYamlOf } from "../clouds-yaml.ts";
 import type { Mapping } from "../data.ts";
 import type { LayoutName } from "./layouts.ts";
-import { KEEP, type Named } from "./objects.ts";
+import { KEEP, type ObjectName } from "./objects.ts";
 import { placeholder } from "./parameters.ts";
 
 const optional = (name: string): string => placeholder(`${name}:=""`);
@@ -18,7 +18,7 @@ export function abilitiesOf({ endpoint }: Spec): CloudAbilities {
 }
 
 /** It outlives the Kustomization, since the provider needs it to delete the cluster. */
-export function identityTemplate(metadata: Named): Mapping {
+export function identityTemplate(metadata: ObjectName): Mapping {
   const data = { "clouds.yaml": placeholder("clouds_yaml_base64"), cacert: optional("cacert_base64") };
   return { apiVersion: "v1", kind: "Secret", metadata: { ...metadata, annotations: KEEP }, data };
 }

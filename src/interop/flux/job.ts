@@ -5,7 +5,7 @@ import type { Cluster } from "../../spec/cluster.ts";
 import type { Withheld } from "../../spec/secrets.ts";
 import type { ExportOptions } from "../clusterapi/out/objects.ts";
 import type { Layout, LayoutName } from "./layouts.ts";
-import type { Named } from "./objects.ts";
+import type { ObjectName } from "./objects.ts";
 import type { Repository } from "./repository.ts";
 
 export interface FluxOptions extends ExportOptions {
@@ -32,7 +32,7 @@ export interface Job {
   secrets: Withheld[];
   /** Only for what is encrypted. */
   specWithSecrets: Cluster["spec"];
-  named: Named;
+  named: ObjectName;
   options: FluxOptions;
   layout: Layout;
   repository: Repository;

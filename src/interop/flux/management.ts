@@ -6,7 +6,7 @@ import type { CloudConfig } from "../../openstack/config.ts";
 import type { Mapping } from "../data.ts";
 import type { Job } from "./job.ts";
 import { MANAGEMENT } from "./layouts.ts";
-import { FLUX_NAMESPACE, fromRepository, kustomization, type Named } from "./objects.ts";
+import { FLUX_NAMESPACE, fromRepository, kustomization, type ObjectName } from "./objects.ts";
 import { sealSecret } from "./sops.ts";
 
 const AGE_KEY = "sops-age";
@@ -17,7 +17,7 @@ export function addControllers(
   name: string,
   folder: string,
   objects: readonly unknown[],
-): Named {
+): ObjectName {
   const named = { name, namespace: FLUX_NAMESPACE };
   // Removing the controllers' CRDs would remove every cluster, so this one orphans what it has applied.
   const spec = { ...fromRepository(layout.source, folder), wait: true, deletionPolicy: "Orphan" };
@@ -55,7 +55,7 @@ export function secretValues({ secrets }: Job): Record<string, Secret> {
 export async function addSecret(
   job: Job,
   { part, name, values, keys }: Sealed,
-): Promise<{ named: Named; object: Mapping } | undefined> {
+): Promise<{ named: ObjectName; object: Mapping } | undefined> {
   const { repository, layout, named: cluster } = job;
   const { credentials, recipients = [], clock = systemClock } = job.options;
   const [folder, file] = [`secrets/${cluster.name}${part === "settings" ? "/settings" : ""}`, `${part}.sops.yaml`];

@@ -4,12 +4,12 @@ import { compact, type Mapping } from "../data.ts";
 export const FLUX_NAMESPACE = "flux-system";
 export const KEEP = { "kustomize.toolkit.fluxcd.io/prune": "disabled" };
 
-export interface Named {
+export interface ObjectName {
   name: string;
   namespace: string;
 }
 
-export function kustomization(metadata: Named & { labels?: Mapping }, spec: Mapping): Mapping {
+export function kustomization(metadata: ObjectName & { labels?: Mapping }, spec: Mapping): Mapping {
   return compact({
     apiVersion: "kustomize.toolkit.fluxcd.io/v1",
     kind: "Kustomization",
@@ -22,7 +22,7 @@ export function fromRepository(source: string, folder: string): Mapping {
   return { sourceRef: { kind: "GitRepository", name: source, namespace: FLUX_NAMESPACE }, path: `./${folder}` };
 }
 
-export function helmRepository(metadata: Named, url: string): Mapping {
+export function helmRepository(metadata: ObjectName, url: string): Mapping {
   return {
     apiVersion: "source.toolkit.fluxcd.io/v1",
     kind: "HelmRepository",
@@ -38,7 +38,7 @@ export interface Chart {
   version: string;
 }
 
-export function helmRelease(metadata: Named, { repository, chart, version }: Chart, spec: Mapping): Mapping {
+export function helmRelease(metadata: ObjectName, { repository, chart, version }: Chart, spec: Mapping): Mapping {
   return compact({
     apiVersion: "helm.toolkit.fluxcd.io/v2",
     kind: "HelmRelease",

@@ -21,7 +21,7 @@ export function covers(kustomization: Manifest, file: string): boolean {
 }
 
 /** The folder that `spec.path` names, from the nearest parent of the Kustomization's file that has it. */
-export async function folderOf(kustomization: Manifest): Promise<string | undefined> {
+export async function findFolder(kustomization: Manifest): Promise<string | undefined> {
   const steps = stepsOf(kustomization);
   for (let parent = dirname(kustomization.file); steps.length > 0; parent = join(parent, "..")) {
     if (await isFolder(join(parent, ...steps))) return join(parent, ...steps);

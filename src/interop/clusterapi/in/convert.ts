@@ -11,7 +11,7 @@ import { type Holder, readEndpoint } from "./endpoint.ts";
 import { sweep } from "./fates.ts";
 import type { Field } from "./field.ts";
 import { readHealth } from "./health.ts";
-import { type Credentials, readCredentials } from "./identity.ts";
+import { type IdentitySecret, readCredentials } from "./identity.ts";
 import { readKubernetes } from "./kubernetes.ts";
 import { readBastion, readNetwork } from "./network.ts";
 import { findObjects, type Objects } from "./objects.ts";
@@ -33,7 +33,7 @@ export interface Choices {
 interface Conversion extends Pick<ClusterSource, "problems" | "locate"> {
   /** The cluster file, still to be checked. */
   data: Mapping;
-  credentials?: Credentials;
+  credentials?: IdentitySecret;
 }
 
 /** Turns a Cluster and what it refers to into a cluster file. Every field is carried over, reported or refused. */

@@ -5,7 +5,7 @@ import type { Field } from "./field.ts";
 import { inNamespace, type Objects } from "./objects.ts";
 
 /** What the identity Secret holds. */
-export interface Credentials {
+export interface IdentitySecret {
   cloudsYaml: Secret;
   cacert?: string;
   /** The entry to use. */
@@ -21,7 +21,7 @@ function findSecret(manifests: readonly Manifest[], cluster: Manifest, name: str
 export function readCredentials(
   { cluster, infrastructure, all }: Objects,
   manifests: readonly Manifest[],
-): Credentials | undefined {
+): IdentitySecret | undefined {
   const identity = infrastructure.at("spec.identityRef");
   const [name, cloud] = [identity.at("name").text(), identity.at("cloudName").text()];
   for (const object of all)

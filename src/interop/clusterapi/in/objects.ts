@@ -3,7 +3,7 @@ import { DavitError, error, note, type Problem } from "../../../base/problems.ts
 import { didYouMean, listed } from "../../../base/suggest.ts";
 import { textAt } from "../../data.ts";
 import { groupOf, kindOf, type Manifest, nameOf, namespaceOf, placeOf } from "../../manifest.ts";
-import { GROUPS, type Kind } from "../names.ts";
+import { type ClusterAPIKind, GROUPS } from "../names.ts";
 import { Field } from "./field.ts";
 
 /** The objects of one cluster, found by following its references. */
@@ -31,7 +31,7 @@ export const CLUSTER_CLASS_HINT =
 
 const MEMBER_KINDS = ["MachineDeployment", "MachineHealthCheck", "MachinePool", "MachineSet", "Machine"];
 
-const WAYS_FORWARD: Partial<Record<Kind, string>> = {
+const WAYS_FORWARD: Partial<Record<ClusterAPIKind, string>> = {
   KubeadmControlPlane: "Davit builds clusters with kubeadm. Use a KubeadmControlPlane, or start from `davit init`.",
   KubeadmConfigTemplate: "Davit builds clusters with kubeadm. Use a KubeadmConfigTemplate, or start from `davit init`.",
 };
@@ -56,7 +56,7 @@ export function findObjects(root: Manifest, manifests: readonly Manifest[], prob
     return object;
   };
 
-  const follow = (reference: Field, kind: Kind): Field | undefined => {
+  const follow = (reference: Field, kind: ClusterAPIKind): Field | undefined => {
     const [actual, name] = [reference.at("kind").text(), reference.at("name").text()];
     reference.at("apiVersion", "apiGroup").text();
     if (!actual || !name) {

@@ -3,7 +3,7 @@ import type { Cluster, Spec } from "../../../spec/cluster.ts";
 import type { Ref } from "../../../spec/fields.ts";
 import type { Pool } from "../../../spec/pools.ts";
 import type { Mapping } from "../../data.ts";
-import { type APIVersion, GROUPS, isUUID, type Kind } from "../names.ts";
+import { type APIVersion, type ClusterAPIKind, GROUPS, isUUID } from "../names.ts";
 import type { Endpoint } from "./endpoint.ts";
 
 /** Gives the value itself, or in a catalog a placeholder that Flux fills with it. */
@@ -12,7 +12,7 @@ export type Variable = <Value extends string | number | undefined>(name: string,
 export const literal: Variable = (_, value) => value;
 
 /** What every part of an export works from. */
-export interface Context {
+export interface ExportContext {
   cluster: Cluster;
   spec: Spec;
   apiVersion: APIVersion;
@@ -24,15 +24,15 @@ export interface Context {
 }
 
 /** Chooses between the two API versions' ways to say one thing. */
-export function inVersion<Value>({ apiVersion }: Context, ways: Record<APIVersion, Value>): Value {
+export function inVersion<Value>({ apiVersion }: ExportContext, ways: Record<APIVersion, Value>): Value {
   return ways[apiVersion];
 }
 
-export function clusterName({ cluster, variable }: Context): string {
+export function clusterName({ cluster, variable }: ExportContext): string {
   return variable("cluster_name", cluster.metadata.name);
 }
 
-export function reference(context: Context, kind: Kind, name: string): Mapping {
+export function reference(context: ExportContext, kind: ClusterAPIKind, name: string): Mapping {
   const group = inVersion<Mapping>(context, {
     v1beta1: { apiVersion: `${GROUPS[kind]}/v1beta1` },
     v1beta2: { apiGroup: GROUPS[kind] },
@@ -41,7 +41,7 @@ export function reference(context: Context, kind: Kind, name: string): Mapping {
 }
 
 /** A ref as an `{ id }` or a `{ filter }`. With a `label`, the name or id is a variable. */
-export function parameter({ variable }: Context, ref: Ref, label?: string): Mapping {
+export function parameter({ variable }: ExportContext, ref: Ref, label?: string): Mapping {
   const { id, name, tags }: Exclude<Ref, string> =
     typeof ref !== "string" ? ref : isUUID(ref) ? { id: ref } : { name: ref };
   const named = (suffix: string, value?: string): unknown => (label && value ? variable(label + suffix, value) : value);
@@ -58,7 +58,7 @@ export function numbered(name: string, index: number): string {
   return index === 0 ? name : `${name}_${index + 1}`;
 }
 
-export function flagsOf(context: Context, flags: Record<string, string | undefined>): unknown {
+export function flagsOf(context: ExportContext, flags: Record<string, string | undefined>): unknown {
   const set = Object.entries(flags).filter(([, value]) => value !== undefined);
   return inVersion<unknown>(context, {
     v1beta1: Object.fromEntries(set),

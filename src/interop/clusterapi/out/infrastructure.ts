@@ -1,13 +1,13 @@
 import type { Pool } from "../../../spec/pools.ts";
 import type { Mapping } from "../../data.ts";
 import { identityName } from "../names.ts";
-import { type Context, clusterName, inVersion, numbered, ofPool, parameter } from "./context.ts";
+import { clusterName, type ExportContext, inVersion, numbered, ofPool, parameter } from "./context.ts";
 import { poolsAround } from "./endpoint.ts";
 import { securityGroups } from "./rules.ts";
 import { flavorOf } from "./server.ts";
 
 /** The OpenStackCluster's spec. */
-export function infrastructureSpec(context: Context, controlPlane: Pool): Mapping {
+export function infrastructureSpec(context: ExportContext, controlPlane: Pool): Mapping {
   const { spec, variable, endpoint } = context;
   const { externalNetwork } = spec.network;
   const zones = controlPlane.zones ?? [];
@@ -33,11 +33,11 @@ export function infrastructureSpec(context: Context, controlPlane: Pool): Mappin
   };
 }
 
-export function identityOf(context: Context): string {
+export function identityOf(context: ExportContext): string {
   return context.spec.credentialsRef?.name ?? identityName(clusterName(context));
 }
 
-function networkOf(context: Context): Mapping {
+function networkOf(context: ExportContext): Mapping {
   const { existing, subnets, cidrs = [], dns, mtu } = context.spec.network;
   const { prepared, address, needsAddress } = context.endpoint;
   const made = prepared ? context.prerequisites?.network : undefined;
@@ -62,7 +62,7 @@ function networkOf(context: Context): Mapping {
   };
 }
 
-function apiServerOf(context: Context): Mapping {
+function apiServerOf(context: ExportContext): Mapping {
   const { type, port, allowedCIDRs, loadBalancer } = context.spec.endpoint;
   const { address: fixedIP, floatingIP: wanted } = context.endpoint;
   const { provider, flavorID: flavor, zone: availabilityZone } = loadBalancer;
@@ -85,7 +85,7 @@ function apiServerOf(context: Context): Mapping {
   });
 }
 
-function bastionOf(context: Context, controlPlane: Pool): Mapping | undefined {
+function bastionOf(context: ExportContext, controlPlane: Pool): Mapping | undefined {
   const { bastion } = context.spec;
   if (!bastion || bastion.host) return undefined;
   const image = parameter(context, bastion.image ?? controlPlane.image ?? "");

@@ -6,7 +6,7 @@ import type { Pool } from "../../../spec/pools.ts";
 import type { Mapping } from "../../data.ts";
 import { toJinja } from "../jinja.ts";
 import { isPropagatedLabel, KUBELET_CONFIG_PATCH, PATCH_FOLDER } from "../names.ts";
-import { type Context, clusterName, flagsOf } from "./context.ts";
+import { clusterName, type ExportContext, flagsOf } from "./context.ts";
 import { kubeVIP } from "./kube-vip.ts";
 
 export const SSH_USER = "capi";
@@ -15,7 +15,7 @@ export const SSH_USER = "capi";
 export const isBarredLabel = (key: string): boolean => !kubeletMaySet(key) && !isPropagatedLabel(key);
 
 /** A pool's KubeadmConfig spec. */
-export function kubeadmSpec(context: Context, pool: Pool): Mapping {
+export function kubeadmSpec(context: ExportContext, pool: Pool): Mapping {
   const { kubernetes, endpoint } = context.spec;
   const isControlPlane = pool.role === "controlPlane";
   const vip = isControlPlane && endpoint.type === "vip" ? kubeVIP(context) : undefined;
@@ -46,7 +46,7 @@ function escaped(flags: Record<string, string> = {}): Record<string, string> {
   return Object.fromEntries(Object.entries(flags).map(([name, value]) => [name, toJinja(value)]));
 }
 
-function registration(context: Context, pool: Pool): Mapping {
+function registration(context: ExportContext, pool: Pool): Mapping {
   const labels = Object.entries(pool.labels ?? {}).filter(([key]) => !isPropagatedLabel(key) && !isBarredLabel(key));
   const flags = {
     ...cloudProvider(context.spec),
@@ -63,7 +63,7 @@ function registration(context: Context, pool: Pool): Mapping {
   };
 }
 
-function clusterConfiguration(context: Context): Mapping {
+function clusterConfiguration(context: ExportContext): Mapping {
   const { apiServer, controllerManager, scheduler, etcd, registry, featureGates } = context.spec.kubernetes;
   const added = apiServerAdditions(context.spec.kubernetes);
   const flags = (...sets: Record<string, string>[]): unknown => flagsOf(context, escaped(Object.assign({}, ...sets)));
@@ -99,7 +99,7 @@ function patchFiles({ kubelet, patches = [] }: Pool): MachineFile[] {
 /** The key that stands for a local file or variable, in the Secret NAME-files. */
 export const keyFor = (path: string): string => path.replace(/[^\w.-]+/g, "-").replace(/^[-.]+/, "");
 
-function fileOf(context: Context, { content, contentFrom, template, ...file }: MachineFile): Mapping {
+function fileOf(context: ExportContext, { content, contentFrom, template, ...file }: MachineFile): Mapping {
   const secret =
     contentFrom && (contentFrom.secret ?? { name: `${clusterName(context)}-files`, key: keyFor(file.path) });
   // v1beta2 takes no empty content, and no content gives an empty file.

@@ -7,11 +7,11 @@ import { type Pool, pathOf } from "../../../spec/pools.ts";
 import { compact, type Mapping, overlay, valueAt } from "../../data.ts";
 import { shorten } from "../../shorten.ts";
 import { ASSUMED_CLOUD } from "../names.ts";
-import type { Context } from "./context.ts";
+import type { ExportContext } from "./context.ts";
 import { isBarredLabel, keyFor, SSH_USER } from "./kubeadm.ts";
 import { serverGroupOf } from "./server.ts";
 
-export interface Limits {
+export interface ExportLimits {
   settings: Mapping;
   problems: Problem[];
 }
@@ -27,7 +27,7 @@ function missed(path: FieldPath, hint: string): Problem {
 }
 
 /** Settings by their path below `spec`, each with what to do about its loss. With no advice, nothing is lost. */
-function clusterSettings({ spec, endpoint }: Context): [path: string, advice?: string][] {
+function clusterSettings({ spec, endpoint }: ExportContext): [path: string, advice?: string][] {
   const { type, vip } = spec.endpoint;
   const when = (condition: unknown, ...entries: [string, string?][]): [string, string?][] => (condition ? entries : []);
   return [
@@ -64,7 +64,7 @@ function clusterSettings({ spec, endpoint }: Context): [path: string, advice?: s
   ];
 }
 
-export function clusterLimits(context: Context): Limits {
+export function clusterLimits(context: ExportContext): ExportLimits {
   const { spec, endpoint } = context;
   const short = shorten(context.cluster).spec;
   let settings: unknown = {
@@ -93,7 +93,7 @@ export function clusterLimits(context: Context): Limits {
 }
 
 /** The export fixes what the file leaves open, and turns the provider's floating IP off where it would get in the way. */
-function endpointSettings({ spec, endpoint, prerequisites }: Context): Mapping {
+function endpointSettings({ spec, endpoint, prerequisites }: ExportContext): Mapping {
   const port = spec.endpoint.type === "vip" && endpoint.prepared ? prerequisites?.endpoint.portID : undefined;
   const overruled = endpoint.floatingIP === false && spec.endpoint.floatingIP !== false;
   return {
@@ -104,7 +104,7 @@ function endpointSettings({ spec, endpoint, prerequisites }: Context): Mapping {
   };
 }
 
-function endpointProblems({ spec, endpoint, prerequisites }: Context): Problem[] {
+function endpointProblems({ spec, endpoint, prerequisites }: ExportContext): Problem[] {
   const { type, floatingIP } = spec.endpoint;
   const path = ["spec", "endpoint"];
   const problems: Problem[] = [];
@@ -126,7 +126,7 @@ function endpointProblems({ spec, endpoint, prerequisites }: Context): Problem[]
 
 const POOL_SETTINGS = ["proxy", "trustedCAs", "registryMirrors", "packages"] satisfies (keyof MachineSettings)[];
 
-export function poolLimits(context: Context, pool: Pool): Limits {
+export function poolLimits(context: ExportContext, pool: Pool): ExportLimits {
   const { serverGroup, volumes = [], files = [], labels = {} } = pool;
   const problems = POOL_SETTINGS.filter((key) => pool[key]).map((key) => missed(pathOf(pool, key), BY_HAND));
   const report = (make: typeof note, code: Code, key: keyof MachineSettings, message: string, hint: string): void =>

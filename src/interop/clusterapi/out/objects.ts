@@ -4,7 +4,7 @@ import type { Cluster } from "../../../spec/cluster.ts";
 import { CONTROL_PLANE, poolsOf } from "../../../spec/pools.ts";
 import type { Mapping } from "../../data.ts";
 import { type APIVersion, ASSUMED_CLOUD, CLUSTER_LABEL } from "../names.ts";
-import { type Context, clusterName, inVersion, literal, reference } from "./context.ts";
+import { clusterName, type ExportContext, inVersion, literal, reference } from "./context.ts";
 import { endpointOf } from "./endpoint.ts";
 import { checkExposure } from "./exposure.ts";
 import { checkFit } from "./fit.ts";
@@ -21,7 +21,10 @@ export interface ExportOptions {
   cloud?: string;
 }
 
-export function contextOf(cluster: Cluster, { apiVersion = "v1beta1", prerequisites, cloud }: ExportOptions): Context {
+export function contextOf(
+  cluster: Cluster,
+  { apiVersion = "v1beta1", prerequisites, cloud }: ExportOptions,
+): ExportContext {
   const { spec } = cluster;
   const exposed = checkExposure(spec, prerequisites);
   if (exposed.length > 0) throw new DavitError(exposed);
@@ -38,10 +41,10 @@ export function contextOf(cluster: Cluster, { apiVersion = "v1beta1", prerequisi
 }
 
 /** The cluster as Cluster API's objects, with what they leave out. */
-export function clusterAPIObjects(context: Context): { objects: Mapping[]; problems: Problem[] } {
+export function clusterAPIObjects(context: ExportContext): { objects: Mapping[]; problems: Problem[] } {
   const limits = clusterLimits(context);
   const pools = poolsOf(context.spec).map((pool) => ({ pool, ...poolLimits(context, pool) }));
-  const objectsIn = (each: Context): Mapping[] => [
+  const objectsIn = (each: ExportContext): Mapping[] => [
     clusterObject(each, limits.settings),
     ...pools.flatMap(({ pool, settings }) =>
       pool.role === "workers"
@@ -65,7 +68,7 @@ export function clusterAPIObjects(context: Context): { objects: Mapping[]; probl
   return { objects: objectsIn(context), problems: [...new Map(problems.map((each) => [each.message, each])).values()] };
 }
 
-function clusterObject(context: Context, settings: Mapping): Mapping {
+function clusterObject(context: ExportContext, settings: Mapping): Mapping {
   const { kubernetes, endpoint } = context.spec;
   const { labels, annotations } = context.cluster.metadata;
   const name = clusterName(context);
@@ -82,7 +85,7 @@ function clusterObject(context: Context, settings: Mapping): Mapping {
   return object(context, "Cluster", name, spec, { labels, annotations: { ...annotations, ...annotated(settings) } });
 }
 
-function healthCheck(context: Context): Mapping {
+function healthCheck(context: ExportContext): Mapping {
   const { joinTimeout, notReadyFor, maxUnhealthy } = context.spec.health;
   const name = clusterName(context);
   const notReady = (timeout: Mapping): Mapping[] =>

@@ -2,15 +2,21 @@ import { createHash } from "node:crypto";
 import type { Pool } from "../../../spec/pools.ts";
 import { milliseconds } from "../../../spec/units.ts";
 import { compact, type Mapping } from "../../data.ts";
-import { CLUSTER_LABEL, GROUPS, isPropagatedLabel, type Kind, POOL, SETTINGS } from "../names.ts";
-import { type Context, clusterName, inVersion, literal, numbered, ofPool, reference } from "./context.ts";
+import { CLUSTER_LABEL, type ClusterAPIKind, GROUPS, isPropagatedLabel, POOL, SETTINGS } from "../names.ts";
+import { clusterName, type ExportContext, inVersion, literal, numbered, ofPool, reference } from "./context.ts";
 import { kubeadmSpec } from "./kubeadm.ts";
 import { serverSpec } from "./server.ts";
 
 export const seconds = (duration: string): number => milliseconds(duration) / 1000;
 export const goDuration = (duration: string): string => (duration.includes("d") ? `${seconds(duration)}s` : duration);
 
-export function object(context: Context, kind: Kind, name: string, spec: Mapping, metadata: Mapping = {}): Mapping {
+export function object(
+  context: ExportContext,
+  kind: ClusterAPIKind,
+  name: string,
+  spec: Mapping,
+  metadata: Mapping = {},
+): Mapping {
   const { namespace } = context.cluster.metadata;
   return compact({
     apiVersion: `${GROUPS[kind]}/${context.apiVersion}`,
@@ -24,7 +30,7 @@ export function annotated(settings: Mapping): Mapping {
   return Object.keys(settings).length > 0 ? { [SETTINGS]: JSON.stringify(settings) } : {};
 }
 
-export function controlPlaneObjects(context: Context, pool: Pool, settings: Mapping): Mapping[] {
+export function controlPlaneObjects(context: ExportContext, pool: Pool, settings: Mapping): Mapping[] {
   const template = templateName(context, pool);
   const infrastructureRef = reference(context, "OpenStackMachineTemplate", template);
   const strategy = { type: "RollingUpdate", rollingUpdate: { maxSurge: pool.maxSurge } };
@@ -47,7 +53,7 @@ export function controlPlaneObjects(context: Context, pool: Pool, settings: Mapp
 }
 
 /** A MachineDeployment has one zone, so a pool gets one for each. */
-export function workerObjects(context: Context, pool: Pool, settings: Mapping): Mapping[] {
+export function workerObjects(context: ExportContext, pool: Pool, settings: Mapping): Mapping[] {
   const { variable, spec } = context;
   const cluster = clusterName(context);
   const template = templateName(context, pool);
@@ -88,7 +94,7 @@ export function workerObjects(context: Context, pool: Pool, settings: Mapping): 
 }
 
 /** Cluster API's templates cannot change: machines roll when they are given a template with another name. */
-function templateName(context: Context, pool: Pool): string {
+function templateName(context: ExportContext, pool: Pool): string {
   const plain = { ...context, variable: literal };
   const content = compact([serverSpec(plain, pool), pool.role === "workers" && kubeadmSpec(plain, pool)]);
   const revision = `r${createHash("sha256").update(JSON.stringify(content)).digest("hex").slice(0, 7)}`;
@@ -99,7 +105,7 @@ function machineLabels({ labels = {} }: Pool): Mapping {
   return Object.fromEntries(Object.entries(labels).filter(([key]) => isPropagatedLabel(key)));
 }
 
-function drain(context: Context): Mapping {
+function drain(context: ExportContext): Mapping {
   const { drainTimeout } = context.spec.health;
   return inVersion<Mapping>(context, {
     v1beta1: { nodeDrainTimeout: goDuration(drainTimeout) },

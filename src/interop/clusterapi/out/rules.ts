@@ -4,13 +4,13 @@ import type { Role, Rule } from "../../../spec/network.ts";
 import { hasWorkers } from "../../../spec/pools.ts";
 import type { Mapping } from "../../data.ts";
 import { MANAGED_GROUPS, RULE_NAMES } from "../names.ts";
-import { type Context, inVersion } from "./context.ts";
+import { type ExportContext, inVersion } from "./context.ts";
 
 const BOTH: Role[] = ["controlPlane", "workers"];
 const BASE: Rule = { roles: BOTH, direction: "ingress", remoteCIDRs: [], remoteRoles: [] };
 
 /** `managedSecurityGroups`. The provider itself opens etcd and the kubelets within the cluster, and what exposure.ts names. */
-export function securityGroups(context: Context): Mapping {
+export function securityGroups(context: ExportContext): Mapping {
   const { network, addons } = context.spec;
   const workloads: Role[] = hasWorkers(context.spec) ? ["workers"] : BOTH;
   const from = (name: string, remoteCIDRs: string[], rule: Partial<Rule>): [string, Rule][] =>

@@ -2,10 +2,10 @@ import { failure } from "../../../base/problems.ts";
 import type { Ref } from "../../../spec/fields.ts";
 import type { Pool } from "../../../spec/pools.ts";
 import { type Mapping, valueAt } from "../../data.ts";
-import { type Context, inVersion, ofPool, parameter } from "./context.ts";
+import { type ExportContext, inVersion, ofPool, parameter } from "./context.ts";
 
 /** The `spec.template.spec` of a pool's OpenStackMachineTemplate. */
-export function serverSpec(context: Context, pool: Pool): Mapping {
+export function serverSpec(context: ExportContext, pool: Pool): Mapping {
   const { rootVolume, volumes = [], metadata = {}, securityGroups = [] } = pool;
   const group = serverGroupOf(context, pool);
   const placed = ({ type, zone }: { type?: string; zone?: string }): Mapping => ({
@@ -31,13 +31,13 @@ export function serverSpec(context: Context, pool: Pool): Mapping {
 }
 
 /** Cluster API makes no server group, so it can only name one that exists. */
-export function serverGroupOf({ prerequisites }: Context, pool: Pool): Ref | undefined {
+export function serverGroupOf({ prerequisites }: ExportContext, pool: Pool): Ref | undefined {
   if (!pool.serverGroup) return undefined;
   const id = prerequisites?.serverGroups.find(({ pools }) => pools.includes(pool.name))?.id;
   return id ? { id } : pool.serverGroup.name;
 }
 
-export function flavorOf(context: Context, ref: Ref, label?: string): Mapping {
+export function flavorOf(context: ExportContext, ref: Ref, label?: string): Mapping {
   const flavor = parameter(context, ref, label);
   if (valueAt(flavor, "filter", "tags")) {
     throw failure("field-not-exportable", "Cluster API cannot choose a flavor by its tags.", {
@@ -50,7 +50,7 @@ export function flavorOf(context: Context, ref: Ref, label?: string): Mapping {
   });
 }
 
-function portsOf(context: Context, pool: Pool): Mapping[] {
+function portsOf(context: ExportContext, pool: Pool): Mapping[] {
   const address = pool.role === "controlPlane" ? context.endpoint.address : undefined;
   const { type } = context.spec.endpoint;
   const pairs = (addresses: string[]): Mapping[] => addresses.map((ipAddress) => ({ ipAddress }));
