@@ -8,22 +8,22 @@ import { sha256 } from "../catalog/digest.ts";
 import type { Artifact } from "../catalog/releases.ts";
 import { ADDONS, type Findings } from "../findings.ts";
 
-export interface Route extends Surroundings {
+export interface DownloadContext extends Surroundings {
   /** Used instead of the environment's. */
   proxy?: string;
 }
 
 /** An artifact whose address may take a request to find. */
-export interface Wanted extends Omit<Artifact, "url"> {
+export interface WantedArtifact extends Omit<Artifact, "url"> {
   url: string | (() => Promise<string>);
 }
 
-export async function findAddress({ url }: Wanted): Promise<string> {
+export async function findAddress({ url }: WantedArtifact): Promise<string> {
   return typeof url === "string" ? url : url();
 }
 
 /** The artifact's bytes, checked: from the folder of artifacts if there is one, else from the cache or its address. */
-export async function obtain(artifact: Wanted, route: Route): Promise<Buffer> {
+export async function obtain(artifact: WantedArtifact, route: DownloadContext): Promise<Buffer> {
   const folder = folderOf(route);
   if (folder) {
     const path = join(folder, artifact.file);
@@ -45,7 +45,7 @@ export async function obtain(artifact: Wanted, route: Route): Promise<Buffer> {
 }
 
 /** A folder of artifacts may vouch, in SHA256SUMS, for its own edition of a file that Davit pins. */
-export async function readPin(artifact: Artifact, route: Route, findings: Findings): Promise<Artifact> {
+export async function readPin(artifact: Artifact, route: DownloadContext, findings: Findings): Promise<Artifact> {
   const folder = folderOf(route);
   const list = folder ? await readIfThere(join(folder, "SHA256SUMS")) : undefined;
   const entries = [...(list?.toString() ?? "").matchAll(/^([0-9a-f]{64}) [ *](?:\.\/)?(.+?)\r?$/gm)];
@@ -64,16 +64,16 @@ export async function readPin(artifact: Artifact, route: Route, findings: Findin
   return { ...artifact, sha256: sum };
 }
 
-function folderOf({ options, env }: Route): string | undefined {
+function folderOf({ options, env }: DownloadContext): string | undefined {
   return options.artifacts || env.DAVIT_ARTIFACTS || undefined;
 }
 
-function cacheSlot({ sha256 }: Wanted, { env }: Route): string | undefined {
+function cacheSlot({ sha256 }: WantedArtifact, { env }: DownloadContext): string | undefined {
   const root = env.XDG_CACHE_HOME || env.LOCALAPPDATA || (env.HOME && join(env.HOME, ".cache"));
   return root ? join(root, "davit", "artifacts", sha256) : undefined;
 }
 
-function verified(bytes: Buffer, artifact: Wanted, origin: string): Buffer {
+function verified(bytes: Buffer, artifact: WantedArtifact, origin: string): Buffer {
   const found = sha256(bytes);
   if (found === artifact.sha256) return bytes;
   throw failure("checksum-mismatch", `${origin} has the SHA-256 ${found}, but ${artifact.sha256} is pinned.`, {
@@ -93,7 +93,7 @@ async function writeWhole(path: string, bytes: Buffer): Promise<void> {
   await rename(draft, path);
 }
 
-export function downloadBy({ proxy, env, options: { http, signal } }: Route, url: string): Promise<Buffer> {
+export function downloadBy({ proxy, env, options: { http, signal } }: DownloadContext, url: string): Promise<Buffer> {
   const proxies = proxy ? { http_proxy: proxy, https_proxy: proxy } : env;
   return download(url, { env: proxies, allowHost: http?.allowHost, signal });
 }

@@ -12,7 +12,7 @@ import type { KubeObject } from "../../kubernetes/api.ts";
 import { MAX_BYTES, shown } from "../../net/download.ts";
 import { digest, sha256 } from "../catalog/digest.ts";
 import { parseManifests, withoutLateHooks } from "../catalog/manifests.ts";
-import { downloadBy, type Route } from "./artifacts.ts";
+import { type DownloadContext, downloadBy } from "./artifacts.ts";
 import { findGenerated, type Generated } from "./generated.ts";
 
 interface Release {
@@ -100,7 +100,7 @@ async function hashChart(path: string): Promise<string> {
 const releases = z.array(z.object({ version: z.string(), urls: z.array(z.string()).default([]) })).catch([]);
 
 /** Where a repository keeps a chart's archive. */
-export async function findChart(repo: string, chart: string, version: string, route: Route): Promise<string> {
+export async function findChart(repo: string, chart: string, version: string, route: DownloadContext): Promise<string> {
   const base = repo.replace(/\/*$/, "/");
   const text = (await downloadBy(route, `${base}index.yaml`)).toString();
   const [index] = documentsOf(text, `The index of ${shown(repo)}`, {

@@ -14,7 +14,7 @@ import { parseManifests } from "../catalog/manifests.ts";
 import { SYSTEM } from "../catalog/objects.ts";
 import { CNI_VERSIONS, cniArtifact } from "../catalog/releases.ts";
 import { ADDONS, Findings } from "../findings.ts";
-import { obtain, type Route, readPin, type Wanted } from "./artifacts.ts";
+import { type DownloadContext, obtain, readPin, type WantedArtifact } from "./artifacts.ts";
 import { findChart, type Rendered, renderChart } from "./helm.ts";
 
 export interface Addon extends Rendered {
@@ -27,15 +27,15 @@ export interface Addon extends Rendered {
 export interface Sources {
   cni?: Rendered;
   manifests: Addon[];
-  artifacts: Wanted[];
+  artifacts: WantedArtifact[];
 }
 
 const BUILT_IN = ["cloud-config", "cloud-controller", "cinder-csi", ...Object.keys(CNI_VERSIONS)];
 const isURL = (text: string): boolean => /^[a-z][a-z0-9+]+:\/\//i.test(text);
 
-export async function loadSources(spec: Spec, route: Route, findings: Findings): Promise<Sources> {
+export async function loadSources(spec: Spec, route: DownloadContext, findings: Findings): Promise<Sources> {
   const sources: Sources = { manifests: [], artifacts: [] };
-  const fetch = (artifact: Wanted): Promise<Buffer> => {
+  const fetch = (artifact: WantedArtifact): Promise<Buffer> => {
     sources.artifacts.push(artifact);
     return obtain(artifact, route);
   };
@@ -60,8 +60,8 @@ export async function loadSources(spec: Spec, route: Route, findings: Findings):
 
 interface Loader {
   spec: Spec;
-  route: Route;
-  fetch(artifact: Wanted): Promise<Buffer>;
+  route: DownloadContext;
+  fetch(artifact: WantedArtifact): Promise<Buffer>;
 }
 
 async function loadCNI({ spec, route, fetch }: Loader, findings: Findings): Promise<Rendered | undefined> {
@@ -82,7 +82,7 @@ async function loadCNI({ spec, route, fetch }: Loader, findings: Findings): Prom
 /** By checksum. Calico takes a third of a second to parse, which the operator would spend on every pass. */
 const releases = new Map<string, KubeObject[]>();
 
-function parseRelease({ file, sha256 }: Wanted, bytes: Buffer): KubeObject[] {
+function parseRelease({ file, sha256 }: WantedArtifact, bytes: Buffer): KubeObject[] {
   const objects = releases.get(sha256) ?? parseManifests(decodeText(bytes, file), file);
   releases.set(sha256, objects);
   return objects;
@@ -127,7 +127,7 @@ async function loadManifest(entry: ManifestEntry, loader: Loader): Promise<Addon
 
 async function loadChart(entry: ManifestEntry, chart: string, { spec, route, fetch }: Loader): Promise<Addon> {
   const { repo, version = "", sha256 = "", namespace = "default", values = {} } = entry;
-  const inRepo = (url: string): Wanted => ({
+  const inRepo = (url: string): WantedArtifact => ({
     file: fileName(`${chart}-${version}.tgz`),
     url: () => findChart(url, chart, version, route),
     sha256,
@@ -142,7 +142,7 @@ async function loadChart(entry: ManifestEntry, chart: string, { spec, route, fet
 }
 
 /** Half the world's manifests are called install.yaml, so the file's name begins with its sum. */
-function pinnedURL(url: string, sha256: string): Wanted {
+function pinnedURL(url: string, sha256: string): WantedArtifact {
   return { file: fileName(`${sha256.slice(0, 12)}-${lastPart(url)}`), url, sha256 };
 }
 
