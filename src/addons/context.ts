@@ -1,7 +1,7 @@
 import type { Clock } from "../base/clock.ts";
 import type { ApplyOptions } from "../cluster/options.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
-import type { Environment } from "../openstack/config.ts";
+import type { Environment } from "../net/proxy.ts";
 import type { OpenStack } from "../openstack/connect.ts";
 import type { Spec } from "../spec/cluster.ts";
 import type { ClusterRecord } from "../store/record.ts";
@@ -15,7 +15,7 @@ export interface AddonContext {
   saveRecord(): Promise<void>;
   spec: Spec;
   /** The subnets come IPv4 first. */
-  network: { id: string; name: string; mtu: number; subnets: { id: string; cidr: string }[] };
+  network: { id: string; name: string; mtu: number; shared?: boolean; subnets: { id: string; cidr: string }[] };
   externalNetworkID?: string;
   /** `url` is the one that users get. */
   endpoint: { privateHost: string; url: string; port: number };

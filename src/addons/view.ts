@@ -25,6 +25,7 @@ export function clusterView(
     network: {
       id: network?.id ?? "",
       name: network?.name ?? "",
+      shared: resolved.shared,
       mtu: network?.mtu ?? 0,
       subnets: subnets.map(({ id, cidr }) => ({ id, cidr })),
     },

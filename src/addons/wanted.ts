@@ -70,7 +70,12 @@ export function cloudConfInput({ login, abilities }: PreparedCloud, view: Cluste
     login.minted && own
       ? ({ type: "applicationCredential", id: own.id, secret: own.secret } as const)
       : login.cloud.auth;
-  return { spec, abilities, cloud: { ...login.cloud, auth }, network: { subnets: network.subnets, externalNetworkID } };
+  return {
+    spec,
+    abilities,
+    cloud: { ...login.cloud, auth },
+    network: { subnets: network.subnets, shared: network.shared, externalNetworkID },
+  };
 }
 
 export function controllerInput(prepared: PreparedCloud, view: ClusterView): ControllerInput {

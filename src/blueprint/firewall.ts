@@ -1,9 +1,11 @@
 // Who may reach what. Everything else is closed.
+
 import { cniRules } from "../addons/catalog/firewall.ts";
 import { type Family, familyOf } from "../base/addresses.ts";
 import { isOVN } from "../resources/listener.ts";
 import type { GroupRole } from "../resources/security-group.ts";
 import type { FirewallRule } from "../resources/security-rules.ts";
+import type { Spec } from "../spec/cluster.ts";
 import type { Rule } from "../spec/network.ts";
 import { hasWorkers } from "../spec/pools.ts";
 import type { Resolved } from "./resolved.ts";
@@ -31,7 +33,7 @@ export function openingsFor(role: GroupRole, resolved: Resolved): Opening[] {
     families.flatMap((family) => openings(traffic, family, roles, cidrs));
   // Both families, as in the rules that Neutron gives a new group.
   const egress = ([4, 6] as const).map((family): Opening => ({ description: "Egress", direction: "egress", family }));
-  if (role === "bastion") return [...egress, ...allow(tcp("SSH", 22), [], spec.bastion?.allowedCIDRs ?? ANYWHERE)];
+  if (role === "bastion") return [...egress, ...allow(tcp("SSH", 22), [], bastionCallers(spec) ?? ANYWHERE)];
 
   const bastion = rolesOf(resolved).filter((each) => each === "bastion");
   const keepalived = spec.endpoint.type === "vip" && spec.endpoint.vip.holder === "keepalived";
@@ -40,12 +42,15 @@ export function openingsFor(role: GroupRole, resolved: Resolved): Opening[] {
     ...allow(tcp("etcd", 2379, 2380), ["controlPlane"]),
     ...(keepalived ? openings({ description: "VRRP", protocol: "112" }, 4, ["controlPlane"], []) : []),
   ];
-  // The balancers of Services call from addresses of their own on the nodes' subnets.
-  const balancers = spec.addons.cloudController === "none" ? [] : network.cidrs;
+  // The balancers of Services call from addresses of their own on the nodes' subnets. Where other projects have
+  // addresses there too, the cloud controller opens each such Service's port instead.
+  const hasController = spec.addons.cloudController !== "none";
+  const balancers = hasController && !network.shared ? network.cidrs : [];
+  const peers = hasController && network.shared ? NODES : [];
   const nodePortCallers = [...balancers, ...spec.network.nodePortAllowedCIDRs];
   const workloads = [
-    ...allow(tcp("NodePorts", 30000, 32767), [], nodePortCallers),
-    ...allow({ ...tcp("NodePorts", 30000, 32767), protocol: "udp" }, [], nodePortCallers),
+    ...allow(tcp("NodePorts", 30000, 32767), peers, nodePortCallers),
+    ...allow({ ...tcp("NodePorts", 30000, 32767), protocol: "udp" }, peers, nodePortCallers),
     ...allow(tcp("Health of kube-proxy", 10256), [], balancers),
   ];
   return [
@@ -62,6 +67,11 @@ export function openingsFor(role: GroupRole, resolved: Resolved): Opening[] {
         return allow(trafficOf(rule), rule.remoteRoles, open ? ANYWHERE : rule.remoteCIDRs);
       }),
   ];
+}
+
+/** Undefined for anyone. The bastion leads to the API, so by default it admits the same callers. */
+export function bastionCallers({ bastion, endpoint }: Spec): string[] | undefined {
+  return bastion?.allowedCIDRs ?? endpoint.allowedCIDRs;
 }
 
 /** An amphora is a proxy, and filters callers itself. In every other case the machines see the caller's address. */

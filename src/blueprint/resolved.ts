@@ -35,6 +35,8 @@ export interface ResolvedNetwork {
   /** The ranges of the nodes' subnets, IPv4 first. */
   cidrs: string[];
   existing?: { network: Network; subnets: Subnet[] };
+  /** Other projects can have ports on it, so an address in its subnets is no sign of the cluster's own. */
+  shared?: boolean;
   /** Set if the nodes' network is, or will be, routed to it. */
   external?: Resource;
 }

@@ -14,34 +14,29 @@ interface Ending {
   stdout?: string;
 }
 
-// A machine makes its host key at its first boot, so there is none to compare. It is given nothing worth stealing.
+const ALIAS = "davit-machine";
 const SETTINGS = [
   "IdentitiesOnly=yes",
   "PreferredAuthentications=publickey",
   "ForwardAgent=no",
-  "StrictHostKeyChecking=no",
-  `UserKnownHostsFile=${devNull}`,
+  "StrictHostKeyChecking=yes",
+  `HostKeyAlias=${ALIAS}`,
+  `GlobalKnownHostsFile=${devNull}`,
+  "UpdateHostKeys=no",
   "LogLevel=ERROR",
 ];
 
 /** Runs OpenSSH's client against a tunnel on loopback, so that it takes the same route as Davit itself. */
 export async function runSSH(run: Run, access: SSHAccess, command: readonly string[]): Promise<Ending> {
-  if (run.flags.json && command.length === 0) {
-    throw failure("usage-invalid", "A shell cannot be printed as JSON.", {
-      hint: "Give a command after --, or drop --json.",
-    });
-  }
-  if (run.flags.sandbox) {
-    const hint = "Read its console with `davit logs`.";
-    throw failure("sandbox-shell-unsupported", "A simulated machine has no shell.", { hint });
-  }
   const tunnel = await openTunnel(access.route, access.address, 22);
   let folder: string | undefined;
   try {
     folder = await mkdtemp(join(tmpdir(), "davit-ssh-"));
     const key = join(folder, "key");
     await writeFile(key, access.privateKey.reveal(), { mode: 0o600 });
-    const settings = SETTINGS.flatMap((setting) => ["-o", setting]);
+    const known = join(folder, "known_hosts");
+    await writeFile(known, `${ALIAS} ${access.hostKey}\n`);
+    const settings = [...SETTINGS, `UserKnownHostsFile="${known}"`].flatMap((setting) => ["-o", setting]);
     const way = ["-F", "none", "-i", key, "-p", String(tunnel.localPort), "-l", access.user];
     return await ssh(run, [...settings, ...way, "--", "127.0.0.1", ...command]);
   } finally {

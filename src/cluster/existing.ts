@@ -1,6 +1,7 @@
 // Observes a cluster as it was last applied, for the calls that need no file.
 
 import type { ResolvedNetwork } from "../blueprint/resolved.ts";
+import { askIfShared } from "../preflight/network.ts";
 import type { Anchor } from "../resources/anchor.ts";
 import { roleOf } from "../resources/marker.ts";
 import { poolsOf } from "../spec/pools.ts";
@@ -72,5 +73,6 @@ export async function readNetwork(
     os.neutron.subnets.list({ id: port.fixed_ips.map((ip) => ip.subnet_id) }),
   ]);
   const subnets = found.toSorted((a, b) => a.ip_version - b.ip_version);
-  return { external, existing: network && { network, subnets }, cidrs: subnets.map(({ cidr }) => cidr) };
+  const shared = network && (await askIfShared(os, network));
+  return { external, shared, existing: network && { network, subnets }, cidrs: subnets.map(({ cidr }) => cidr) };
 }

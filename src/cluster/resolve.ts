@@ -8,6 +8,7 @@ import { changedFields } from "../blueprint/shape.ts";
 import type { ResourceStep } from "../engine/diff.ts";
 import { demandOf, type PoolChange } from "../preflight/demand.ts";
 import { resolveEndpoint } from "../preflight/endpoint.ts";
+import { checkExposure } from "../preflight/exposure.ts";
 import { checkAddressHandover, checkImmutable, checkSameGround } from "../preflight/immutable.ts";
 import { resolveNetwork } from "../preflight/network.ts";
 import { checkServerGroups, resolveBastion, resolvePool } from "../preflight/pools.ts";
@@ -48,6 +49,7 @@ export async function resolveCluster(
   ]);
   if (hasMachines) inquiry.problems.push(...checkSameGround(await network, endpoint, cloud));
   else inquiry.problems.push(...checkAddressHandover(endpoint, cloud));
+  inquiry.problems.push(...checkExposure({ spec, network: await network, endpoint }));
   const tags = { wanted: spec.tags, former: record.cluster.spec.tags };
   return { id, name, spec, keys, tags, network: await network, endpoint, pools, bastion };
 }

@@ -11,13 +11,19 @@ import { cacheOf } from "../cluster/identity.ts";
 import type { Options } from "../cluster/options.ts";
 
 export interface KubeconfigOptions extends Options {
-  /** Default: an administrator. */
+  /** Default: your OpenStack user, as an administrator. */
   user?: string;
   /** Default: the administrators' group, or none for a named user. */
   groups?: readonly string[];
   /** In milliseconds. Default: a day. A certificate cannot be revoked, so keep it short. */
   ttl?: number;
+  /** Allows the group `system:masters`, and a `ttl` of more than 31 days. */
+  irrevocable?: boolean;
 }
+
+const LONGEST = 31 * DAY;
+/** The API server lets this group past every role binding. */
+const MASTERS = "system:masters";
 
 /** A kubeconfig with a new client certificate. It needs no answer from Kubernetes. */
 export function kubeconfig(
@@ -26,6 +32,8 @@ export function kubeconfig(
 ): Promise<{ kubeconfig: Secret; expires: string }> {
   return withContext(target, options, async (context) => {
     const { name, os, clock } = context;
+    const { ttl = DAY, groups = options.user ? [] : ["kubeadm:cluster-admins"] } = options;
+    if (!options.irrevocable) refuseIrrevocable(groups, ttl);
     const { record } = await identifyWithKeys(context);
     const { url: server } = endpointOf(await listResources(cacheOf(context, record.id, [record.cluster.spec])), record);
     if (!server)
@@ -33,10 +41,33 @@ export function kubeconfig(
         hint: "Run `davit apply` first.",
       });
 
-    const { user = "admin", ttl = DAY, groups = options.user ? [] : ["kubeadm:cluster-admins"] } = options;
+    // The prefix keeps a cloud's user from passing for one of the cluster's own, such as a node.
+    const user = options.user ?? `openstack:${os.user.name}`;
     const { ca } = record.keys;
     const credentials = await issueClientCertificate(ca, { user, groups, ttl }, clock);
-    const text = renderKubeconfig({ name, server, ca: ca.public, user, credentials, proxyURL: os.config.clusterProxy });
+    const text = renderKubeconfig({
+      name,
+      server,
+      ca: ca.public,
+      user: options.user ?? "admin",
+      credentials,
+      proxyURL: os.config.clusterProxy,
+    });
     return { kubeconfig: text, expires: new Date(credentials.expires).toISOString() };
   });
+}
+
+function refuseIrrevocable(groups: readonly string[], ttl: number): void {
+  const excess = [
+    ...(groups.includes(MASTERS) ? [`be in ${MASTERS}, whose rights no role binding can take away`] : []),
+    ...(ttl > LONGEST ? [`last ${Math.ceil(ttl / DAY)} days`] : []),
+  ];
+  if (excess.length === 0) return;
+  throw failure(
+    "certificate-irrevocable",
+    `This certificate would ${excess.join(", and ")}, and Kubernetes cannot revoke it.`,
+    {
+      hint: "The default group is an administrator's too, and up to 31 days need no flag. If you mean it, pass --irrevocable.",
+    },
+  );
 }

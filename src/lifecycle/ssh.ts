@@ -3,6 +3,7 @@ import type { Secret } from "../base/secret.ts";
 import { findRoute } from "../cluster/connection.ts";
 import { type Target, withContext } from "../cluster/context.ts";
 import { identifyWithKeys, observeApplied } from "../cluster/existing.ts";
+import { learnHostKey } from "../cluster/host-keys.ts";
 import { firstAddresses } from "../cluster/machines.ts";
 import type { Options } from "../cluster/options.ts";
 import type { Route } from "../net/route.ts";
@@ -13,10 +14,15 @@ export interface SSHAccess {
   user: string;
   privateKey: Secret;
   route: Route;
+  hostKey: string;
 }
 
 /** What it takes to open a shell on a machine. */
-export function findSSHAccess(target: Target, machine: string, options: Options = {}): Promise<SSHAccess> {
+export function findSSHAccess(
+  target: Target,
+  machine: string,
+  options: Options & { acceptHostKey?: boolean } = {},
+): Promise<SSHAccess> {
   return withContext(target, options, async (context) => {
     const observed = await observeApplied(context, await identifyWithKeys(context));
     const { cloud, record } = observed;
@@ -32,6 +38,12 @@ export function findSSHAccess(target: Target, machine: string, options: Options 
         hint: "Add spec.bastion, or spec.network.sshAllowedCIDRs if this machine can reach the nodes' network, and apply.",
       });
     }
-    return { address, user: "davit", privateKey: record.keys.ssh.private, route };
+    const hostKey = await learnHostKey(
+      context,
+      observed,
+      server,
+      options.acceptHostKey ? { route, address } : undefined,
+    );
+    return { address, hostKey, user: "davit", privateKey: record.keys.ssh.private, route };
   });
 }

@@ -149,6 +149,8 @@ export interface Neutron {
   securityGroupRules: BulkCollection<SecurityGroupRule>;
   floatingIPs: BulkCollection<FloatingIP, "subnet_id">;
   trunks: BulkCollection<Trunk>;
+  /** The projects that a network of this project is shared with. */
+  sharedWith(networkID: string): Promise<string[]>;
   /** Replaces all tags. */
   setTags(collection: keyof typeof TAGGABLE, id: string, tags: readonly string[]): Promise<void>;
   /** The aliases, asked for once. */
@@ -158,6 +160,7 @@ export interface Neutron {
 }
 
 const extensionList = under("extensions", z.array(z.object({ alias: z.string() })));
+const rbacPolicies = under("rbac_policies", z.array(z.object({ target_tenant: text })));
 const usage = z
   .object({ limit, used: z.number(), reserved: z.number().default(0) })
   .transform(({ limit, used, reserved }) => ({ limit, used: used + reserved }));
@@ -184,6 +187,11 @@ export function neutron(service: Service, projectID: string): Neutron {
     securityGroupRules: bulk(service, "security_group_rule", securityGroupRule),
     floatingIPs: bulk(service, "floatingip", floatingIP),
     trunks: bulk(service, "trunk", trunk),
+    async sharedWith(networkID) {
+      const query = { object_type: "network", object_id: networkID };
+      const policies = await service.find(rbacPolicies, { path: "/rbac-policies", query, allow: [403, 404] });
+      return (policies ?? []).map(({ target_tenant }) => target_tenant);
+    },
     setTags: async (kind, id, tags) =>
       service.write({ method: "PUT", path: path`/${TAGGABLE[kind]}/${id}/tags`, json: { tags } }),
     extensions: once(async () => {

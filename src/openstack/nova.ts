@@ -118,6 +118,8 @@ export interface Nova {
     reboot(id: string): Promise<void>;
     /** Deletes at once, where the cloud would keep a deleted server for a while. Succeeds too if it is gone. */
     forceDelete(id: string): Promise<void>;
+    /** Sets these keys, and leaves the others. */
+    setMetadata(id: string, metadata: Readonly<Record<string, string>>): Promise<void>;
     consoleLog(id: string, lines?: number): Promise<string>;
   };
   flavors: Readable<Flavor>;
@@ -188,6 +190,8 @@ export function nova(unversioned: Service): Nova {
       start: async (id) => service.write(action(id, { "os-start": null })),
       reboot: async (id) => service.write(action(id, { reboot: { type: "SOFT" } })),
       forceDelete: async (id) => service.write({ ...action(id, { forceDelete: null }), allow: [404] }),
+      setMetadata: async (id, metadata) =>
+        service.write({ method: "POST", path: path`/servers/${id}/metadata`, json: { metadata } }),
       consoleLog: async (id, lines) =>
         service.json(consoleOutput, {
           ...action(id, { "os-getConsoleOutput": { length: lines } }),

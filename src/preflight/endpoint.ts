@@ -35,13 +35,6 @@ export async function resolveEndpoint(inquiry: Inquiry, question: EndpointQuesti
   if (isOVN(provider)) checkFitsOVN(inquiry, spec);
   if (fixedIP && !pinned) await checkFixedIP(inquiry, question, fixedIP, provider);
   const floating = await chooseFloating(inquiry, question, existingPort);
-  const reachable = floating.type !== "none" || question.network.existing?.network["router:external"];
-  if (reachable && !spec.endpoint.allowedCIDRs) {
-    const message = "The Kubernetes API will be open to anyone who can reach the external network.";
-    inquiry.problems.push(
-      warning("api-open", message, { hint: "List who may reach it in spec.endpoint.allowedCIDRs.", path: at() }),
-    );
-  }
   return { existingPort, provider, floating, address: ref ? undefined : (fixedIP ?? pinned?.endpointIP) };
 }
 

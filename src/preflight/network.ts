@@ -2,6 +2,7 @@ import { overlap } from "../base/addresses.ts";
 import { error, fieldName, note, type Problem, warning } from "../base/problems.ts";
 import { listed } from "../base/suggest.ts";
 import type { ResolvedNetwork } from "../blueprint/resolved.ts";
+import type { OpenStack } from "../openstack/connect.ts";
 import type { Network, Subnet } from "../openstack/neutron.ts";
 import { hasRouters, INTERFACE_OWNERS } from "../resources/router.ts";
 import type { Spec } from "../spec/cluster.ts";
@@ -30,7 +31,16 @@ export async function resolveNetwork(
     ? await resolvePinnedExternal(inquiry, pinned.externalNetworkID)
     : await chooseExternal(inquiry, spec, existing || undefined);
   if (!existing && external && !pinned && spec.network.dns.length === 0) inquiry.problems.push(dnsAssumed());
-  return existing ? { existing, external, cidrs: existing.subnets.map(({ cidr }) => cidr) } : { cidrs, external };
+  if (!existing) return { cidrs, external };
+  const shared = await askIfShared(inquiry.os, existing.network);
+  return { existing, external, shared, cidrs: existing.subnets.map(({ cidr }) => cidr) };
+}
+
+/** Neutron shows `shared` to those who are let in, and not to an owner who has let in only some. */
+export async function askIfShared({ neutron, project }: OpenStack, network: Network): Promise<boolean> {
+  if (network.shared || network["router:external"] || network.project_id !== project.id) return true;
+  if (!(await neutron.extensions()).has("rbac-policies")) return false;
+  return (await neutron.sharedWith(network.id)).some((other) => other !== project.id);
 }
 
 /** The API does not show whether Neutron has a resolver for a subnet that names none. By default dnsmasq has not. */

@@ -81,7 +81,9 @@ export const bastion = z.strictObject({
   flavor: ref.optional().describe("Default: the control plane's."),
   keypair: text.optional().describe("A Nova keypair for that server."),
   sshAuthorizedKeys: list(text).describe("Public keys for that server's default user."),
-  allowedCIDRs: guard(z.array(cidr).optional()).describe("Who may reach its SSH port. Default: anyone."),
+  allowedCIDRs: guard(z.array(cidr).optional()).describe(
+    "Who may reach its SSH port. Default: `endpoint.allowedCIDRs`, or else anyone.",
+  ),
   host: guard(text.optional()).describe("An SSH host that exists, instead of a server."),
   port: port.default(22).describe("The SSH port."),
   user: text.optional().describe("The user on that host."),

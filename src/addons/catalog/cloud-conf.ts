@@ -24,7 +24,7 @@ export interface CloudConfInput {
   cloud: Pick<CloudConfig, "authURL" | "auth" | "region" | "interface" | "tls">;
   abilities: CloudAbilities;
   /** Not set: the controller finds the network itself. */
-  network?: { subnets: readonly { id: string; cidr: string }[]; externalNetworkID?: string };
+  network?: { subnets: readonly { id: string; cidr: string }[]; shared?: boolean; externalNetworkID?: string };
 }
 
 type Section = Readonly<Record<string, string | boolean | Secret | undefined>>;
@@ -124,8 +124,8 @@ function loadBalancer({ spec, cloud, abilities, network }: CloudConfInput): Sect
     enabled: true,
     "lb-provider": provider,
     "lb-method": provider === "ovn" ? "SOURCE_IP_PORT" : undefined,
-    // OVN keeps the client's address, which the nodes' own groups do not admit to NodePorts.
-    "manage-security-groups": provider === "ovn",
+    // The nodes' own groups admit neither a shared network nor a client's own address, which OVN keeps, to NodePorts.
+    "manage-security-groups": provider === "ovn" || network?.shared === true,
     // Without a monitor, `externalTrafficPolicy: Local` sends traffic to nodes that have no pod.
     "create-monitor": true,
     // With two subnets, the controller takes the one of each Service's family.

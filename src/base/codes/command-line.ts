@@ -42,6 +42,16 @@ export const COMMAND_LINE = {
       remedy: "Install OpenSSH's client.",
     },
     {
+      codes: ["host-key-unknown"],
+      cause: "Neither the machine's console nor Kubernetes could tell its SSH host key.",
+      remedy: "If you trust the way to it, pass `--accept-host-key` once.",
+    },
+    {
+      codes: ["certificate-irrevocable"],
+      cause: "A kubeconfig would have `system:masters`, or last longer than 31 days.",
+      remedy: "Ask for less, or pass `--irrevocable`.",
+    },
+    {
       codes: ["ssh-closed"],
       cause: "Nothing admits SSH to the machine.",
       remedy: "Add `bastion` or `network.sshAllowedCIDRs`, and apply.",

@@ -83,8 +83,8 @@ export const PREFLIGHT = {
       remedy: "Turn port security on, or use another network.",
     },
     {
-      codes: ["api-open"],
-      cause: "Anyone may reach the API.",
+      codes: ["api-open", "bastion-open"],
+      cause: "No list of ranges limits who may reach the API or the bastion.",
       remedy: "Set `endpoint.allowedCIDRs`.",
     },
     {

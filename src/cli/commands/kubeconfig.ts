@@ -13,7 +13,8 @@ import { exists, readTarget } from "../target.ts";
 export function kubeconfigCommand(run: Run): CommandUnknownOpts {
   return define("kubeconfig", {
     summary: "print a kubeconfig with a new, short-lived certificate",
-    details: "It is an administrator's, unless you name a user. Kubernetes cannot revoke one, so keep --ttl short.",
+    details:
+      "It names your OpenStack user and is an administrator's, unless you name another user. Kubernetes cannot revoke one, so keep --ttl short.",
     examples: [
       "davit kubeconfig dev > dev.kubeconfig",
       "davit kubeconfig dev --merge",
@@ -24,11 +25,14 @@ export function kubeconfigCommand(run: Run): CommandUnknownOpts {
     .option("--user <name>", "the user that the certificate names", filled)
     .option("--group <name>", "a group of that user; may be repeated", repeated)
     .option("--ttl <duration>", "how long it lasts, such as 8h or 30d (default: 1d)", duration)
+    .option("--irrevocable", "allow the group system:masters, or a --ttl of more than 31d")
     .option("--merge", "add it to KUBECONFIG or ~/.kube/config and switch to it, instead of printing it")
-    .action(async (words, { user, group: groups, ttl, merge }) => {
+    .action(async (words, { user, group: groups, ttl, irrevocable, merge }) => {
       const target = await readTarget(run, words);
       const { kubeconfig } = await import("../../lifecycle/kubeconfig.ts");
-      const issued = await withCloud(run, target, (options) => kubeconfig(target, { ...options, user, groups, ttl }));
+      const issued = await withCloud(run, target, (options) =>
+        kubeconfig(target, { ...options, user, groups, ttl, irrevocable }),
+      );
       const { kubeconfig: secret, ...facts } = issued;
       const data = secret.reveal();
       const proxied = run.flags.sandbox ? "It leads through the sandbox, and works while `davit sandbox` runs." : "";

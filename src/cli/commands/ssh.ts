@@ -1,4 +1,5 @@
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
+import { failure } from "../../base/problems.ts";
 import { withCloud } from "../cloud.ts";
 import { define } from "../define.ts";
 import { TARGET } from "../flags.ts";
@@ -10,19 +11,28 @@ export function sshCommand(run: Run): CommandUnknownOpts {
     summary: "open a shell on a machine, or run a command there",
     details:
       "It runs OpenSSH's `ssh` with the cluster's own key, through the bastion if there is one, and exits with its " +
-      "code. A machine makes its own host key, so that key is not checked. " +
+      "code. The machine's host key is learnt from its console or through Kubernetes, pinned, and checked. " +
       "With --json it needs a command, and prints its `stdout` and `exitCode`.",
     examples: ["davit ssh dev dev-general-1", "davit ssh dev dev-general-1 -- sudo journalctl -u kubelet"],
   })
     .argument(...TARGET)
     .argument("<machine>", "a name from `davit status`")
     .argument("[command...]", "what to run instead of a shell; put -- before it")
-    .action(async (word, machine, command) => {
+    .option("--accept-host-key", "pin the host key that the machine shows, unchecked")
+    .action(async (word, machine, command, { acceptHostKey }) => {
+      if (run.flags.json && command.length === 0) {
+        const hint = "Give a command after --, or drop --json.";
+        throw failure("usage-invalid", "A shell cannot be printed as JSON.", { hint });
+      }
+      if (run.flags.sandbox) {
+        const hint = "Read its console with `davit logs`.";
+        throw failure("sandbox-shell-unsupported", "A simulated machine has no shell.", { hint });
+      }
       const target = await readTarget(run, [word]);
       const { findSSHAccess } = await import("../../lifecycle/ssh.ts");
       const { runSSH } = await import("../ssh.ts");
       const result = await withCloud(run, target, async (options) =>
-        runSSH(run, await findSSHAccess(target, machine, options), command),
+        runSSH(run, await findSSHAccess(target, machine, { ...options, acceptHostKey }), command),
       );
       run.answer(result, { exitCode: result.exitCode });
     });

@@ -1,0 +1,87 @@
+// A machine makes its own SSH host key. Davit learns it over a path that is already authenticated, and pins it in the
+// server's metadata, where the whole team finds it and it ends with the server.
+
+import { SECOND } from "../base/clock.ts";
+import { DavitError, failure } from "../base/problems.ts";
+import { type Pod, podPath, SYSTEM_PODS } from "../kubernetes/pods.ts";
+import { portForward } from "../kubernetes/port-forward.ts";
+import { within } from "../net/deadline.ts";
+import { reasonOf } from "../net/faults.ts";
+import { readHostKey } from "../net/host-key.ts";
+import { Dialer, type Route } from "../net/route.ts";
+import { OpenStackError } from "../openstack/errors.ts";
+import type { Instance } from "../resources/server.ts";
+import { connectCluster } from "./connection.ts";
+import type { Context } from "./context.ts";
+import type { Observed } from "./observe.ts";
+
+const PIN = "davit.v1.hostKey";
+const TIMEOUT = 15 * SECOND;
+/** An RSA key would not fit in metadata. */
+const KEY = /(?:ssh-ed25519|ecdsa-sha2-nistp256) [\w+/=]+/g;
+
+/** With `firstUse`, the way to take the machine's own word for its key, replacing any pin. */
+export async function learnHostKey(
+  context: Context,
+  observed: Observed,
+  server: Instance,
+  firstUse?: { route: Route; address: string },
+): Promise<string> {
+  const pinned = server.metadata[PIN]?.match(KEY)?.[0];
+  if (pinned && !firstUse) return pinned;
+  const key = firstUse
+    ? await askMachine(context, firstUse)
+    : ((await askConsole(context, server)) ?? (await askKubernetes(context, observed, server)));
+  if (!key) {
+    throw failure("host-key-unknown", `Neither the console of ${server.name} nor Kubernetes tells its SSH host key.`, {
+      hint: "If it is still booting, wait. If you trust the way to it, pass --accept-host-key, which pins the key that it shows.",
+    });
+  }
+  // A login that may only read still gets a checked connection.
+  await context.os.nova.servers.setMetadata(server.id, { [PIN]: key }).catch(unlessRefused);
+  return key;
+}
+
+/** cloud-init prints the keys at the first boot. Only the first such block counts, since later lines may quote anything. */
+function hostKeyIn(log: string): string | undefined {
+  const block = /-----BEGIN SSH HOST KEY KEYS-----(.*?)-----END SSH HOST KEY KEYS-----/s.exec(log)?.[1];
+  return block?.match(KEY)?.sort().at(-1);
+}
+
+async function askConsole({ os }: Context, { id }: Instance): Promise<string | undefined> {
+  return hostKeyIn((await os.nova.servers.consoleLog(id).catch(unlessRefused)) ?? "");
+}
+
+/** A port-forward to any pod on the host's network reaches the machine's own sshd. */
+async function askKubernetes(context: Context, observed: Observed, { name }: Instance): Promise<string | undefined> {
+  const { kubernetes } = (await connectCluster(context, observed)) ?? {};
+  if (!kubernetes || !(await kubernetes.probe()).up) return undefined;
+  const pods = await kubernetes.list<Pod & { spec: { hostNetwork?: boolean } }>(SYSTEM_PODS, {
+    fieldSelector: `spec.nodeName=${name}`,
+  });
+  const pod = pods.find(({ spec, status }) => spec.hostNetwork && status?.phase === "Running");
+  if (!pod) return undefined;
+  return within(TIMEOUT, [context.signal], async (signal) =>
+    readHostKey(await portForward(kubernetes, podPath(pod), 22, signal)),
+  ).catch(() => void context.signal?.throwIfAborted());
+}
+
+async function askMachine(
+  { signal, options }: Context,
+  { route, address }: { route: Route; address: string },
+): Promise<string> {
+  const dialer = new Dialer(route, options.http?.allowHost);
+  try {
+    return await within(TIMEOUT, [signal], async (stop) => readHostKey(await dialer.dial(address, 22, stop)));
+  } catch (cause) {
+    if (cause instanceof DavitError) throw cause;
+    const hint = "Check that the machine runs, and that a bastion or network.sshAllowedCIDRs lets you in.";
+    throw failure("host-unreachable", `Cannot reach ${address}:22: ${reasonOf(cause)}.`, { hint, cause });
+  } finally {
+    dialer.close();
+  }
+}
+
+function unlessRefused(thrown: unknown): undefined {
+  if (!(thrown instanceof OpenStackError)) throw thrown;
+}
