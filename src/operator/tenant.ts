@@ -55,8 +55,7 @@ interface Observer {
 
 /**
  * The store of the object's namespace. A record that was made on a laptop, or edited by its tenant, names a folder
- * that its file may read from. Here that would be a folder of the operator's, so it is taken out. All other methods,
- * the optional ones too, are the store's own.
+ * that its file may read from. Here that would be a folder of the operator's, so it is taken out.
  */
 export function tenantStore(api: Kubernetes, namespace: string, observer: Observer): Store {
   const store = secretsStore(api, storeNamespace(namespace));
@@ -64,6 +63,8 @@ export function tenantStore(api: Kubernetes, namespace: string, observer: Observ
     decodeRecord(data, `${id}/${RECORD} in ${store.location}`);
   return {
     ...store,
+    // A spread leaves them out. Only backups are streamed, and those need no change.
+    streams: store.streams,
     async read(id, entry) {
       const data = await store.read(id, entry);
       if (!data || entry !== RECORD) return data;
