@@ -115,6 +115,7 @@ export interface Nova {
   servers: Omit<Collection<Server>, "create"> & {
     create(body: NewServer, schedulerHints?: { group?: string; [hint: string]: unknown }): Promise<{ id: string }>;
     start(id: string): Promise<void>;
+    stop(id: string): Promise<void>;
     reboot(id: string): Promise<void>;
     /** Deletes at once, where the cloud would keep a deleted server for a while. Succeeds too if it is gone. */
     forceDelete(id: string): Promise<void>;
@@ -188,6 +189,7 @@ export function nova(unversioned: Service): Nova {
         return service.json(created, { method: "POST", path: "/servers", json });
       },
       start: async (id) => service.write(action(id, { "os-start": null })),
+      stop: async (id) => service.write(action(id, { "os-stop": null })),
       reboot: async (id) => service.write(action(id, { reboot: { type: "SOFT" } })),
       forceDelete: async (id) => service.write({ ...action(id, { forceDelete: null }), allow: [404] }),
       setMetadata: async (id, metadata) =>

@@ -14,12 +14,12 @@ import type { Backup } from "../store/backup-format.ts";
 import { awaitKubernetes } from "./await-api.ts";
 import { BootWatch } from "./boot-watch.ts";
 import { approveAndRefresh } from "./kubelet-certificates.ts";
-import { removeMachines } from "./remove-machines.ts";
 import { rolloutChanges } from "./rollout.ts";
+import { replaceControlPlane } from "./standby.ts";
 
 export function restoreIntents({ fleet }: Observed, [target]: PoolTarget[], backup: Backup): Intents {
   const leaving = fleet.machines
-    .filter(({ role }) => role === "controlPlane")
+    .filter(({ role, server }) => role === "controlPlane" && server !== "gone")
     .map(({ name }) => ({ name, reason: `the control plane goes back to ${new Date(backup.takenAt).toISOString()}` }));
   if (!target) return { leaving, adding: [] };
   // Past every name that the snapshot may hold a Node for: a machine is numbered at most one past the last.
@@ -45,20 +45,21 @@ export function bootFromSnapshot(backup: Backup): Planner {
   ];
 }
 
-async function rebuild(cluster: LockedCluster, { snapshot }: Backup): Promise<void> {
-  const { adding } = cluster.desired.intents;
+async function rebuild(cluster: LockedCluster, backup: Backup): Promise<void> {
   if (cluster.observed.anchor?.phase !== "initialised") await cluster.lease.mark({ phase: "initialised" });
-  const controlPlane = cluster.state.fleet.machines.filter(({ role }) => role === "controlPlane");
-  await removeMachines(cluster, controlPlane);
-  await cluster.refresh();
-  await cluster.converge({ planned: adding.map((each) => ({ ...each, tokenLabel: each.name })) });
+  await replaceControlPlane(cluster, (resting) => boot(cluster, backup, resting));
+  await approveAndRefresh(cluster);
+  await rebootUnknownWorkers(cluster);
+}
+
+async function boot(cluster: LockedCluster, { snapshot }: Backup, resting: ReadonlySet<string>): Promise<void> {
+  const { adding } = cluster.desired.intents;
+  await cluster.converge({ resting, planned: adding.map((each) => ({ ...each, tokenLabel: each.name })) });
   await cluster.refresh();
   const connection = await cluster.connect();
   const founder = adding[0]?.name ?? "";
   await deliver(cluster, connection, founder, snapshot);
   await awaitKubernetes(cluster, connection, founder);
-  await approveAndRefresh(cluster);
-  await rebootUnknownWorkers(cluster);
 }
 
 /** A worker that is newer than the backup has no Node in it, and a kubelet registers only when it starts. */

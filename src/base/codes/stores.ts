@@ -69,6 +69,51 @@ export const STORES = {
       remedy: "Use one of this cluster's.",
     },
     {
+      codes: ["backup-not-taken"],
+      cause: "The backup that comes before a change failed, or the API was silent.",
+      remedy: "Fix what the message names. `--no-backup` goes on without one.",
+    },
+    {
+      codes: ["backup-overdue"],
+      cause: "The newest backup is older than `backup.every` allows.",
+      remedy: "Run `davit apply` or `davit backup` on a schedule.",
+    },
+    {
+      codes: ["backups-kept"],
+      cause: "A destroyed cluster's backups stay in the store, with their key.",
+      remedy: "`davit restore` brings the cluster back, and `davit backups purge` deletes them.",
+    },
+    {
+      codes: ["backups-in-use"],
+      cause: "The store still has the cluster's record, so its backups cannot be purged.",
+      remedy: "Destroy the cluster first, or lower `backup.keep`.",
+    },
+    {
+      codes: ["original-may-run"],
+      cause: "The cluster of this backup is in another project or region, and is not known to be gone.",
+      remedy: "Destroy it or stop its servers. Then restore with `--original-is-gone`.",
+    },
+    {
+      codes: ["restored-elsewhere"],
+      cause: "The cluster comes back in another project or region than the backup's.",
+      remedy: "Check `--cloud`. The data of its volumes does not come along.",
+    },
+    {
+      codes: ["restore-unfinished"],
+      cause: "A restore was cut off while the old control plane stood by.",
+      remedy: "Restore again, or delete the new server and repair.",
+    },
+    {
+      codes: ["restore-undone"],
+      cause: "The new machine failed, so the old control plane was started again.",
+      remedy: "Fix what the error names, or choose another backup.",
+    },
+    {
+      codes: ["addons-not-restored"],
+      cause: "The restore could not bring Davit's own add-ons and their credential up to date.",
+      remedy: "Run `davit apply` with the cluster's file.",
+    },
+    {
       codes: ["snapshot-refused"],
       cause: "The new machine did not take the snapshot.",
       remedy: "Read `davit logs`, and restore again.",
