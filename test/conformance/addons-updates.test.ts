@@ -198,7 +198,7 @@ stringData:
     id = {{ uuidv4 }}
 {{- if .Values.copy }}
 ---
-{ apiVersion: v1, kind: Secret, metadata: { name: {{ .Release.Name }}-copy }, stringData: { password: {{ $password | quote }} } }
+{ apiVersion: v1, kind: Secret, metadata: { name: {{ .Release.Name }}-copy }, stringData: { password: {{ $password | quote }}, hash: {{ bcrypt $password | quote }} } }
 {{- end }}
 ---${webhook("{{ .Release.Name }}", "{{ $ca.Cert | b64enc }}")}`;
 
@@ -237,7 +237,8 @@ stringData:
       given: expect.any(String),
     });
     expect(compareSync("second", second.given.replace("admin:", ""))).toBe(true);
-    expect((await read("kept-copy")).password).toBe(first.password);
+    const copy = await read("kept-copy");
+    expect([copy.password, compareSync(first.password, copy.hash)]).toEqual([first.password, true]);
 
     await apply(addons({ host: "other.test", password: "chosen" }));
     const third = await read();

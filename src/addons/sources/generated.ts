@@ -1,7 +1,7 @@
 // Charts make up passwords and certificates at each rendering, and under Helm keep them with `lookup`, which finds
 // nothing in `helm template`. So Davit renders twice to learn what is random, and takes those values from the cluster.
 import { createPrivateKey, X509Certificate } from "node:crypto";
-import { compareSync } from "bcryptjs";
+import { compareSync, getRounds, hashSync } from "bcryptjs";
 import type { KubeObject } from "../../kubernetes/api.ts";
 import { isMap } from "../catalog/objects.ts";
 import { isBcrypt, isPEM, type Piece, piecesOf, valuesIn } from "./generated-text.ts";
@@ -83,15 +83,20 @@ export function keepGenerated(pairs: readonly Pair[], generated: Generated, upda
   });
   // An object that is new shares the password that the others have.
   const shared = new Map(matches);
-  const renewed =
-    updatedAt === undefined ? [] : [...hashesToRenew(shared), ...certificatesToRenew([...all], matches, updatedAt)];
-  return rewrite((fresh, kept) => (renewed.includes(fresh) ? fresh : (kept ?? shared.get(fresh) ?? fresh)));
+  if (updatedAt === undefined) return rewrite((fresh, kept) => kept ?? shared.get(fresh) ?? fresh);
+  const renewed = new Map([
+    ...[...all].filter(isBcrypt).map((hash): Match => [hash, hashFor(hash, shared)]),
+    ...certificatesToRenew([...all], matches, updatedAt).map((text): Match => [text, text]),
+  ]);
+  return rewrite((fresh, kept) => renewed.get(fresh) ?? kept ?? shared.get(fresh) ?? fresh);
 }
 
-/** A hash has a random salt. Unless its password is generated too, it is the user's, and may have changed. */
-function hashesToRenew(kept: ReadonlyMap<string, string>): string[] {
-  const passwords = [...kept.keys()].filter((each) => !isBcrypt(each) && !isPEM(each));
-  return [...kept.keys()].filter((hash) => isBcrypt(hash) && !passwords.some((each) => compareSync(each, hash)));
+/** A hash has a random salt, and yet must follow its password: one that is kept, or the user's, which may have changed. */
+function hashFor(fresh: string, kept: ReadonlyMap<string, string>): string {
+  const [, password] = [...kept].find(([each]) => !isBcrypt(each) && !isPEM(each) && compareSync(each, fresh)) ?? [];
+  if (password === undefined) return fresh;
+  const earlier = kept.get(fresh) ?? "";
+  return isBcrypt(earlier) && compareSync(password, earlier) ? earlier : hashSync(password, getRounds(fresh));
 }
 
 /** None, or all with their keys, since a chart seldom stores the key with which its authority could sign another. */
