@@ -158,7 +158,8 @@ test("an administrator's cluster credential makes the controller's and CSI's cal
     () => nova("POST /servers", { server: body }),
     () => neutron(`DELETE /ports/${port.id}`),
     () => glance("GET /images"),
-    () => cluster.keystone.applicationCredentials(os.user.id).list(),
   ];
   for (const call of refused) await expect(call(), String(call)).rejects.toMatchObject({ status: 401 });
+  const another = cluster.keystone.applicationCredentials(os.user.id).create({ name: "wider" });
+  await expect(another).rejects.toMatchObject({ status: 403 });
 });

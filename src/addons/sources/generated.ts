@@ -1,10 +1,10 @@
 // Charts make up passwords and certificates at each rendering, and under Helm keep them with `lookup`, which finds
-// nothing in `helm template`. So Davit renders twice to learn what is random, and takes those values from the cluster.
+// nothing in `helm template`. So Davit renders again to learn what is random, and takes those values from the cluster.
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { compareSync, getRounds, hashSync } from "bcryptjs";
 import type { KubeObject } from "../../kubernetes/api.ts";
 import { isMap } from "../catalog/objects.ts";
-import { isBcrypt, isPEM, type Piece, piecesOf, valuesIn } from "./generated-text.ts";
+import { isBcrypt, isPEM, isUncertain, type Piece, piecesOf, valuesIn } from "./generated-text.ts";
 
 type Scalar = string | number;
 type Path = readonly string[];
@@ -26,21 +26,34 @@ const keyOf = (path: Path, value: Scalar): string => `${path.at(-1)} ${value}`;
 const decode = (value: Scalar, encoding: Encoding): string => Buffer.from(String(value), encoding).toString("latin1");
 const encode = (text: string, encoding: Encoding): string => Buffer.from(text, "latin1").toString(encoding);
 
-export function findGenerated(first: readonly KubeObject[], second: readonly KubeObject[]): Generated {
-  const generated = new Map<string, { pieces: Piece[]; encoding: Encoding }>();
-  for (const [index, object] of first.entries()) {
-    mapScalars(object, second[index], [], (value, other, path) => {
-      if (other === undefined || other === value) return value;
-      const isEncoded = (object.kind === "Secret" && path[0] === "data") || isPEM(decode(value, "base64"));
-      const encoding = isEncoded ? "base64" : "utf8";
-      generated.set(keyOf(path, value), {
-        pieces: piecesOf(decode(value, encoding), decode(other, encoding)),
-        encoding,
+/** Renders a chart as often as it takes to tell what is random in it. */
+export async function renderAndCompare(
+  render: () => Promise<KubeObject[]>,
+): Promise<{ objects: KubeObject[]; generated: Generated }> {
+  const [objects, second] = [await render(), await render()];
+  const generated = findGenerated(objects, [second]);
+  if (![...generated.values()].some(({ pieces }) => isUncertain(pieces))) return { objects, generated };
+  return { objects, generated: findGenerated(objects, [second, await render(), await render()]) };
+}
+
+function findGenerated(first: readonly KubeObject[], others: readonly KubeObject[][]): Generated {
+  const found = new Map<string, { first: string; others: string[]; encoding: Encoding }>();
+  for (const rendering of others) {
+    for (const [index, object] of first.entries()) {
+      mapScalars(object, rendering[index], [], (value, other, path) => {
+        if (other === undefined || other === value) return value;
+        const isEncoded = (object.kind === "Secret" && path[0] === "data") || isPEM(decode(value, "base64"));
+        const encoding = isEncoded ? "base64" : "utf8";
+        const key = keyOf(path, value);
+        const seen = new Set(found.get(key)?.others).add(decode(other, encoding));
+        found.set(key, { first: decode(value, encoding), others: [...seen], encoding });
+        return value;
       });
-      return value;
-    });
+    }
   }
-  return generated;
+  return new Map(
+    [...found].map(([key, each]) => [key, { pieces: piecesOf(each.first, each.others), encoding: each.encoding }]),
+  );
 }
 
 export function hasGenerated(object: KubeObject, generated: Generated): boolean {

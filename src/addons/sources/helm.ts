@@ -13,7 +13,7 @@ import { MAX_BYTES, shown } from "../../net/download.ts";
 import { digest, sha256 } from "../catalog/digest.ts";
 import { parseManifests, withoutLateHooks } from "../catalog/manifests.ts";
 import { type DownloadContext, downloadBy } from "./artifacts.ts";
-import { findGenerated, type Generated } from "./generated.ts";
+import { type Generated, renderAndCompare } from "./generated.ts";
 
 interface Release {
   name: string;
@@ -32,7 +32,7 @@ export interface Rendered {
   generated?: Generated;
 }
 
-/** Runs `helm template`, which needs neither a cluster nor the network. A second run shows what is random. */
+/** Runs `helm template`, which needs neither a cluster nor the network. */
 export async function renderChart(release: Release, around: Surroundings): Promise<Rendered> {
   const { name, namespace, chart, values, kubernetesVersion } = release;
   const content = typeof chart === "string" ? await hashChart(chart) : sha256(chart);
@@ -52,8 +52,7 @@ export async function renderChart(release: Release, around: Surroundings): Promi
     ].flat();
     const render = async (): Promise<KubeObject[]> =>
       withoutLateHooks(parseManifests(await runHelm(args, name, home, around), `the chart ${name}`));
-    const [objects, again] = [await render(), await render()];
-    return { objects, inputs: { ...release, chart: content }, generated: findGenerated(objects, again) };
+    return { ...(await renderAndCompare(render)), inputs: { ...release, chart: content } };
   } finally {
     await rm(home, { recursive: true, force: true });
   }
