@@ -43,13 +43,14 @@ describe("the credential that Davit makes", () => {
     expect(minted().map(rolesOf)).toEqual([["member"]]);
   });
 
-  test("goes without access rules where a service would refuse it for them", async () => {
+  test("goes without access rules where a service would refuse it for them, or the file says so", async () => {
     const { apply, plan, minted } = await open({ withoutServiceType: ["network"] });
     expect(await apply({})).toContainEqual(
       expect.objectContaining({ code: "cluster-credential-unrestricted", message: expect.stringContaining("Neutron") }),
     );
     expect(minted().map(({ access_rules }) => access_rules)).toEqual([undefined]);
     expect(await plan({})).toEqual([]);
+    expect(warnings(await apply(given({ accessRules: false }), rotate))).toEqual([]);
   });
 
   test("replaces one with the role admin that the file does not ask for", async () => {

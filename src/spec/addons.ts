@@ -51,8 +51,17 @@ const manifest = z.strictObject({
 const credential = z.strictObject({
   cloud: text.optional().describe("An entry of clouds.yaml with a service credential, to use instead of a new one."),
   secret: text.optional().describe("Under the operator: a Secret whose clouds.yaml has that service credential."),
-  useLogin: z.boolean().default(false).describe("Give the cluster the credentials that Davit logs in with."),
-  roles: list(text).describe("The roles of the credential that Davit makes. Default: all of its owner's."),
+  useLogin: z
+    .boolean()
+    .default(false)
+    .describe("Give the cluster the credentials that Davit logs in with, even a password."),
+  roles: list(text).describe(
+    "The roles of the credential that Davit makes. Default: the fewest that will do, never admin.",
+  ),
+  accessRules: z
+    .boolean()
+    .optional()
+    .describe("Whether it may make only the calls of the controller and CSI. Default: true."),
   generation: z.int().min(1).default(1).describe("Raise it to rotate the credential that Davit makes."),
 });
 

@@ -55,7 +55,7 @@ interface Limits {
 export async function mintCredential(name: string, context: AddonContext): Promise<Problem[]> {
   const { os, record, spec, saveRecord } = context;
   const { least, most } = rolesToGive(spec, os);
-  const limits = { roles: least, accessRules: true };
+  const limits = { roles: least, accessRules: spec.addons.cloudConfig.credential.accessRules ?? true };
   const problems: Problem[] = [];
   for (;;) {
     const { id, secret, access_rules } = await createCredential(name, limits, context);
