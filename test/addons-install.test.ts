@@ -1,9 +1,11 @@
+import { X509Certificate } from "node:crypto";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { addonHealth } from "../src/addons/health.ts";
 import { planAddonRemoval, removeAddons } from "../src/addons/remove.ts";
 import { DAY } from "../src/base/clock.ts";
+import * as certificates from "../src/bootstrap/certificates.ts";
 import { findCloudController } from "../src/lifecycle/exports.ts";
 import { openAddons as open } from "./support/addon-cluster.ts";
 import { configMap, logIn } from "./support/addons.ts";
@@ -235,9 +237,14 @@ describe("a hosted controller", () => {
     return { ...opened, given, deployments };
   }
 
-  test("is installed once, rolls when its certificate is renewed, and goes with a destroy that has no record", async () => {
+  test("is installed once, trades a year's certificate for one that lasts, and goes with a destroy that has no record", async () => {
     const { apply, plan, writesOf, objects, names, given, deployments, clock, os, record } = await openHosted();
+    const issue = certificates.issueClientCertificate;
+    const asEarlier = vi
+      .spyOn(certificates, "issueClientCertificate")
+      .mockImplementation((ca, subject, at) => issue(ca, { ...subject, ttl: Math.min(subject.ttl, 365 * DAY) }, at));
     await apply(hosted(), given);
+    asEarlier.mockRestore();
     const namespaces = objects("Secret").filter(({ metadata }) => metadata.name === "cloud-config");
     expect(namespaces.map(({ metadata }) => metadata.namespace)).toEqual(["davit-demo-0f1e2d3c4b5a6978"]);
     expect(await writesOf(() => apply(hosted(), given))).toEqual([]);
@@ -246,6 +253,9 @@ describe("a hosted controller", () => {
     expect(await plan(hosted(), given)).toEqual([`update ${NAME}`]);
     await apply(hosted(), given);
     expect(deployments()).toMatchObject([{ metadata: { generation: 2 } }]);
+    const kubeconfig = atob(objects("Secret").find(({ data }) => data?.kubeconfig).data.kubeconfig);
+    const certificate = new X509Certificate(atob(/client-certificate-data: (\S+)/.exec(kubeconfig)[1]));
+    expect(certificate.validTo).toBe(new X509Certificate(record.keys.ca.public).validTo);
 
     const lost = { os, name: record.name, id: record.id, options: { ...given.options, clock }, env: {} };
     expect(await removeAddons(lost)).toEqual([]);

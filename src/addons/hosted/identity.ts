@@ -10,7 +10,9 @@ import { CONTROLLER } from "../catalog/cloud-controller.ts";
 import { HOSTED_USER, KUBECONFIG_SECRET } from "../catalog/hosted.ts";
 import type { ClusterView } from "../context.ts";
 
-const LIFETIME = 365 * DAY;
+/** As long as the authority, since nothing renews it while Davit does not run. Its role binding is what can be revoked. */
+const LIFETIME = Infinity;
+/** For the certificates of 0.1.0, which last a year. */
 const RENEW_WITHIN = 120 * DAY;
 
 /** The hosted controller's kubeconfig. It keeps the certificate of the Secret among `present` while that is good. */
@@ -37,10 +39,11 @@ function reusable(present: readonly KubeObject[], { record, clock }: ClusterView
     fromBase64(new RegExp(`client-${name}-data: (\\S+)`).exec(fromBase64(data?.kubeconfig))?.[1]);
   try {
     const certificate = new X509Certificate(field("certificate"));
+    const authority = new X509Certificate(record.keys.ca.public);
     const good =
-      certificate.verify(new X509Certificate(record.keys.ca.public).publicKey) &&
+      certificate.verify(authority.publicKey) &&
       certificate.checkPrivateKey(createPrivateKey(field("key"))) &&
-      Date.parse(certificate.validTo) - clock.now() > RENEW_WITHIN;
+      Date.parse(certificate.validTo) >= Math.min(clock.now() + RENEW_WITHIN, Date.parse(authority.validTo));
     return good ? { public: field("certificate"), private: new Secret(field("key")) } : undefined;
   } catch {
     return undefined;
