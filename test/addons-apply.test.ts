@@ -50,6 +50,18 @@ test("a cluster gets its add-ons and a credential, which status names, rotation 
   expect(sandbox.inventory()).toEqual(before);
 });
 
+test("status reports the credential that a colleague's rotation left, until it no longer logs in", async () => {
+  const { sandbox, options, minted } = await open();
+  const cloud = cloudConfigFromText({ cloudsYaml: sandbox.cloudsYaml, cloud: "sandbox-colleague" });
+  const reported = async () => (await status("demo", { ...options, cloud })).problems.map(({ code }) => code);
+  await apply(sourceOf(), options);
+  await apply(sourceOf(), { ...options, cloud, rotateCredential: true });
+  expect(await reported()).toContain("cluster-credential-left");
+
+  minted()[0].secret = "revoked";
+  expect(await reported()).not.toContain("cluster-credential-left");
+});
+
 test("a manifest that cannot be read stops the apply before its first write", async () => {
   const { sandbox, options, directory } = await open();
   await expect(apply(sourceOf({ manifests: ["absent.yaml"] }, { directory }), options)).rejects.toMatchObject({

@@ -2,7 +2,7 @@ import { X509Certificate } from "node:crypto";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
-import { addonHealth } from "../src/addons/health.ts";
+import { checkAddonHealth } from "../src/addons/health.ts";
 import { planAddonRemoval, removeAddons } from "../src/addons/remove.ts";
 import { DAY } from "../src/base/clock.ts";
 import * as certificates from "../src/bootstrap/certificates.ts";
@@ -21,7 +21,7 @@ test("the add-ons go in, the nodes become ready, and a second apply writes nothi
   await apply(ALL);
 
   expect(sandbox.kubernetes.cluster("demo").nodes).toMatchObject([{ ready: true }, { ready: true, taints: [] }]);
-  expect(await addonHealth(kubernetes)).toEqual(names.map((name) => ({ name, healthy: true, detail: "healthy" })));
+  expect(await checkAddonHealth(kubernetes)).toEqual(names.map((name) => ({ name, healthy: true, detail: "healthy" })));
   expect(await plan(ALL)).toEqual([]);
   expect(await writesOf(() => apply(ALL))).toEqual([]);
 });
@@ -32,7 +32,7 @@ test("an object that was deleted by hand is put back, and nothing else is applie
   await apply({});
   await kubernetes.remove(path);
 
-  expect(await addonHealth(kubernetes)).toContainEqual({
+  expect(await checkAddonHealth(kubernetes)).toContainEqual({
     name: "calico",
     healthy: false,
     detail: expect.stringContaining("missing"),

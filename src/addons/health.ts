@@ -4,7 +4,7 @@ import { checkHealth } from "./install/health.ts";
 import { readInventory } from "./install/inventory.ts";
 
 /** How each installed add-on is doing now. */
-export async function addonHealth(kubernetes: Kubernetes): Promise<Status["addons"]> {
+export async function checkAddonHealth(kubernetes: Kubernetes): Promise<Status["addons"]> {
   const { addons } = await readInventory(kubernetes);
   return (await checkHealth(kubernetes, addons)).map(({ name, faults }, index) => {
     const texts = [

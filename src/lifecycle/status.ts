@@ -1,4 +1,5 @@
-import { addonHealth } from "../addons/health.ts";
+import { checkLeftCredentials } from "../addons/credentials/retire.ts";
+import { checkAddonHealth } from "../addons/health.ts";
 import { error, type Problem, warning } from "../base/problems.ts";
 import { listed } from "../base/suggest.ts";
 import { unreachable } from "../cluster/api-state.ts";
@@ -34,7 +35,7 @@ export function status(target: Target, options: Options = {}): Promise<Status> {
 
     const [network, addons, faults] = await Promise.all([
       readNetwork(context, observed.cloud, record),
-      api.state === "up" ? addonHealth(api.connection.kubernetes) : [],
+      api.state === "up" ? checkAddonHealth(api.connection.kubernetes) : [],
       diagnoseMachines(context, observed),
     ]);
     const troubles = [
@@ -46,6 +47,7 @@ export function status(target: Target, options: Options = {}): Promise<Status> {
       ...troubles.map((each) => ({ ...each, severity: "warning" as const })),
       ...(record && isStale(record, anchor) ? [{ ...staleStore(context), severity: "warning" as const }] : []),
       ...expiringCertificates(observed.machines, context.clock.now()),
+      ...(await checkLeftCredentials(record, context)),
     ];
     return {
       name: anchor.name,
