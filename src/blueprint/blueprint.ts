@@ -26,12 +26,17 @@ export interface Machines {
   groups: ServerGroup[];
   /** Those of the bastion that exists. */
   bastionVolumes: Volume[];
+  /** Planned machines that the balancer is to spare. */
+  resting?: ReadonlySet<string>;
+  /** The control plane stays open to Services, as if there were no workers. */
+  keepNodePorts?: boolean;
 }
 
 /** Every resource that the cluster should have with these machines, each after those that it needs. */
 export function blueprint(resolved: Resolved, machines: Machines): CloudWanted[] {
   const network = networkPart(resolved);
-  const security = securityPart(resolved);
+  const alone = { ...resolved, spec: { ...resolved.spec, workers: [] } };
+  const security = securityPart(machines.keepNodePorts ? alone : resolved);
   const endpoint = endpointPart({ resolved, network, security });
   const ground = { resolved, network, security, endpoint };
   const groups = serverGroupsPart(groupUses(resolved, resolved.pools), machines.groups);
@@ -41,7 +46,7 @@ export function blueprint(resolved: Resolved, machines: Machines): CloudWanted[]
     ...standingPart(ground, machine),
     serves: machine.role === "controlPlane" && machine.serving,
   }));
-  const parts = [...standing, ...plannedParts(ground, machines.planned, groups)];
+  const parts = [...standing, ...plannedParts(ground, machines, groups)];
   const members = parts.flatMap(({ serves, server, firstPort }) =>
     serves && firstPort ? [{ name: server.name, port: firstPort }] : [],
   );
@@ -64,7 +69,7 @@ export function blueprint(resolved: Resolved, machines: Machines): CloudWanted[]
  */
 function plannedParts(
   ground: MachineGround,
-  planned: PlannedMachine[],
+  { planned, resting }: Machines,
   groups: Map<string, CloudInput<ServerGroup>>,
 ): (MachinePart & { serves: boolean })[] {
   const after: CloudWanted[] = [];
@@ -73,7 +78,7 @@ function plannedParts(
     if (!pool) return [];
     const part = plannedPart(ground, machine, pool, { group: groups.get(pool.name), after });
     if (machine.task === "init") after.push(part.server);
-    return [{ ...part, serves: pool.role === "controlPlane" }];
+    return [{ ...part, serves: pool.role === "controlPlane" && !resting?.has(machine.name) }];
   });
 }
 

@@ -45,7 +45,10 @@ export function withCommonFlags(program: Command) {
 
 export const YES = ["-y, --yes", "go ahead without asking"] as const;
 export const HTML = ["--html <file>", "also write a self-contained page with a picture", filled] as const;
-export const FORCE_DRAIN = ["--force-drain", "delete pods that a disruption budget still holds at the end"] as const;
+export const FORCE_DRAIN = [
+  "--force-drain",
+  "lose bare pods and local volumes, and override disruption budgets at the end",
+] as const;
 export const CATCH_UP = [
   "--catch-up",
   "go on from an older copy of the store, taking this file as the current one",

@@ -1,5 +1,5 @@
 import type { Volume } from "../openstack/cinder.ts";
-import type { Network, Port, Router, Subnet, Trunk } from "../openstack/neutron.ts";
+import type { Network, Port, Router, SecurityGroup, Subnet, Trunk } from "../openstack/neutron.ts";
 import type { ServerGroup } from "../openstack/nova.ts";
 import { balancerPort } from "../resources/balancer-port.ts";
 import { borrowedFloatingIP, borrowedPort } from "../resources/borrowed.ts";
@@ -10,6 +10,7 @@ import { network } from "../resources/network.ts";
 import { port } from "../resources/port.ts";
 import { router } from "../resources/router.ts";
 import type { Cloud } from "../resources/scope.ts";
+import { securityGroup } from "../resources/security-group.ts";
 import { type Instance, server } from "../resources/server.ts";
 import { namedServerGroup, serverGroup } from "../resources/server-group.ts";
 import { subnet } from "../resources/subnet.ts";
@@ -21,6 +22,7 @@ export interface CloudResources {
   network?: Network;
   subnets: Subnet[];
   router?: Router;
+  controlPlaneGroup?: SecurityGroup;
   endpointPort?: Port;
   floatingIP?: Address;
   bastionIP?: Address;
@@ -49,6 +51,7 @@ export async function listResources(cache: Cloud): Promise<CloudResources> {
     trunks,
     groups,
     ownGroups,
+    securityGroups,
   ] = await Promise.all([
     cache.current(network),
     cache.current(subnet),
@@ -63,12 +66,14 @@ export async function listResources(cache: Cloud): Promise<CloudResources> {
     cache.current(trunk),
     cache.current(namedServerGroup),
     cache.current(serverGroup),
+    cache.current(securityGroup),
   ]);
   const inRole = (role: string) => (each: { description: string }) => roleOf(each) === role;
   return {
     network: networks[0],
     subnets: subnets.toSorted((a, b) => a.ip_version - b.ip_version),
     router: routers[0],
+    controlPlaneGroup: securityGroups.find(inRole("controlPlane")),
     endpointPort: lentPorts[0] ?? ports.find(inRole("endpoint")) ?? (await cache.current(balancerPort))[0],
     floatingIP: addresses.find(inRole("endpoint")) ?? lentAddresses[0],
     bastionIP: addresses.find(inRole("bastion")),

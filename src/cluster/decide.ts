@@ -2,6 +2,7 @@
 
 import { error, type Problem, warning } from "../base/problems.ts";
 import { listed } from "../base/suggest.ts";
+import { splitName, stemOf } from "../blueprint/names.ts";
 import { conditionOf, type Fleet, type Machine, type PoolTarget } from "../rollout/fleet.ts";
 import { checkControlPlaneRoll, checkEtcdStep, checkOlderPools, checkSkew } from "../rollout/guards.ts";
 import { type Intents, initNeverRan, intentsFor, type Wishes } from "../rollout/intents.ts";
@@ -30,7 +31,7 @@ export function decideRollout(observed: Observed, wishes: Wishes, until: "server
   const intents = intentsFor(fleet, wishes);
   if (initialised && !fleet.online) {
     const changesMachines = until === "servers" && intents.leaving.length + intents.adding.length > 0;
-    return { intents: NO_INTENTS, problems: changesMachines ? [needsKubernetes(observed)] : [] };
+    return { intents: NO_INTENTS, problems: changesMachines ? [needsKubernetes(observed)] : checkLoneMember(observed) };
   }
   // The cluster may have come up and been put to use, and then its workers need draining.
   const leaving = fleet.machines.filter(({ name }) => intents.leaving.some((each) => each.name === name));
@@ -76,6 +77,17 @@ export function controlPlaneLost(name: string, { machines }: Fleet): Problem | u
   return error("control-plane-lost", `Every control-plane server of ${name} is gone, and its data with them.`, {
     hint: "Bring it back from a backup with `davit restore`, or destroy the cluster and apply again.",
   });
+}
+
+/** A silent API, one control-plane server, and the port of a second: etcd may be waiting for a vote that is gone. */
+function checkLoneMember({ api, cloud, fleet, record }: Observed): Problem[] {
+  const [only, other] = fleet.machines.filter(({ role }) => role === "controlPlane");
+  if (!("reason" in api) || !only || other) return [];
+  const stem = stemOf(record.name, only.pool);
+  const lost = cloud.ports.find(({ name }) => name !== only.name && splitName(name)?.stem === stem);
+  if (!lost) return [];
+  const message = `The server of ${lost.name} is gone. If it had a vote in etcd, ${only.name} has no quorum alone.`;
+  return [warning("quorum-at-stake", message, { hint: "If the API stays silent, run `davit restore`." })];
 }
 
 function needsKubernetes({ record }: Observed): Problem {

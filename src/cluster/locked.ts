@@ -11,7 +11,7 @@ import { KINDS } from "../resources/kinds.ts";
 import { machineOf } from "../resources/marker.ts";
 import type { Cloud, Scope } from "../resources/scope.ts";
 import { server } from "../resources/server.ts";
-import type { NewMachine } from "../rollout/fleet.ts";
+import { conditionOf, type NewMachine } from "../rollout/fleet.ts";
 import { listResources } from "./cloud-resources.ts";
 import { type ClusterConnection, connectCluster } from "./connection.ts";
 import type { Context } from "./context.ts";
@@ -19,7 +19,8 @@ import { type Desired, machinesOf, type Selection } from "./desired.ts";
 import { saveRecord } from "./generation.ts";
 import { isRetryable, type Lease } from "./lease.ts";
 import { type MachineState, observeMachines } from "./machine-state.ts";
-import { type Observed, withAddresses } from "./observe.ts";
+import { isInitialised, type Observed, withAddresses } from "./observe.ts";
+import { needsNodePorts, outsideBalancer } from "./traffic.ts";
 
 const SILENCE = 5 * MINUTE;
 
@@ -62,6 +63,8 @@ export class LockedCluster {
   /** The planned machines that are not yet made. */
   toAdd: NewMachine[];
   notReadyCutoff: number;
+  /** Control-plane machines that join a running cluster. The balancer gets each once it has been healthy. */
+  readonly #unproven: Set<string>;
 
   constructor(context: Context, lease: Lease, desired: Desired, observed: Observed) {
     const { api, cache, fleet } = observed;
@@ -76,6 +79,8 @@ export class LockedCluster {
     this.connection = api.state === "up" ? api.connection : undefined;
     this.toAdd = desired.intents.adding;
     this.notReadyCutoff = fleet.notReadyCutoff;
+    const joining = this.toAdd.filter(({ role }) => role === "controlPlane").map(({ name }) => name);
+    this.#unproven = new Set(fleet.online && observed.cloud.balancer ? [...outsideBalancer(observed), ...joining] : []);
   }
 
   /** For the tasks that follow `awaitAPI`. */
@@ -123,12 +128,27 @@ export class LockedCluster {
     const later = this.toAdd.filter(({ name }) => !made.has(name));
     // The plan counts on the ports and volumes that an interrupted run made for machines whose turn is yet to come.
     const spared = (key: string): boolean => later.some(({ name }) => name === machineOf(key));
-    await converge(this.engine, blueprint(resolved, machinesOf(this.state, record.name, selection)), spared);
+    for (const name of this.#proven()) this.#unproven.delete(name);
+    const resting = new Set([...this.#unproven, ...(selection.resting ?? [])]);
+    const keepNodePorts = isInitialised(this.observed) && needsNodePorts(this.state);
+    const machines = { ...machinesOf(this.state, record.name, { ...selection, resting }), resting, keepNodePorts };
+    await converge(this.engine, blueprint(resolved, machines), spared);
     this.toAdd = later;
     const { pinned } = withAddresses(record, await listResources(this.observed.cache));
     if (pinned.endpointIP === record.pinned.endpointIP && pinned.floatingIP === record.pinned.floatingIP) return;
     record.pinned = pinned;
     await this.saveRecord();
+  }
+
+  /** Gives the balancer the control-plane machines that have become healthy. */
+  async admitToBalancer(): Promise<void> {
+    if (this.#proven().length > 0) await this.converge();
+  }
+
+  #proven(): string[] {
+    const { fleet } = this.state;
+    const healthy = fleet.machines.filter((each) => conditionOf(each, fleet) === "healthy");
+    return healthy.map(({ name }) => name).filter((name) => this.#unproven.has(name));
   }
 
   saveRecord(): Promise<void> {

@@ -66,7 +66,7 @@ export function joinMachines(
     const facts = {
       ...factsOf(server, wanted),
       node: node && nodeFacts(node, server, componentsReady, expected),
-      member,
+      member: member && memberFacts(member, server),
     };
     return [{ machine: { name, pool, role, number, ...facts }, standing, addresses, node, member }];
   });
@@ -84,6 +84,12 @@ export function firstAddresses(
   const first =
     ports.find((each) => roleOf(each) === "machine") ?? (endpointPort?.device_id === server.id && endpointPort);
   return first ? addressesOf(first) : [];
+}
+
+/** Its peers take some seconds to notice that a server has stopped. */
+function memberFacts(member: EtcdMember, server: Instance | undefined): Machine["member"] {
+  const mayRun = server !== undefined && !server.deleting && !["SHUTOFF", "ERROR"].includes(server.status);
+  return { ...member, connected: member.connected && mayRun };
 }
 
 function nodeFacts(

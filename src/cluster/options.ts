@@ -47,12 +47,14 @@ export interface PlanOptions extends Options {
   until?: Stage;
   /** Give the cluster a new application credential. */
   rotateCredential?: boolean;
+  /** As for `repair`. Without it, a plan that loses bare pods or local volumes has errors. */
+  forceDrain?: boolean;
   /** Go on from an older copy of the store, and take the file at hand as the current one. */
   catchUp?: boolean;
 }
 
 export interface RepairOptions extends WriteOptions {
-  /** Delete the pods that a disruption budget still holds when the drain's time is up. */
+  /** Lose bare pods and local volumes, and delete the pods that a disruption budget still holds when time is up. */
   forceDrain?: boolean;
 }
 

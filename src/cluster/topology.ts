@@ -4,6 +4,7 @@ import { bastionName, prefixOf } from "../blueprint/names.ts";
 import type { Resolved, ResolvedNetwork } from "../blueprint/resolved.ts";
 import { groupUses } from "../blueprint/server-groups.ts";
 import type { NewMachine } from "../rollout/fleet.ts";
+import { isAlive } from "../rollout/fleet.ts";
 import { poolsOf } from "../spec/pools.ts";
 import type { ClusterRecord } from "../store/record.ts";
 import { certificatesExpire } from "./certificates.ts";
@@ -118,9 +119,9 @@ function machineStatus(seen: ObservedMachine, online: boolean): Omit<MachineStat
   };
 }
 
-function etcdStatus({ member }: ObservedMachine): MachineStatus["etcd"] {
+function etcdStatus({ member, machine }: ObservedMachine): MachineStatus["etcd"] {
   if (!member) return "absent";
   if (member.learner) return "learner";
-  if (!member.healthy) return "unhealthy";
+  if (!isAlive(machine.member)) return "unhealthy";
   return member.leader ? "leader" : "member";
 }

@@ -23,7 +23,7 @@ export interface Metadata {
   deletionTimestamp?: string;
   labels?: Record<string, string>;
   annotations?: Record<string, string>;
-  ownerReferences?: { kind: string }[];
+  ownerReferences?: { kind: string; uid?: string; controller?: boolean }[];
 }
 
 export interface Condition {

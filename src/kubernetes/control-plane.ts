@@ -19,6 +19,11 @@ export async function readyControlPlanes(k: Kubernetes): Promise<Set<string>> {
 
 const RBAC = "rbac.authorization.k8s.io";
 const CONFIG_MAPS = "/api/v1/namespaces/kube-system/configmaps";
+const KUBEADM_CONFIG = `${CONFIG_MAPS}/kubeadm-config`;
+
+interface ConfigMap {
+  data?: Record<string, string>;
+}
 
 /** Newer kubeadm counts on these, but only its init and upgrade make them, and a cluster that rolls runs neither. */
 const BINDINGS = [
@@ -35,14 +40,26 @@ const BINDINGS = [
 export async function syncKubeadmConfig(k: Kubernetes, clusterConfiguration: object): Promise<void> {
   for (const binding of BINDINGS) await ensureBinding(k, binding);
 
-  const live = await k.get<{ data?: Record<string, string> }>(`${CONFIG_MAPS}/kubeadm-config`);
-  // kubeadm reads YAML 1.1, in which a bare `on` is a boolean.
-  const data = { ClusterConfiguration: stringify(clusterConfiguration, { version: "1.1", compat: "core" }) };
+  const live = await k.get<ConfigMap>(KUBEADM_CONFIG);
+  const data = { ClusterConfiguration: textOf(clusterConfiguration) };
   if (!live) {
     await k.create(CONFIG_MAPS, { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "kubeadm-config" }, data });
-  } else if (!isDeepStrictEqual(settingsIn(live.data?.ClusterConfiguration), settingsIn(data.ClusterConfiguration))) {
-    await k.patch(`${CONFIG_MAPS}/kubeadm-config`, { data });
+  } else if (!holds(live, clusterConfiguration)) {
+    await k.patch(KUBEADM_CONFIG, { data });
   }
+}
+
+export async function checkKubeadmConfig(k: Kubernetes, clusterConfiguration: object): Promise<boolean> {
+  return holds(await k.get<ConfigMap>(KUBEADM_CONFIG), clusterConfiguration);
+}
+
+function holds(live: ConfigMap | undefined, clusterConfiguration: object): boolean {
+  return isDeepStrictEqual(settingsIn(live?.data?.ClusterConfiguration), settingsIn(textOf(clusterConfiguration)));
+}
+
+/** kubeadm reads YAML 1.1, in which a bare `on` is a boolean. */
+function textOf(clusterConfiguration: object): string {
+  return stringify(clusterConfiguration, { version: "1.1", compat: "core" });
 }
 
 async function ensureBinding(k: Kubernetes, { name, role, kind, subject }: (typeof BINDINGS)[number]): Promise<void> {

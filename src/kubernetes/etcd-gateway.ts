@@ -15,6 +15,8 @@ import { portForward } from "./port-forward.ts";
 export interface Gateway {
   call<T>(method: string, body?: object): Promise<T>;
   stream(method: string): Promise<AsyncIterable<Uint8Array>>;
+  /** In Prometheus's text format. */
+  metrics(): Promise<AsyncIterable<Uint8Array>>;
 }
 
 const CLIENT_PORT = 2379;
@@ -49,9 +51,10 @@ export class GatewayConnection {
       // A request that waits for its connection does not heed its own signal.
       signal.addEventListener("abort", () => this.close(signal.reason));
       const post = (method: string, body: object = {}): Promise<Dispatcher.ResponseData["body"]> =>
-        this.#post(method, body);
+        this.#send({ method: "POST", path: `/v3/${method}`, body: JSON.stringify(body) });
       return work({
         stream: post,
+        metrics: () => this.#send({ method: "GET", path: "/metrics" }),
         call: async <R>(method: string, body?: object) => JSON.parse(await textOf(await post(method, body))) as R,
       });
     }).catch((thrown) => {
@@ -69,8 +72,8 @@ export class GatewayConnection {
     void this.#client.destroy(reason);
   }
 
-  async #post(method: string, body: object): Promise<Dispatcher.ResponseData["body"]> {
-    const reply = await this.#client.request({ method: "POST", path: `/v3/${method}`, body: JSON.stringify(body) });
+  async #send(request: Dispatcher.RequestOptions): Promise<Dispatcher.ResponseData["body"]> {
+    const reply = await this.#client.request(request);
     if (reply.statusCode === 200) return reply.body;
     const said = parseJSON<{ message?: string }>(await textOf(reply.body));
     throw new Error(said?.message ?? `etcd answered ${reply.statusCode}`);

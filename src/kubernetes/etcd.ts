@@ -9,6 +9,7 @@ import { backoff, PATIENCE } from "./client.ts";
 import type { Kubernetes } from "./connect.ts";
 import { KubernetesError } from "./errors.ts";
 import { type Gateway, GatewayConnection } from "./etcd-gateway.ts";
+import { listActivePeers } from "./etcd-peers.ts";
 import { readSnapshot, type Snapshot } from "./snapshot.ts";
 import { contextOf } from "./transport.ts";
 
@@ -20,6 +21,8 @@ export interface EtcdMember {
   learner: boolean;
   /** It was asked and answered, follows a leader and has raised no alarm. */
   healthy: boolean;
+  /** It did not answer, and every healthy member is connected to it. Without a Node, a member cannot be asked. */
+  connected: boolean;
   leader: boolean;
   peerURLs: string[];
 }
@@ -40,6 +43,7 @@ interface Listed {
 }
 
 interface View {
+  node: string;
   status: Status;
   members: Listed[] | undefined;
 }
@@ -73,10 +77,15 @@ export class Etcd {
       const problems = answers.map((answer) => (answer.status === "rejected" ? answer.reason : "it lists no members"));
       throw noAnswer(nodesToAsk, problems);
     }
+    const viewOf = (id: string): View | undefined => views.find((view) => view.status.header.member_id === id);
+    const witnesses = best.members.some(({ ID, isLearner }) => !isLearner && !viewOf(ID))
+      ? views.filter(isHealthy)
+      : [];
+    const peers = await Promise.all(witnesses.map(({ node }) => this.#activePeers(node)));
     return best.members.map(({ ID: id, name = "", isLearner: learner = false, peerURLs = [] }) => {
-      const status = views.find((view) => view.status.header.member_id === id)?.status;
-      const healthy = status !== undefined && Number(status.leader) > 0 && !status.errors?.length;
-      return { id, name, learner, healthy, leader: id === best.status.leader, peerURLs };
+      const view = viewOf(id);
+      const connected = !view && peers.length > 0 && peers.every((ids) => ids.has(id));
+      return { id, name, learner, healthy: isHealthy(view), connected, leader: id === best.status.leader, peerURLs };
     });
   }
 
@@ -118,6 +127,7 @@ export class Etcd {
     const ask = (): Promise<View> => {
       if (this.#watching.get(node)?.closed !== false) this.#watching.set(node, this.#connect(node));
       return (this.#watching.get(node) as GatewayConnection).use(TIMEOUTS.read, async ({ call }) => ({
+        node,
         status: await call<Status>("maintenance/status"),
         // A learner answers only about itself.
         members: (await call<{ members?: Listed[] }>("cluster/member/list").catch(() => undefined))?.members,
@@ -126,6 +136,16 @@ export class Etcd {
     // An old connection, or one that the balancer led to a dead API server, says nothing about this member.
     const reused = this.#watching.get(node)?.closed === false;
     return ask().catch((thrown: unknown) => (reused || isAPIDown(thrown) ? ask() : Promise.reject(thrown)));
+  }
+
+  /** On the connection that has just given the node's view. No answer vouches for nobody. */
+  async #activePeers(node: string): Promise<Set<string>> {
+    return (
+      (await this.#watching
+        .get(node)
+        ?.use(TIMEOUTS.read, listActivePeers)
+        .catch(() => undefined)) ?? new Set()
+    );
   }
 
   /** etcd refuses changes for some seconds after any member connects, so most refusals are waited out. */
@@ -154,6 +174,10 @@ export class Etcd {
   #connect(node: string): GatewayConnection {
     return new GatewayConnection(this.#k, node, this.#secureContext);
   }
+}
+
+function isHealthy(view: View | undefined): boolean {
+  return view !== undefined && Number(view.status.leader) > 0 && !view.status.errors?.length;
 }
 
 /** A member that was cut off remembers an older cluster. */

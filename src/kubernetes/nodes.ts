@@ -40,6 +40,8 @@ export interface WantedNode {
   /** Null for one that the node must not have, whoever set it. */
   labels?: Values;
   taints?: readonly Taint[];
+  /** Those that the node must not have, whoever set them. */
+  withoutTaints?: readonly Taint[];
 }
 
 export interface NodeDrift {
@@ -74,7 +76,7 @@ export async function markLeaving(k: Kubernetes, { metadata, spec }: NodeObject)
 
 /** What `syncNode` would change. */
 export function nodeDrift(node: Node, wanted: WantedNode): NodeDrift[] {
-  const had = managedOn(node);
+  const had = managedOn(node, wanted);
   const taintsByID = (taints: readonly Taint[] = []): Record<string, string> =>
     Object.fromEntries(taints.map((taint) => [idOf(taint), taint.value ?? ""]));
   return [
@@ -82,6 +84,22 @@ export function nodeDrift(node: Node, wanted: WantedNode): NodeDrift[] {
     ...differences("taints", taintsByID(node.taints), taintsByID(wanted.taints), had.taints),
     ...(node.leaving ? [{ field: "leaving", from: "true" }] : []),
   ];
+}
+
+/** Those of the taints that the node lacks, and that would evict pods from it. */
+export function evictingTaints(node: Pick<Node, "taints">, taints: readonly Taint[] = []): Taint[] {
+  const has = (taint: Taint): boolean =>
+    node.taints.some((each) => idOf(each) === idOf(taint) && (each.value ?? "") === (taint.value ?? ""));
+  return taints.filter((taint) => taint.effect === "NoExecute" && !has(taint));
+}
+
+/** What is wanted, but with the taints that would evict pods left as the node has them. */
+export function withoutEvictions(node: Node, wanted: WantedNode): WantedNode {
+  const evicting = evictingTaints(node, wanted.taints);
+  const taints = wanted.taints?.flatMap((taint) =>
+    evicting.includes(taint) ? node.taints.filter((each) => idOf(each) === idOf(taint)) : [taint],
+  );
+  return { ...wanted, taints };
 }
 
 /**
@@ -112,7 +130,7 @@ function patchFor(node: Node, wanted: WantedNode): object | undefined {
   const managed = names.length + ids.length > 0 ? JSON.stringify({ labels: names, taints: ids }) : undefined;
   if (nodeDrift(node, wanted).length === 0 && node.annotations[MANAGED] === managed) return undefined;
 
-  const had = managedOn(node);
+  const had = managedOn(node, wanted);
   const foreign = node.taints.filter((taint) => ![...had.taints, ...ids].includes(idOf(taint)));
   const uncordon = node.leaving && node.annotations[LEAVING] !== WAS_CORDONED;
   return {
@@ -133,10 +151,10 @@ function differences(group: string, live: Values, wanted: Values, managed: reado
     .filter(({ from, to }) => from !== to);
 }
 
-function managedOn(node: Node): { labels: string[]; taints: string[] } {
+function managedOn(node: Node, { withoutTaints = [] }: WantedNode): { labels: string[]; taints: string[] } {
   const noted = parseJSON<Record<string, unknown>>(node.annotations[MANAGED] ?? "");
   const names = (value: unknown): string[] => (Array.isArray(value) ? value.map(String) : []);
-  return { labels: names(noted?.labels), taints: names(noted?.taints) };
+  return { labels: names(noted?.labels), taints: [...names(noted?.taints), ...withoutTaints.map(idOf)] };
 }
 
 function idOf({ key, effect }: Taint): string {

@@ -8,9 +8,9 @@ export interface PodSpec {
   nodeName?: string;
   nodeSelector?: Record<string, string>;
   containers?: { name: string; image: string }[];
-  tolerations?: { key?: string; operator?: string; value?: string; effect?: string }[];
+  tolerations?: { key?: string; operator?: string; value?: string; effect?: string; tolerationSeconds?: number }[];
   topologySpreadConstraints?: { topologyKey: string; whenUnsatisfiable: string }[];
-  volumes?: { persistentVolumeClaim?: unknown; ephemeral?: unknown }[];
+  volumes?: { persistentVolumeClaim?: { claimName: string }; ephemeral?: unknown }[];
 }
 
 export interface Pod {
@@ -23,6 +23,40 @@ export const SYSTEM_PODS = "/api/v1/namespaces/kube-system/pods";
 
 export function podPath({ metadata: { namespace = "default", name } }: Pod): string {
   return path`/api/v1/namespaces/${namespace}/pods/${name}`;
+}
+
+export function nameOf({ metadata: { namespace, name } }: Pod): string {
+  return `${namespace}/${name}`;
+}
+
+/** Those that have not ended. */
+export async function listPods(k: Kubernetes, where: { node?: string; namespace?: string } = {}): Promise<Pod[]> {
+  const fields = [
+    where.node && `spec.nodeName=${where.node}`,
+    where.namespace && `metadata.namespace=${where.namespace}`,
+  ];
+  const pods = await k.list<Pod>("/api/v1/pods", { fieldSelector: fields.filter(Boolean).join(",") });
+  return pods.filter((pod) => !hasEnded(pod));
+}
+
+/** The API's copy of a static pod. */
+export function isMirror({ metadata }: Pod): boolean {
+  return metadata.annotations?.["kubernetes.io/config.mirror"] !== undefined;
+}
+
+export function controllerOf({ metadata }: Pod): string | undefined {
+  return metadata.ownerReferences?.find(({ controller }) => controller)?.uid;
+}
+
+/** Nothing would make it again. */
+export function isBare(pod: Pod): boolean {
+  return !pod.metadata.deletionTimestamp && !isMirror(pod) && !controllerOf(pod);
+}
+
+/** Whether these NoExecute taints would end it, at once or when a toleration runs out. */
+export function isEvictedBy(pod: Pod, taints: readonly Taint[]): boolean {
+  const tolerations = pod.spec.tolerations?.filter(({ tolerationSeconds }) => tolerationSeconds === undefined);
+  return !isMirror(pod) && taints.some((taint) => !tolerates({ tolerations }, taint));
 }
 
 export function isReady(pod: Pod): boolean {

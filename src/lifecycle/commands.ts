@@ -20,10 +20,12 @@ import { removeSpentTokens } from "../tasks/join-tokens.ts";
 import { approveCertificates } from "../tasks/kubelet-certificates.ts";
 import { labelNodes } from "../tasks/nodes.ts";
 import { awaitServers, firstBoot, rollout } from "../tasks/rollout.ts";
+import { regainQuorum } from "../tasks/start-machines.ts";
 
 const APPLY: Planner[] = [
   backupBeforeUpgrade,
   updateAnchor,
+  regainQuorum,
   convergeCloud,
   firstBoot,
   approveCertificates,

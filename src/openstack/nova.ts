@@ -116,7 +116,7 @@ export interface Nova {
     create(body: NewServer, schedulerHints?: { group?: string; [hint: string]: unknown }): Promise<{ id: string }>;
     start(id: string): Promise<void>;
     stop(id: string): Promise<void>;
-    reboot(id: string): Promise<void>;
+    reboot(id: string, type?: "SOFT" | "HARD"): Promise<void>;
     /** Deletes at once, where the cloud would keep a deleted server for a while. Succeeds too if it is gone. */
     forceDelete(id: string): Promise<void>;
     /** Sets these keys, and leaves the others. */
@@ -190,7 +190,7 @@ export function nova(unversioned: Service): Nova {
       },
       start: async (id) => service.write(action(id, { "os-start": null })),
       stop: async (id) => service.write(action(id, { "os-stop": null })),
-      reboot: async (id) => service.write(action(id, { reboot: { type: "SOFT" } })),
+      reboot: async (id, type = "SOFT") => service.write(action(id, { reboot: { type } })),
       forceDelete: async (id) => service.write({ ...action(id, { forceDelete: null }), allow: [404] }),
       setMetadata: async (id, metadata) =>
         service.write({ method: "POST", path: path`/servers/${id}/metadata`, json: { metadata } }),

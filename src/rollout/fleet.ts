@@ -6,6 +6,8 @@ export type ServerState = "building" | "running" | "busy" | "stopped" | "error" 
 export interface MemberHealth {
   healthy: boolean;
   learner: boolean;
+  /** It could not be asked, as when it has no Node, and the healthy members are connected to it. */
+  connected?: boolean;
 }
 
 /** One machine, as the cloud, Kubernetes and etcd each see it. */
@@ -82,6 +84,16 @@ export function votes({ member }: Pick<Machine, "member">): boolean {
   return member !== undefined && !member.learner;
 }
 
+/** Whether it does its part for etcd's quorum. */
+export function isAlive(member: MemberHealth | undefined): boolean {
+  return member !== undefined && (member.healthy || member.connected === true);
+}
+
+/** It runs no pods, and will not again. One that is NotReady for a moment is not: many may be at once, and come back. */
+export function isDead(machine: Machine, fleet: Fleet): boolean {
+  return !hasJoined(machine) || isHalfRemoved(machine) || conditionOf(machine, fleet) === "broken";
+}
+
 /** Its removal has begun and cannot be taken back. */
 export function isHalfRemoved({ server, role, node, member }: Machine): boolean {
   return server === "gone" || server === "deleting" || (role === "controlPlane" && !member && node?.leaving === true);
@@ -95,5 +107,5 @@ export function faultOf(machine: Machine): string {
   if (server !== "running" && server !== "busy") return `is ${server}`;
   if (!node) return "has not joined";
   if (!hasJoined(machine)) return "has not joined etcd";
-  return member?.healthy === false ? "has an unhealthy etcd member" : "is NotReady";
+  return member && !isAlive(member) ? "has an unhealthy etcd member" : "is NotReady";
 }

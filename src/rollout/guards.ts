@@ -3,7 +3,7 @@ import { error, type Problem, warning } from "../base/problems.ts";
 import { listed } from "../base/suggest.ts";
 import { share } from "../spec/pools.ts";
 import { compareVersions, minorOf } from "../spec/units.ts";
-import { conditionOf, type Fleet, faultOf, hasJoined, type Machine, type PoolTarget, votes } from "./fleet.ts";
+import { conditionOf, type Fleet, faultOf, hasJoined, type Machine, type PoolTarget } from "./fleet.ts";
 import type { Intents } from "./intents.ts";
 import { checkRemoval } from "./quorum.ts";
 
@@ -12,14 +12,16 @@ const VERSION = ["spec", "kubernetes", "version"];
 /** The versions on the control plane, oldest first. A machine that never joined has changed nothing. */
 export function runningVersions(fleet: Fleet): string[] {
   return fleet.machines
-    .filter((each) => each.role === "controlPlane" && votes(each))
+    .filter((each) => each.role === "controlPlane" && hasJoined(each))
     .flatMap(({ version }) => version ?? [])
     .sort(compareVersions);
 }
 
 export function checkSkew(fleet: Fleet, wanted: string): Problem[] {
   const running = runningVersions(fleet);
-  const [oldest, newest] = [running[0], running.at(-1)];
+  // A newer machine that does not work must not bar the way back to the version of those that do.
+  const working = runningVersions({ ...fleet, machines: fleet.machines.filter(({ node }) => node?.ready) });
+  const [oldest, newest] = [running[0], working.at(-1) ?? running.at(-1)];
   if (!oldest || !newest) return [];
   if (compareVersions(wanted, newest) < 0) {
     const hint = `Set it to ${newest} or later. To go back, restore a backup from before the upgrade.`;
@@ -83,7 +85,11 @@ export function checkControlPlaneRoll(
       "Put the file back, or take a backup and restore it with the changed file, which stops the API meanwhile.";
     return [error("endpoint-cannot-roll", message, { hint, path: ["spec", "endpoint", "type"] })];
   }
-  if (target.maxSurge === 0 && target.replicas === 1 && leaving.filter(votes).length === ours.filter(votes).length) {
+  if (
+    target.maxSurge === 0 &&
+    target.replicas === 1 &&
+    leaving.filter(hasJoined).length === ours.filter(hasJoined).length
+  ) {
     const message = "A single control-plane machine cannot be replaced with no surge: etcd would lose its only member.";
     return [
       error("quorum-at-stake", message, { hint: "Set maxSurge to 1.", path: ["spec", "controlPlane", "maxSurge"] }),

@@ -6,7 +6,8 @@ import {
   type Fleet,
   faultOf,
   hasJoined,
-  isHalfRemoved,
+  isAlive,
+  isDead,
   type Machine,
   type NewMachine,
   type PoolTarget,
@@ -28,6 +29,8 @@ interface Pool {
   staying: Machine[];
   leaving: Machine[];
   adding: NewMachine[];
+  /** Whether new machines take the place of some that leave. */
+  rolls: boolean;
 }
 
 /** The one step that is safe now. `intents.adding` holds the machines that are not yet made. */
@@ -45,12 +48,14 @@ function poolsOf({ machines }: Fleet, targets: readonly PoolTarget[], intents: I
   const leavingNames = new Set(intents.leaving.map(({ name }) => name));
   // What is left of a server that someone deleted may go without having been planned.
   const leaves = (machine: Machine): boolean => leavingNames.has(machine.name) || machine.server === "gone";
+  const replaced = new Set(intents.leaving.flatMap(({ name, successor }) => (successor ? [name] : [])));
   const names = new Set([...targets.map(({ name }) => name), ...machines.map(({ pool }) => pool)]);
   return [...names].map((name) => ({
     target: targets.find((target) => target.name === name),
     staying: machines.filter((each) => each.pool === name && !leaves(each)),
     leaving: machines.filter((each) => each.pool === name && leaves(each)),
     adding: intents.adding.filter((each) => each.pool === name),
+    rolls: machines.some((each) => each.pool === name && replaced.has(each.name)),
   }));
 }
 
@@ -81,8 +86,11 @@ export function uncertainInit(fleet: Fleet, leaving: readonly Machine[]): Proble
 
 function controlPlaneStep(fleet: Fleet, { target, staying, leaving, adding }: Pool): Step | undefined {
   if (leaving.length === 0 && adding.length === 0) return undefined;
-  // What adds nothing to the quorum goes first: a dead member blocks the next join.
-  const dead = leaving.find((each) => !votes(each)) ?? leaving.find((each) => !each.member?.healthy);
+  // What adds nothing to the quorum goes first: a dead member blocks the next join. Then what a failed join left.
+  const dead =
+    leaving.find((each) => !votes(each)) ??
+    leaving.find((each) => !isAlive(each.member)) ??
+    leaving.find((each) => !hasJoined(each));
   if (dead) return removal(fleet, dead);
 
   const coming = staying.filter((each) => conditionOf(each, fleet) === "coming");
@@ -112,8 +120,8 @@ export function quorumAtStake(deed: string, reason: string): Step & { do: "stop"
 }
 
 function workerStep(fleet: Fleet, pools: Pool[]): Step | undefined {
-  const useless = pools.flatMap((pool) => pool.leaving).filter((each) => isUseless(each, fleet));
-  if (useless.length > 0) return { do: "remove", machines: useless };
+  const dead = pools.flatMap((pool) => pool.leaving).filter((each) => isDead(each, fleet));
+  if (dead.length > 0) return { do: "remove", machines: dead };
 
   const tooNew = pools.find((pool) => pool.adding.length > 0 && isAheadOfControlPlane(pool.target, fleet));
   if (tooNew) {
@@ -129,15 +137,13 @@ function workerStep(fleet: Fleet, pools: Pool[]): Step | undefined {
   const growing = (pool: Pool): boolean =>
     pool.adding.length > 0 || pool.staying.some((each) => conditionOf(each, fleet) === "coming");
   const anyGrowing = pools.some(growing);
+  // It stays too if all that was to take over from it has failed.
+  const staying = pools.flatMap((pool) => pool.staying);
+  const noneWorks = staying.length > 0 && staying.every((each) => conditionOf(each, fleet) === "broken");
   const removing = pools
-    .filter((pool) => !anyGrowing || pool.adding.length > 0)
+    .filter((pool) => !(anyGrowing || noneWorks) || pool.adding.length > 0)
     .flatMap((pool) => sparedBy(pool, fleet));
   return removing.length > 0 ? { do: "remove", machines: removing } : undefined;
-}
-
-/** One that is NotReady for a moment is not: many may be at once, and come back with their pods. */
-function isUseless(machine: Machine, fleet: Fleet): boolean {
-  return !hasJoined(machine) || isHalfRemoved(machine) || conditionOf(machine, fleet) === "broken";
 }
 
 function isAheadOfControlPlane(target: PoolTarget | undefined, { machines }: Fleet): boolean {
@@ -151,13 +157,17 @@ function roomIn({ target, staying, leaving }: Pool): number {
   return Math.max(0, (target?.replicas ?? 0) + (target?.maxSurge ?? 0) - staying.length - leaving.length);
 }
 
-/** The machines that may go without passing `maxUnavailable`. Those that ail go first, counted as if they were well. */
-function sparedBy({ target, staying, leaving }: Pool, fleet: Fleet): Machine[] {
+/**
+ * The machines that may go without passing `maxUnavailable`. Those that ail go first, counted as if they were well.
+ * A pool that shrinks has all its surplus to spare, but its pods are still moved a few machines at a time.
+ */
+function sparedBy({ target, staying, leaving, rolls }: Pool, fleet: Fleet): Machine[] {
   const isHealthy = (machine: Machine): boolean => conditionOf(machine, fleet) === "healthy";
   const ailing = leaving.filter((each) => !isHealthy(each));
   const least = Math.max(0, (target?.replicas ?? 0) - (target?.maxUnavailable ?? 0));
   const spare = Math.max(0, staying.filter(isHealthy).length + leaving.length - least);
-  return (ailing.length > 0 ? ailing : leaving).slice(0, spare);
+  const atOnce = Math.max(1, (target?.maxUnavailable ?? 0) + (rolls ? (target?.maxSurge ?? 0) : 0));
+  return (ailing.length > 0 ? ailing : leaving).slice(0, Math.min(spare, atOnce));
 }
 
 function lastStep(fleet: Fleet, pools: Pool[]): Step {

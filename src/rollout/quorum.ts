@@ -1,4 +1,4 @@
-import { type Fleet, type MemberHealth, votes } from "./fleet.ts";
+import { type Fleet, isAlive, type MemberHealth, votes } from "./fleet.ts";
 
 export type Verdict = { safe: true } | { safe: false; reason: string };
 
@@ -10,7 +10,7 @@ function voters({ machines, foreignMembers }: Fleet, without?: string): MemberHe
   return [...ours, ...foreignMembers].filter((member) => votes({ member }));
 }
 
-const healthyAmong = (members: MemberHealth[]): number => members.filter((member) => member.healthy).length;
+const healthyAmong = (members: MemberHealth[]): number => members.filter(isAlive).length;
 
 export function checkRemoval(fleet: Fleet, name: string): Verdict {
   const [now, remaining] = [voters(fleet), voters(fleet, name)];

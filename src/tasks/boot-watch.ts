@@ -12,6 +12,8 @@ const CONSOLES_AT_ONCE = 3;
 
 /** Gives up on machines that have failed for good or have had their time, and says what their consoles show. */
 export class BootWatch {
+  /** The machines that it has given up on. */
+  readonly failed = new Set<string>();
   readonly #cluster: LockedCluster;
   readonly #since = new Map<string, number>();
   readonly #readAt = new Map<string, number>();
@@ -46,6 +48,7 @@ export class BootWatch {
     );
     const lost = results.filter(({ seen, console }) => console.failed || isOverdue(seen));
     if (lost.length === 0) return results.map(({ console }) => console);
+    for (const { seen } of lost) this.failed.add(seen.machine.name);
     // A node that has joined and stays NotReady is most often waiting for its pod network.
     const { connection } = this.#cluster;
     const causes = connection && lost.some(({ seen }) => seen.node) ? await ailingAddons(connection.kubernetes) : [];

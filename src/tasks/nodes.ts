@@ -1,16 +1,23 @@
 // Keeps each Node's labels and taints as its pool says.
 
-import { labelsOf, taintsOf } from "../bootstrap/registration.ts";
 import { plainChange } from "../cluster/changes.ts";
-import { type Desired, staying } from "../cluster/desired.ts";
+import { staying } from "../cluster/desired.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
 import type { Planner } from "../cluster/task.ts";
-import { all } from "../engine/delete.ts";
-import { nodeDrift, syncNode, type WantedNode } from "../kubernetes/nodes.ts";
-import { conditionOf, faultOf, hasJoined, type Machine } from "../rollout/fleet.ts";
+import { nodeDrift } from "../kubernetes/nodes.ts";
+import { conditionOf, faultOf } from "../rollout/fleet.ts";
+import { closeNodePorts, moveLocalEndpoints } from "./handover.ts";
 import { approveAndRefresh } from "./kubelet-certificates.ts";
+import { syncNodes, wantedNode } from "./sync-nodes.ts";
+import { taintNodes } from "./taints.ts";
 
-export const labelNodes: Planner = (desired, observed) => {
+/** Pods move before the label or taint that would cut them off, and ports close after it. */
+export const labelNodes: Planner = async (...inputs) => {
+  const planners = [moveLocalEndpoints, taintNodes, updateNodes, closeNodePorts];
+  return (await Promise.all(planners.map((planner) => planner(...inputs)))).flat();
+};
+
+const updateNodes: Planner = (desired, observed) => {
   const changes = (observed.fleet.online ? staying(desired, observed) : []).flatMap(({ machine, node }) => {
     const fields = node ? nodeDrift(node, wantedNode(desired, machine)) : [];
     const coming = conditionOf(machine, observed.fleet) === "coming";
@@ -21,20 +28,7 @@ export const labelNodes: Planner = (desired, observed) => {
   });
   async function run(cluster: LockedCluster): Promise<void> {
     await approveAndRefresh(cluster);
-    await syncNodes(cluster);
+    await syncNodes(cluster, { rolledOut: true });
   }
   return [{ changes, run }];
 };
-
-export async function syncNodes({ kubernetes, desired, state }: LockedCluster): Promise<void> {
-  const joined = staying(desired, state).filter(({ machine }) => hasJoined(machine));
-  await all(joined.map(async ({ machine, node }) => node && syncNode(kubernetes, node, wantedNode(desired, machine))));
-}
-
-function wantedNode({ resolved: { spec, pools } }: Desired, machine: Machine): WantedNode {
-  const pool = pools.find(({ name }) => name === machine.pool);
-  return {
-    labels: { ...(pool && labelsOf(spec, pool)), "davit.dev/pool": machine.pool.slice(0, 63).replace(/[.-]+$/, "") },
-    taints: pool && taintsOf(spec, pool),
-  };
-}

@@ -1,21 +1,23 @@
 // Takes machines away in an order that any later run can pick up: balancer, pods, etcd, server, Node.
 
-import { SECOND } from "../base/clock.ts";
+import { MINUTE, SECOND } from "../base/clock.ts";
 import { poll } from "../base/poll.ts";
 import { DavitError, failure } from "../base/problems.ts";
 import type { ClusterConnection } from "../cluster/connection.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
 import { all } from "../engine/delete.ts";
-import { drain } from "../kubernetes/drain.ts";
 import { releaseJoinTurn, takeJoinTurn } from "../kubernetes/join-turn.ts";
 import { deleteNode } from "../kubernetes/nodes.ts";
 import type { Machine } from "../rollout/fleet.ts";
 import { quorumAtStake } from "../rollout/next.ts";
 import { checkRemoval } from "../rollout/quorum.ts";
 import { milliseconds } from "../spec/units.ts";
+import { drainNode } from "./drain.ts";
 
 const TURN_SECONDS = 120;
 const TURN_HOLDER = "davit";
+/** A machine whose etcd does not start keeps its turn until kubeadm gives up. */
+const LONGEST_TURN = 10 * MINUTE;
 /** For the machine to notice that its etcd has stopped, and to hand over its connections and the VIP. */
 const HANDOVER = 2 * SECOND;
 
@@ -25,8 +27,8 @@ export async function removeMachines(cluster: LockedCluster, machines: Machine[]
   // The rollout takes control-plane machines one at a time.
   const controlPlane = connection && machines.find(({ role }) => role === "controlPlane");
   if (controlPlane) await cluster.converge({ resting: names });
-  if (connection)
-    await all(machines.filter(({ node }) => node).map((machine) => drainNode(cluster, connection, machine)));
+  const withNodes = cluster.state.machines.filter(({ machine, node }) => node && names.has(machine.name));
+  if (connection) await all(withNodes.map((seen) => drainNode(cluster, seen)));
   if (controlPlane) await leaveEtcd(cluster, connection, controlPlane);
 
   const { retired } = cluster.desired.record;
@@ -38,30 +40,21 @@ export async function removeMachines(cluster: LockedCluster, machines: Machine[]
   if (controlPlane) await releaseJoinTurn(connection.kubernetes, TURN_HOLDER);
 }
 
-function drainNode(
-  { context, desired, lease, state }: LockedCluster,
-  { kubernetes }: ClusterConnection,
+/** Takes a machine out of etcd and leaves it running. It must have lost its join token, or it comes back. */
+export async function withdrawFromEtcd(
+  cluster: LockedCluster,
+  connection: ClusterConnection,
   machine: Machine,
 ): Promise<void> {
-  const node = state.machines.find((each) => each.machine.name === machine.name)?.node;
-  // A control-plane machine's kubelet goes through its own API server, which stops with its etcd member.
-  const hasAPI = machine.role === "workers" || machine.member?.healthy === true;
-  return context.timeline.span({ title: `drain ${machine.name}` }, async (onWait) => {
-    await lease.keep();
-    await drain(kubernetes, machine.name, {
-      timeout: milliseconds(desired.resolved.spec.health.drainTimeout),
-      force: context.options.forceDrain,
-      nodeIsUp: (machine.server === "running" || machine.server === "busy") && node?.ready === true && hasAPI,
-      onWait,
-    });
-  });
+  await leaveEtcd(cluster, connection, machine);
+  await releaseJoinTurn(connection.kubernetes, TURN_HOLDER);
 }
 
 /** The turn is held until the server is gone, so that a machine that has not joined cannot do so at the last moment. */
 function leaveEtcd(cluster: LockedCluster, { kubernetes, etcd }: ClusterConnection, { name }: Machine): Promise<void> {
   const { clock, signal, timeline } = cluster.context;
   return timeline.span({ title: `remove ${name} from etcd` }, async (onWait) => {
-    const timeout = milliseconds(cluster.desired.resolved.spec.health.joinTimeout);
+    const timeout = Math.max(LONGEST_TURN, milliseconds(cluster.desired.resolved.spec.health.joinTimeout));
     const hasTurn = await poll(cluster.context, { every: SECOND, timeout }, async () => {
       const taken = await takeJoinTurn(kubernetes, TURN_HOLDER, TURN_SECONDS);
       if (!taken) onWait("another machine is joining");
@@ -86,7 +79,8 @@ function leaveEtcd(cluster: LockedCluster, { kubernetes, etcd }: ClusterConnecti
     const others = machines.filter((each) => each.member?.healthy && !each.member.learner && each.member !== member);
     const heir = others.at(-1)?.member;
     await cluster.lease.keep();
-    if (member.leader && heir) await etcd.moveLeader(name, heir.id);
+    // A leader that cannot be asked steps down when it is removed.
+    if (member.leader && member.healthy && heir) await etcd.moveLeader(name, heir.id);
     await etcd.removeMember(
       member.id,
       others.map(({ machine }) => machine.name),

@@ -4,26 +4,29 @@ import { SECOND } from "../base/clock.ts";
 import { poll, type Round } from "../base/poll.ts";
 import { DavitError } from "../base/problems.ts";
 import { listed } from "../base/suggest.ts";
-import { clusterFacts } from "../blueprint/machines.ts";
-import { clusterConfiguration } from "../bootstrap/kubeadm.ts";
 import { machineChanges } from "../cluster/changes.ts";
+import { withDataVolumes } from "../cluster/data-volumes.ts";
 import { type Desired, FIRST_BOOT } from "../cluster/desired.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
 import { isInitialised, type Observed } from "../cluster/observe.ts";
 import { outdatedFields } from "../cluster/outdated.ts";
+import { targetsOf } from "../cluster/pools.ts";
 import type { Change } from "../cluster/results.ts";
 import type { Planner } from "../cluster/task.ts";
 import { pollDelay } from "../engine/cache.ts";
-import { syncKubeadmConfig } from "../kubernetes/control-plane.ts";
-import { faultOf, type Machine, type NewMachine } from "../rollout/fleet.ts";
+import { listBoundVolumes } from "../kubernetes/local-volumes.ts";
+import { faultOf, type Machine, type NewMachine, type PoolTarget, votes } from "../rollout/fleet.ts";
 import { next, type Step } from "../rollout/next.ts";
 import { poolsOf } from "../spec/pools.ts";
 import { phaseChange } from "./anchor.ts";
 import { BootWatch } from "./boot-watch.ts";
+import { checkLosses, lossesOn, lossesText, readPodsOn } from "./drain.ts";
+import { prepareTakeover } from "./handover.ts";
 import { JoinTokens } from "./join-tokens.ts";
+import { revertKubeadmConfig, writeKubeadmConfig } from "./kubeadm-config.ts";
 import { approveAndRefresh } from "./kubelet-certificates.ts";
-import { syncNodes } from "./nodes.ts";
-import { removeMachines } from "./remove-machines.ts";
+import { removeMachines, withdrawFromEtcd } from "./remove-machines.ts";
+import { syncNodes } from "./sync-nodes.ts";
 
 const SERVERS_EVERY = 10 * SECOND;
 const NODES_EVERY = 3 * SECOND;
@@ -39,20 +42,41 @@ export const awaitServers: Planner = (_, { anchor, fleet }) => {
 };
 
 /** After a first boot, all that is left is to wait for the machines to join. */
-export const rollout: Planner = (desired, observed) => [
-  { changes: observed.fleet.online ? rolloutChanges(desired, observed) : [], run: roll },
-];
+export const rollout: Planner = async (desired, observed, read) => {
+  const { api, fleet, machines } = observed;
+  if (api.state !== "up") return [{ changes: [], run: roll }];
+  const leaving = machines.filter(({ machine }) => desired.intents.leaving.some(({ name }) => name === machine.name));
+  const volumes = leaving.length > 0 ? await listBoundVolumes(api.connection.kubernetes) : [];
+  const drains = await Promise.all(
+    leaving.map(async (seen) => ({ seen, losses: lossesOn(seen, await readPodsOn(read, seen.machine.name), volumes) })),
+  );
+  const lost = new Map(drains.map(({ seen, losses }) => [seen.machine.name, lossesText(losses)]));
+  const changes = rolloutChanges(desired, observed).map((change) =>
+    lost.get(change.name) ? { ...change, reason: `${change.reason}; loses ${lost.get(change.name)}` } : change,
+  );
+  const { forceDrain } = read.context.options;
+  const problems = drains.flatMap(({ seen, losses }) => checkLosses(seen, fleet, losses, forceDrain));
+  return [...(await revertKubeadmConfig(desired, observed, read)), { changes, problems, run: roll }];
+};
 
-export function rolloutChanges({ intents, resolved }: Desired, { record, machines }: Observed): Change[] {
+export function rolloutChanges({ intents, resolved }: Desired, { record, machines, cloud }: Observed): Change[] {
   const pools = { clusterID: record.id, applied: poolsOf(record.cluster.spec), wanted: resolved.pools };
   return machineChanges(intents, resolved, (name) => {
     const seen = machines.find(({ machine }) => machine.name === name);
     return seen && outdatedFields(seen, pools);
-  });
+  }).map((change) => withDataVolumes(change, cloud.volumes));
 }
 
-function nextStep({ desired: { targets, intents }, state, toAdd }: LockedCluster): Step {
-  return next(state.fleet, targets, { ...intents, adding: toAdd });
+function nextStep({ desired: { targets, intents }, observed, state, toAdd }: LockedCluster): Step {
+  return next(state.fleet, [...targets, ...removedPools(targets, observed)], { ...intents, adding: toAdd });
+}
+
+/** They go within the bounds that they had. One that the record has lost too goes one machine at a time. */
+function removedPools(targets: PoolTarget[], observed: Observed): PoolTarget[] {
+  const removed = poolsOf(observed.record.cluster.spec).filter(
+    ({ name }) => !targets.some((each) => each.name === name),
+  );
+  return targetsOf(observed.record, removed, observed).map((target) => ({ ...target, replicas: 0 }));
 }
 
 async function roll(cluster: LockedCluster): Promise<void> {
@@ -60,24 +84,37 @@ async function roll(cluster: LockedCluster): Promise<void> {
   const tokens = cluster.connection && new JoinTokens(cluster.kubernetes, cluster.desired);
   await approveAndRefresh(cluster);
   for (let step = nextStep(cluster); step.do !== "finish"; step = nextStep(cluster)) {
+    await cluster.admitToBalancer();
     if (step.do === "stop") throw new DavitError([step.problem]);
-    if (step.do === "wait") await waitForChange(cluster, step.machines, watch, tokens);
-    else {
-      await (step.do === "add" ? addMachines(cluster, step.machines, tokens) : removeMachines(cluster, step.machines));
-      await approveAndRefresh(cluster);
+    if (step.do === "wait") {
+      await waitForChange(cluster, step.machines, watch, tokens).catch(async (thrown) => {
+        if (thrown instanceof DavitError) await withdrawSecondVote(cluster, watch.failed, tokens);
+        throw thrown;
+      });
+      continue;
     }
+    if (step.do === "remove" && cluster.connection) await prepareTakeover(cluster);
+    await (step.do === "add" ? addMachines(cluster, step.machines, tokens) : removeMachines(cluster, step.machines));
+    await approveAndRefresh(cluster);
   }
+  await cluster.admitToBalancer();
   await keepUp(cluster, tokens);
+}
+
+/** Of two members etcd needs both. A failed machine may well be deleted by hand, so it must not be left as the second. */
+async function withdrawSecondVote(cluster: LockedCluster, names: Set<string>, tokens?: JoinTokens): Promise<void> {
+  const { connection, state } = cluster;
+  const { machines, foreignMembers } = state.fleet;
+  const failed = machines.filter(({ name, role, node }) => names.has(name) && role === "controlPlane" && !node);
+  const others = machines.filter((each) => !failed.includes(each) && votes(each));
+  if (!connection || failed.length === 0 || others.length + foreignMembers.length !== 1) return;
+  await tokens?.reconcile({ ...state, machines: state.machines.filter(({ machine }) => !failed.includes(machine)) });
+  for (const machine of failed) await withdrawFromEtcd(cluster, connection, machine);
 }
 
 async function addMachines(cluster: LockedCluster, machines: NewMachine[], tokens?: JoinTokens): Promise<void> {
   const planned = machines.map((each) => ({ ...each, tokenLabel: tokens ? each.name : FIRST_BOOT }));
-  if (cluster.connection && machines.some(({ role }) => role === "controlPlane")) {
-    const { resolved, record } = cluster.desired;
-    const { endpointIP = resolved.spec.endpoint.host ?? "", floatingIP } = record.pinned;
-    const facts = clusterFacts(resolved, endpointIP, floatingIP);
-    await syncKubeadmConfig(cluster.kubernetes, clusterConfiguration(facts, resolved.spec.kubernetes.version));
-  }
+  if (cluster.connection && machines.some(({ role }) => role === "controlPlane")) await writeKubeadmConfig(cluster);
   await tokens?.put(planned.map(({ tokenLabel }) => tokenLabel));
   await cluster.converge({ planned });
 }

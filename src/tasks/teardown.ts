@@ -6,6 +6,7 @@ import { listed } from "../base/suggest.ts";
 import { splitName } from "../blueprint/names.ts";
 import { changeOf, plainChange } from "../cluster/changes.ts";
 import type { Context } from "../cluster/context.ts";
+import { withDataVolumes } from "../cluster/data-volumes.ts";
 import { cacheOf, type Identity } from "../cluster/identity.ts";
 import { engineOf } from "../cluster/locked.ts";
 import type { DestroyOptions } from "../cluster/options.ts";
@@ -27,6 +28,7 @@ import { loadBalancer } from "../resources/load-balancer.ts";
 import { machineOf } from "../resources/marker.ts";
 import type { Cloud, CloudKind, Scope } from "../resources/scope.ts";
 import { server } from "../resources/server.ts";
+import { volume } from "../resources/volume.ts";
 import { removeRecord } from "../store/records.ts";
 
 /** Whatever the file says today, the user may have run a cloud controller under the cluster's name. */
@@ -66,7 +68,8 @@ export const deleteAddons: DestroyPlanner = async ({ id, record }, { os, name, o
 
 export const deleteResources: DestroyPlanner = async (remains, { name, source }) => {
   const { anchor, record, cache, kinds, found } = remains;
-  const changes = deletions(found, name);
+  const volumes = await cache.current(volume);
+  const changes = deletions(found, name).map((change) => withDataVolumes(change, volumes));
   // What the cluster's own controllers make while the plan waits is as much part of it.
   const ofServices = found.filter(({ kind }) => SERVICE_KINDS.includes(kind));
   const protect = (anchor ?? record?.cluster.spec)?.protect || source?.cluster.spec.protect;

@@ -103,6 +103,8 @@ test("etcd is listed, backed up, led elsewhere and shrunk, through a bastion and
 
   await members[2].stop();
   await eventually(byName).toMatchObject({ a: { healthy: true }, b: { healthy: true }, c: { healthy: false } });
+  const connected = async () => (await etcd.members(["a"])).filter((each) => each.connected).map(({ name }) => name);
+  await eventually(connected).toEqual(["b"]);
   const { id } = (await byName()).c;
   for (const _ of ["once", "again"]) await etcd.removeMember(id, ["a", "b"]);
   await eventually(async () => Object.keys(await byName()).sort()).toEqual(["a", "b"]);

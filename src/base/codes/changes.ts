@@ -134,6 +134,11 @@ export const CHANGES = {
       remedy: "Give them room elsewhere, or pass `--force-drain`.",
     },
     {
+      codes: ["drain-loses-data"],
+      cause: "A node to be drained has bare pods or bound local volumes, which nothing brings back.",
+      remedy: "Move or delete them, or pass `--force-drain`.",
+    },
+    {
       codes: ["members-down"],
       cause: "The balancer gets no answer from some machines.",
       remedy: "If they are healthy, `apply` mends their security group.",

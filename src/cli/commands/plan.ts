@@ -5,7 +5,7 @@ import { planMarkdown } from "../../report/markdown.ts";
 import { planText } from "../../report/plan.ts";
 import { withCloud } from "../cloud.ts";
 import { define } from "../define.ts";
-import { DELETE_VOLUMES, FILES, HTML, until } from "../flags.ts";
+import { DELETE_VOLUMES, FILES, FORCE_DRAIN, HTML, until } from "../flags.ts";
 import { checkPagePath, writePage } from "../page.ts";
 import type { Run } from "../run.ts";
 import { readSource, readTarget } from "../target.ts";
@@ -26,9 +26,10 @@ export function planCommand(run: Run): CommandUnknownOpts {
     .addOption(new Option("--destroy", "plan a destroy instead; the cluster's name will do").conflicts("until"))
     .option(...DELETE_VOLUMES)
     .addOption(until)
+    .option(...FORCE_DRAIN)
     .option("--markdown", "print it for a pull request")
     .option(...HTML)
-    .action(async (files, { check, destroy, deleteVolumes, until, markdown, html }) => {
+    .action(async (files, { check, destroy, deleteVolumes, until, forceDrain, markdown, html }) => {
       if (deleteVolumes && !destroy) {
         throw failure("usage-invalid", "Only a destroy deletes volumes.", {
           hint: "Add --destroy, or drop --delete-volumes.",
@@ -39,7 +40,7 @@ export function planCommand(run: Run): CommandUnknownOpts {
       const result = await withCloud(run, target, async (options) =>
         destroy || typeof target === "string"
           ? (await import("../../lifecycle/destroy.ts")).planDestroy(target, { ...options, deleteVolumes })
-          : (await import("../../lifecycle/plan.ts")).plan(target, { ...options, until }),
+          : (await import("../../lifecycle/plan.ts")).plan(target, { ...options, until, forceDrain }),
       );
       await writePage(run, html, result);
       const comment = markdown && planMarkdown(run.withoutExpected(result));

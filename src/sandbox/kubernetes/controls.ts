@@ -9,6 +9,7 @@ import {
   type Breach,
   type Cluster,
   type DeclaredHost,
+  type JoinFailure,
   type Mishap,
   machinesOf,
   type Settings,
@@ -28,6 +29,10 @@ export interface Controls {
   neverJoin(machines?: Machines): Removable;
   /** The next machine that fits prints `davit: failed: REASON`. */
   failBootstrap(reason: string, machines?: Machines): Removable;
+  /** The next control-plane machine that fits gets this far in each try to join. */
+  failJoin(failure: JoinFailure, machines?: Machines): Removable;
+  /** A component of a joining control-plane machine does not start if kubeadm-config gives it this flag. */
+  rejectFlag(name: string): Removable;
   /** The kubelet on the server of this name says that it is not ready. */
   setNotReady(machine: string, message?: string): Removable;
   /** Pods whose names begin like this never become ready, and have a warning event. */
@@ -70,13 +75,13 @@ export function createControls(current: () => World): Controls {
   }
 
   function addMishap(
-    failure: string | undefined,
+    how: Pick<Mishap, "failure" | "joinFailure">,
     { name, image, times = image ? Number.POSITIVE_INFINITY : 1 }: Machines = {},
   ): Removable {
     return add<Mishap>((world) => world.mishaps, {
       name,
       image,
-      failure,
+      ...how,
       times: Number.isFinite(times) ? times : null,
     });
   }
@@ -89,8 +94,13 @@ export function createControls(current: () => World): Controls {
       return current().breaches;
     },
     cluster: (name) => viewOf(current, name),
-    neverJoin: (machines) => addMishap(undefined, machines),
-    failBootstrap: addMishap,
+    neverJoin: (machines) => addMishap({}, machines),
+    failBootstrap: (failure, machines) => addMishap({ failure }, machines),
+    failJoin: (joinFailure, machines) => addMishap({ joinFailure }, machines),
+    rejectFlag(name) {
+      current().unknownFlags ??= [];
+      return add((world) => world.unknownFlags ?? [], { name });
+    },
     setNotReady(name, message = "PLEG is not healthy") {
       const machine = Object.values(current().machines).find((each) => each.name === name);
       if (!machine) throw new Error(`The sandbox has no machine "${name}".`);

@@ -13,6 +13,8 @@ export interface World {
   /** What a careful tool never lets happen. */
   breaches: Breach[];
   mishaps: Mishap[];
+  /** Flags that no component of the control plane knows. */
+  unknownFlags?: { name: string }[];
   sickWorkloads: ({ name: string } & Symptoms)[];
   hosts: DeclaredHost[];
   /** Names of the clusters whose cloud controller runs somewhere else. */
@@ -56,6 +58,10 @@ export interface Machine {
   downSince: number | null;
   console: string[];
   mishap?: Pick<Mishap, "failure">;
+  /** How each of its tries to join the control plane fails. */
+  joinFailure?: JoinFailure;
+  /** The static pod that does not stay up. */
+  crashing?: string;
   snapshot?: Snapshot;
   /** Set once it belongs to a cluster. */
   cluster?: string;
@@ -146,6 +152,8 @@ export interface EtcdMember {
   address: string;
   machine: string;
   learner: boolean;
+  /** For a learner: its etcd has run, and told the others its name. */
+  started?: boolean;
 }
 
 export type Snapshot = Pick<Cluster, "objects" | "revision">;
@@ -167,7 +175,19 @@ export interface Mishap {
   times: number | null;
   /** What follows `davit: failed:`. Not set: the machine hangs in silence. */
   failure?: string;
+  /** In place of that, how far it gets in joining the control plane. */
+  joinFailure?: JoinFailure;
 }
+
+/** What a failed join of the control plane leaves behind. */
+export type JoinFailure =
+  | "noMember"
+  | "unstartedMember"
+  | "learner"
+  | "voterWithoutNode"
+  | "crashingAPIServer"
+  | "crashingControllerManager"
+  | "crashingScheduler";
 
 /** Why a pod's containers wait. */
 export interface Symptoms {
@@ -202,6 +222,10 @@ export function worldOf(state: State, now: number): World {
 }
 
 export const isUp = (machine: Machine | undefined): machine is Machine => machine?.downSince === null;
+
+/** A control-plane machine's kubelet knows only the API server beside it. */
+export const kubeletReports = (machine: Machine | undefined): machine is Machine =>
+  isUp(machine) && machine.crashing !== "kube-apiserver";
 
 export const clusterOf = (world: World, machine: Machine): Cluster | undefined => world.clusters[machine.cluster ?? ""];
 

@@ -6,7 +6,7 @@ import { machineOf } from "../controllers/nodes.ts";
 import { canReach, type Wiring } from "../network/route.ts";
 import { all, find } from "../objects.ts";
 import type { Node, Pod } from "../shapes.ts";
-import { type Cluster, isUp, type Machine } from "../world.ts";
+import { type Cluster, kubeletReports, type Machine } from "../world.ts";
 import { badRequest, noSuchPath, notFound, Rejection } from "./status.ts";
 
 const PROTOCOL = "v4.channel.k8s.io";
@@ -37,7 +37,7 @@ export function forwardTarget(
   const node = find<Node>(cluster, "nodes", { name: pod.spec.nodeName ?? "" });
   const machine = node && machineOf(wiring.world, cluster, node);
   const address = node?.status?.addresses?.[0]?.address ?? "";
-  if (!isUp(machine) || (machine !== server && !canReach(wiring, server, machine, address, KUBELET))) {
+  if (!kubeletReports(machine) || (machine !== server && !canReach(wiring, server, machine, address, KUBELET))) {
     throw new Rejection(
       500,
       "InternalError",

@@ -1,7 +1,7 @@
 // The node lifecycle controller, and the part of the cloud controller that deals with nodes.
 import { all, amend, drop } from "../objects.ts";
 import { type Condition, conditionOf, isReady, type Node, type Pod, type Taint, timestamp } from "../shapes.ts";
-import { type Cluster, isUp, type Machine, type Scene, type World, wakeAt } from "../world.ts";
+import { type Cluster, kubeletReports, type Machine, type Scene, type World, wakeAt } from "../world.ts";
 
 export const UNINITIALIZED = "node.cloudprovider.kubernetes.io/uninitialized";
 const TAINT = "node.kubernetes.io/";
@@ -22,7 +22,7 @@ export function tendNodes(scene: Scene, cluster: Cluster): void {
   const controlled = hasCloudController(world, cluster);
   for (const node of all<Node>(cluster, "nodes")) {
     const machine = machineOf(world, cluster, node);
-    setCondition(cluster, node, isUp(machine) ? reported(machine) : silent(world, cluster, node));
+    setCondition(cluster, node, kubeletReports(machine) ? reported(machine) : silent(world, cluster, node));
     if (controlled && machine) initialise(scene, cluster, node);
     setTaints(cluster, node);
     const gone = serverID(node) !== "" && !world.machines[serverID(node)];

@@ -3,9 +3,10 @@ import { MINUTE } from "../../../base/clock.ts";
 import { memberServes } from "../etcd/members.ts";
 import { all, amend, drop, find, terminate } from "../objects.ts";
 import { conditionOf, isReady, type Node, type Pod } from "../shapes.ts";
-import { type Cluster, isUp, type Machine, type Symptoms, type World, wakeAt } from "../world.ts";
+import { type Cluster, kubeletReports, type Machine, type Symptoms, type World, wakeAt } from "../world.ts";
 import { warn } from "./events.ts";
 import { machineOf } from "./nodes.ts";
+import { tolerates } from "./scheduler.ts";
 
 /** How long pods stay on a node that is not ready, unless they say otherwise. */
 const TOLERATION = 5 * MINUTE;
@@ -21,12 +22,13 @@ export function tendPods(world: World, cluster: Cluster): void {
     const { nodeName } = pod.spec;
     const node = find<Node>(cluster, "nodes", { name: nodeName ?? "" });
     const machine = node && machineOf(world, cluster, node);
-    if (pod.metadata.deletionTimestamp && (!node || isUp(machine))) {
+    if (pod.metadata.deletionTimestamp && (!node || kubeletReports(machine))) {
       if (!pod.metadata.finalizers?.length) drop(cluster, "pods", pod.metadata);
     } else if (node) {
-      if (isUp(machine)) run(world, cluster, machine, pod);
+      if (kubeletReports(machine)) run(world, cluster, machine, pod);
       else if (!isReady(node) && isReady(pod)) report(cluster, pod, false);
       evictIfStranded(cluster, node, pod);
+      evictIfTainted(cluster, node, pod);
     } else if (nodeName) drop(cluster, "pods", pod.metadata);
   }
 }
@@ -36,8 +38,10 @@ const isMirror = (pod: Pod): boolean => pod.metadata.ownerReferences?.[0]?.kind 
 function run(world: World, cluster: Cluster, machine: Machine, pod: Pod): void {
   if (!pod.spec.hostNetwork && !machine.hasCNI) return;
   if (pod.status?.phase === "Succeeded" || pod.status?.phase === "Failed") return;
-  const sickness =
-    world.sickWorkloads.find(({ name }) => pod.metadata.name.startsWith(name)) ?? unmountable(cluster, pod);
+  const crashes = isMirror(pod) && machine.crashing && pod.metadata.labels?.component === machine.crashing;
+  const sickness = crashes
+    ? { reason: "CrashLoopBackOff", message: "Back-off restarting failed container" }
+    : (world.sickWorkloads.find(({ name }) => pod.metadata.name.startsWith(name)) ?? unmountable(cluster, pod));
   const needsEtcd = isMirror(pod) && ["etcd", "kube-apiserver"].includes(pod.metadata.labels?.component ?? "");
   const ready = !sickness && (!needsEtcd || memberServes(world, machine));
   if (ready && installsCNI(pod)) machine.hasCNI = true;
@@ -79,6 +83,12 @@ function report(cluster: Cluster, pod: Pod, ready: boolean, sickness?: Symptoms)
       containerStatuses: pod.spec.containers.map(({ name, image }) => ({ name, image, ready, state, restartCount: 0 })),
     },
   });
+}
+
+/** The taint's eviction asks no disruption budget. */
+function evictIfTainted(cluster: Cluster, node: Node, pod: Pod): void {
+  const evicting = node.spec?.taints?.some((taint) => taint.effect === "NoExecute" && !tolerates(pod.spec, taint));
+  if (evicting && !isMirror(pod)) terminate(cluster, pod);
 }
 
 function evictIfStranded(cluster: Cluster, node: Node, pod: Pod): void {

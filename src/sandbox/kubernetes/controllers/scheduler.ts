@@ -5,7 +5,7 @@ import type { Cluster } from "../world.ts";
 import { warn } from "./events.ts";
 import { ownerOf } from "./owners.ts";
 
-function tolerates({ tolerations }: PodSpec, taint: Taint): boolean {
+export function tolerates({ tolerations }: PodSpec, taint: Taint): boolean {
   return (tolerations ?? []).some(({ key, operator, value, effect }) => {
     const sameValue = operator === "Exists" || (value ?? "") === (taint.value ?? "");
     return (key || taint.key) === taint.key && (effect || taint.effect) === taint.effect && sameValue;

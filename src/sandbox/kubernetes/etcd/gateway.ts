@@ -18,6 +18,7 @@ const FAILURES = { notFound: [5, 404], precondition: [9, 400], unavailable: [14,
 
 const CALLS: Record<string, (call: Call) => GuestReply> = {
   "GET /health": health,
+  "GET /metrics": metrics,
   "POST /v3/cluster/member/list": (call) => ok(call, { members: call.cluster.etcd.members.map(describe) }),
   "POST /v3/cluster/member/remove": removeMember,
   "POST /v3/maintenance/alarm": (call) => ok(call, {}),
@@ -45,13 +46,14 @@ function refuse(failure: keyof typeof FAILURES, why: string): GuestReply {
   return { status, body: { code, message: `etcdserver: ${why}` } };
 }
 
-function describe({ id, name, address, learner }: EtcdMember): object {
+function describe({ id, name, address, learner, started }: EtcdMember): object {
   const peerURLs = [`https://${hostPort(address, 2380)}`];
   // A member that has not started has neither a name nor an address for clients.
   return {
     ID: id,
     peerURLs,
-    ...(learner ? { isLearner: true } : { name, clientURLs: [`https://${hostPort(address, 2379)}`] }),
+    ...(learner && { isLearner: true }),
+    ...((!learner || started) && { name, clientURLs: [`https://${hostPort(address, 2379)}`] }),
   };
 }
 
@@ -64,6 +66,15 @@ function memberNamedBy({ cluster, text }: Call, field: string): EtcdMember | und
 function health({ world, cluster }: Call): GuestReply {
   if (hasQuorum(world, cluster)) return { status: 200, body: { health: "true", reason: "" } };
   return { status: 503, body: { health: "false", reason: "RAFT NO LEADER" } };
+}
+
+function metrics({ world, cluster, self }: Call): GuestReply {
+  const hex = ({ id }: EtcdMember): string => BigInt(id).toString(16);
+  const peers = cluster.etcd.members.filter((member) => member !== self && (!member.learner || member.started));
+  const lines = peers.map(
+    (peer) => `etcd_network_active_peers{Local="${hex(self)}",Remote="${hex(peer)}"} ${Number(runs(world, peer))}\n`,
+  );
+  return { status: 200, body: lines.join("") };
 }
 
 function status(call: Call): GuestReply {

@@ -2,7 +2,7 @@
 import { discard } from "../../cloud.ts";
 import type { Server } from "../../nova/records.ts";
 import { elect } from "../etcd/members.ts";
-import { clusterOf, type Machine, type Mishap, type Scene, stir, type World } from "../world.ts";
+import { clusterOf, type Machine, type Mishap, type NodeSetup, type Scene, stir, type World } from "../world.ts";
 import { register } from "./kubelet.ts";
 import { readUserData } from "./user-data.ts";
 
@@ -29,10 +29,10 @@ export function observe(scene: Scene): void {
 function boot(scene: Scene, server: Server, launched: number): Machine {
   const { id, name, hidden } = server;
   const userData = readUserData(hidden.user_data ?? "");
-  const mishap = userData.node && mishapFor(scene, server);
+  const mishap = userData.node && mishapFor(scene, server, userData.node);
   const machine: Machine = {
     ...{ id, name, userData, started: launched, downSince: null, console: [], addresses: [] },
-    ...(mishap && { mishap: { failure: mishap.failure } }),
+    ...(mishap && (mishap.joinFailure ? { joinFailure: mishap.joinFailure } : { mishap: { failure: mishap.failure } })),
     ...(hidden.user_data
       ? { phase: "booting", next: launched + scene.world.settings.delays.boot }
       : { phase: "idle", next: null }),
@@ -41,11 +41,12 @@ function boot(scene: Scene, server: Server, launched: number): Machine {
   return machine;
 }
 
-function mishapFor({ state, world }: Scene, server: Server): Mishap | undefined {
+function mishapFor({ state, world }: Scene, server: Server, { task, controlPlane }: NodeSetup): Mishap | undefined {
   const image = state.images.find(({ id }) => id === server.hidden.image_id);
   const mishap = world.mishaps.find(
     (each) =>
       each.times !== 0 &&
+      (!each.joinFailure || (controlPlane && task === "join")) &&
       server.name.includes(each.name ?? "") &&
       [undefined, image?.id, image?.name].includes(each.image),
   );

@@ -8,12 +8,15 @@ import { find, inSystem, save } from "../objects.ts";
 import type { Data, KubeObject } from "../shapes.ts";
 import { type Cluster, clusterOf, isUp, type Machine, stir } from "../world.ts";
 import { addressOf, apiServerFor, newMember } from "./control-plane.ts";
+import { CRASHING, JOIN_ERRORS, joinFailureOf } from "./join-failures.ts";
 import { register } from "./kubelet.ts";
 import { enter, finish, type Step, say } from "./step.ts";
 
 const LEASES = "leases.coordination.k8s.io";
 const LEASE = inSystem("davit-join");
 const DURATION = 40;
+const PAUSE = 30 * SECOND;
+const KUBELET_WAIT = 300 * SECOND;
 const ETCD_PORTS = [2379, 2380];
 
 interface Lease extends KubeObject {
@@ -28,9 +31,11 @@ export function takeTurn(first: Step, cluster: Cluster): string | undefined {
   const step = { ...first, at };
   const error = configurationError(step, cluster) ?? etcdError(step, cluster);
   if (error) return error;
+  const failure = joinFailureOf(step, configurationOf(cluster));
+  if (failure === "noMember") return JOIN_ERRORS[failure];
   const address = addressOf(machine);
   const voters = cluster.etcd.members.filter((member) => !member.learner && member.address !== address);
-  cluster.etcd.members = [...voters, newMember(step, true)];
+  cluster.etcd.members = [...voters, { ...newMember(step, true), started: failure === "learner" }];
   machine.cluster = cluster.id;
   stir(world, cluster, at);
   passLease(cluster, step.setup.name);
@@ -50,10 +55,20 @@ export function finishTurn(step: Step): void {
     enter(step, "waiting", 0);
     return;
   }
-  member.learner = false;
-  machine.apiServer = apiServerFor(step, configurationOf(cluster));
+  const configuration = configurationOf(cluster);
+  const failure = joinFailureOf(step, configuration);
+  member.learner = failure === "unstartedMember" || failure === "learner";
+  machine.apiServer = apiServerFor(step, configuration);
+  machine.crashing = failure && CRASHING[failure];
   stir(world, cluster, at);
   if (find<Lease>(cluster, LEASES, LEASE)?.spec?.holderIdentity === setup.name) passLease(cluster, "");
+  const error = failure && JOIN_ERRORS[failure];
+  if (error) {
+    say(step, `| error execution phase ${error}`);
+    // From now and not from `at`, or a clock that leaps a year would have all its tries played.
+    enter({ ...step, at: world.at }, "waiting", member.learner ? PAUSE : KUBELET_WAIT + PAUSE);
+    return;
+  }
   register(cluster, machine);
   finish(step);
 }

@@ -13,7 +13,7 @@ export function serviceOn(world: World, machine: Machine, tcpPort: number): Serv
   // A machine whose member was removed shuts its API server off.
   const cluster = clusterOf(world, machine);
   if (!cluster || memberOn(cluster, machine)?.learner !== false) return undefined;
-  if (apiPort) return "api";
+  if (apiPort) return machine.crashing === "kube-apiserver" ? undefined : "api";
   return tcpPort === 2379 ? "etcd" : undefined;
 }
 

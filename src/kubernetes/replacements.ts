@@ -1,0 +1,30 @@
+import { SECOND } from "../base/clock.ts";
+import { poll } from "../base/poll.ts";
+import { listed } from "../base/suggest.ts";
+import { conditionOf } from "./api.ts";
+import type { Kubernetes } from "./connect.ts";
+import { controllerOf, isReady, listPods, nameOf, type Pod } from "./pods.ts";
+
+/**
+ * Gives the successors of evicted pods time to become Ready, so that the next drain does not add to the gap.
+ * It only sets the pace: a pod with nowhere to go is not waited for, and at the timeout the rollout goes on.
+ */
+export async function awaitReplacements(
+  k: Kubernetes,
+  evicted: readonly Pod[],
+  { timeout, onWait }: { timeout: number; onWait: (reason: string) => void },
+): Promise<void> {
+  const controllers = new Set(evicted.filter(isReady).flatMap((pod) => controllerOf(pod) ?? []));
+  if (controllers.size === 0) return;
+  const namespaces = [...new Set(evicted.flatMap(({ metadata }) => metadata.namespace ?? []))];
+  await poll(k, { every: 2 * SECOND, timeout }, async () => {
+    const pods = await Promise.all(namespaces.map((namespace) => listPods(k, { namespace })));
+    const starting = pods.flat().filter((pod) => controllers.has(controllerOf(pod) ?? "") && isStarting(pod));
+    if (starting.length > 0) onWait(`waiting for ${listed(starting.map(nameOf), 3)} to start`);
+    return starting.length === 0;
+  });
+}
+
+function isStarting(pod: Pod): boolean {
+  return !isReady(pod) && !pod.metadata.deletionTimestamp && conditionOf(pod, "PodScheduled")?.status !== "False";
+}
