@@ -18,8 +18,8 @@ const callerOf = (service) => async (call, json, headers) => {
 };
 
 /** A new administrator in the project of `lab`, so that no seeded user's roles change. */
-async function newAdministrator(scene) {
-  const keystone = callerOf((await byHand("lab-admin")).service("identity"));
+async function newAdministrator(scene, admin) {
+  const keystone = callerOf(admin.service("identity"));
   const password = randomBytes(12).toString("hex");
   const { user } = await keystone("POST /users", { user: { name: scene.name("admin"), password } });
   scene.later(() => keystone(`DELETE /users/${user.id}`));
@@ -35,11 +35,12 @@ async function newAdministrator(scene) {
 
 test("an administrator's cluster credential makes the controller's and CSI's calls, and no others", async () => {
   const scene = new Scene();
-  const demo = await byHand();
+  // Before the scene, whose undoing needs them open.
+  const [demo, admin] = [await byHand(), await byHand("lab-admin")];
   onTestFinished(() => scene.close(), 5 * 60_000);
   await scene.open({ config: demo.config, clock, image: "blank-image" });
   const spec = specOf({ cinderCSI: true });
-  const logInWith = await newAdministrator(scene);
+  const logInWith = await newAdministrator(scene, admin);
   await expect(checkRoles(spec, await logInWith("admin"))).rejects.toThrow("lacks the role load-balancer_member");
   const os = await logInWith("load-balancer_member");
   await checkRoles(spec, os);
