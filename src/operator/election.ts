@@ -60,14 +60,14 @@ export class Election {
     const end = new AbortController();
     const lose = (): void => end.abort(new Error("This replica is no longer the leader."));
     const left = (): number => this.#renewed + this.#deadline - this.#clock.now();
-    const renew = async (): Promise<void> => {
-      do await this.#clock.sleep(this.#period, end.signal);
-      while ((await this.#round()) !== false);
-    };
-    const expire = async (): Promise<void> => {
-      while (left() > 0) await this.#clock.sleep(left(), end.signal);
-    };
-    const loops = Promise.all([renew().then(lose, lose), expire().then(lose, lose)]);
+    const waiter = { clock: this.#clock, signal: end.signal };
+    const deposed = poll(
+      waiter,
+      { every: this.#period },
+      async ({ number }) => number > 0 && (await this.#round()) === false,
+    );
+    const expired = poll(waiter, { every: left }, async () => left() <= 0);
+    const loops = Promise.all([deposed.then(lose, lose), expired.then(lose, lose)]);
     return {
       installation: metadata.uid ?? "",
       lost: end.signal,
