@@ -1,7 +1,9 @@
 // The provider's own security group rules cannot be narrowed: the API's port and a bastion's are open to everyone, and
 // NodePorts to the subnets. An export fails where the file allows less.
+
 import { contains, familyOf } from "../../../base/addresses.ts";
 import { error, type FieldPath, fieldName, type Problem } from "../../../base/problems.ts";
+import { bastionCallers } from "../../../blueprint/firewall.ts";
 import type { Topology } from "../../../cluster/results.ts";
 import { isOVN } from "../../../resources/listener.ts";
 import type { Spec } from "../../../spec/cluster.ts";
@@ -53,9 +55,8 @@ function api({ endpoint, network }: Spec): Problem | undefined {
   );
 }
 
-/** A bastion with no list of its own admits the API's callers. */
-function bastion({ bastion, endpoint }: Spec): Problem | undefined {
-  if (!bastion || bastion.host || !restricts(bastion.allowedCIDRs ?? endpoint.allowedCIDRs)) return undefined;
+function bastion(spec: Spec): Problem | undefined {
+  if (!spec.bastion || spec.bastion.host || !restricts(bastionCallers(spec))) return undefined;
   const hint = `Use a bastion of your own, with bastion.host, set its list to ${ANYWHERE} to accept that, ${OPERATOR}.`;
   return opens(["bastion", "allowedCIDRs"], "its bastion's SSH port is open to everyone", hint);
 }
