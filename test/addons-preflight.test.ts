@@ -1,11 +1,11 @@
 import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { sha256 } from "../src/addons/catalog/digest.ts";
 import { checkReach } from "../src/addons/credentials/login.ts";
 import { planAddons } from "../src/addons/plan.ts";
 import { prepareAddons } from "../src/addons/prepare.ts";
 import { fieldName } from "../src/base/problems.ts";
+import { sha256 } from "../src/base/sha256.ts";
 import { exportArtifacts } from "../src/lifecycle/exports.ts";
 import { writeStandInArtifacts } from "../src/sandbox/artifacts.ts";
 import { startSandbox } from "../src/sandbox/sandbox.ts";

@@ -1,5 +1,6 @@
 import { createReadStream } from "node:fs";
 import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
+import { attempt } from "./attempt.ts";
 import { DavitError, failure, messageOf } from "./problems.ts";
 import { readAtMost } from "./stream.ts";
 
@@ -7,7 +8,8 @@ const DEFAULT_MAX_BYTES = 4 * 1024 * 1024;
 
 /** Turns a file's bytes into text with plain line feeds, however an editor or PowerShell saved it. */
 export function decodeText(bytes: Uint8Array, file: string): string {
-  const text = decode(bytes);
+  // As the WHATWG "decode", but strict: a replacement character in a password would go unseen.
+  const text = attempt(() => new TextDecoder(getBOMEncoding(bytes) ?? "utf-8", { fatal: true }).decode(bytes));
   if (text === undefined || text.includes("\0")) {
     throw failure("file-not-text", `${file} is not text in UTF-8, or in UTF-16 with a byte order mark.`, {
       hint: "Check that this is the file you meant, and save it as UTF-8.",
@@ -28,15 +30,6 @@ export async function readText(path: string, { maxBytes = DEFAULT_MAX_BYTES } = 
     return decodeText(await readAtMost(createReadStream(path), maxBytes, tooLarge), path);
   } catch (cause) {
     throw cause instanceof DavitError ? cause : unreadable(path, cause);
-  }
-}
-
-/** As the WHATWG "decode", but strict: a replacement character in a password would go unseen. */
-function decode(bytes: Uint8Array): string | undefined {
-  try {
-    return new TextDecoder(getBOMEncoding(bytes) ?? "utf-8", { fatal: true }).decode(bytes);
-  } catch {
-    return undefined;
   }
 }
 

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { sha256 } from "../base/sha256.ts";
 
 /**
  * A name as a DNS label of at most `length` characters, so that Nova, the host and Kubernetes all keep it as it is.
@@ -6,7 +6,7 @@ import { createHash } from "node:crypto";
  */
 function label(name: string, length: number): string {
   if (name.length <= length && !name.includes(".")) return name;
-  const hash = createHash("sha256").update(name).digest("hex").slice(0, 5);
+  const hash = sha256(name).slice(0, 5);
   return `${name
     .replaceAll(".", "-")
     .slice(0, length - 6)

@@ -1,6 +1,6 @@
 // A server carries a hash of each field that shaped it, so that a plan can say which one changed. Only the file
 // goes in, never what Davit makes of it, or a new release would replace machines. A test holds these hashes still.
-import { createHash } from "node:crypto";
+import { sha256 } from "../base/sha256.ts";
 import { META } from "../resources/marker.ts";
 import type { Spec } from "../spec/cluster.ts";
 import type { Pool } from "../spec/pools.ts";
@@ -66,7 +66,7 @@ export function shapeOf(clusterID: string, fields: Record<string, unknown>): Sha
     Object.entries(fields).flatMap(([field, value]) => {
       const text = value === false ? undefined : JSON.stringify(canonical(value));
       if (text === undefined) return [];
-      return [[META.shape + field, createHash("sha256").update(`${clusterID} ${text}`).digest("hex").slice(0, 12)]];
+      return [[META.shape + field, sha256(`${clusterID} ${text}`).slice(0, 12)]];
     }),
   );
 }

@@ -1,5 +1,6 @@
 // Joins what the cloud, Kubernetes and etcd each say into one picture of the machines. Pure.
 
+import { groupBy } from "../base/node20.ts";
 import type { Standing } from "../blueprint/machines.ts";
 import { splitName, stemOf } from "../blueprint/names.ts";
 import type { ShapedPool } from "../blueprint/resolved.ts";
@@ -110,17 +111,12 @@ function hasPodNetwork({ spec }: Expected): boolean {
 }
 
 function partsByServer({ ports, volumes, trunks }: CloudResources): (server: Instance) => Standing {
-  const index = <Part>(parts: Part[], keyOf: (part: Part) => string): Map<string, Part[]> => {
-    const groups = new Map<string, Part[]>();
-    for (const part of parts) groups.set(keyOf(part), [...(groups.get(keyOf(part)) ?? []), part]);
-    return groups;
-  };
   const [byName, byDevice] = [
-    index(ports, (each) => machineOf(each.name)),
-    index(ports, (each) => each.device_id || each.id),
+    groupBy(ports, (each) => machineOf(each.name)),
+    groupBy(ports, (each) => each.device_id || each.id),
   ];
-  const volumesOf = index(volumes, (each) => machineOf(each.metadata[META.name] ?? each.name));
-  const trunksOf = index(trunks, (each) => machineOf(each.name));
+  const volumesOf = groupBy(volumes, (each) => machineOf(each.metadata[META.name] ?? each.name));
+  const trunksOf = groupBy(trunks, (each) => machineOf(each.name));
   return (server) => ({
     server,
     // By device too, for a port that someone has renamed.

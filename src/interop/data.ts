@@ -48,13 +48,15 @@ export function mapStrings(
   );
 }
 
+/** Every string with its place, keys too. */
+export function stringsIn(value: unknown, path: FieldPath = []): [text: string, path: FieldPath][] {
+  if (typeof value === "string") return [[value, path]];
+  if (Array.isArray(value)) return value.flatMap((item, index) => stringsIn(item, [...path, index]));
+  return entriesAt(value).flatMap(([key, item]) => [key, item].flatMap((each) => stringsIn(each, [...path, key])));
+}
+
 export function someString(value: unknown, test: (text: string, path: FieldPath) => boolean): boolean {
-  let found = false;
-  mapStrings(value, (text, path) => {
-    found ||= test(text, path);
-    return text;
-  });
-  return found;
+  return stringsIn(value).some(([text, path]) => test(text, path));
 }
 
 /** Keys that mean something even when they are empty. */

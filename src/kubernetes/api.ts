@@ -1,3 +1,5 @@
+import { attempt } from "../base/attempt.ts";
+
 /** Any Kubernetes object, as plain JSON. */
 export interface KubeObject {
   apiVersion: string;
@@ -40,12 +42,8 @@ export function conditionOf(object: { status?: { conditions?: Condition[] } }, t
 
 /** The object in a JSON text, if it is one. The parser's own error would quote the text, which may be secret. */
 export function parseJSON<T>(text: string): T | undefined {
-  try {
-    const value: unknown = JSON.parse(text);
-    return typeof value === "object" && value !== null ? (value as T) : undefined;
-  } catch {
-    return undefined;
-  }
+  const value: unknown = attempt(() => JSON.parse(text));
+  return typeof value === "object" && value !== null ? (value as T) : undefined;
 }
 
 export const toBase64 = (text: string): string => Buffer.from(text).toString("base64");

@@ -1,6 +1,7 @@
 // The names under which a cluster's entries go into a kubeconfig that has others.
-import { createHash } from "node:crypto";
+
 import { type Document, isMap, isSeq, type YAMLMap } from "yaml";
+import { sha256 } from "../base/sha256.ts";
 
 type Kind = "cluster" | "user" | "context";
 
@@ -45,7 +46,7 @@ export function avoidOthers(added: Document, existing: readonly Document[]): voi
       (other) => other.get("name") === each.getIn(["context", "cluster"]) && identityOf(other) === wanted,
     );
 
-  const hash = createHash("sha256").update(identity).digest("hex");
+  const hash = sha256(identity);
   const free = ["", `-${hash.slice(0, 6)}`].filter(isFree);
   const suffix = free.find((each) => named("cluster", cluster, each).length > 0) ?? free[0] ?? `-${hash}`;
   for (const entry of [cluster, user, context]) entry.set("name", entry.get("name") + suffix);

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { sha256 } from "../base/sha256.ts";
 import type { WatchEvent } from "../kubernetes/listing.ts";
 import { keyOf } from "./names.ts";
 import type { DavitCluster } from "./object.ts";
@@ -27,9 +27,7 @@ export class Changes {
     const before = this.#seen.get(key);
     const now = {
       intent: [uid, generation, deletionTimestamp].join(),
-      annotations: createHash("sha256")
-        .update(JSON.stringify(annotations ?? {}))
-        .digest("base64"),
+      annotations: sha256(JSON.stringify(annotations ?? {})),
     };
     this.#seen.set(key, now);
     const interrupt = before?.intent !== now.intent;

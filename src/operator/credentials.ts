@@ -1,6 +1,7 @@
 // An object's credentials, and the copy that lets it be deleted after its Secret or with its namespace.
-import { createHash } from "node:crypto";
+
 import { failure } from "../base/problems.ts";
+import { sha256 } from "../base/sha256.ts";
 import { fromBase64, toBase64 } from "../kubernetes/api.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
 import { type CloudConfig, cloudConfigFromText } from "../openstack/config.ts";
@@ -60,8 +61,6 @@ export function removeCopy(api: Kubernetes, object: Named): Promise<void> {
 }
 
 function credentialsFrom(namespace: string, written: Written): Credentials {
-  const key = createHash("sha256")
-    .update(JSON.stringify([namespace, written]))
-    .digest("hex");
+  const key = sha256(JSON.stringify([namespace, written]));
   return { config: cloudConfigFromText(written), key, written };
 }

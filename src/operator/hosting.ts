@@ -1,7 +1,8 @@
 // A hosted cloud controller runs in a namespace that belongs to its object and that no tenant chooses.
-import { createHash } from "node:crypto";
+
 import { CONTROLLER } from "../addons/catalog/cloud-controller.ts";
 import { DavitError, error, failure, note } from "../base/problems.ts";
+import { sha256 } from "../base/sha256.ts";
 import type { Metadata } from "../kubernetes/api.ts";
 import type { KubernetesOptions, Request } from "../kubernetes/client.ts";
 import { Kubernetes } from "../kubernetes/connect.ts";
@@ -15,7 +16,7 @@ const OBJECT = `${GROUP}/object`;
 const SECURITY = "pod-security.kubernetes.io/enforce";
 
 export function hostingNamespace(object: Named): string {
-  const digest = createHash("sha256").update(keyOf(object)).digest("hex").slice(0, 20);
+  const digest = sha256(keyOf(object)).slice(0, 20);
   return `davit-${object.name.replaceAll(".", "-").slice(0, 30)}-${digest}`;
 }
 

@@ -1,7 +1,8 @@
 // What other units read: a kubeconfig, and the cluster's addresses and ids.
-import { createHash } from "node:crypto";
+
 import { familyOf } from "../base/addresses.ts";
 import { DAY } from "../base/clock.ts";
+import { sha256 } from "../base/sha256.ts";
 import type { Options } from "../cluster/options.ts";
 import type { Topology } from "../cluster/results.ts";
 import { toBase64 } from "../kubernetes/api.ts";
@@ -64,10 +65,7 @@ export function publishOutputs(object: ClusterObject, topology: Topology): Promi
 export async function publishKubeconfig(object: ClusterObject, options: Options): Promise<number> {
   const { api, name, status } = object;
   const facts = [status.id, status.endpoint?.url, options.connection?.config.clusterProxy];
-  const checksum = (value = ""): string =>
-    createHash("sha256")
-      .update(JSON.stringify([value, facts]))
-      .digest("hex");
+  const checksum = (value = ""): string => sha256(JSON.stringify([value, facts]));
   const dueAt = (expires = ""): number => Date.parse(expires) - LIFETIME / 2;
 
   const found = await readOwned(api, kubeconfigOf(object));

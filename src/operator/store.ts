@@ -1,6 +1,7 @@
 // Where a tenant's keys and backups are: in a namespace of their own, which outlives the tenant's and the operator's.
-import { createHash } from "node:crypto";
+
 import { failure } from "../base/problems.ts";
+import { sha256 } from "../base/sha256.ts";
 import type { KubeObject } from "../kubernetes/api.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
 import { hasStatus, ignoring } from "../kubernetes/errors.ts";
@@ -16,7 +17,7 @@ const LONGEST_NAME = 63;
 export function storeNamespace(tenant: string): string {
   const name = `davit-store-${tenant}`;
   if (name.length < LONGEST_NAME) return name;
-  const digest = createHash("sha256").update(tenant).digest("hex").slice(0, 20);
+  const digest = sha256(tenant).slice(0, 20);
   return `${name.slice(0, LONGEST_NAME - digest.length - 1)}-${digest}`;
 }
 

@@ -22,7 +22,7 @@ interface Spec {
 /** All rules of one group as one resource, since they are listed with it and made in one request. */
 export const securityRules: CloudKind<Spec, SecurityGroup> = {
   name: "securityRules",
-  list: (_world, read) => read(securityGroup),
+  list: (_cache, read) => read(securityGroup),
   key: roleOf,
   diff(spec, live) {
     const { missing, extra } = mismatch(spec.rules, live);

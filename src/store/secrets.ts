@@ -1,8 +1,10 @@
 // Each entry has one Secret, its head. A large entry's data goes into further Secrets, its parts, which are written
 // first and under new names. Writing the head then switches from the old data to the new in one step.
+
 import { createHash, randomBytes } from "node:crypto";
 import { HOUR } from "../base/clock.ts";
 import { DavitError, failure } from "../base/problems.ts";
+import { sha256 } from "../base/sha256.ts";
 import { bytesOf, type Chunks, chunksOf, piecesOf } from "../base/stream.ts";
 import type { Metadata } from "../kubernetes/api.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
@@ -184,8 +186,4 @@ function dataOf(secret: Stored): Buffer {
 
 function values(secrets: Stored[], label: string): string[] {
   return [...new Set(secrets.flatMap(({ metadata }) => metadata.labels?.[label] ?? []))].sort();
-}
-
-function sha256(data: string): string {
-  return createHash("sha256").update(data).digest("hex");
 }

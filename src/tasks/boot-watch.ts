@@ -1,4 +1,4 @@
-import { ailingAddons } from "../addons/diagnosis.ts";
+import { findUnhealthyAddons } from "../addons/install/diagnosis.ts";
 import { SECOND } from "../base/clock.ts";
 import { DavitError, error, type Problem } from "../base/problems.ts";
 import { type BootConsole, fetchConsole } from "../cluster/console.ts";
@@ -51,7 +51,8 @@ export class BootWatch {
     for (const { seen } of lost) this.failed.add(seen.machine.name);
     // A node that has joined and stays NotReady is most often waiting for its pod network.
     const { connection } = this.#cluster;
-    const causes = connection && lost.some(({ seen }) => seen.node) ? await ailingAddons(connection.kubernetes) : [];
+    const causes =
+      connection && lost.some(({ seen }) => seen.node) ? await findUnhealthyAddons(connection.kubernetes) : [];
     throw new DavitError([...causes, ...lost.map(({ seen, console }) => this.#problem(seen, console, joinTimeout))]);
   }
 

@@ -1,14 +1,15 @@
 // The makers' own releases and the real Helm, judged by a real kube-apiserver. No pod runs.
+
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { sha256 } from "../../src/addons/catalog/digest.ts";
 import { imagesOf } from "../../src/addons/catalog/images.ts";
 import { CNI_ARTIFACTS } from "../../src/addons/catalog/releases.ts";
 import { everything, readInventory } from "../../src/addons/install/inventory.ts";
 import { keyOf, listLive } from "../../src/addons/install/references.ts";
 import { systemClock } from "../../src/base/clock.ts";
+import { sha256 } from "../../src/base/sha256.ts";
 import { connectKubernetes, type Kubernetes } from "../../src/kubernetes/connect.ts";
 import { findCloudController } from "../../src/lifecycle/exports.ts";
 import { startSandbox } from "../../src/sandbox/sandbox.ts";

@@ -1,16 +1,16 @@
 // The real cloud controller judges Davit's cloud.conf, rights and flags. DAVIT_TEST_CONTROLLER is the path of a
 // statically linked openstack-cloud-controller-manager, which no package manager has; so no default suite runs this.
+
 import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { chmodSync, readFileSync } from "node:fs";
-
 import { request } from "undici";
 import { expect, onTestFinished, test } from "vitest";
 import { cloudConf } from "../../src/addons/catalog/cloud-conf.ts";
 import { CONTROLLER } from "../../src/addons/catalog/cloud-controller.ts";
-import { sha256 } from "../../src/addons/catalog/digest.ts";
 import { HOSTED_USER, hostedDeployment, hostedRights } from "../../src/addons/catalog/hosted.ts";
 import { systemClock } from "../../src/base/clock.ts";
+import { sha256 } from "../../src/base/sha256.ts";
 import { connectKubernetes } from "../../src/kubernetes/connect.ts";
 import { kubeconfigFromText } from "../../src/kubernetes/kubeconfig.ts";
 import { apply } from "../../src/lifecycle/apply.ts";

@@ -1,9 +1,5 @@
-import { createHash, createHmac } from "node:crypto";
+import { createHmac } from "node:crypto";
 import type { Secret } from "../../base/secret.ts";
-
-export function sha256(content: string | Uint8Array): string {
-  return createHash("sha256").update(content).digest("hex");
-}
 
 /**
  * Tells whether data has changed. A digest of a password would let its readers guess at it, so whatever may hold one

@@ -2,9 +2,9 @@ import { randomUUID } from "node:crypto";
 import { mkdir, readFile, rename, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { failure, note } from "../../base/problems.ts";
+import { sha256 } from "../../base/sha256.ts";
 import type { Surroundings } from "../../cluster/local-files.ts";
 import { download, MAX_BYTES, shown } from "../../net/download.ts";
-import { sha256 } from "../catalog/digest.ts";
 import type { Artifact } from "../catalog/releases.ts";
 import { ADDONS, type Findings } from "../findings.ts";
 

@@ -1,7 +1,9 @@
 // Charts make up passwords and certificates at each rendering, and under Helm keep them with `lookup`, which finds
 // nothing in `helm template`. So Davit renders again to learn what is random, and takes those values from the cluster.
+
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { compareSync, getRounds, hashSync } from "bcryptjs";
+import { attempt } from "../../base/attempt.ts";
 import type { KubeObject } from "../../kubernetes/api.ts";
 import { isMap } from "../catalog/objects.ts";
 import { isBcrypt, isPEM, isUncertain, type Piece, piecesOf, valuesIn } from "./generated-text.ts";
@@ -145,13 +147,7 @@ function canStandFor(kept: string, fresh: string, now: number): boolean {
 }
 
 /** The cluster may have anything where a certificate belongs. */
-function holds(check: () => boolean): boolean {
-  try {
-    return check();
-  } catch {
-    return false;
-  }
-}
+const holds = (check: () => boolean): boolean => attempt(check) ?? false;
 
 /** A Secret's `stringData` is stored as `data`. */
 function withStringData(live: KubeObject): KubeObject {

@@ -1,9 +1,9 @@
-import { createHash } from "node:crypto";
 import { cinderCSIObjects } from "../../addons/catalog/cinder-csi.ts";
 import { needsCloudConf } from "../../addons/catalog/cloud-conf.ts";
 import { cloudControllerObjects } from "../../addons/catalog/cloud-controller.ts";
 import { cloudClusterName } from "../../addons/catalog/names.ts";
 import { type FieldPath, failure, fieldName, type Problem, warning } from "../../base/problems.ts";
+import { sha256 } from "../../base/sha256.ts";
 import type { Spec } from "../../spec/cluster.ts";
 import { clusterName, type ExportContext } from "../clusterapi/out/context.ts";
 import { identityOf } from "../clusterapi/out/infrastructure.ts";
@@ -138,7 +138,7 @@ function clusterObjects(job: Job, context: ExportContext): unknown[] {
 }
 
 function postInstall({ named }: Job, { spec, variable }: ExportContext): unknown[] {
-  const id = createHash("sha256").update(`${named.namespace}/${named.name}`).digest("hex");
+  const id = sha256(`${named.namespace}/${named.name}`);
   const input = {
     spec,
     clusterName: variable("cloud_cluster_name", cloudClusterName(named.name, id)),

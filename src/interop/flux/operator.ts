@@ -3,7 +3,7 @@ import { Secret } from "../../base/secret.ts";
 import { withheldAs } from "../../spec/secrets.ts";
 import { cloudsYamlOf } from "../clouds-yaml.ts";
 import { ASSUMED_CLOUD, identityName } from "../clusterapi/names.ts";
-import { compact, type Mapping, mapStrings, overlay } from "../data.ts";
+import { compact, type Mapping, overlay, stringsIn } from "../data.ts";
 import { shorten } from "../shorten.ts";
 import type { Job } from "./job.ts";
 import { addControllers, addSecret, secretValues } from "./management.ts";
@@ -71,19 +71,12 @@ export async function addDavitCluster(job: Job): Promise<Mapping[]> {
 /** The operator reads no file or variable of its own for a cluster. */
 function reportLocalPaths({ cluster, problems }: Job): void {
   const LOCAL = /(contentFrom|kubeconfig|ca|cert|key)\.(file|env)$|privateKeyFile$|manifests\[\d+\](\.path)?$/;
-  const reported = new Set<string>();
-  mapStrings(cluster, (text, path) => {
+  for (const [text, path] of stringsIn(cluster)) {
     const field = fieldName(path);
-    if (!LOCAL.test(field) || text === path.at(-1) || /^https?:/.test(text) || withheldAs(text) || reported.has(field))
-      return text;
-    reported.add(field);
-    const hint = "Take it from a Secret or a pinned URL instead.";
+    if (!LOCAL.test(field) || text === path.at(-1) || /^https?:/.test(text) || withheldAs(text)) continue;
+    const message = `${field} names something on this machine, which the operator cannot read.`;
     problems.push(
-      warning("field-not-exported", `${field} names something on this machine, which the operator cannot read.`, {
-        hint,
-        path,
-      }),
+      warning("field-not-exported", message, { hint: "Take it from a Secret or a pinned URL instead.", path }),
     );
-    return text;
-  });
+  }
 }

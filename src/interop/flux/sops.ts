@@ -1,8 +1,9 @@
 // Writes Secrets as `sops --encrypt --age` does. Davit never decrypts them.
+
 import { createCipheriv, createHash, randomBytes, scryptSync } from "node:crypto";
-import { armor, Encrypter } from "age-encryption";
-import { failure } from "../../base/problems.ts";
+import { armor } from "age-encryption";
 import type { Secret } from "../../base/secret.ts";
+import { encrypterFor } from "../../store/age.ts";
 import { isMapping, type Mapping, textAt } from "../data.ts";
 import { toYAML } from "../manifest.ts";
 
@@ -27,6 +28,8 @@ export async function sealSecret(secret: Sealable, { recipients, now, previous }
   const before = textAt(previous?.data, "metadata", "annotations", CHECK);
   if (previous && before === checkOf(content, before.split("-")[1] ?? "")) return previous.text;
 
+  // Together first, so that an error says which of them is mistyped.
+  await encrypterFor(recipients);
   const key = randomBytes(32);
   const annotations = { [CHECK]: checkOf(content, randomBytes(8).toString("hex")) };
   const head = {
@@ -71,14 +74,5 @@ function encrypt(text: string, key: Buffer, place: string): string {
 }
 
 async function wrap(key: Buffer, recipient: string): Promise<string> {
-  const encrypter = new Encrypter();
-  try {
-    encrypter.addRecipient(recipient);
-  } catch {
-    // It is not repeated, since it may be the private key.
-    throw failure("age-key-invalid", "A recipient is not an age public key.", {
-      hint: 'Give the line that starts with "age1", which `age-keygen -y` prints.',
-    });
-  }
-  return armor.encode(await encrypter.encrypt(key));
+  return armor.encode(await (await encrypterFor([recipient])).encrypt(key));
 }

@@ -1,6 +1,6 @@
 import { type DavitError, failure } from "../../base/problems.ts";
 import type { Environment } from "../config.ts";
-import { type Piece, splitCommands } from "./shell-words.ts";
+import { splitCommands, type WordPiece } from "./shell-words.ts";
 
 const MAX_VALUE_LENGTH = 65_536;
 const DECLARING = ["export", "declare", "typeset", "readonly"];
@@ -48,7 +48,7 @@ function assignments(text: string, file: string, env: Environment): Map<string, 
     throw refusal(file, line, "a quote or bracket is never closed", "Close it, or put the value in single quotes.");
   });
 
-  function expand(pieces: readonly Piece[], line: number): Value {
+  function expand(pieces: readonly WordPiece[], line: number): Value {
     let result = "";
     for (const piece of pieces) {
       if ("unknowable" in piece) return { line };
@@ -66,7 +66,7 @@ function assignments(text: string, file: string, env: Environment): Map<string, 
     return value || (otherwise ?? value ?? { line });
   }
 
-  function assign(operands: readonly Piece[][], line: number, certain: boolean): void {
+  function assign(operands: readonly WordPiece[][], line: number, certain: boolean): void {
     const written = operands.map(literal);
     // The shell would cut OS_NAME=My Project short, and takes neither OS_NAME = x nor “x” as it was meant.
     const isSlip = (word: string): boolean => !/^([A-Za-z_]\w*=|OS_\w+$|-\w+$)/.test(word);
@@ -100,7 +100,7 @@ function assignments(text: string, file: string, env: Environment): Map<string, 
 }
 
 /** A word's text, with a `$` for each part that is not text. */
-function literal(word: readonly Piece[] = []): string {
+function literal(word: readonly WordPiece[] = []): string {
   return word.map((piece) => ("text" in piece ? piece.text : "$")).join("");
 }
 

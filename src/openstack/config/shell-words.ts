@@ -1,14 +1,14 @@
 /** A piece of a word: text, or a variable with the text that stands in when it is empty. */
-export type Piece = { text: string } | { variable: string; otherwise?: string } | { unknowable: true };
+export type WordPiece = { text: string } | { variable: string; otherwise?: string } | { unknowable: true };
 
 export interface ShellCommand {
   line: number;
-  words: Piece[][];
+  words: WordPiece[][];
   /** It follows `&&` or `||`, so whether it runs depends on the one before. */
   conditional: boolean;
 }
 
-const UNKNOWABLE: Piece = { unknowable: true };
+const UNKNOWABLE: WordPiece = { unknowable: true };
 
 /**
  * Splits shell text into commands and words by the shell's rules of quoting. Nothing is run: what a command
@@ -29,7 +29,7 @@ export function splitCommands(source: string, unclosed: (line: number) => never)
     return match;
   }
 
-  function expansion(): Piece | undefined {
+  function expansion(): WordPiece | undefined {
     // The shell joins continued lines first, so the name may go on in the next.
     if (take(/\$\w*\\\n(?=\S)/y)) return UNKNOWABLE;
     const plain = take(/\$([A-Za-z_]\w*)/y) ?? take(/\$\{([A-Za-z_]\w*)(?::?[-=]([^{}$`"'\\\n]*))?\}/y);
@@ -44,9 +44,9 @@ export function splitCommands(source: string, unclosed: (line: number) => never)
     return UNKNOWABLE;
   }
 
-  function doubleQuoted(): Piece[] {
+  function doubleQuoted(): WordPiece[] {
     const opened = line;
-    const pieces: Piece[] = [{ text: "" }];
+    const pieces: WordPiece[] = [{ text: "" }];
     while (!take(/"/y)) {
       if (take(/\\\n/y)) continue;
       const piece = expansion();
@@ -56,8 +56,8 @@ export function splitCommands(source: string, unclosed: (line: number) => never)
     return pieces;
   }
 
-  function word(): Piece[] {
-    const pieces: Piece[][] = [];
+  function word(): WordPiece[] {
+    const pieces: WordPiece[][] = [];
     while (at < source.length && !/[\s;&|()<>]/.test(source.charAt(at))) {
       if (take(/\\\n/y)) continue;
       if (take(/(?<=(?:^|\s)\w+=)~(?=[/\s]|$)/y)) pieces.push([{ variable: "HOME" }]);

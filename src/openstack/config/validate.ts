@@ -1,4 +1,5 @@
 import { X509Certificate } from "node:crypto";
+import { attempt } from "../../base/attempt.ts";
 import type { Code } from "../../base/codes/table.ts";
 import { DavitError, error, type Problem } from "../../base/problems.ts";
 import { Secret } from "../../base/secret.ts";
@@ -180,7 +181,7 @@ function servicesOf(check: Check): CloudConfig["services"] {
 function tlsOf(check: Check): CloudConfig["tls"] {
   const { cacert, cert } = check.settings;
   for (const [setting, pem] of Object.entries({ cacert, cert })) {
-    if (pem !== undefined && !isCertificate(pem)) {
+    if (pem !== undefined && !attempt(() => new X509Certificate(pem))) {
       check.fail(`has no certificate in \`${setting}\``, "It must be PEM, from a line -----BEGIN CERTIFICATE----- on.");
     }
   }
@@ -193,12 +194,4 @@ function tlsOf(check: Check): CloudConfig["tls"] {
     cert: cert?.replace(keyBlock, ""),
     key: key ? new Secret(key) : undefined,
   };
-}
-
-function isCertificate(pem: string): boolean {
-  try {
-    return new X509Certificate(pem).raw.length > 0;
-  } catch {
-    return false;
-  }
 }

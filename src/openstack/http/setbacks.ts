@@ -1,5 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
 import { z } from "zod";
+import { attempt } from "../../base/attempt.ts";
 import { SECOND } from "../../base/clock.ts";
 import type { Code } from "../../base/codes/table.ts";
 import { messageOf } from "../../base/problems.ts";
@@ -176,11 +177,7 @@ const fault = z.union([
 ]);
 
 function faultOf({ body }: Reply): { type?: string; message: string } | undefined {
-  try {
-    return fault.safeParse(JSON.parse(body.toString())).data;
-  } catch {
-    return undefined;
-  }
+  return attempt(() => fault.safeParse(JSON.parse(body.toString())).data);
 }
 
 function textOf({ status, headers, body }: Reply): string {

@@ -1,5 +1,7 @@
 // Keys and certificates that were pasted into the file. No message repeats them: one may be private.
+
 import { X509Certificate } from "node:crypto";
+import { attempt } from "../../base/attempt.ts";
 import type { FieldPath } from "../../base/problems.ts";
 import { type CheckProblems, refuse, warn } from "./check.ts";
 
@@ -28,15 +30,8 @@ export function* certificates(pem: string, path: FieldPath): CheckProblems {
   const found = pem.match(CERTIFICATE) ?? [];
   if (pem.includes("PRIVATE KEY")) yield refuse("certificate-invalid", path, "holds a private key", hint);
   else if (found.length === 0) yield refuse("certificate-invalid", path, "is not a certificate in PEM", hint);
-  else if (!found.every(isReadable)) yield warn("certificate-invalid", path, "holds a damaged certificate", hint);
-}
-
-function isReadable(pem: string): boolean {
-  try {
-    return new X509Certificate(pem).raw.length > 0;
-  } catch {
-    return false;
-  }
+  else if (!found.every((each) => attempt(() => new X509Certificate(each))))
+    yield warn("certificate-invalid", path, "holds a damaged certificate", hint);
 }
 
 export function* ageRecipient(key: string, path: FieldPath): CheckProblems {

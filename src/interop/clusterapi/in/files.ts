@@ -1,5 +1,6 @@
 import { posix } from "node:path";
 import { gunzipSync } from "node:zlib";
+import { attempt } from "../../../base/attempt.ts";
 import { plainValue } from "../../../base/yaml.ts";
 import { isMapping, textAt } from "../../data.ts";
 import { fromJinja } from "../jinja.ts";
@@ -94,12 +95,4 @@ function plainContent(file: Field): string | undefined {
 function mappingIn(text: string): unknown {
   const value: unknown = attempt(() => plainValue(text, "A file"));
   return isMapping(value) ? value : undefined;
-}
-
-function attempt<Value>(read: () => Value): Value | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
 }

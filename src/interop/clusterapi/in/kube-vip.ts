@@ -1,3 +1,4 @@
+import { attempt } from "../../../base/attempt.ts";
 import { plainValue } from "../../../base/yaml.ts";
 import { listAt, textAt } from "../../data.ts";
 import type { Field } from "./field.ts";
@@ -33,13 +34,10 @@ export function findKubeVIP(config: Field): KubeVIP | undefined {
   return undefined;
 }
 
+/** Undefined for some other file, which is carried over as it is. */
 function readPod(content: string, encoding: string): unknown {
-  try {
-    return plainValue(encoding === "base64" ? Buffer.from(content, "base64").toString() : content, "A file");
-  } catch {
-    // Some other file, which is carried over as it is.
-    return undefined;
-  }
+  const text = encoding === "base64" ? Buffer.from(content, "base64").toString() : content;
+  return attempt(() => plainValue(text, "A file"));
 }
 
 /** Davit writes its own pod, so the user's goes, with the one-liners that switch it to super-admin.conf and back. */

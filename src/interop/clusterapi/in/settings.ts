@@ -1,5 +1,7 @@
 // The way back for what an export had to put in an annotation.
+
 import { isDeepStrictEqual } from "node:util";
+import { attempt } from "../../../base/attempt.ts";
 import { apiServerAdditions } from "../../../bootstrap/api-server.ts";
 import { kubernetes as kubernetesSchema } from "../../../spec/kubernetes.ts";
 import { entriesAt, isMapping, listAt, type Mapping, overlay, textAt, valueAt } from "../../data.ts";
@@ -8,12 +10,8 @@ import type { Field } from "./field.ts";
 
 export function settingsOf(object: Field): Mapping {
   const annotation = object.at("metadata.annotations").child(SETTINGS);
-  try {
-    const settings: unknown = JSON.parse(annotation.text() ?? "{}");
-    if (isMapping(settings)) return settings;
-  } catch {
-    // Refused below, like any other value that is not an object.
-  }
+  const settings: unknown = attempt(() => JSON.parse(annotation.text() ?? "{}"));
+  if (isMapping(settings)) return settings;
   annotation.refuse("Export the cluster again, or remove the annotation.", "is not a JSON object");
   return {};
 }

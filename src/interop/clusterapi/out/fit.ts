@@ -1,6 +1,6 @@
 // Values that Davit takes and Cluster API's schemas do not. They are refused here, and not later by the API server.
 import { DavitError, error, fieldName, type Problem } from "../../../base/problems.ts";
-import { type Mapping, mapStrings, textAt } from "../../data.ts";
+import { type Mapping, stringsIn, textAt } from "../../data.ts";
 import { isUUID } from "../names.ts";
 
 const MAX_TEXT = 10_240;
@@ -40,20 +40,13 @@ export function checkFit(objects: readonly Mapping[]): void {
 }
 
 function valueProblems(object: Mapping): Problem[] {
-  const problems: Problem[] = [];
-  mapStrings(object, (text, path) => {
+  return stringsIn(object.spec, ["spec"]).flatMap(([text, path]) => {
     const field = fieldName(path);
-    const rule =
-      path[0] === "spec" &&
-      text !== path.at(-1) &&
-      RULES.find((each) => each.field.test(field) && each.breaks(text, object));
-    if (rule) {
-      const message = `In Cluster API, ${field} of the ${object.kind} ${textAt(object, "metadata", "name")} ${rule.fault}.`;
-      problems.push(error("field-not-exportable", message, { hint: rule.hint }));
-    }
-    return text;
+    const rule = text !== path.at(-1) && RULES.find((each) => each.field.test(field) && each.breaks(text, object));
+    if (!rule) return [];
+    const message = `In Cluster API, ${field} of the ${object.kind} ${textAt(object, "metadata", "name")} ${rule.fault}.`;
+    return [error("field-not-exportable", message, { hint: rule.hint })];
   });
-  return problems;
 }
 
 /** Cluster API puts the names of clusters and deployments in labels. */

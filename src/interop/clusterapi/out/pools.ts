@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { sha256 } from "../../../base/sha256.ts";
 import type { Pool } from "../../../spec/pools.ts";
 import { milliseconds } from "../../../spec/units.ts";
 import { compact, type Mapping } from "../../data.ts";
@@ -97,7 +97,7 @@ export function workerObjects(context: ExportContext, pool: Pool, settings: Mapp
 function templateName(context: ExportContext, pool: Pool): string {
   const plain = { ...context, variable: literal };
   const content = compact([serverSpec(plain, pool), pool.role === "workers" && kubeadmSpec(plain, pool)]);
-  const revision = `r${createHash("sha256").update(JSON.stringify(content)).digest("hex").slice(0, 7)}`;
+  const revision = `r${sha256(JSON.stringify(content)).slice(0, 7)}`;
   return `${clusterName(context)}-${pool.name}-${context.variable(ofPool(pool, "revision"), revision)}`;
 }
 

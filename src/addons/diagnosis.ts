@@ -1,1 +1,0 @@
-export { findUnhealthyAddons as ailingAddons } from "./install/diagnosis.ts";
