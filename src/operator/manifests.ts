@@ -1,4 +1,5 @@
 // What installs the operator. Pure.
+import { allow } from "../addons/catalog/objects.ts";
 import type { KubeObject } from "../kubernetes/api.ts";
 import { customResourceDefinition } from "./crd.ts";
 import { hostPolicy } from "./hosts.ts";
@@ -11,28 +12,24 @@ const ADMISSION = "admissionregistration.k8s.io/v1";
 const PORT = 8080;
 const labels = { "app.kubernetes.io/name": OPERATOR };
 
-function rule(group: string, resource: string, ...verbs: string[]): object {
-  return { apiGroups: [group], resources: [resource], verbs };
-}
-
 const FOR_CLUSTERS = [
-  rule(GROUP, PLURAL, "get", "list", "watch", "patch"),
-  rule(GROUP, `${PLURAL}/status`, "patch"),
-  rule("", "secrets", "get", "list", "create", "update", "delete"),
-  rule("", "configmaps", "get", "create", "update", "delete"),
-  rule("", "events", "create"),
+  allow(GROUP, PLURAL, "get list watch patch"),
+  allow(GROUP, `${PLURAL}/status`, "patch"),
+  allow("", "secrets", "get list create update delete"),
+  allow("", "configmaps", "get create update delete"),
+  allow("", "events", "create"),
 ];
-const FOR_CRD = [{ ...rule("apiextensions.k8s.io", "customresourcedefinitions", "get"), resourceNames: [CRD] }];
-const FOR_MAKING_STORES = [rule("", "namespaces", "get", "create")];
-const FOR_ONE_STORE = [rule("", "namespaces", "get"), rule("", "secrets", "get", "list", "create", "update", "delete")];
+const FOR_CRD = [{ ...allow("apiextensions.k8s.io", "customresourcedefinitions", "get"), resourceNames: [CRD] }];
+const FOR_MAKING_STORES = [allow("", "namespaces", "get create")];
+const FOR_ONE_STORE = [allow("", "namespaces", "get"), allow("", "secrets", "get list create update delete")];
 const FOR_HOSTING = [
-  rule("", "namespaces", "get", "create", "update", "delete"),
-  rule("", "secrets", "get", "create", "patch", "delete"),
-  rule("apps", "deployments", "get", "create", "patch", "delete"),
+  allow("", "namespaces", "get create update delete"),
+  allow("", "secrets", "get create patch delete"),
+  allow("apps", "deployments", "get create patch delete"),
 ];
 const FOR_ELECTION = [
-  rule("coordination.k8s.io", "leases", "create"),
-  { ...rule("coordination.k8s.io", "leases", "get", "update"), resourceNames: [OPERATOR] },
+  allow("coordination.k8s.io", "leases", "create"),
+  { ...allow("coordination.k8s.io", "leases", "get update"), resourceNames: [OPERATOR] },
 ];
 
 export function operatorManifests({ image, ...given }: Partial<Settings> & { image: string }): KubeObject[] {

@@ -1,5 +1,6 @@
 import { createHmac } from "node:crypto";
 import type { Secret } from "../../base/secret.ts";
+import { isMap } from "./objects.ts";
 
 /**
  * Tells whether data has changed. A digest of a password would let its readers guess at it, so whatever may hold one
@@ -11,6 +12,6 @@ export function digest(data: unknown, key?: Secret): string {
 }
 
 function withSortedKeys(_: string, value: unknown): unknown {
-  if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
+  if (!isMap(value)) return value;
   return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
 }

@@ -1,11 +1,4 @@
-import type { KubeObject } from "../../kubernetes/api.ts";
-
-interface Condition {
-  type: string;
-  status: string;
-  reason?: string;
-  message?: string;
-}
+import type { Condition, KubeObject } from "../../kubernetes/api.ts";
 
 interface Observed {
   spec?: {

@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { type Clock, MINUTE, SECOND } from "../../base/clock.ts";
+import { link } from "../../base/node20.ts";
 import { poll } from "../../base/poll.ts";
 import { DavitError } from "../../base/problems.ts";
 import { Secret } from "../../base/secret.ts";
@@ -82,8 +83,7 @@ export class Client {
   readonly #options: ClientOptions;
   readonly #transport: Transport;
   readonly #pace: Pace;
-  readonly #stop = new AbortController();
-  readonly #passOnAbort = (): void => this.#stop.abort(this.#options.signal?.reason);
+  readonly #stop: ReturnType<typeof link>;
   /** The services that have answered, and whose addresses are therefore right. */
   readonly #known = new Set<string>();
 
@@ -93,8 +93,8 @@ export class Client {
     this.#options = options;
     this.#transport = new Transport(config, options);
     this.#pace = new Pace(clock, options);
+    this.#stop = link([options.signal]);
     setMaxListeners(0, this.#stop.signal);
-    options.signal?.addEventListener("abort", this.#passOnAbort);
   }
 
   async send<T>(request: Request<T>): Promise<T> {
@@ -136,7 +136,7 @@ export class Client {
   }
 
   async close(): Promise<void> {
-    this.#options.signal?.removeEventListener("abort", this.#passOnAbort);
+    this.#stop.release();
     this.#stop.abort(new Error("The connection to the cloud is closed."));
     await this.#transport.close();
   }
