@@ -80,7 +80,7 @@ async function evictAll(k: Kubernetes, pods: readonly Pod[]): Promise<Obstacle |
 async function stillOnNode(k: Kubernetes, name: string, leaving: Pod[], pods: Pod[]): Promise<Obstacle | undefined> {
   const node = await k.get<NodeObject>(nodePath(name));
   if (!node || conditionOf(node, "Ready")?.status === "Unknown") return undefined;
-  return stillStopping(leaving) ?? stillAttached(node, pods);
+  return stillStopping(leaving) ?? findAttachedVolumes(node, pods);
 }
 
 function stillStopping(pods: readonly Pod[]): Obstacle | undefined {
@@ -88,7 +88,7 @@ function stillStopping(pods: readonly Pod[]): Obstacle | undefined {
   return { code: "drain-timeout", reason: `${named(pods)} ${pods.length > 1 ? "have" : "has"} not stopped`, pods: [] };
 }
 
-function stillAttached(node: NodeObject, staying: readonly Pod[]): Obstacle | undefined {
+function findAttachedVolumes(node: NodeObject, staying: readonly Pod[]): Obstacle | undefined {
   const attached = node.status?.volumesAttached?.length ?? 0;
   const kept = staying.flatMap(({ spec }) => spec.volumes ?? []).filter((v) => v.persistentVolumeClaim || v.ephemeral);
   const count = attached - kept.length;

@@ -55,7 +55,7 @@ export class GatewayConnection {
       return work({
         stream: post,
         metrics: () => this.#send({ method: "GET", path: "/metrics" }),
-        call: async <R>(method: string, body?: object) => JSON.parse(await textOf(await post(method, body))) as R,
+        call: async <R>(method: string, body?: object) => JSON.parse(await readReply(await post(method, body))) as R,
       });
     }).catch((thrown) => {
       this.close();
@@ -75,11 +75,11 @@ export class GatewayConnection {
   async #send(request: Dispatcher.RequestOptions): Promise<Dispatcher.ResponseData["body"]> {
     const reply = await this.#client.request(request);
     if (reply.statusCode === 200) return reply.body;
-    const said = parseJSON<{ message?: string }>(await textOf(reply.body));
+    const said = parseJSON<{ message?: string }>(await readReply(reply.body));
     throw new Error(said?.message ?? `etcd answered ${reply.statusCode}`);
   }
 }
 
-async function textOf(body: AsyncIterable<Uint8Array>): Promise<string> {
+async function readReply(body: AsyncIterable<Uint8Array>): Promise<string> {
   return String(await readAtMost(body, MAX_BYTES, () => new Error("it sends a reply of more than 1 MiB")));
 }

@@ -3,7 +3,7 @@ import { type Condition, conditionOf, type Metadata, parseJSON } from "./api.ts"
 import type { Kubernetes } from "./connect.ts";
 import { hasStatus } from "./errors.ts";
 
-export interface Taint {
+export interface NodeTaint {
   key: string;
   value?: string;
   effect: string;
@@ -23,14 +23,14 @@ export interface Node {
   /** Davit has begun to drain it. */
   leaving: boolean;
   labels: Record<string, string>;
-  taints: Taint[];
+  taints: NodeTaint[];
   annotations: Record<string, string>;
   resourceVersion: string;
 }
 
 export interface NodeObject {
   metadata: Metadata;
-  spec?: { providerID?: string; unschedulable?: boolean; taints?: Taint[] };
+  spec?: { providerID?: string; unschedulable?: boolean; taints?: NodeTaint[] };
   status?: { conditions?: Condition[]; nodeInfo?: { kubeletVersion?: string }; volumesAttached?: unknown[] };
 }
 
@@ -39,9 +39,9 @@ type Values = Readonly<Record<string, string | null>>;
 export interface WantedNode {
   /** Null for one that the node must not have, whoever set it. */
   labels?: Values;
-  taints?: readonly Taint[];
+  taints?: readonly NodeTaint[];
   /** Those that the node must not have, whoever set them. */
-  withoutTaints?: readonly Taint[];
+  withoutTaints?: readonly NodeTaint[];
 }
 
 export interface NodeDrift {
@@ -77,7 +77,7 @@ export async function markLeaving(k: Kubernetes, { metadata, spec }: NodeObject)
 /** What `syncNode` would change. */
 export function nodeDrift(node: Node, wanted: WantedNode): NodeDrift[] {
   const had = managedOn(node, wanted);
-  const taintsByID = (taints: readonly Taint[] = []): Record<string, string> =>
+  const taintsByID = (taints: readonly NodeTaint[] = []): Record<string, string> =>
     Object.fromEntries(taints.map((taint) => [idOf(taint), taint.value ?? ""]));
   return [
     ...differences("labels", node.labels, wanted.labels ?? {}, had.labels),
@@ -87,8 +87,8 @@ export function nodeDrift(node: Node, wanted: WantedNode): NodeDrift[] {
 }
 
 /** Those of the taints that the node lacks, and that would evict pods from it. */
-export function evictingTaints(node: Pick<Node, "taints">, taints: readonly Taint[] = []): Taint[] {
-  const has = (taint: Taint): boolean =>
+export function evictingTaints(node: Pick<Node, "taints">, taints: readonly NodeTaint[] = []): NodeTaint[] {
+  const has = (taint: NodeTaint): boolean =>
     node.taints.some((each) => idOf(each) === idOf(taint) && (each.value ?? "") === (taint.value ?? ""));
   return taints.filter((taint) => taint.effect === "NoExecute" && !has(taint));
 }
@@ -157,7 +157,7 @@ function managedOn(node: Node, { withoutTaints = [] }: WantedNode): { labels: st
   return { labels: names(noted?.labels), taints: [...names(noted?.taints), ...withoutTaints.map(idOf)] };
 }
 
-function idOf({ key, effect }: Taint): string {
+function idOf({ key, effect }: NodeTaint): string {
   return `${key}:${effect}`;
 }
 

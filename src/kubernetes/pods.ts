@@ -2,7 +2,7 @@ import { path } from "../openstack/service.ts";
 import { type Condition, conditionOf, type Metadata } from "./api.ts";
 import type { Kubernetes } from "./connect.ts";
 import { hasStatus } from "./errors.ts";
-import type { Taint } from "./nodes.ts";
+import type { NodeTaint } from "./nodes.ts";
 
 export interface PodSpec {
   nodeName?: string;
@@ -54,7 +54,7 @@ export function isBare(pod: Pod): boolean {
 }
 
 /** Whether these NoExecute taints would end it, at once or when a toleration runs out. */
-export function isEvictedBy(pod: Pod, taints: readonly Taint[]): boolean {
+export function isEvictedBy(pod: Pod, taints: readonly NodeTaint[]): boolean {
   const tolerations = pod.spec.tolerations?.filter(({ tolerationSeconds }) => tolerationSeconds === undefined);
   return !isMirror(pod) && taints.some((taint) => !tolerates({ tolerations }, taint));
 }
@@ -67,7 +67,7 @@ export function hasEnded(pod: Pod): boolean {
   return pod.status?.phase === "Succeeded" || pod.status?.phase === "Failed";
 }
 
-export function tolerates({ tolerations = [] }: PodSpec, taint: Taint): boolean {
+export function tolerates({ tolerations = [] }: PodSpec, taint: NodeTaint): boolean {
   return tolerations.some(
     ({ key, operator, value = "", effect }) =>
       (!effect || effect === taint.effect) &&

@@ -55,7 +55,7 @@ export async function allPages<T extends { id: string }>(
     return {};
   }
 
-  async function lostInSilence({ marker }: Query, page: Page<T>): Promise<boolean> {
+  async function checkForLostPage({ marker }: Query, page: Page<T>): Promise<boolean> {
     if (service.type !== "network" || !marker || page.items.length > 0 || page.next) return false;
     return (await fetchPage(previous)).next?.marker !== marker;
   }
@@ -67,7 +67,7 @@ export async function allPages<T extends { id: string }>(
     try {
       const page: Page<T> = await fetchPage(position);
       for (const item of page.items) items.set(item.id, item);
-      const lost: boolean = await lostInSilence(position, page);
+      const lost: boolean = await checkForLostPage(position, page);
       previous = position;
       position = lost ? startOver(endless(service)) : page.next;
     } catch (thrown) {

@@ -10,7 +10,7 @@ import { addressesOf, OWNER_ONLY_HINT } from "../resources/port.ts";
 import type { Spec } from "../spec/cluster.ts";
 import type { ClusterRecord } from "../store/record.ts";
 import { chooseFloating } from "./floating-ip.ts";
-import { type Inquiry, ifPermitted, needsExtension } from "./refs.ts";
+import { checkExtension, type Inquiry, ifPermitted } from "./refs.ts";
 import { resolveReservedPort } from "./reserved-port.ts";
 
 const at = (...fields: string[]): string[] => ["spec", "endpoint", ...fields];
@@ -92,7 +92,7 @@ async function checkRights(inquiry: Inquiry, { spec, network }: EndpointQuestion
   const { type, fixedIP } = spec.endpoint;
   const existing = network.existing?.network;
   if (type === "vip" && existing?.port_security_enabled !== false) {
-    await needsExtension(inquiry, "allowed-address-pairs", at("type"), "Set it to loadBalancer, node or external.");
+    await checkExtension(inquiry, "allowed-address-pairs", at("type"), "Set it to loadBalancer, node or external.");
   }
   const foreign = existing && existing.project_id !== inquiry.os.project.id && !inquiry.os.roles.includes("admin");
   if (foreign && (type === "vip" || fixedIP)) {

@@ -4,11 +4,11 @@ import { listed } from "../base/suggest.ts";
 import type { ResolvedNetwork } from "../blueprint/resolved.ts";
 import type { OpenStack } from "../openstack/connect.ts";
 import type { Network, Subnet } from "../openstack/neutron.ts";
-import { hasRouters, INTERFACE_OWNERS } from "../resources/router.ts";
+import { checkForRouters, INTERFACE_OWNERS } from "../resources/router.ts";
 import type { Spec } from "../spec/cluster.ts";
 import type { Ref } from "../spec/fields.ts";
 import type { ClusterRecord } from "../store/record.ts";
-import { type Catalogue, type Inquiry, needsExtension, pickOne, resolveRef } from "./refs.ts";
+import { type Catalogue, checkExtension, type Inquiry, pickOne, resolveRef } from "./refs.ts";
 
 const at = (field: string): string[] => ["spec", "network", field];
 
@@ -25,7 +25,7 @@ export async function resolveNetwork(
   const { existing: ref, cidrs = [], mtu } = spec.network;
   const existing = ref && (await resolveExistingNetwork(inquiry, spec, ref));
   if (ref && !existing) return { cidrs: [] };
-  if (mtu) await needsExtension(inquiry, "net-mtu-writable", at("mtu"), "Remove it.");
+  if (mtu) await checkExtension(inquiry, "net-mtu-writable", at("mtu"), "Remove it.");
 
   const external = pinned
     ? await resolvePinnedExternal(inquiry, pinned.externalNetworkID)
@@ -120,10 +120,10 @@ async function chooseExternal(
   const { externalNetwork: ref } = spec.network;
   const path = at("externalNetwork");
   if (ref === false) return undefined;
-  if (ref && !(await needsExtension(inquiry, "router", path, "Set it to false."))) return undefined;
-  if (!(await hasRouters(inquiry))) {
+  if (ref && !(await checkExtension(inquiry, "router", path, "Set it to false."))) return undefined;
+  if (!(await checkForRouters(inquiry))) {
     if (!existing)
-      await needsExtension(
+      await checkExtension(
         inquiry,
         "router",
         at("cidrs"),

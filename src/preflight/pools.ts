@@ -6,7 +6,7 @@ import type { Spec } from "../spec/cluster.ts";
 import { type Pool, pathOf } from "../spec/pools.ts";
 import { resolveLaunch } from "./launch.ts";
 import { networks } from "./network.ts";
-import { type Inquiry, needsExtension, pickOne, resolveRef, UUID } from "./refs.ts";
+import { checkExtension, type Inquiry, pickOne, resolveRef, UUID } from "./refs.ts";
 
 export interface PoolQuestion {
   /** Whether to look up what only new machines need. */
@@ -60,11 +60,11 @@ async function resolveSecurityGroups(inquiry: Inquiry, pool: Pool): Promise<stri
 async function resolveExtraNetworks(inquiry: Inquiry, pool: Pool): Promise<ResolvedPool["extraNetworks"]> {
   const resolved = (pool.networks ?? []).map(async (each, index) => {
     const at = (field: string): FieldPath => [...pathOf(pool, "networks"), index, field];
-    if (each.trunk) await needsExtension(inquiry, "trunk", at("trunk"), "Remove it.");
+    if (each.trunk) await checkExtension(inquiry, "trunk", at("trunk"), "Remove it.");
     if (each.portSecurity !== undefined)
-      await needsExtension(inquiry, "port-security", at("portSecurity"), "Remove it.");
+      await checkExtension(inquiry, "port-security", at("portSecurity"), "Remove it.");
     if (each.allowedAddressPairs.length > 0)
-      await needsExtension(inquiry, "allowed-address-pairs", at("allowedAddressPairs"), "Remove it.");
+      await checkExtension(inquiry, "allowed-address-pairs", at("allowedAddressPairs"), "Remove it.");
     const network = await resolveRef(inquiry, networks(inquiry), each.network, at("network"));
     const subnets =
       network && each.subnet ? await inquiry.os.neutron.subnets.list({ network_id: network.id }) : undefined;

@@ -118,7 +118,7 @@ export function unchecked(subject: string): Problem {
 }
 
 /** Whether Neutron has an extension that a field needs. If not, it reports the field. */
-export async function needsExtension(inquiry: Inquiry, alias: string, path: FieldPath, hint: string): Promise<boolean> {
+export async function checkExtension(inquiry: Inquiry, alias: string, path: FieldPath, hint: string): Promise<boolean> {
   if ((await inquiry.os.neutron.extensions()).has(alias)) return true;
   const message = `${fieldName(path)} needs Neutron's extension ${alias}, which this cloud lacks.`;
   inquiry.problems.push(error("extension-missing", message, { hint, path }));

@@ -37,7 +37,7 @@ export const balancerPort: CloudKind<Spec, BalancerPort> = {
   ],
   standIn: plannedPort,
   async create(cache, spec) {
-    const balancer = await cache.ready(loadBalancer, (await begun(cache)) ?? (await begin(cache, spec)));
+    const balancer = await cache.ready(loadBalancer, (await findBegun(cache)) ?? (await begin(cache, spec)));
     const port = await cache.context.os.neutron.ports.get(balancer.vip_port_id);
     if (port) return portOf(balancer, port);
     throw failure("load-balancer-failed", `Someone has deleted the port of the load balancer ${balancer.name}.`, {
@@ -52,7 +52,7 @@ function portOf(balancer: LoadBalancer, port: Port): BalancerPort {
 }
 
 /** The balancer of an earlier try. One that failed and lost its port holds nothing, and makes way. */
-async function begun(cache: Cloud): Promise<LoadBalancer | undefined> {
+async function findBegun(cache: Cloud): Promise<LoadBalancer | undefined> {
   const found = (await cache.current(loadBalancer)).find((each) => isOVN(each.provider));
   const rested = found && (await cache.rested(loadBalancer, found));
   if (rested?.provisioning_status !== "ERROR" || (await cache.context.os.neutron.ports.get(rested.vip_port_id))) {

@@ -4,7 +4,7 @@ import type { FloatingIP } from "../openstack/neutron.ts";
 import type { Query } from "../openstack/service.ts";
 import { inUseFirst, marker, roleOf } from "./marker.ts";
 import { collectionOf } from "./project.ts";
-import { hasRouters } from "./router.ts";
+import { checkForRouters } from "./router.ts";
 import type { Scope } from "./scope.ts";
 import { withTags } from "./tags.ts";
 
@@ -16,7 +16,7 @@ export function named(live: FloatingIP): Address {
 
 /** A cloud without floating IPs has none of ours. */
 export async function listFloatingIPs(scope: Pick<Scope, "os">, query: Query): Promise<Address[]> {
-  if (!(await hasRouters(scope))) return [];
+  if (!(await checkForRouters(scope))) return [];
   const found = await scope.os.neutron.floatingIPs.list(query).catch((thrown) => {
     if (thrown instanceof OpenStackError && (thrown.status === 403 || thrown.status === 404)) return [];
     throw thrown;

@@ -5,7 +5,7 @@ import type { CloudKind, Scope } from "./scope.ts";
 import { subnet } from "./subnet.ts";
 import { withTags } from "./tags.ts";
 
-export async function hasRouters({ os }: Pick<Scope, "os">): Promise<boolean> {
+export async function checkForRouters({ os }: Pick<Scope, "os">): Promise<boolean> {
   return (await os.neutron.extensions()).has("router");
 }
 
@@ -13,7 +13,9 @@ export const router = withTags<{ name: string; externalNetworkID: string }, Rout
   name: "router",
   deleteAfter: ["routerInterface"],
   async list({ context }) {
-    const found = (await hasRouters(context)) ? await context.os.neutron.routers.list(owned(context, ["router"])) : [];
+    const found = (await checkForRouters(context))
+      ? await context.os.neutron.routers.list(owned(context, ["router"]))
+      : [];
     const ports = found.length > 1 ? await listInterfaces(context, found) : [];
     return inUseFirst(found, ({ id }) => ports.some((port) => port.device_id === id));
   },

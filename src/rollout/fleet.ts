@@ -64,9 +64,9 @@ export interface NewMachine {
 }
 
 /** `coming` may still become healthy by itself, and `broken` will not. */
-export type Condition = "healthy" | "coming" | "broken";
+export type MachineHealth = "healthy" | "coming" | "broken";
 
-export function conditionOf(machine: Machine, fleet: Fleet): Condition {
+export function conditionOf(machine: Machine, fleet: Fleet): MachineHealth {
   const { server, node, member } = machine;
   if (server === "building") return "coming";
   if (server !== "running" && server !== "busy") return "broken";

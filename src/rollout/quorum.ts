@@ -1,9 +1,9 @@
 import { type Fleet, isAlive, type MemberHealth, votes } from "./fleet.ts";
 
-export type Verdict = { safe: true } | { safe: false; reason: string };
+export type QuorumVerdict = { safe: true } | { safe: false; reason: string };
 
-const SAFE: Verdict = { safe: true };
-const unsafe = (reason: string): Verdict => ({ safe: false, reason });
+const SAFE: QuorumVerdict = { safe: true };
+const unsafe = (reason: string): QuorumVerdict => ({ safe: false, reason });
 
 function voters({ machines, foreignMembers }: Fleet, without?: string): MemberHealth[] {
   const ours = machines.flatMap(({ name, member }) => (member && name !== without ? [member] : []));
@@ -12,7 +12,7 @@ function voters({ machines, foreignMembers }: Fleet, without?: string): MemberHe
 
 const healthyAmong = (members: MemberHealth[]): number => members.filter(isAlive).length;
 
-export function checkRemoval(fleet: Fleet, name: string): Verdict {
+export function checkRemoval(fleet: Fleet, name: string): QuorumVerdict {
   const [now, remaining] = [voters(fleet), voters(fleet, name)];
   if (remaining.length === now.length) return SAFE;
   if (remaining.length === 0) return unsafe("it is the last member of etcd");
@@ -25,7 +25,7 @@ export function checkRemoval(fleet: Fleet, name: string): Verdict {
 }
 
 /** kubeadm refuses to join beside an unhealthy member, and a larger etcd needs a larger quorum. */
-export function checkAddition(fleet: Fleet): Verdict {
+export function checkAddition(fleet: Fleet): QuorumVerdict {
   const members = voters(fleet);
   const healthy = healthyAmong(members);
   return healthy > 0 && healthy === members.length

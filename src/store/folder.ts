@@ -42,7 +42,7 @@ export function folderStore(folder: string): Store {
     }
   }
 
-  async function* chunksAt(file: string): Chunks {
+  async function* streamFile(file: string): Chunks {
     try {
       yield* createReadStream(file);
     } catch (cause) {
@@ -51,7 +51,7 @@ export function folderStore(folder: string): Store {
   }
 
   const entries = async (clusterID: string): Promise<string[]> =>
-    names(await contents(folderOf(clusterID)), (item) => !item.isDirectory());
+    names(await listFolder(folderOf(clusterID)), (item) => !item.isDirectory());
 
   const store: Store = {
     location: root,
@@ -63,7 +63,7 @@ export function folderStore(folder: string): Store {
     clusterIDs: () =>
       attempt("read", async () => {
         const ids: string[] = [];
-        for (const id of names(await contents(root), (item) => !item.isFile())) {
+        for (const id of names(await listFolder(root), (item) => !item.isFile())) {
           // A folder that cannot be listed may still be a cluster's.
           if ((await entries(id).catch(() => [id])).length > 0) ids.push(id);
         }
@@ -74,7 +74,7 @@ export function folderStore(folder: string): Store {
     read: (clusterID, entry) =>
       attempt("read", async () => {
         const file = join(folderOf(clusterID), checkName(entry));
-        return (await stat(file).catch(ignoring("ENOENT"))) && chunksAt(file);
+        return (await stat(file).catch(ignoring("ENOENT"))) && streamFile(file);
       }),
     write: (clusterID, entry, source) =>
       attempt("write to", () => write(folderOf(clusterID), checkName(entry), source())),
@@ -111,7 +111,7 @@ async function remove(folder: string, entry: string): Promise<void> {
 
 /** What a killed process left behind holds keys, and takes room. */
 async function removeAbandonedDrafts(folder: string): Promise<void> {
-  for (const { name } of await contents(folder)) {
+  for (const { name } of await listFolder(folder)) {
     const pid = DRAFT.exec(name)?.[2];
     if (pid && !isRunning(Number(pid))) await rm(join(folder, name), { force: true });
   }
@@ -136,7 +136,7 @@ async function syncFolders(folder: string, last: string): Promise<void> {
   if (folder !== last && folder !== dirname(folder)) await syncFolders(dirname(folder), last);
 }
 
-async function contents(folder: string): Promise<Dirent[]> {
+async function listFolder(folder: string): Promise<Dirent[]> {
   return (await readdir(folder, { withFileTypes: true }).catch(ignoring("ENOENT"))) ?? [];
 }
 

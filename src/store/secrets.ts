@@ -56,7 +56,7 @@ export function secretsStore(api: Kubernetes, namespace: string): Store {
     });
   }
 
-  async function* chunksUnder(head: Stored, what: string): Chunks {
+  async function* streamParts(head: Stored, what: string): Chunks {
     const { annotations } = head.metadata;
     if (Number(annotations?.[FORMAT]) > Number(VERSION)) throw tooNew(what);
     const hash = createHash("sha256");
@@ -78,7 +78,7 @@ export function secretsStore(api: Kubernetes, namespace: string): Store {
       // Parts vanish when another write replaces the head. Under the same head, they are lost.
       if (head.metadata.resourceVersion === tried) throw damaged(what);
       tried = head.metadata.resourceVersion;
-      const data = await bytesOf(chunksUnder(head, what)).catch((thrown): undefined => {
+      const data = await bytesOf(streamParts(head, what)).catch((thrown): undefined => {
         if (!(thrown instanceof DavitError) || thrown.code !== "store-damaged") throw thrown;
       });
       if (data) return data;
@@ -159,7 +159,7 @@ export function secretsStore(api: Kubernetes, namespace: string): Store {
   return withStreams(store, {
     async read(clusterID, entry) {
       const head = await get(headName(clusterID, entry));
-      return head && chunksUnder(head, `${clusterID}/${entry} in ${location}`);
+      return head && streamParts(head, `${clusterID}/${entry} in ${location}`);
     },
     write: (clusterID, entry, source) => write(clusterID, entry, source()),
   });

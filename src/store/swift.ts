@@ -38,7 +38,7 @@ function objects(swift: Service, { container, prefix }: Place): Store {
     [container, ...prefix, checkName(clusterID), checkName(entry)].map((step) => path`/${step}`).join("");
 
   /** The rest of each object's name below a folder, split into its steps. */
-  async function below(folder: string[]): Promise<string[][]> {
+  async function listBelow(folder: string[]): Promise<string[][]> {
     const start = folder.map((step) => `${step}/`).join("");
     const names: string[] = [];
     for (let pages = 0; pages < MAX_PAGES; pages++) {
@@ -118,11 +118,11 @@ function objects(swift: Service, { container, prefix }: Place): Store {
     },
     remove: (clusterID, entry) => swift.write({ method: "DELETE", path: pathOf(clusterID, entry), allow: [404] }),
     async entries(clusterID) {
-      const found = await below([...prefix, checkName(clusterID)]);
+      const found = await listBelow([...prefix, checkName(clusterID)]);
       return found.filter((steps) => steps.length === 1 && steps.every(isName)).flat();
     },
     async clusterIDs() {
-      const found = (await below(prefix)).filter((steps) => steps.length === 2 && steps.every(isName));
+      const found = (await listBelow(prefix)).filter((steps) => steps.length === 2 && steps.every(isName));
       return [...new Set(found.flatMap((steps) => steps.slice(0, 1)))].sort();
     },
   };

@@ -107,13 +107,13 @@ async function goBack(cluster: LockedCluster, standbys: ObservedMachine[]): Prom
 function power({ context, engine }: LockedCluster, seen: ObservedMachine, action: "start" | "stop"): Promise<void> {
   const id = seen.standing?.server.id ?? "";
   const before = action === "stop" ? "ACTIVE" : "SHUTOFF";
-  const isDone = async (): Promise<boolean> =>
+  const checkDone = async (): Promise<boolean> =>
     (await engine.cache.poll(server)).find((each) => each.id === id)?.status !== before;
   return context.timeline.span({ title: `${action} ${seen.machine.name}` }, async () => {
     await persist(engine, async () => {
-      if (!(await isDone())) await context.os.nova.servers[action](id);
+      if (!(await checkDone())) await context.os.nova.servers[action](id);
     });
-    if (await poll(context, { every: 2 * SECOND, timeout: 10 * MINUTE }, isDone)) return;
+    if (await poll(context, { every: 2 * SECOND, timeout: 10 * MINUTE }, checkDone)) return;
     throw failure("server-busy", `The cloud does not ${action} ${seen.machine.name}.`, {
       hint: "Look at the server in Nova, and run the restore again.",
     });

@@ -6,7 +6,7 @@ import type { MachineState } from "../cluster/machine-state.ts";
 import type { ObservedMachine } from "../cluster/machines.ts";
 import type { Planner } from "../cluster/task.ts";
 import { all } from "../engine/delete.ts";
-import { evictingTaints, syncNode, type Taint } from "../kubernetes/nodes.ts";
+import { evictingTaints, type NodeTaint, syncNode } from "../kubernetes/nodes.ts";
 import { isEvictedBy } from "../kubernetes/pods.ts";
 import { drainNode, planEvictions, readPodsOn } from "./drain.ts";
 import { approveAndRefresh } from "./kubelet-certificates.ts";
@@ -14,7 +14,7 @@ import { wantedNode } from "./sync-nodes.ts";
 
 interface Tainting {
   seen: ObservedMachine;
-  taints: Taint[];
+  taints: NodeTaint[];
 }
 
 export const taintNodes: Planner = async (desired, observed, read) => {
