@@ -10,7 +10,8 @@ export type { ApplyOptions, DestroyOptions, Options, PlanOptions, RepairOptions 
 export type * from "./cluster/results.ts";
 export { type ReadOptions, type ReadSource, readCluster } from "./interop/read.ts";
 export { apply } from "./lifecycle/apply.ts";
-export { backup } from "./lifecycle/backup.ts";
+export { type BackupOptions, backup } from "./lifecycle/backup.ts";
+export { type BackupSummary, listBackups, type PurgeOptions, purgeBackups } from "./lifecycle/backups.ts";
 export { destroy, planDestroy } from "./lifecycle/destroy.ts";
 export { type KubeconfigOptions, kubeconfig } from "./lifecycle/kubeconfig.ts";
 export { list } from "./lifecycle/list.ts";

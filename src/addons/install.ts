@@ -43,7 +43,7 @@ export async function installAddons(given: PreparedAddons, context: AddonContext
   problems.push(...(await installHosted(prepared, context, inventory)));
   for (const diff of diffs.slice(own)) await install(diff, inventory, context);
   await restart(inventory, context);
-  await prune(diffs, inventory, kubernetes);
+  if (!prepared.leavesOthers) await prune(diffs, inventory, kubernetes);
   return problems;
 }
 

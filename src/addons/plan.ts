@@ -32,10 +32,11 @@ export async function planAddons(given: PreparedAddons, context: AddonContext | 
   const prepared = await settleLogin(given, inventory, context);
   const view = due ? { ...context, record: { ...record, credentials: [...record.credentials, due] } } : context;
   const { diffs, live, restarts } = await compareAddons(wantedAddons(prepared, view), inventory, context);
-  const leaving = await planPruning(kubernetes, everything(inventory), diffs.flatMap(referencesOf), live);
+  const prunable = prepared.leavesOthers ? [] : inventory.addons;
+  const leaving = await planPruning(kubernetes, everything({ addons: prunable }), diffs.flatMap(referencesOf), live);
   const leavingOf = (entry: Entry | undefined): Leaving[] =>
     leaving.filter(({ reference }) => entry && everything({ addons: [entry] }).includes(reference));
-  const dropped = inventory.addons.filter(({ name }) => !diffs.some(({ addon }) => addon.name === name));
+  const dropped = prunable.filter(({ name }) => !diffs.some(({ addon }) => addon.name === name));
 
   return [
     ...(due ? [newCredential(prepared.name, due.reason)] : []),

@@ -9,6 +9,8 @@ import type { Sources } from "./sources/load.ts";
 export interface PreparedAddons extends Sources, PreparedCloud {
   name: string;
   spec: Spec;
+  /** These are not all of the cluster's add-ons, so nothing is pruned. */
+  leavesOthers?: boolean;
 }
 
 export interface PreparedCloud {

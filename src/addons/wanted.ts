@@ -50,7 +50,8 @@ export function wantedAddons(prepared: PreparedAddons, view: ClusterView): Addon
     const facts = { mtu: network.mtu, endpointHost: endpoint.privateHost };
     return { objects: cniObjects(spec, objects, facts), inputs: inputs && { inputs, facts }, generated };
   }
-  return [...builtIns(spec).map((each) => ({ ...each, ...contentOf(each.name) })), ...prepared.manifests];
+  const own = builtIns(spec).filter(({ name }) => name !== spec.addons.cni || prepared.cni || !prepared.leavesOthers);
+  return [...own.map((each) => ({ ...each, ...contentOf(each.name) })), ...prepared.manifests];
 }
 
 export function cloudConfInput({ login, abilities }: PreparedCloud, view: ClusterView): CloudConfInput {

@@ -14,7 +14,7 @@ import { type CommandTarget, nameOf } from "./target.ts";
 
 interface Request {
   target: CommandTarget;
-  flags: { yes?: boolean; html?: string };
+  flags: { yes?: boolean; html?: string; backup?: boolean };
   question?: string;
   /** What to do next, after a run that was approved or had nothing to do. */
   next?: (outcome: Outcome) => string | Promise<string>;
@@ -42,7 +42,9 @@ export async function change(
       return !refusal;
     }
     try {
-      return await withCloud(run, target, (options) => work({ ...options, approve, onProgress: progress.onProgress }));
+      return await withCloud(run, target, (options) =>
+        work({ ...options, approve, backup: flags.backup, onProgress: progress.onProgress }),
+      );
     } catch (thrown) {
       progress.pause();
       const problems = thrown instanceof DavitError ? [...thrown.problems] : [];

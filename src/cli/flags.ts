@@ -53,6 +53,7 @@ export const CATCH_UP = [
   "--catch-up",
   "go on from an older copy of the store, taking this file as the current one",
 ] as const;
+export const NO_BACKUP = ["--no-backup", "take no backup of etcd first"] as const;
 export const DELETE_VOLUMES = ["--delete-volumes", "also delete the volumes that Cinder CSI made"] as const;
 
 export const FILES = ["<file...>", "a cluster file or Cluster API manifests: files, a folder, or - for stdin"] as const;

@@ -3,6 +3,7 @@ import { error } from "../base/problems.ts";
 import { plain } from "../report/style.ts";
 import { applyCommand } from "./commands/apply.ts";
 import { backupCommand } from "./commands/backup.ts";
+import { backupsCommand } from "./commands/backups.ts";
 import { completeCommand, completionCommand } from "./commands/completion.ts";
 import { destroyCommand } from "./commands/destroy.ts";
 import { exportCommand } from "./commands/export.ts";
@@ -34,6 +35,7 @@ const COMMANDS: Record<string, ((run: Run) => CommandUnknownOpts)[]> = {
     repairCommand,
     replaceCommand,
     backupCommand,
+    backupsCommand,
     restoreCommand,
     stateCommand,
   ],

@@ -84,6 +84,19 @@ export async function withContext<Value>(
   }
 }
 
+/** For a call that needs only the store. It logs in only if the store is in the cloud. */
+export async function withStore<Value>(options: Options, work: (store: Store) => Promise<Value>): Promise<Value> {
+  const { clock = systemClock, env = process.env, signal, state, connection } = options;
+  const cleanups: (() => unknown)[] = [];
+  const cloud = async (): Promise<OpenStack> =>
+    connection ?? logIn(undefined, { ...options, clock, env }, (cleanup) => void cleanups.unshift(cleanup));
+  try {
+    return await work(typeof state === "object" ? state : await openStore({ state, env, cloud, clock, signal }));
+  } finally {
+    for (const cleanup of cleanups) await cleanup();
+  }
+}
+
 /** With file and line, errors first, and each only once: pools that share a default share its mistakes. */
 export function located(problems: readonly Problem[], source: ClusterSource | undefined): Problem[] {
   const rank = ({ severity }: Problem): number => ["error", "warning", "note"].indexOf(severity);

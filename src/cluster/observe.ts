@@ -35,11 +35,11 @@ export function isInitialised({ anchor, api }: Observed): boolean {
   return anchor?.phase === "initialised" || api.state === "up";
 }
 
-/** The record and the listings of the cluster that a file names, or of a new one. */
+/** The record and the listings of the cluster that a file names, or of a new one. A restore `keepsKeys`. */
 export async function locate(
   context: Context,
   source: ClusterSource,
-  { anchor, record }: Identity,
+  { anchor, record, keepsKeys }: Identity & { keepsKeys?: boolean },
 ): Promise<Pick<Observed, "source" | "anchor" | "record" | "cache">> {
   if (anchor && !record) throw keysMissing(context);
   const { spec } = source.cluster;
@@ -47,7 +47,7 @@ export async function locate(
     const cache = cacheOf(context, record.id, [spec, record.cluster.spec]);
     const hasAnything = async (): Promise<boolean> => (await survey(cache, KINDS)).some(({ kind }) => kind.delete);
     // The keys of a cluster that was destroyed through another store must not open the next one.
-    if (anchor || (await hasAnything())) return { source, anchor, record, cache };
+    if (anchor || keepsKeys || (await hasAnything())) return { source, anchor, record, cache };
   }
   const fresh = await createRecord(context, source);
   const cache = cacheOf(context, fresh.id, [spec]);

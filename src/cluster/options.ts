@@ -37,12 +37,14 @@ export interface Options {
 }
 
 /** What calls that write take besides. */
-export interface WriteOptions extends Options {
+export interface WriteOptions extends Options, Pick<PlanOptions, "backup"> {
   /** Asked before the first write of each plan that has changes. Default: approved. */
   approve?: (plan: Plan) => boolean | Promise<boolean>;
 }
 
 export interface PlanOptions extends Options {
+  /** False takes no backup before a control-plane machine is removed, a restore or a destroy, nor one that is due. */
+  backup?: boolean;
   /** Default: `ready`. */
   until?: Stage;
   /** Give the cluster a new application credential. */

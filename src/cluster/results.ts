@@ -93,6 +93,8 @@ export interface Status extends Result, Topology {
   addons: { name: string; healthy: boolean; detail: string }[];
   /** Whose credential the cluster uses for the cloud. */
   credentialOwner: string | null;
+  /** The newest in the store. `age` is in milliseconds. */
+  lastBackup?: { entry: string; takenAt: string; age: number } | null;
 }
 
 export interface ClusterSummary {

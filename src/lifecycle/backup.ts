@@ -1,12 +1,13 @@
-import { DavitError } from "../base/problems.ts";
+import { DavitError, note, type Problem } from "../base/problems.ts";
 import type { Secret } from "../base/secret.ts";
 import { bytesOf, type Chunks } from "../base/stream.ts";
 import { unreachable } from "../cluster/api-state.ts";
 import { type Target, withContext } from "../cluster/context.ts";
 import { identifyWithKeys, observeApplied } from "../cluster/existing.ts";
 import type { Options } from "../cluster/options.ts";
+import { createIdentity, recipientOf } from "../store/age.ts";
 import { readChunks } from "../store/streams.ts";
-import { type BackupResult, takeBackup } from "../tasks/backup.ts";
+import { takeBackup } from "../tasks/backup.ts";
 
 export interface BackupOptions extends Options {
   /** False leaves `data` out of the result, so that the backup is never held in memory. */
@@ -15,26 +16,40 @@ export interface BackupOptions extends Options {
   copyTo?(chunks: Chunks): Promise<void>;
 }
 
-/** `identity` opens the backup. */
-type Taken = BackupResult & { identity: Secret };
+interface Taken {
+  /** Its name in the store. */
+  entry: string;
+  bytes: number;
+  /** Opens it. Where the file names recipients, this key opens no other backup and is kept nowhere. */
+  identity: Secret;
+  problems: Problem[];
+}
 
 /** Backs up etcd with the cluster's keys and file. */
 export function backup(target: Target, options: BackupOptions & { data: false }): Promise<Taken>;
 export function backup(target: Target, options?: BackupOptions): Promise<Taken & { data: Uint8Array }>;
 export function backup(target: Target, options: BackupOptions = {}): Promise<Taken & { data?: Uint8Array }> {
   return withContext(target, options, async (context) => {
+    const { name, store } = context;
     const observed = await observeApplied(context, await identifyWithKeys(context), "patiently");
     const { api, record } = observed;
     if (api.state !== "up")
-      throw new DavitError([unreachable(context.name, "reason" in api ? api.reason : "it has no machine")]);
-    const result = await takeBackup(
-      context,
-      { ...observed, source: context.source ?? observed.source },
-      api.connection,
-    );
-    const stored = (): Chunks => readChunks(context.store, record.id, result.entry);
+      throw new DavitError([unreachable(name, "reason" in api ? api.reason : "it has no machine")]);
+    const source = context.source ?? observed.source;
+    const own = source.cluster.spec.backup.recipients.length > 0 ? await createIdentity() : undefined;
+    const recipient = own && (await recipientOf(own));
+    const { entry, bytes } = await takeBackup(context, { ...observed, source }, api.connection, { recipient });
+
+    const stored = (): Chunks => readChunks(store, record.id, entry);
     await options.copyTo?.(stored());
     const data = options.data === false ? {} : { data: await bytesOf(stored()) };
-    return { ...result, ...data, identity: record.keys.backupIdentity };
+    const problems = own ? [] : [keyInStore(entry, store.location)];
+    return { entry, bytes, ...data, identity: own ?? record.keys.backupIdentity, problems };
+  });
+}
+
+function keyInStore(entry: string, location: string): Problem {
+  return note("backup-key-in-store", `The backup ${entry} is encrypted to a key that is kept only in ${location}.`, {
+    hint: "Copy the key elsewhere (`davit backup --identity-out FILE`), or set spec.backup.recipients.",
   });
 }

@@ -8,6 +8,8 @@ import type { Locked } from "../cluster/task.ts";
 import { topologyOf } from "../cluster/topology.ts";
 import { type Proposal, Runner } from "../runner/run.ts";
 import { poolsOf } from "../spec/pools.ts";
+import { planKeptVolumes, rememberVolumes } from "../tasks/kept-volumes.ts";
+import { backupBeforeDestroy } from "../tasks/last-backup.ts";
 import {
   type DestroyPlanner,
   deleteAddons,
@@ -16,7 +18,13 @@ import {
   observeRemains,
 } from "../tasks/teardown.ts";
 
-const PLANNERS: DestroyPlanner[] = [deleteAddons, deleteResources, deleteAnchorAndKeys];
+const PLANNERS: DestroyPlanner[] = [
+  backupBeforeDestroy,
+  deleteAddons,
+  deleteResources,
+  rememberVolumes,
+  deleteAnchorAndKeys,
+];
 const FORGIVING = { forgiving: true };
 
 /** What `destroy` would delete. It writes nothing. */
@@ -38,7 +46,8 @@ async function propose(context: Context, identity: Identity, options: DestroyOpt
   const { name, source } = context;
   const remains = await observeRemains(context, identity, options);
   const { id, anchor, record, claims, cache } = remains;
-  const tasks = (await Promise.all(PLANNERS.map((planner) => planner(remains, context)))).flat();
+  const kept = options.deleteVolumes && !id && claims.length === 0 ? await planKeptVolumes(context) : undefined;
+  const tasks = kept?.tasks ?? (await Promise.all(PLANNERS.map((planner) => planner(remains, context)))).flat();
   const spec = record?.cluster.spec;
   const state = await observeMachines(cache, { name, spec, pools: spec ? poolsOf(spec) : [] });
   const network = { cidrs: state.cloud.subnets.map(({ cidr }) => cidr) };
@@ -68,6 +77,7 @@ async function propose(context: Context, identity: Identity, options: DestroyOpt
     clusterID: id,
     anchor: anchor ?? claims[0],
     record: unprotected,
+    marker: kept?.marker,
     open: (lease) => ({ context, lease }),
   };
 }

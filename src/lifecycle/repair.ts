@@ -11,6 +11,8 @@ import { repairsFor } from "../rollout/guards.ts";
 import { type Command, proposer } from "../runner/propose.ts";
 import { Runner } from "../runner/run.ts";
 import { milliseconds } from "../spec/units.ts";
+import { backupBeforeChange } from "../tasks/backup.ts";
+import { checkUnfinishedRestore } from "../tasks/standby.ts";
 import { startMachines } from "../tasks/start-machines.ts";
 import { type Choose, replacing } from "./commands.ts";
 
@@ -25,7 +27,7 @@ export function repair(target: Target, options: RepairOptions = {}): Promise<Out
       // Stopped machines may be what keeps Kubernetes from answering, and nothing is replaced until it does.
       return fleet.online ? repairs : { ...repairs, problems: [] };
     };
-    return runAsApplied(context, replacing(choose, [startMachines]));
+    return runAsApplied(context, replacing(choose, [backupBeforeChange, startMachines]));
   });
 }
 
@@ -49,7 +51,7 @@ export function replace(
       const chosen = fleet.machines.filter(({ name, pool }) => names.includes(name) || names.includes(pool));
       return { problems, toReplace: new Map(chosen.map(({ name }) => [name, "you asked for it"])) };
     };
-    return runAsApplied(context, replacing(choose));
+    return runAsApplied(context, replacing(choose, [backupBeforeChange]));
   });
 }
 
@@ -61,5 +63,6 @@ async function runAsApplied(context: Context, command: Command): Promise<Outcome
       hint: "Finish it with `davit apply`.",
     });
   }
-  return new Runner(context, identity).run(proposer(context, appliedSource(context, record), command));
+  const checks = [...(command.checks ?? []), checkUnfinishedRestore];
+  return new Runner(context, identity).run(proposer(context, appliedSource(context, record), { ...command, checks }));
 }

@@ -1,63 +1,173 @@
-import { failure } from "../base/problems.ts";
-import { type ChunkSource, chunksOf } from "../base/stream.ts";
-import { didYouMean } from "../base/suggest.ts";
+import { DavitError, error, failure } from "../base/problems.ts";
+import { plainChange } from "../cluster/changes.ts";
+import { fetchConsole } from "../cluster/console.ts";
 import { type Context, type Target, withContext } from "../cluster/context.ts";
-import { explainNotFound, fingerprint, type Identity, identify, lastSource } from "../cluster/identity.ts";
-import type { RepairOptions } from "../cluster/options.ts";
-import type { Outcome } from "../cluster/results.ts";
-import { proposer } from "../runner/propose.ts";
-import { Runner } from "../runner/run.ts";
+import { cacheOf, explainNotFound, fingerprint, type Identity, identify } from "../cluster/identity.ts";
+import type { LockedCluster } from "../cluster/locked.ts";
+import type { PlanOptions, RepairOptions } from "../cluster/options.ts";
+import type { Change, Outcome, Plan } from "../cluster/results.ts";
+import type { Check, Planner } from "../cluster/task.ts";
+import { survey } from "../engine/diff.ts";
+import { KINDS } from "../resources/kinds.ts";
+import { META } from "../resources/marker.ts";
+import { type Command, proposer } from "../runner/propose.ts";
+import { type Propose, Runner } from "../runner/run.ts";
+import { CONTROL_PLANE } from "../spec/pools.ts";
 import type { ClusterSource } from "../spec/source.ts";
-import { minorOf } from "../spec/units.ts";
-import { listBackups } from "../store/backup.ts";
-import { type Backup, openBackup } from "../store/backup-format.ts";
+import { compareVersions } from "../spec/units.ts";
+import type { Backup } from "../store/backup-format.ts";
+import { findClusters, type KnownCluster } from "../store/lineage.ts";
 import type { ClusterRecord } from "../store/record.ts";
 import { writeRecord } from "../store/records.ts";
-import { readChunks } from "../store/streams.ts";
+import { awaitOwnAddons, checkOwnAddons, forgetLostBalancers, updateOwnAddons } from "../tasks/after-restore.ts";
 import { updateAnchor } from "../tasks/anchor.ts";
+import { backupTasks } from "../tasks/backup.ts";
 import { convergeCloud } from "../tasks/cloud.ts";
 import { bootFromSnapshot, restoreIntents } from "../tasks/restore.ts";
+import { planRevival, revivedRecord } from "../tasks/revival.ts";
+import { controlPlaneServers } from "../tasks/standby.ts";
 import { applying, replacing } from "./commands.ts";
+import { type BackupChoice, findBackup, sourceFor } from "./restore-source.ts";
 
-export interface RestoreOptions extends RepairOptions {
-  /** A backup, a function that streams one from its start, or its name in the store. Default: the store's newest. */
-  from?: Uint8Array | ChunkSource | string;
-  /** age private keys to open it with, besides the one in the store. */
-  identities?: readonly string[];
+export interface RestoreOptions extends RepairOptions, BackupChoice, Pick<PlanOptions, "catchUp"> {
   /** Only put the backup's keys back in a store that has lost them, and leave the cluster as it is. */
   keysOnly?: boolean;
+  /** Vouches that the cluster no longer runs in the other project or region that the backup or the store names. */
+  originalIsGone?: boolean;
 }
 
-/** Rebuilds the control plane from a backup, at the same endpoint. The workers carry on. */
+/** The cluster that the cloud holds under the name. */
+type Present = { id: string; ca: string };
+
+/** Rebuilds the control plane from a backup, and the workers carry on. A cluster that is gone is made anew. */
 export function restore(target: Target, options: RestoreOptions = {}): Promise<Outcome> {
   return withContext(target, options, async (context) => {
-    const identity = await identify(context);
-    const backup = await findBackup(context, identity, options);
-    if (!identity.anchor) throw await explainNotFound(context);
-    if (backup.record.id !== identity.anchor.id || fingerprint(backup.record) !== identity.anchor.ca) {
-      throw failure(
-        "backup-mismatch",
-        `The backup is of the cluster ${backup.record.name} (${backup.record.id}), not of this one (${identity.anchor.id}).`,
-        {
-          hint: "A backup can only go back to the cluster that it was taken from.",
-        },
-      );
-    }
-    const record = identity.record ?? backup.record;
-    const source = sourceFor(context, record, backup);
+    const identity = await identifyHere(context);
+    if (options.keysOnly && !identity.anchor) throw await explainNotFound(context);
+    const present = await findPresent(context, identity);
+    const known = await findClusters(context.store, context.name);
+    const backup = await findBackup(context, present ? kinOf(context, present, known) : known, options);
+    assertFits(context, backup, present);
+
+    const revival = present ? undefined : planRevival(context, backup.record, known, options.originalIsGone);
+    const record = revival?.record ?? identity.record ?? recordFrom(context, backup, present?.id);
+    const source = sourceFor(context, record, backup, (identity.anchor ?? record.cluster.spec).protect);
     if (options.keysOnly) return restoreKeys(context, source, { ...identity, record });
+    if (!backup.snapshot.isWhole) {
+      const hint = "Use an earlier backup.";
+      throw failure("backup-damaged", "The snapshot in the backup does not match its own checksum.", { hint });
+    }
 
     const runner = new Runner(context, { ...identity, record });
-    const first = await runner.run(
-      proposer(context, source, {
-        planners: [updateAnchor, convergeCloud, bootFromSnapshot(backup)],
-        decide: (observed, targets) => ({ intents: restoreIntents(observed, targets, backup), problems: [] }),
-        askKubernetes: false,
-      }),
-    );
-    const rejoin = replacing(() => ({ toReplace: new Map(), problems: [] }));
-    return first.applied ? runner.run(proposer(context, source, rejoin), { approved: true }) : first;
+    const rebuild = proposer(context, source, rebuilding(backup, revival?.planner));
+    const first = await runner.run(withPreview(rebuild, source, !present));
+    return first.applied ? runner.run(proposer(context, source, rejoining(backup)), { approved: true }) : first;
   });
+}
+
+/** One machine takes the snapshot. */
+function rebuilding(backup: Backup & { entry?: string }, revive?: Planner): Command {
+  const wish = { occasion: { before: "restore" as const, subject: String(backup.takenAt) }, spare: backup.entry };
+  const backupFirst: Planner = (_, observed, { context }) =>
+    backupTasks(context, observed, wish, { summary: "of the state that the restore replaces", required: true });
+  return {
+    planners: [backupFirst, updateAnchor, ...(revive ? [revive] : []), convergeCloud, bootFromSnapshot(backup)],
+    decide: (observed, targets) => ({ intents: restoreIntents(observed, targets, backup), problems: [] }),
+    checks: [checkProtection, checkOwnAddons(backup.record)],
+    askKubernetes: true,
+  };
+}
+
+/** The other machines join it, or are made anew, and the snapshot learns what has become of the cloud. */
+function rejoining({ record }: Backup): Command {
+  const command = replacing(
+    ({ fleet, source }) => ({ toReplace: tooNew(fleet.machines, source), problems: [] }),
+    [forgetLostBalancers, updateOwnAddons(record)],
+  );
+  return { ...command, planners: [...command.planners, awaitOwnAddons(record)] };
+}
+
+/** The workers whose kubelets would be newer than the API server, each with the reason. */
+function tooNew(
+  machines: readonly { name: string; pool: string; version?: string | null }[],
+  { cluster }: ClusterSource,
+): Map<string, string> {
+  const { version } = cluster.spec.kubernetes;
+  const newer = machines.filter(
+    (each) => each.pool !== CONTROL_PLANE && each.version && compareVersions(each.version, version) > 0,
+  );
+  return new Map(
+    newer.map((each) => [each.name, `it runs ${each.version}, and the API server goes back to ${version}`]),
+  );
+}
+
+/** One approval covers both plans, so the first shows what the second does to the workers. */
+function withPreview(propose: Propose<LockedCluster>, source: ClusterSource, isGone: boolean): Propose<LockedCluster> {
+  const later = ({ machines }: Plan): Change[] => [
+    ...[...tooNew(machines, source)].map(([name, reason]) =>
+      plainChange("replace", "machine", name, "machines", { destructive: true, reason }),
+    ),
+    ...(isGone ? source.cluster.spec.workers : []).map(({ name, replicas }) =>
+      plainChange("create", "pool", name, "machines", { summary: `${replicas} new, once Kubernetes is back` }),
+    ),
+  ];
+  return async (identity) => {
+    const reviving = { ...identity, keepsKeys: true };
+    const { plan, ...proposal } = await propose(reviving);
+    // A silent API is no obstacle here, and most often the reason.
+    const problems = plan.problems.filter(({ code }) => code !== "kubernetes-unreachable");
+    return { ...proposal, plan: { ...plan, problems, changes: [...plan.changes, ...later(plan)] } };
+  };
+}
+
+/** Only a machine that an earlier try did not get as far as running Kubernetes is known to hold no data. */
+const checkProtection: Check = async (observed, { context: { os, name } }) => {
+  if (!observed.source.cluster.spec.protect) return [];
+  for (const seen of controlPlaneServers(observed)) {
+    const mayWait = observed.api.state !== "up" && seen.standing?.server.metadata[META.task] === "restore";
+    const console = mayWait ? await fetchConsole(os, seen) : undefined;
+    if (!seen.machine.booted || (console && console.lines.length > 0 && !console.done)) continue;
+    const hint = "Set spec.protect to false and apply, then restore.";
+    const message = `The cluster ${name} is protected, and a restore would delete ${seen.machine.name}.`;
+    return [error("cluster-protected", message, { hint, path: ["spec", "protect"] })];
+  }
+  return [];
+};
+
+/** A record of this name in another project or region is no mistake here: that may be the cluster to bring back. */
+function identifyHere(context: Context): Promise<Identity> {
+  return identify(context).catch((thrown) => {
+    if (thrown instanceof DavitError && thrown.code === "project-mismatch") return { claims: [] };
+    throw thrown;
+  });
+}
+
+async function findPresent(context: Context, { anchor, record }: Identity): Promise<Present | undefined> {
+  if (anchor || !record) return anchor;
+  const found = await survey(cacheOf(context, record.id, []), KINDS);
+  return found.some(({ kind }) => kind.delete) ? { id: record.id, ca: fingerprint(record) } : undefined;
+}
+
+/** The cluster itself, and what it was before it was restored here. */
+function kinOf({ os, name }: Context, { id }: Present, known: KnownCluster[]): KnownCluster[] {
+  const own = known.find((each) => each.id === id);
+  if (!own) return [{ id, name, projectID: os.project.id, region: os.region }];
+  return known.filter(({ lineage }) => lineage === own.lineage);
+}
+
+function assertFits({ name }: Context, { record }: Backup, present: Present | undefined): void {
+  if (record.name === name && (!present || present.ca === fingerprint(record))) return;
+  const message = `The backup is of the cluster ${record.name} (${record.id}), not of ${name}${present ? ` (${present.id})` : ""}.`;
+  const hint =
+    record.name === name
+      ? "To bring back the earlier cluster of this name, destroy this one first."
+      : "A cluster comes back only under its own name.";
+  throw failure("backup-mismatch", message, { hint });
+}
+
+/** For a store that has lost the record. The backup may be from before the cluster moved here. */
+function recordFrom(context: Context, { record }: Backup, id = record.id): ClusterRecord {
+  return id === record.id ? record : { ...revivedRecord(context, record), id, generation: undefined };
 }
 
 async function restoreKeys(
@@ -68,38 +178,4 @@ async function restoreKeys(
   const { plan } = await proposer(context, source, applying("prerequisites"))(identity);
   await writeRecord(context.store, identity.record);
   return { ...plan, changes: [], problems: [], applied: true, timeline: [] };
-}
-
-async function findBackup(
-  { store, name }: Context,
-  { anchor, record }: Identity,
-  { from, identities = [] }: RestoreOptions,
-): Promise<Backup> {
-  const keys = [...identities, ...(record ? [record.keys.backupIdentity] : [])];
-  if (typeof from === "object") return openBackup(() => chunksOf(from), keys);
-  if (typeof from === "function") return openBackup(from, keys);
-  const id = anchor?.id ?? record?.id;
-  const entries = id ? (await listBackups(store, id)).map(({ entry }) => entry) : [];
-  const entry = from === undefined ? entries.at(-1) : entries.find((each) => each === from);
-  if (id && entry) return openBackup(() => readChunks(store, id, entry), keys);
-  throw failure("backup-not-found", `${store.location} holds no backup ${from ?? `of ${name}`}.`, {
-    hint: entries.length > 0 ? didYouMean(from ?? "", entries) : "Name a backup file with --from.",
-  });
-}
-
-/** A file may change the machines, but etcd's data only suits the minor version that wrote it. */
-function sourceFor({ source }: Context, record: ClusterRecord, backup: Backup): ClusterSource {
-  const version = backup.kubernetesVersion;
-  if (!source) {
-    // The control plane's settings go back with its data. The rest, such as who may reach it, stays as it is today.
-    const { kubernetes, machineDefaults, controlPlane } = backup.record.cluster.spec;
-    const spec = { ...record.cluster.spec, machineDefaults, controlPlane, kubernetes: { ...kubernetes, version } };
-    return lastSource({ ...record, cluster: { ...record.cluster, spec } });
-  }
-  const wanted = source.cluster.spec.kubernetes.version;
-  if (minorOf(wanted) === minorOf(version)) return source;
-  throw failure("version-skew", `The backup is of Kubernetes ${version}, and the file asks for ${wanted}.`, {
-    hint: "Restore by the cluster's name, which takes the version from the backup, and upgrade afterwards.",
-    path: ["spec", "kubernetes", "version"],
-  });
 }

@@ -1,4 +1,5 @@
 import type { ClusterSummary, EndpointStatus, MachineStatus, Status } from "../cluster/results.ts";
+import { ageText } from "./backups.ts";
 import { printable } from "./printable.ts";
 import { columns, indented, type Paint, paragraphs, table } from "./style.ts";
 import { healthOf, spelt } from "./words.ts";
@@ -25,6 +26,7 @@ export function factsOf(status: Status): [name: string, value: string][] {
     Bastion: bastion && (bastion.address ?? bastion.name),
     Certificates: expiry && `expire on ${expiry.slice(0, 10)}`,
     Credential: credentialOwner && `belongs to ${credentialOwner}`,
+    Backup: status.lastBackup ? `${ageText(status.lastBackup.age)} old` : "none in this store",
     Protected: protect && "destroy is refused",
   };
   return Object.entries(facts).flatMap(([name, value]) => (value ? [[name, value]] : []));

@@ -8,7 +8,7 @@ import { assertFree, isHeld, Lease } from "../cluster/lease.ts";
 import type { Outcome, Plan } from "../cluster/results.ts";
 import type { Task } from "../cluster/task.ts";
 import { removeUnusedKeys } from "../cluster/unused-keys.ts";
-import type { Anchor } from "../resources/anchor.ts";
+import type { Anchor, Marker } from "../resources/anchor.ts";
 import type { ClusterRecord } from "../store/record.ts";
 import { removeRecord, writeRecord } from "../store/records.ts";
 import { askApproval, assertNothingNew, assertWithin } from "./approval.ts";
@@ -22,6 +22,8 @@ export interface Proposal<Cluster> {
   /** The anchor whose lease is to be taken. Without one, an anchor is made for `record`. */
   anchor?: Anchor;
   record?: ClusterRecord;
+  /** For work on what is left of a cluster that has neither. */
+  marker?: Marker;
   open(lease: Lease): Cluster;
   /** The plan as it stands once the tasks have run. */
   conclude?(cluster: Cluster): Promise<Plan>;
@@ -86,9 +88,10 @@ export class Runner {
     return proposal;
   }
 
-  async #takeLease({ anchor, record, clusterID }: Proposal<unknown>): Promise<Lease> {
+  async #takeLease({ anchor, record, marker, clusterID }: Proposal<unknown>): Promise<Lease> {
     if (anchor) this.#lease = await Lease.take(this.#context, anchor);
     else if (record) this.#lease = await this.#found(record);
+    else if (marker) this.#lease = await Lease.found(this.#context, marker);
     else throw new Error("A plan has changes for no cluster");
     if (!anchor || anchor.lease) await removeUnusedKeys(this.#context, clusterID);
     return this.#lease;

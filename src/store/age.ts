@@ -48,3 +48,8 @@ export async function decrypterFor(identities: readonly AgeIdentity[]): Promise<
   }
   return decrypter;
 }
+
+export async function createIdentity(): Promise<Secret> {
+  const { generateX25519Identity } = await import("age-encryption");
+  return new Secret(await generateX25519Identity());
+}

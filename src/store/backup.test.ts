@@ -78,7 +78,9 @@ test("a snapshot that breaks off stores nothing, and fails in its own words", as
   }
   const sealing = () => sealBackup({ ...backup, snapshot: { size: 400_000, chunks: chunks() } }, [recipient]);
 
-  await expect(saveBackup(store, "c1", sealing, 0, 7)).rejects.toMatchObject({ code: "etcd-failed" });
+  await expect(saveBackup(store, "c1", sealing, { takenAt: 0, keep: 7 })).rejects.toMatchObject({
+    code: "etcd-failed",
+  });
   expect(readdirSync(join(store.location, "c1"))).toEqual([]);
 });
 
@@ -102,10 +104,31 @@ test("the newest backups are kept, and always the one just taken", async () => {
   const times = async () => (await listBackups(store, "c1")).map(({ takenAt }) => takenAt);
   await store.write("c1", "backup-by-hand.age", sealed);
 
-  for (const takenAt of [2000, 3000, 4000, 4001]) await saveBackup(store, "c1", () => chunksOf(sealed), takenAt, 3);
+  for (const takenAt of [2000, 3000, 4000, 4001])
+    await saveBackup(store, "c1", () => chunksOf(sealed), { takenAt, keep: 3 });
   expect(await times()).toEqual([3000, 4000, 4001]);
 
-  await saveBackup(store, "c1", () => chunksOf(sealed), 1000, 2);
+  await saveBackup(store, "c1", () => chunksOf(sealed), { takenAt: 1000, keep: 2 });
   expect(await times()).toEqual([1000, 4001]);
   expect(await store.entries("c1")).toContain("backup-by-hand.age");
+});
+
+test("automatic backups push out none that was asked for, and a loop of retries takes two places", async () => {
+  const store = folderStore(scratchFolder());
+  const save = (takenAt, subject, more) =>
+    saveBackup(store, "c1", () => chunksOf(sealed), {
+      takenAt,
+      keep: 3,
+      occasion: subject && { before: "change", subject },
+      ...more,
+    });
+  const times = async () => (await listBackups(store, "c1")).map(({ takenAt }) => takenAt);
+  for (const takenAt of [1, 2, 3]) await save(takenAt);
+  const spare = await save(4, "earlier");
+
+  for (let takenAt = 10; takenAt <= 20; takenAt++) await save(takenAt, "stuck");
+  expect(await times()).toEqual([1, 2, 3, 4, 10, 20]);
+
+  await save(30, "later", { keep: 1, spare });
+  expect(await times()).toEqual([1, 2, 3, 4, 30]);
 });

@@ -2,6 +2,7 @@ import { DavitError, failure } from "../base/problems.ts";
 import type { ClusterRecord } from "./record.ts";
 import { damaged, decodeRecord, encodeRecord, mayBeRecordOf } from "./record-format.ts";
 import type { Store } from "./store.ts";
+import { readTombstone, settleTombstone, tombstoneOf } from "./tombstone.ts";
 
 export const RECORD = "record.json";
 
@@ -42,8 +43,11 @@ export async function findRecords(store: Store, name: string): Promise<ClusterRe
   return found.filter((record) => record.name === name);
 }
 
-/** The cluster's backups stay. */
+/** The cluster's backups stay, and so does their key. */
 export async function removeRecord(store: Store, id: string): Promise<void> {
+  const hasMore = (await store.entries(id)).some((entry) => entry !== RECORD);
+  const record = hasMore ? await readRecord(store, id) : undefined;
+  if (record) await settleTombstone(store, { ...(await readTombstone(store, id)), ...tombstoneOf(record) });
   await store.remove(id, RECORD);
 }
 

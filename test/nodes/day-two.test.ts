@@ -40,3 +40,29 @@ test("the control plane grows, is repaired, is restored after its total loss, an
   expect(controlPlaneOf(await davit.apply())).toMatchObject([{ node: "Ready", etcd: "leader" }]);
   expect(await kubectl("get", "configmap", "before", "-o", "jsonpath={.data.said}")).toBe("hello");
 });
+
+test("a restore replaces a control plane that runs, and brings back a cluster that was destroyed", async () => {
+  const davit = labCluster("phoenix", { workers: [{ name: "general" }] });
+  const worker = (await davit.apply()).machines.at(-1);
+  let kubectl = await davit.kubectl();
+  await kubectl("create", "secret", "generic", "before", "--from-literal", "said=hello");
+  await backup("phoenix", davit.options);
+  await kubectl("create", "secret", "generic", "after");
+
+  const { machines } = await restore("phoenix", davit.options);
+  expect(machines).toMatchObject([{ node: "Ready" }, { node: "Ready", id: worker.id }]);
+  expect(await kubectl("get", "secrets", "-o", "name")).toBe("secret/before");
+
+  await davit.destroy();
+  const revived = await restore("phoenix", davit.options);
+  kubectl = await davit.kubectl();
+  expect(revived.machines).toEqual(allReady(2));
+  expect(atob(await kubectl("get", "secret", "before", "-o", "jsonpath={.data.said}"))).toBe("hello");
+  for (const name of ["kube-public/cluster-info", "kube-system/kubeadm-config", "kube-system/kube-proxy"]) {
+    const [namespace, configMap] = name.split("/");
+    expect(await kubectl("get", "-n", namespace, "configmap", configMap, "-o", "yaml")).toContain(
+      `${revived.endpoint.privateIP}:6443`,
+    );
+  }
+  expect((await davit.plan()).changes).toEqual([]);
+});

@@ -71,7 +71,7 @@ export function labCluster(name, usual = {}) {
   const options = { state: join(folder, "state"), onProgress: narrate(), http: { onRequest } };
   const file = (changes = {}) => clusterSource(name, merge(merge(LAB_SPEC, usual), changes), folder);
   const call = (work) => (changes, more) => work(file(changes), { ...options, ...more });
-  onTestFinished(() => destroy(name, options), 10 * 60_000);
+  onTestFinished(() => destroy(name, { ...options, backup: false }), 10 * 60_000);
   return {
     folder,
     options,

@@ -101,7 +101,10 @@ export function storeContract(open: () => Promise<Store>) {
   test("a cluster moves in and out with its keys and backups", async () => {
     const [laptop, store] = [folderStore(scratchFolder()), await open()];
     await writeRecord(laptop, sampleRecord());
-    const backup = await saveBackup(laptop, "c1", () => chunksOf(bytes("sealed")), Date.UTC(2026, 0, 2), 7);
+    const backup = await saveBackup(laptop, "c1", () => chunksOf(bytes("sealed")), {
+      takenAt: Date.UTC(2026, 0, 2),
+      keep: 7,
+    });
 
     await moveCluster(laptop, store, "c1");
     expect(await laptop.clusterIDs()).toEqual([]);
@@ -116,7 +119,10 @@ export function storeContract(open: () => Promise<Store>) {
   test("backups outlive the record", async () => {
     const store = await open();
     await writeRecord(store, sampleRecord());
-    const entry = await saveBackup(store, "c1", () => chunksOf(bytes("sealed")), 1_700_000_000_123, 7);
+    const entry = await saveBackup(store, "c1", () => chunksOf(bytes("sealed")), {
+      takenAt: 1_700_000_000_123,
+      keep: 7,
+    });
 
     await removeRecord(store, "c1");
 

@@ -1,7 +1,7 @@
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import { change } from "../change.ts";
 import { define } from "../define.ts";
-import { CATCH_UP, FILES, FORCE_DRAIN, HTML, until, YES } from "../flags.ts";
+import { CATCH_UP, FILES, FORCE_DRAIN, HTML, NO_BACKUP, until, YES } from "../flags.ts";
 import type { Run } from "../run.ts";
 import { suggested } from "../shell.ts";
 import { chooseWords, readSource } from "../target.ts";
@@ -21,6 +21,7 @@ export function applyCommand(run: Run): CommandUnknownOpts {
   })
     .argument(...FILES)
     .option(...YES)
+    .option(...NO_BACKUP)
     .addOption(until)
     .option(...FORCE_DRAIN)
     .option("--rotate-credential", "give the cluster a new application credential")

@@ -19,7 +19,7 @@ export function backupCommand(run: Run): CommandUnknownOpts {
   })
     .argument(...TARGETS)
     .option("-o, --out <file>", "also write it to this new file", filled)
-    .option("--identity-out <file>", "write the store's key for backups to this new file", filled)
+    .option("--identity-out <file>", "write a key that opens the backup to this new file", filled)
     .action(async (words, { out, identityOut }) => {
       if (out && identityOut && resolve(out) === resolve(identityOut)) {
         throw failure("usage-invalid", "--out and --identity-out name the same file.", { hint: "Keep the two apart." });

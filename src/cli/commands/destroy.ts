@@ -1,18 +1,20 @@
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import { change } from "../change.ts";
 import { define } from "../define.ts";
-import { DELETE_VOLUMES, TARGETS, YES } from "../flags.ts";
+import { DELETE_VOLUMES, NO_BACKUP, TARGETS, YES } from "../flags.ts";
 import type { Run } from "../run.ts";
 import { nameOf, readTarget } from "../target.ts";
 
 export function destroyCommand(run: Run): CommandUnknownOpts {
   return define("destroy", {
     summary: "delete a cluster and all that Davit or the cluster made for it",
-    details: "What you brought stays, and so do volumes with your data. It needs no answer from Kubernetes.",
+    details:
+      "What you brought stays, and so do volumes with your data. It needs no answer from Kubernetes, and takes a backup if it gets one.",
     examples: ["davit destroy dev", "davit destroy cluster.yaml --yes --delete-volumes"],
   })
     .argument(...TARGETS)
     .option(...YES)
+    .option(...NO_BACKUP)
     .option(...DELETE_VOLUMES)
     .action(async (words, flags) => {
       const target = await readTarget(run, words);

@@ -1,7 +1,7 @@
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import { change } from "../change.ts";
 import { define } from "../define.ts";
-import { FORCE_DRAIN, HTML, TARGET, TARGETS, YES } from "../flags.ts";
+import { FORCE_DRAIN, HTML, NO_BACKUP, TARGET, TARGETS, YES } from "../flags.ts";
 import type { Run } from "../run.ts";
 import { readTarget } from "../target.ts";
 
@@ -13,6 +13,7 @@ export function repairCommand(run: Run): CommandUnknownOpts {
   })
     .argument(...TARGETS)
     .option(...YES)
+    .option(...NO_BACKUP)
     .option(...FORCE_DRAIN)
     .option(...HTML)
     .action(async (words, flags) => {
@@ -31,6 +32,7 @@ export function replaceCommand(run: Run): CommandUnknownOpts {
     .argument(...TARGET)
     .argument("<machine-or-pool...>", "machines from `davit status`, or pools from the file")
     .option(...YES)
+    .option(...NO_BACKUP)
     .option(...FORCE_DRAIN)
     .option(...HTML)
     .action(async (word, names, flags) => {

@@ -9,21 +9,25 @@ import { printable } from "../../report/printable.ts";
 import { change, consent } from "../change.ts";
 import { withCloud } from "../cloud.ts";
 import { define } from "../define.ts";
-import { filled, HTML, repeated, TARGETS, YES } from "../flags.ts";
+import { FORCE_DRAIN, filled, HTML, NO_BACKUP, repeated, TARGETS, YES } from "../flags.ts";
 import type { Run } from "../run.ts";
 import { exists, nameOf, readTarget } from "../target.ts";
 
 export function restoreCommand(run: Run): CommandUnknownOpts {
   return define("restore", {
-    summary: "rebuild the control plane from a backup",
-    details: "The endpoint stays, and the workers carry on.",
+    summary: "rebuild the control plane, or a cluster that is gone, from a backup",
+    details: "On a cluster that exists, the endpoint stays and the workers carry on.",
     examples: ["davit restore dev", "davit restore dev --from dev.age --identity key.txt"],
   })
     .argument(...TARGETS)
     .option("--from <backup>", "a file, or an entry of the store (default: its newest)", filled)
     .option("--identity <file>", "a file with the age key that opens it; may be repeated", repeated)
     .option("--keys-only", "only put the backup's keys back into a store that has lost them")
+    .option("--original-is-gone", "vouch that the cluster no longer runs in its former project or region")
+    .option("--catch-up", "go on from an older copy of the store, or from the backup's record if the store is lost")
+    .option(...FORCE_DRAIN)
     .option(...YES)
+    .option(...NO_BACKUP)
     .option(...HTML)
     .action(async (words, flags) => {
       const target = await readTarget(run, words);
@@ -33,7 +37,10 @@ export function restoreCommand(run: Run): CommandUnknownOpts {
       const name = nameOf(target);
       if (!flags.keysOnly) {
         const question = `Restore ${name}? What was written to it since the backup is lost.`;
-        return change(run, { target, flags, question }, (options) => restore(target, { ...options, from, identities }));
+        const { originalIsGone, catchUp, forceDrain } = flags;
+        return change(run, { target, flags, question }, (options) =>
+          restore(target, { ...options, from, identities, originalIsGone, catchUp, forceDrain }),
+        );
       }
       // The cluster does not change, so there is no plan to approve.
       const refusal = await consent(run, flags, `Put the keys of ${name} back in the store?`);

@@ -1,0 +1,67 @@
+// Bringing back a cluster that is gone, in its own place or in another project or region.
+
+import { randomBytes } from "node:crypto";
+import { failure, type Problem, warning } from "../base/problems.ts";
+import { plainChange } from "../cluster/changes.ts";
+import type { Context } from "../cluster/context.ts";
+import { nextGeneration } from "../cluster/generation.ts";
+import type { Planner } from "../cluster/task.ts";
+import { isIn, type KnownCluster } from "../store/lineage.ts";
+import type { ClusterRecord } from "../store/record.ts";
+import { removeRecord } from "../store/records.ts";
+import { removeTombstone, tombstoneOf } from "../store/tombstone.ts";
+
+/** Two clusters with the same keys and workloads would both act on the outside world, so the original must be gone. */
+export function planRevival(
+  context: Context,
+  backedUp: ClusterRecord,
+  known: KnownCluster[],
+  originalIsGone = false,
+): { record: ClusterRecord; planner: Planner } {
+  const { os, store, name } = context;
+  const family = known.filter(({ lineage }) => lineage === tombstoneOf(backedUp).lineage);
+  const records = family.flatMap(({ record }) => record ?? []);
+  const elsewhere = records.filter(({ pinned }) => !isIn(os, pinned));
+  const isAccountedFor = isIn(os, backedUp.pinned) || family.some(({ id }) => id === backedUp.id);
+  const [alive] = isAccountedFor ? elsewhere : [backedUp];
+  if (alive && !originalIsGone) {
+    throw failure("original-may-run", `The cluster ${name} may still be running in ${placeOf(alive)}.`, {
+      hint: "To restore it there, use that project's credentials. To move it here, destroy it there first; if that cloud is lost, add --original-is-gone.",
+    });
+  }
+  const record = revivedRecord(context, records.find(({ pinned }) => isIn(os, pinned)) ?? elsewhere[0] ?? backedUp);
+  async function run(): Promise<void> {
+    await removeTombstone(store, record.id);
+    for (const { id } of elsewhere) await removeRecord(store, id);
+  }
+  const changes = elsewhere.map((each) =>
+    plainChange("delete", "record", name, "cluster", {
+      summary: `of the original in ${placeOf(each)}; its backups stay`,
+    }),
+  );
+  const problems = isIn(os, backedUp.pinned) ? [] : [restoredElsewhere(context, backedUp)];
+  return { record, planner: () => [{ changes, problems, run }] };
+}
+
+/**
+ * In its own place the cluster keeps its id, by which it finds its volumes and backups. Elsewhere it gets a new one, so
+ * that what is left of the original is never taken for it.
+ */
+export function revivedRecord({ os }: Context, last: ClusterRecord): ClusterRecord {
+  const pinned = { authURL: os.config.authURL, projectID: os.project.id, region: os.region };
+  const generation = nextGeneration(last.generation);
+  if (isIn(os, last.pinned)) return { ...last, pinned, generation };
+  const { spec } = last.cluster;
+  const cluster = { ...last.cluster, spec: { ...spec, cloud: undefined, region: spec.region && os.region } };
+  const id = randomBytes(6).toString("hex");
+  return { ...last, id, cluster, pinned, generation, credentials: [], leftCredentials: undefined };
+}
+
+function restoredElsewhere({ os }: Context, backedUp: ClusterRecord): Problem {
+  const message = `The backup is from ${placeOf(backedUp)}, and the cluster comes back in the project ${os.project.name} in ${os.region}.`;
+  return warning("restored-elsewhere", message, { hint: "The data of its volumes does not come along." });
+}
+
+function placeOf({ pinned }: ClusterRecord): string {
+  return `the project ${pinned.projectID} in ${pinned.region || "its region"} of ${pinned.authURL}`;
+}

@@ -1,0 +1,211 @@
+import { createHash } from "node:crypto";
+import { rmSync, writeFileSync } from "node:fs";
+import { describe, expect, test } from "vitest";
+import { MINUTE } from "../src/base/clock.ts";
+import { backup } from "../src/lifecycle/backup.ts";
+import { listBackups } from "../src/lifecycle/backups.ts";
+import { repair } from "../src/lifecycle/repair.ts";
+import { restore } from "../src/lifecycle/restore.ts";
+import { recipientOf } from "../src/store/age.ts";
+import { openWhole, sealWhole } from "./support/backups.ts";
+import { codesOf, failureOf, summary } from "./support/cluster-file.ts";
+import { harness } from "./support/harness.ts";
+
+const note = (name) => ({ apiVersion: "v1", kind: "ConfigMap", metadata: { name, namespace: "default" } });
+
+/** A cluster with the note `before` in its backup, and `after` written since. */
+async function backedUp(spec = {}, davit = undefined) {
+  davit ??= await harness({ spec: { workers: [{ name: "general", replicas: 1 }], ...spec } });
+  await davit.apply();
+  const cluster = () => davit.sandbox.kubernetes.cluster("dev");
+  cluster().apply(note("before"));
+  const taken = await backup("dev", davit.options);
+  cluster().apply(note("after"));
+  davit.clock.advance(MINUTE);
+  const named = (kind, name) =>
+    cluster()
+      .objects(kind)
+      .find(({ metadata }) => metadata.name === name);
+  return {
+    ...davit,
+    cluster,
+    named,
+    taken,
+    fromFile: { from: taken.data, identities: [taken.identity.reveal()] },
+    restore: (options, target = "dev") => restore(target, { ...davit.options, ...options }),
+    notes: () => ["before", "after"].filter((name) => named("ConfigMap", name)),
+    expectLiveCredential() {
+      const conf = Object.values(named("Secret", "cloud-config").data)
+        .map((each) => Buffer.from(each, "base64"))
+        .join();
+      expect(davit.sandbox.state.applicationCredentials.filter(({ id }) => conf.includes(id))).toHaveLength(1);
+    },
+  };
+}
+
+describe("over a cluster that runs", () => {
+  test("what is replaced is backed up, and a second restore neither takes that backup nor has lost its own", async () => {
+    const davit = await backedUp({ backup: { keep: 1 } });
+
+    expect(summary(await davit.restore())).toContain("create backup dev");
+    await davit.restore();
+    expect(davit.notes()).toEqual(["before"]);
+
+    const { backups } = await listBackups("dev", davit.options);
+    expect(backups.map(({ before }) => before)).toEqual([null, "restore", "restore"]);
+    await davit.restore({ from: backups[1].entry });
+    expect(davit.notes()).toEqual(["before", "after"]);
+    expect((await listBackups("dev", davit.options)).backups).toContainEqual(backups[1]);
+    expect(davit.sandbox.kubernetes.breaches.map(({ kind }) => kind)).not.toContain("second-init");
+    await davit.expectSettled();
+  });
+
+  test("protect refuses it, whatever the file says, until no control-plane server is left", async () => {
+    const davit = await backedUp({ protect: true });
+    davit.sandbox.requests.length = 0;
+    for (const target of ["dev", davit.file({ protect: false })])
+      expect(await failureOf(davit.restore({}, target))).toMatchObject({ code: "cluster-protected" });
+    expect(davit.writes()).toEqual([]);
+
+    await (await davit.byHand()).nova(`DELETE /servers/${davit.server("dev-control-plane-1").id}`);
+    davit.clock.advance(MINUTE);
+    await davit.restore({}, davit.file({ protect: false }));
+    expect(await davit.status()).toMatchObject({ healthy: true, protect: true });
+  });
+
+  test("a snapshot that does not restore costs no machine and no data", async () => {
+    const davit = await backedUp();
+    const servers = davit.sandbox.state.servers.map(({ id }) => id);
+    const { identity, data } = davit.taken;
+    const opened = await openWhole(data, [identity]);
+    const withSnapshot = async (snapshot) => ({
+      from: await sealWhole({ ...opened, snapshot }, [await recipientOf(identity)]),
+    });
+    davit.sandbox.requests.length = 0;
+
+    const cut = await failureOf(davit.restore(await withSnapshot(opened.snapshot.subarray(1))));
+    expect([cut.code, davit.writes()]).toEqual(["backup-damaged", []]);
+
+    const junk = Buffer.alloc(8192, 7);
+    const whole = Buffer.concat([junk, createHash("sha256").update(junk).digest()]);
+    expect(codesOf(await failureOf(davit.restore(await withSnapshot(whole))))).toEqual([
+      "join-failed",
+      "restore-undone",
+    ]);
+
+    davit.clock.advance(2 * MINUTE);
+    expect(davit.sandbox.state.servers.map(({ id }) => id)).toEqual(servers);
+    expect(davit.notes()).toEqual(["before", "after"]);
+    await davit.expectSettled();
+  });
+
+  test("after one that was cut off, repair does not start the old control plane beside the new", async () => {
+    const davit = await backedUp();
+    const interrupt = new AbortController();
+    const onProgress = ({ title }) =>
+      title?.startsWith("await the Kubernetes API") && interrupt.abort(new Error("killed"));
+    await expect(davit.restore({ signal: interrupt.signal, onProgress })).rejects.toThrow("killed");
+    davit.clock.advance(10 * MINUTE);
+
+    expect(codesOf(await failureOf(repair("dev", davit.options)))).toContain("restore-unfinished");
+    await davit.restore();
+    expect(davit.notes()).toEqual(["before"]);
+    await davit.expectSettled();
+  });
+
+  test("cloud-config gets today's credential, with no need of the file's manifests", async () => {
+    const opened = await harness({ spec: { workers: [], addons: { manifests: ["own.yaml"] } } });
+    writeFileSync(`${opened.folder}/own.yaml`, JSON.stringify(note("own")));
+    const davit = await backedUp({}, opened);
+    await davit.apply({}, { rotateCredential: true });
+    rmSync(`${opened.folder}/own.yaml`);
+
+    expect(codesOf(await davit.restore())).toEqual([]);
+
+    davit.expectLiveCredential();
+    expect(davit.named("ConfigMap", "own")).toBeDefined();
+  });
+
+  test("who may reach the API changes only as the plan lists, and not from an old record", async () => {
+    const davit = await backedUp();
+    const closed = { endpoint: { allowedCIDRs: ["0.0.0.0/1", "128.0.0.0/1"] } };
+    await davit.apply(closed);
+    const lost = { ...davit.fromFile, state: `${davit.folder}/new` };
+    expect(await failureOf(davit.restore(lost))).toMatchObject({ code: "store-stale" });
+
+    const fields = async (options, target) =>
+      JSON.stringify((await davit.restore({ ...options, approve: () => false }, target)).changes);
+    expect(await fields({ ...lost, catchUp: true })).toContain("128.0.0.0/1");
+    expect(await fields({}, davit.file())).toContain("128.0.0.0/1");
+    await davit.restore();
+    await davit.expectSettled(closed);
+  });
+
+  test("workers that were upgraded since go back too, as the plan said", async () => {
+    const davit = await backedUp({ kubernetes: { version: "v1.33.6" } });
+    await davit.apply({ kubernetes: { version: "v1.34.3" } });
+    const approved = [];
+
+    const { machines } = await davit.restore({ approve: (plan) => approved.push(...summary(plan)) });
+
+    expect(approved).toContain("replace machine dev-general-2");
+    expect(machines.map(({ version }) => version)).toEqual(["v1.33.6", "v1.33.6"]);
+    await davit.expectSettled();
+  });
+});
+
+describe("a cluster that is gone", () => {
+  test("comes back by its name after a destroy, with new machines, balancers and credential", async () => {
+    const davit = await backedUp({ controlPlane: { replicas: 3 } });
+    const { id } = await davit.status();
+    const annotations = { "loadbalancer.openstack.org/load-balancer-id": "deleted-with-the-cluster" };
+    davit.cluster().apply({
+      apiVersion: "v1",
+      kind: "Service",
+      metadata: { name: "web", namespace: "default", annotations },
+      spec: {},
+    });
+    await davit.destroy();
+
+    await davit.restore();
+
+    expect(davit.notes()).toEqual(["before", "after"]);
+    expect(await davit.status()).toMatchObject({ id, healthy: true });
+    expect(
+      davit
+        .cluster()
+        .nodes.map(({ name }) => name)
+        .sort(),
+    ).toEqual(davit.serverNames());
+    expect(davit.serverNames()).toHaveLength(4);
+    expect(davit.named("Service", "web").metadata.annotations ?? {}).toEqual({});
+    davit.expectLiveCredential();
+    await davit.expectSettled();
+    await davit.destroy();
+    expect(davit.sandbox.inventory()).toEqual(davit.before);
+  });
+
+  test("comes back in another cloud from the backup alone, but not while the original may run", async () => {
+    const original = await backedUp();
+    const davit = await harness({ spec: { workers: [{ name: "general", replicas: 1 }] }, clock: original.clock });
+    const cloud = await davit.cloud("sandbox-other");
+    for (const options of [original.fromFile, { state: original.options.state }])
+      expect(await failureOf(restore("dev", { ...davit.options, cloud, ...options }))).toMatchObject({
+        code: "original-may-run",
+      });
+    expect(await failureOf(restore("prod", { ...davit.options, cloud, ...original.fromFile }))).toMatchObject({
+      code: "backup-mismatch",
+    });
+    expect(davit.writes()).toEqual([]);
+
+    const outcome = await restore("dev", { ...davit.options, cloud, ...original.fromFile, originalIsGone: true });
+
+    expect(codesOf(outcome)).toEqual(["restored-elsewhere"]);
+    const moved = await davit.status({}, { cloud });
+    expect([moved.healthy, moved.id === (await original.status()).id]).toEqual([true, false]);
+    expect(davit.sandbox.kubernetes.cluster("dev").objects("ConfigMap")).toContainEqual(
+      expect.objectContaining({ metadata: expect.objectContaining({ name: "before" }) }),
+    );
+    await davit.expectSettled({}, { cloud });
+  });
+});
