@@ -49,4 +49,4 @@ for (const kind of process.argv.length > 2 ? process.argv.slice(2) : Object.keys
     await stop();
   }
 }
-rmSync(outfile);
+rmSync(outfile, { force: true });

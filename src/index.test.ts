@@ -5,7 +5,7 @@ import * as library from "./index.ts";
 /** Programs rely on these, so none may go. */
 const NAMES =
   `DavitError OpenStackError Secret apply backup cloudConfigFromText cloudControllerSupport clusterFrom connect
-  destroy kubeconfig list loadCloudConfig logs moveState openStore parseCluster plan planDestroy readCluster repair replace
+  destroy kubeconfig list listBackups loadCloudConfig logs moveState openStore parseCluster plan planDestroy purgeBackups readCluster repair replace
   restore status`.split(/\s+/);
 
 test("the library exports the names that it has promised, and the manual tells of each", () => {

@@ -32,7 +32,7 @@ test("apply builds what plan listed, a second apply writes nothing, and destroy 
   expect(await davit.status()).toMatchObject({ healthy: true, problems: [] });
   await davit.expectSettled();
 
-  await davit.destroy();
+  await davit.destroy({}, { backup: false });
   expect(davit.sandbox.inventory()).toEqual(davit.before);
   expect(readdirSync(davit.options.state)).toEqual([]);
 });

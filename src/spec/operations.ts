@@ -3,8 +3,8 @@ import { duration, list, text } from "./fields.ts";
 
 export const backup = z.strictObject({
   recipients: list(text).describe("age public keys to encrypt to. Default: a key kept in the store."),
-  every: duration.optional().describe("Under the operator: how often to take a backup."),
-  keep: z.int().min(1).default(7).describe("How many backups the store keeps."),
+  every: duration.optional().describe("How often the operator or `apply` takes a backup."),
+  keep: z.int().min(1).default(7).describe("How many backups stay, and as many of those before a change."),
 });
 
 export const operator = z.strictObject({
