@@ -8,7 +8,7 @@ import { retiring } from "./credentials/retire.ts";
 import { planHosted } from "./hosted/controller.ts";
 import { type AddonDiff, compareAddons, referencesOf } from "./install/compare.ts";
 import { type Entry, everything, type Reference, readInventory } from "./install/inventory.ts";
-import { type Leaving, planPruning } from "./install/prune.ts";
+import { type Pruned, planPruning } from "./install/prune.ts";
 import { describe, editRows, keyOf } from "./install/references.ts";
 import type { PreparedAddons } from "./prepared.ts";
 import { builtIns, wantedAddons } from "./wanted.ts";
@@ -34,7 +34,7 @@ export async function planAddons(given: PreparedAddons, context: AddonContext | 
   const { diffs, live, restarts } = await compareAddons(wantedAddons(prepared, view), inventory, context);
   const prunable = prepared.leavesOthers ? [] : inventory.addons;
   const leaving = await planPruning(kubernetes, everything({ addons: prunable }), diffs.flatMap(referencesOf), live);
-  const leavingOf = (entry: Entry | undefined): Leaving[] =>
+  const leavingOf = (entry: Entry | undefined): Pruned[] =>
     leaving.filter(({ reference }) => entry && everything({ addons: [entry] }).includes(reference));
   const dropped = prunable.filter(({ name }) => !diffs.some(({ addon }) => addon.name === name));
 
@@ -68,7 +68,7 @@ function forNewCluster({ name, spec, login, manifests, management }: PreparedAdd
   ];
 }
 
-function changeOf(diff: AddonDiff, leaving: readonly Leaving[], restarts: readonly Reference[]): Change[] {
+function changeOf(diff: AddonDiff, leaving: readonly Pruned[], restarts: readonly Reference[]): Change[] {
   const { addon, entry, items } = diff;
   const { name, summary } = addon;
   if (!entry) return [{ ...ADDON, action: "create", name, summary }];
@@ -96,13 +96,13 @@ function whyUpdate(entry: Entry, { hash, todo }: AddonDiff): string | undefined 
   return todo.length > 0 ? "it has been edited by hand" : undefined;
 }
 
-function removalOf({ name }: Entry, leaving: readonly Leaving[]): Change {
+function removalOf({ name }: Entry, leaving: readonly Pruned[]): Change {
   const [reason, fields] = ["the file no longer lists it", leavingRows(leaving)];
   const destructive = leaving.some(({ released }) => !released);
   return { ...ADDON, action: "delete", name, destructive, reason, ...(fields.length > 0 && { fields }) };
 }
 
-function leavingRows(leaving: readonly Leaving[]): NonNullable<Change["fields"]> {
+function leavingRows(leaving: readonly Pruned[]): NonNullable<Change["fields"]> {
   return leaving.map(({ reference, released }) => ({
     field: describe(reference),
     from: "present",

@@ -1,5 +1,5 @@
 // Turns the engine's steps and the rollout's intents into the changes that people read. Pure.
-import { createHash } from "node:crypto";
+import { sha256 } from "../base/sha256.ts";
 import { bastionName } from "../blueprint/names.ts";
 import type { Resolved } from "../blueprint/resolved.ts";
 import type { ResourceStep } from "../engine/diff.ts";
@@ -99,8 +99,5 @@ export function losses(changes: readonly Change[]): string[] {
 }
 
 export function hashOf(clusterID: string, changes: readonly Change[]): string {
-  return createHash("sha256")
-    .update([clusterID, ...losses(changes)].join("\n"))
-    .digest("hex")
-    .slice(0, 12);
+  return sha256([clusterID, ...losses(changes)].join("\n")).slice(0, 12);
 }

@@ -45,9 +45,10 @@ export async function locate(
   const { spec } = source.cluster;
   if (record) {
     const cache = cacheOf(context, record.id, [spec, record.cluster.spec]);
-    const hasAnything = async (): Promise<boolean> => (await survey(cache, KINDS)).some(({ kind }) => kind.delete);
+    const checkForResources = async (): Promise<boolean> =>
+      (await survey(cache, KINDS)).some(({ kind }) => kind.delete);
     // The keys of a cluster that was destroyed through another store must not open the next one.
-    if (anchor || keepsKeys || (await hasAnything())) return { source, anchor, record, cache };
+    if (anchor || keepsKeys || (await checkForResources())) return { source, anchor, record, cache };
   }
   const fresh = await createRecord(context, source);
   const cache = cacheOf(context, fresh.id, [spec]);

@@ -60,3 +60,8 @@ const TITLES: Readonly<Record<string, string>> = {
 export function titleOf(service: string): string {
   return TITLES[service] ?? service;
 }
+
+/** Whether the cloud does not offer the call, at least to this user. */
+export function isRefusal(thrown: unknown): boolean {
+  return thrown instanceof OpenStackError && [403, 404, 405, 501].includes(thrown.status ?? 0);
+}

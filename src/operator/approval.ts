@@ -1,5 +1,5 @@
-import { createHash } from "node:crypto";
 import { failure } from "../base/problems.ts";
+import { sha256 } from "../base/sha256.ts";
 import { listed } from "../base/suggest.ts";
 import { losses } from "../cluster/changes.ts";
 import type { Plan } from "../cluster/results.ts";
@@ -22,10 +22,7 @@ export function requireApproval(
   if (lost.every((each) => granted.includes(each))) return;
 
   // The annotation stays behind, and must not approve later work that ends something of the same name.
-  const hash = createHash("sha256")
-    .update([plan.hash, uid, generation, approvalsEnded].join())
-    .digest("hex")
-    .slice(0, 12);
+  const hash = sha256([plan.hash, uid, generation, approvalsEnded].join()).slice(0, 12);
   const approved = named === hash;
   object.setStatus({
     plan: { hash, losses: lost, approved },

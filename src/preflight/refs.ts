@@ -2,7 +2,7 @@ import type { SubjectOf } from "../base/codes/table.ts";
 import { error, type FieldPath, fieldName, note, type Problem } from "../base/problems.ts";
 import { didYouMean, listed } from "../base/suggest.ts";
 import type { OpenStack } from "../openstack/connect.ts";
-import { OpenStackError } from "../openstack/errors.ts";
+import { isRefusal } from "../openstack/errors.ts";
 import type { Query } from "../openstack/service.ts";
 import type { Ref } from "../spec/fields.ts";
 
@@ -104,7 +104,7 @@ export function ifPermitted<Value>(
 ): Promise<Value | undefined> {
   return inquiry.once(subject, () =>
     ask().catch((thrown) => {
-      if (!(thrown instanceof OpenStackError) || ![403, 404, 405, 501].includes(thrown.status ?? 0)) throw thrown;
+      if (!isRefusal(thrown)) throw thrown;
       inquiry.problems.push(unchecked(subject));
       return undefined;
     }),

@@ -1,4 +1,5 @@
 // Machines come by the hundred, and differ only in their number.
+import { groupBy } from "../base/node20.ts";
 import { splitName } from "../blueprint/names.ts";
 import type { Change } from "../cluster/results.ts";
 
@@ -14,12 +15,9 @@ export function patternOf(name: string): string {
 
 /** Of each long series of alike changes, the first few, and then one that names the rest. */
 export function folded(changes: readonly Change[]): Change[] {
-  const series = new Map<string, Change[]>();
-  for (const change of changes) {
-    const { action, kind, name, reason, fields, destructive } = change;
-    const key = JSON.stringify([action, kind, patternOf(name), reason, fields, destructive]);
-    series.set(key, [...(series.get(key) ?? []), change]);
-  }
+  const series = groupBy(changes, ({ action, kind, name, reason, fields, destructive }) =>
+    JSON.stringify([action, kind, patternOf(name), reason, fields, destructive]),
+  );
   const rests = [...series.values()].filter(({ length }) => length > FEW).map((alike) => alike.slice(EXAMPLES));
   return changes.flatMap((change) => {
     const rest = rests.find((each) => each.includes(change));

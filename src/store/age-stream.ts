@@ -1,7 +1,7 @@
 // Encryption with age, a chunk at a time.
 import { ReadableStream } from "node:stream/web";
 import { bytesOf, type Chunks, chunksOf, piecesOf } from "../base/stream.ts";
-import { type AgeIdentity, decrypterFor, encrypterFor } from "./age.ts";
+import { type AgeIdentity, createDecrypter, createEncrypter } from "./age.ts";
 
 export type Undecryptable = "wrong-key" | "damaged";
 
@@ -9,7 +9,7 @@ const HEADER = "age-encryption.org/";
 const ARMOUR = "-----BEGIN AGE ENCRYPTED FILE-----";
 
 export async function* encryptChunks(chunks: Chunks, recipients: readonly string[]): Chunks {
-  const encrypter = await encrypterFor(recipients);
+  const encrypter = await createEncrypter(recipients);
   yield* await encrypter.encrypt(web(chunks));
 }
 
@@ -19,7 +19,7 @@ export async function* decryptChunks(
   identities: readonly AgeIdentity[],
   refusal: (why: Undecryptable) => Error,
 ): Chunks {
-  const decrypter = await decrypterFor(identities);
+  const decrypter = await createDecrypter(identities);
   let unread: unknown;
   async function* input(): Chunks {
     try {

@@ -24,7 +24,7 @@ export async function recipientOf(identity: AgeIdentity): Promise<string> {
   });
 }
 
-export async function encrypterFor(recipients: readonly string[]): Promise<Encrypter> {
+export async function createEncrypter(recipients: readonly string[]): Promise<Encrypter> {
   const { Encrypter } = await import("age-encryption");
   const encrypter = new Encrypter();
   const hint = 'Give public keys, which start with "age1". `age-keygen -y` prints them.';
@@ -39,7 +39,7 @@ export async function encrypterFor(recipients: readonly string[]): Promise<Encry
   return encrypter;
 }
 
-export async function decrypterFor(identities: readonly AgeIdentity[]): Promise<Decrypter> {
+export async function createDecrypter(identities: readonly AgeIdentity[]): Promise<Decrypter> {
   const { Decrypter } = await import("age-encryption");
   const decrypter = new Decrypter();
   for (const identity of identities) {

@@ -1,5 +1,5 @@
 // The backups of one cluster in a store: their names, and which of them stay.
-import { createHash } from "node:crypto";
+import { sha256 } from "../base/sha256.ts";
 import type { ChunkSource } from "../base/stream.ts";
 import type { Store } from "./store.ts";
 import { streamsOf } from "./streams.ts";
@@ -64,7 +64,7 @@ export async function listBackups(store: Store, id: string): Promise<StoredBacku
 function entryOf({ takenAt, occasion }: Saving): string {
   const time = new Date(takenAt).toISOString().replace(/[-:]/g, "");
   if (!occasion) return `backup-${time}.age`;
-  const series = createHash("sha256").update(`${occasion.before} ${occasion.subject}`).digest("hex").slice(0, 6);
+  const series = sha256(`${occasion.before} ${occasion.subject}`).slice(0, 6);
   return `backup-${time}-before-${occasion.before}-${series}.age`;
 }
 

@@ -1,7 +1,8 @@
 // What the store keeps of a cluster that is gone, for as long as backups or volumes of it are left.
-import { createHash } from "node:crypto";
+
 import { z } from "zod";
 import { Secret } from "../base/secret.ts";
+import { sha256 } from "../base/sha256.ts";
 import type { ClusterRecord } from "./record.ts";
 import { damaged, parseJSON, tooNew } from "./record-format.ts";
 import type { Store } from "./store.ts";
@@ -29,7 +30,7 @@ const schema = z.object({
 export type Tombstone = z.output<typeof schema>;
 
 export function tombstoneOf({ id, name, keys, pinned: { projectID, region } }: ClusterRecord): Tombstone {
-  const lineage = createHash("sha256").update(keys.ca.public).digest("hex").slice(0, 16);
+  const lineage = sha256(keys.ca.public).slice(0, 16);
   return { id, name, projectID, region, lineage, backupIdentity: keys.backupIdentity };
 }
 

@@ -1,13 +1,14 @@
 // Preflight's choice of the credential that the cluster gets for the cloud.
+
 import { DavitError, failure, note, type Problem, warning } from "../../base/problems.ts";
 import { readSecret, requireDirectory, type Surroundings } from "../../cluster/local-files.ts";
 import { type CloudConfig, cloudConfigFromText, type Environment, loadCloudConfig } from "../../openstack/config.ts";
 import { connect, type OpenStack } from "../../openstack/connect.ts";
+import { isRefusal } from "../../openstack/errors.ts";
 import type { Spec } from "../../spec/cluster.ts";
 import type { ClusterRecord, Credential } from "../../store/record.ts";
 import { needsCloudConf } from "../catalog/cloud-conf.ts";
 import { ADDONS, CREDENTIAL, Findings } from "../findings.ts";
-import { isRefusal } from "./probe.ts";
 import { checkRoles, isPrivileged } from "./roles.ts";
 
 /** The services that the cloud controller and Cinder CSI call, under any of their types. */

@@ -1,14 +1,14 @@
 // Makes the cluster's application credential.
 import { failure, messageOf, type Problem, warning } from "../../base/problems.ts";
 import { Secret } from "../../base/secret.ts";
-import { OpenStackError, titleOf } from "../../openstack/errors.ts";
+import { isRefusal, OpenStackError, titleOf } from "../../openstack/errors.ts";
 import type { ClusterRecord, Credential } from "../../store/record.ts";
 import { cloudClusterName } from "../catalog/names.ts";
 import type { AddonContext } from "../context.ts";
 import { CREDENTIAL } from "../findings.ts";
 import { ACCESS_RULES } from "./access-rules.ts";
 import type { ClusterLogin } from "./login.ts";
-import { authOf, isRefusal, probeServices, tryLogin } from "./probe.ts";
+import { authOf, probeServices, tryLogin } from "./probe.ts";
 import { rolesToGive } from "./roles.ts";
 
 /** Marks a credential as one cluster's, from its create call. */

@@ -18,10 +18,6 @@ export function authOf({ id, secret }: Pick<Credential, "id" | "secret">): Auth 
   return { type: "applicationCredential", id, secret };
 }
 
-export function isRefusal(thrown: unknown): boolean {
-  return thrown instanceof OpenStackError && [403, 404, 405, 501].includes(thrown.status ?? 0);
-}
-
 function logIn(auth: Auth, { os, options: { http, clock, signal }, env }: Caller): Promise<OpenStack> {
   return connect({ ...os.config, region: os.region || undefined, auth }, { ...http, env, clock, signal });
 }

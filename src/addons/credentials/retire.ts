@@ -1,11 +1,13 @@
 // Deletes the credentials that a cluster no longer uses, and remembers those that only their owner can delete.
+
 import { type Problem, warning } from "../../base/problems.ts";
 import type { OpenStack } from "../../openstack/connect.ts";
+import { isRefusal } from "../../openstack/errors.ts";
 import type { ClusterRecord, Credential } from "../../store/record.ts";
 import type { AddonContext } from "../context.ts";
 import type { PreparedAddons } from "../prepared.ts";
 import { descriptionOf } from "./mint.ts";
-import { type Caller, findValid, isRefusal } from "./probe.ts";
+import { type Caller, findValid } from "./probe.ts";
 
 type Named = Omit<Credential, "secret">;
 

@@ -16,7 +16,7 @@ const HOLD_DATA = [
   "VolumeSnapshotContent",
 ];
 
-export interface Leaving {
+export interface Pruned {
   reference: Reference;
   /** Why it is released. Not set: it is deleted. */
   released?: string;
@@ -37,7 +37,7 @@ export async function planPruning(
   candidates: readonly Reference[],
   wanted: readonly Reference[],
   live: Live,
-): Promise<Leaving[]> {
+): Promise<Pruned[]> {
   const keys = new Set(wanted.map(keyOf));
   const found = candidates.flatMap((reference) => {
     const object = live.get(keyOf(reference));

@@ -3,7 +3,7 @@
 import { createCipheriv, createHash, randomBytes, scryptSync } from "node:crypto";
 import { armor } from "age-encryption";
 import type { Secret } from "../../base/secret.ts";
-import { encrypterFor } from "../../store/age.ts";
+import { createEncrypter } from "../../store/age.ts";
 import { isMapping, type Mapping, textAt } from "../data.ts";
 import { toYAML } from "../manifest.ts";
 
@@ -29,7 +29,7 @@ export async function sealSecret(secret: Sealable, { recipients, now, previous }
   if (previous && before === checkOf(content, before.split("-")[1] ?? "")) return previous.text;
 
   // Together first, so that an error says which of them is mistyped.
-  await encrypterFor(recipients);
+  await createEncrypter(recipients);
   const key = randomBytes(32);
   const annotations = { [CHECK]: checkOf(content, randomBytes(8).toString("hex")) };
   const head = {
@@ -74,5 +74,5 @@ function encrypt(text: string, key: Buffer, place: string): string {
 }
 
 async function wrap(key: Buffer, recipient: string): Promise<string> {
-  return armor.encode(await (await encrypterFor([recipient])).encrypt(key));
+  return armor.encode(await (await createEncrypter([recipient])).encrypt(key));
 }
