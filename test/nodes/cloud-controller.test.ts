@@ -167,7 +167,7 @@ function sideload(archive: string, serverID: string) {
   return eventually(() => run("sh", command).then(() => "imported", String)).toBe("imported");
 }
 
-async function holdings() {
+async function listResources() {
   const { neutron, nova, octavia, keystone, user, project, close } = await connect(await configOf());
   const own = { project_id: project.id };
   const lists = await Promise.all([
@@ -203,7 +203,7 @@ const web = {
 };
 
 test("in the cluster and hosted, it initialises nodes and gives a Service an address that answers; destroy leaves nothing", async () => {
-  const before = new Set((await holdings()).map(({ id }) => id));
+  const before = new Set((await listResources()).map(({ id }) => id));
   const archive = await imageArchive();
   const { directory, write } = scratchFolder();
   const base = { state: `${directory}/state`, onProgress: narrate() };
@@ -241,7 +241,7 @@ test("in the cluster and hosted, it initialises nodes and gives a Service an add
     const address = await addressOf(kubernetes);
     await eventually(() => request(`http://${address}/`).then(({ body }) => body.text(), String)).toBe("afloat\n");
 
-    const ours = (await holdings()).filter(
+    const ours = (await listResources()).filter(
       (each) => !before.has(each.id) && new RegExp(`${name}|${address}"`).test(JSON.stringify(each)),
     );
     expect(ours.map((each) => Object(each).name)).toEqual(
@@ -262,5 +262,7 @@ test("in the cluster and hosted, it initialises nodes and gives a Service an add
     [],
   );
   await destroy(management.source, base);
-  expect((await holdings()).filter((each) => made.includes(each.id) || /occm-/.test(JSON.stringify(each)))).toEqual([]);
+  expect(
+    (await listResources()).filter((each) => made.includes(each.id) || /occm-/.test(JSON.stringify(each))),
+  ).toEqual([]);
 });

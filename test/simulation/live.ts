@@ -13,7 +13,7 @@ import { expectPromisesKept, glance } from "./promises.ts";
 import { memoryStore, recordsIn } from "./store.ts";
 import { wire } from "./wire.ts";
 
-/** A server or balancer that was doomed in an earlier run may fail only in this one. */
+/** A server or balancer that was set to fail in an earlier run may fail only in this one. */
 const LATE_NEWS = ["server-failed", "load-balancer-failed", "machine-unhealthy", "plan-outdated"];
 
 /** Gives how the second writers fared. */

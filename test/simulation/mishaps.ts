@@ -8,7 +8,7 @@ export function atRequest({ faults }, nth, fits, act) {
   });
 }
 
-const HOLDINGS = { instances: "servers", port: "ports", floatingip: "floatingIPs" };
+const COUNTED = { instances: "servers", port: "ports", floatingip: "floatingIPs" };
 
 /** Sets a fault of a life in the sandbox. Its `faults.clear()` ends all but the loss of quota. */
 export function arm(sandbox, { kind, ...fault }) {
@@ -16,7 +16,7 @@ export function arm(sandbox, { kind, ...fault }) {
   const { nth, write, times, service } = fault;
   const match = { nth, write, times };
   const takeQuota = () =>
-    Object.assign(sandbox.quotas, { [fault.quota]: sandbox.inventory()[HOLDINGS[fault.quota]].length });
+    Object.assign(sandbox.quotas, { [fault.quota]: sandbox.inventory()[COUNTED[fault.quota]].length });
   const ways = {
     loseRequest: () => faults.loseRequest(match),
     loseReply: () => faults.loseReply(match),

@@ -79,7 +79,7 @@ async function loadCNI({ spec, route, fetch }: Loader, findings: Findings): Prom
   return rendered;
 }
 
-/** By checksum. Calico takes a third of a second to parse, which the operator would spend on every pass. */
+/** By checksum. Calico takes a third of a second to parse, which the operator would spend on every reconciliation. */
 const releases = new Map<string, KubeObject[]>();
 
 function parseRelease({ file, sha256 }: WantedArtifact, bytes: Buffer): KubeObject[] {
