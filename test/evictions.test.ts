@@ -53,7 +53,11 @@ describe("a NoExecute taint", () => {
 
   test("waits for a disruption budget, also while the pool grows, and the old file calls it off", async () => {
     const davit = await running({ health: { drainTimeout: "10s" } });
-    davit.add(deployment("web", 4), budget("web", 4));
+    const cni = {
+      ...deployment("cni", undefined, { hostNetwork: true, tolerations: [{ operator: "Exists" }] }),
+      kind: "DaemonSet",
+    };
+    davit.add(cni, deployment("web", 4), budget("web", 4));
     const ready = davit.watch(() => davit.readyPods("web"));
     expect(await failureOf(davit.apply(pool({ taints, replicas: 3 })))).toMatchObject({ code: "drain-blocked" });
     await davit.apply(pool({ replicas: 3 }));
@@ -63,7 +67,8 @@ describe("a NoExecute taint", () => {
 
   test("stops at a bare pod, and a new value counts as a new taint", async () => {
     const valued = (value) => pool({ taints: [{ ...taints[0], value }] });
-    const davit = await running({ workers: [...valued("a").workers, { name: "spare" }] });
+    const davit = await running();
+    await davit.apply({ workers: [...valued("a").workers, { name: "spare" }] });
     const pod = barePod("dev-general-1");
     davit.add({ ...pod, spec: { ...pod.spec, tolerations: [{ key: "gpu", value: "a" }] } });
     const changed = { workers: [...valued("b").workers, { name: "spare" }] };
