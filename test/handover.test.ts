@@ -49,6 +49,7 @@ test("the control plane goes on serving if the first worker fails, whatever is r
   davit.sandbox.kubernetes.neverJoin();
   for (const _ of ["first", "again"])
     expect(await failureOf(davit.apply(workers(1)))).toMatchObject({ code: "join-failed" });
+  await davit.expectSettled(workers(1), { until: "prerequisites" });
   expect(davit.cluster().nodes).toMatchObject([{ taints: [] }]);
   await davit.apply();
   expect(new Set(seen)).toEqual(new Set(["dev-control-plane-1"]));

@@ -28,15 +28,12 @@ export interface Machines {
   bastionVolumes: Volume[];
   /** Planned machines that the balancer is to spare. */
   resting?: ReadonlySet<string>;
-  /** The control plane stays open to Services, as if there were no workers. */
-  keepNodePorts?: boolean;
 }
 
 /** Every resource that the cluster should have with these machines, each after those that it needs. */
 export function blueprint(resolved: Resolved, machines: Machines): CloudWanted[] {
   const network = networkPart(resolved);
-  const alone = { ...resolved, spec: { ...resolved.spec, workers: [] } };
-  const security = securityPart(machines.keepNodePorts ? alone : resolved);
+  const security = securityPart(resolved);
   const endpoint = endpointPart({ resolved, network, security });
   const ground = { resolved, network, security, endpoint };
   const groups = serverGroupsPart(groupUses(resolved, resolved.pools), machines.groups);

@@ -56,7 +56,7 @@ export function openingsFor(role: GroupRole, resolved: Resolved): Opening[] {
   return [
     ...egress,
     ...(role === "controlPlane" ? controlPlane : []),
-    ...(role === "workers" || !hasWorkers(spec) ? workloads : []),
+    ...(role === "workers" || !hasWorkers(spec) || resolved.keepNodePorts ? workloads : []),
     ...allow(tcp("Kubelet", 10250), NODES),
     ...cniRules(spec).flatMap((traffic) => allow(traffic, NODES)),
     ...allow(tcp("SSH", 22), bastion, spec.network.sshAllowedCIDRs),

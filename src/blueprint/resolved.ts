@@ -62,4 +62,6 @@ export interface Resolved {
   pools: ResolvedPool[];
   /** Only when the bastion has to be made. */
   bastion?: Launch;
+  /** The control plane stays open to Services, since no worker has taken over yet. */
+  keepNodePorts?: boolean;
 }

@@ -131,8 +131,8 @@ export class LockedCluster {
     for (const name of this.#proven()) this.#unproven.delete(name);
     const resting = new Set([...this.#unproven, ...(selection.resting ?? [])]);
     const keepNodePorts = isInitialised(this.observed) && needsNodePorts(this.state);
-    const machines = { ...machinesOf(this.state, record.name, { ...selection, resting }), resting, keepNodePorts };
-    await converge(this.engine, blueprint(resolved, machines), spared);
+    const machines = { ...machinesOf(this.state, record.name, { ...selection, resting }), resting };
+    await converge(this.engine, blueprint({ ...resolved, keepNodePorts }, machines), spared);
     this.toAdd = later;
     const { pinned } = withAddresses(record, await listResources(this.observed.cache));
     if (pinned.endpointIP === record.pinned.endpointIP && pinned.floatingIP === record.pinned.floatingIP) return;

@@ -18,7 +18,8 @@ import { checkUserData } from "../preflight/user-data.ts";
 import { META } from "../resources/marker.ts";
 import type { Scope } from "../resources/scope.ts";
 import type { Intents } from "../rollout/intents.ts";
-import type { Observed } from "./observe.ts";
+import { isInitialised, type Observed } from "./observe.ts";
+import { needsNodePorts } from "./traffic.ts";
 
 export async function resolveCluster(
   inquiry: Inquiry,
@@ -51,7 +52,9 @@ export async function resolveCluster(
   else inquiry.problems.push(...checkAddressHandover(endpoint, cloud));
   inquiry.problems.push(...checkExposure({ spec, network: await network, endpoint }));
   const tags = { wanted: spec.tags, former: record.cluster.spec.tags };
-  return { id, name, spec, keys, tags, network: await network, endpoint, pools, bastion };
+  // Only a run that can see the workers become Ready plans to close them.
+  const keepNodePorts = isInitialised(observed) && api.state !== "up" && needsNodePorts(observed);
+  return { id, name, spec, keys, tags, network: await network, endpoint, pools, bastion, keepNodePorts };
 }
 
 async function resolveOnePool(
