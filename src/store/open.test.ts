@@ -21,7 +21,12 @@ test.each([
 });
 
 test.each([
-  ["s3://bucket", {}, "store-invalid"],
+  ["gs://bucket", {}, "store-invalid"],
+  ["s3://", {}, "store-invalid"],
+  ["s3://id:secret@bucket", {}, "store-invalid"],
+  ["s3://ceph.example.com:7480/bucket", {}, "store-invalid"],
+  ["s3://bucket/a?region=x", {}, "store-invalid"],
+  ["s3://bucket", {}, "store-key-missing"],
   ["swift:container", {}, "store-invalid"],
   ["kubernetes://", {}, "store-invalid"],
   ["kubernetes://a/b", {}, "store-invalid"],

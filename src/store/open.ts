@@ -15,7 +15,7 @@ import { secretsStore } from "./secrets.ts";
 import type { Store } from "./store.ts";
 import { swiftStore } from "./swift.ts";
 
-const FORMS = "Give a folder, swift://CONTAINER/PREFIX or kubernetes://NAMESPACE.";
+const FORMS = "Give a folder, swift://CONTAINER/PREFIX, s3://BUCKET/PREFIX or kubernetes://NAMESPACE.";
 
 export interface StoreOptions {
   /** A folder or a URL. Default: DAVIT_STATE, then the folder `davit` in XDG_STATE_HOME. */
@@ -40,6 +40,8 @@ export async function openStore(options: StoreOptions): Promise<Store> {
   switch (scheme.toLowerCase()) {
     case "swift":
       return openSwift(steps, options);
+    case "s3":
+      return openS3(steps, options);
     case "kubernetes":
       return openSecrets(steps, options);
     default:
@@ -52,6 +54,20 @@ async function openSwift([container, ...prefix]: string[], { env, cloud }: Store
   if (!cloud) throw badState("A store in Swift needs a cloud to log in to.");
   const key = await stateKey(env);
   return swiftStore((await cloud()).service("object-store"), { container, prefix }, key);
+}
+
+async function openS3([bucket = "", ...prefix]: string[], options: StoreOptions): Promise<Store> {
+  const { env, clock = systemClock, signal } = options;
+  if (!/^[a-z0-9][\w.-]{1,254}$/i.test(bucket) || prefix.some((step) => step.includes("?"))) {
+    throw failure("store-invalid", "The store's URL is not of the form s3://BUCKET/PREFIX.", {
+      hint: "The endpoint, the region and the credentials go in AWS_ENDPOINT_URL, AWS_REGION and AWS_PROFILE.",
+    });
+  }
+  const key = await stateKey(env);
+  // The client takes longer to load than most commands take to run.
+  const [{ connectS3 }, { s3Store }] = await Promise.all([import("./s3/connect.ts"), import("./s3/store.ts")]);
+  const s3 = await connectS3(env, (path) => withHome(path, env));
+  return s3Store({ ...s3, bucket, prefix, clock, signal }, key);
 }
 
 async function openSecrets(steps: string[], { env, clock = systemClock, signal }: StoreOptions): Promise<Store> {
@@ -70,7 +86,7 @@ async function stateKey(env: Environment): Promise<Secret> {
   }
   const text = env.DAVIT_STATE_KEY?.trim() || (file && (await readText(withHome(file, env))));
   if (!text) {
-    throw failure("store-key-missing", "A store in Swift needs a key to encrypt with.", {
+    throw failure("store-key-missing", "A store in Swift or S3 needs a key to encrypt with.", {
       hint: "Make one with `age-keygen -o key.txt`, keep a copy, and set DAVIT_STATE_KEY_FILE or DAVIT_STATE_KEY.",
     });
   }

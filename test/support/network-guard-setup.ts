@@ -10,7 +10,7 @@ writeFileSync(log, "");
 
 // A proxy on loopback would carry traffic past the guard, and a developer's own cloud must stay out of reach.
 for (const name of Object.keys(process.env)) {
-  if (/^(OS_|KUBECONFIG$|DAVIT_(?!TEST_)|(https?|all|no)_proxy$)/i.test(name)) delete process.env[name];
+  if (/^(OS_|AWS_|KUBECONFIG$|DAVIT_(?!TEST_)|(https?|all|no)_proxy$)/i.test(name)) delete process.env[name];
 }
 for (const kind of ["CONFIG", "STATE", "CACHE", "DATA"]) process.env[`XDG_${kind}_HOME`] = join(home, kind);
 process.env.NETWORK_GUARD_LOG = log;

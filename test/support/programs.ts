@@ -20,6 +20,7 @@ const PACKAGES = {
   ruff: "ruff=0.16.9",
   shellcheck: "shellcheck=0.11.0",
   sops: "go-sops=3.13.1",
+  weed: "seaweedfs=4.18",
 };
 
 /** The path of a real program, installed on first use into DAVIT_TEST_TOOLS or a temporary folder. */

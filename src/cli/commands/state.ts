@@ -14,7 +14,7 @@ export function stateCommand(run: Run): CommandUnknownOpts {
     examples: ["davit state move dev swift://davit/clusters", "davit state move dev ./keys --state swift://davit"],
   })
     .argument(...TARGET)
-    .argument("<store>", "a folder, swift://CONTAINER/PREFIX or kubernetes://NAMESPACE", filled)
+    .argument("<store>", "a folder, swift://CONTAINER/PREFIX, s3://BUCKET/PREFIX or kubernetes://NAMESPACE", filled)
     .option(...YES)
     .action(async (word, to, flags) => {
       const target = await readTarget(run, [word]);
