@@ -12,7 +12,7 @@ const [outdir = "dist"] = process.argv.slice(2);
 
 rmSync(outdir, { recursive: true, force: true });
 await build({
-  entryPoints: { davit: "src/cli/davit.ts", index: "src/index.ts" },
+  entryPoints: { davit: "src/cli/davit.ts", index: "src/index.ts", sandbox: "src/sandbox/index.ts" },
   outdir,
   // All in one folder, so that any chunk finds programs/ beside itself.
   chunkNames: "[name]-[hash]",
