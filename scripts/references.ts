@@ -6,7 +6,7 @@ import type { Host } from "../src/cli/host.ts";
 import { createProgram } from "../src/cli/program.ts";
 import { Run } from "../src/cli/run.ts";
 import { paragraphs } from "../src/report/style.ts";
-import { jsonSchema } from "../src/spec/json-schema.ts";
+import { jsonSchema, wholeFileSchema } from "../src/spec/json-schema.ts";
 
 const NOTICE = ["<!-- Written by `npm run generate`. Change the code, not this file. -->"];
 
@@ -43,7 +43,8 @@ const CONVENTIONS = `- Data goes to stdout. Progress, questions, warnings and er
 
 const VARIABLES = [
   ["`DAVIT_STATE`", "As `--state`. Default: `$XDG_STATE_HOME/davit`, or `~/.local/state/davit`"],
-  ["`DAVIT_STATE_KEY`, `DAVIT_STATE_KEY_FILE`", "The age key of a store in Swift"],
+  ["`DAVIT_STATE_KEY`, `DAVIT_STATE_KEY_FILE`", "The age key of a store in Swift or S3"],
+  ["`AWS_*`", "The [settings](stores.md#s3) of a store in S3"],
   ["`DAVIT_ARTIFACTS`", "As `--artifacts`. Without it, downloads are cached in `$XDG_CACHE_HOME/davit`"],
   ["`OS_*`", "[Credentials](credentials.md)"],
   ["`NO_COLOR`, `FORCE_COLOR`", "Colour off, or on even when piped"],
@@ -135,7 +136,7 @@ function fieldsOf(node: Node, prefix: string, inherited: Node["properties"] = {}
 }
 
 function clusterFile(): string {
-  const root = jsonSchema() as Node;
+  const root = wholeFileSchema() as Node;
   const spec = root.properties?.spec ?? {};
   const machine = formsOf(spec.properties?.machineDefaults ?? {})[0]?.properties;
   const head = ["Field", "Type", "Default", "Meaning"];
@@ -152,6 +153,7 @@ function clusterFile(): string {
       "`davit init` writes one, and `davit validate` checks one. A _ref_ is a name, an id, or a filter such as",
       "`{ tags: [a] }`, and must match exactly one thing. An empty string or null means not set. An unknown key is an error,",
       "and so is an [empty variable](cluster-api.md#empty-variables) in a field that guards or counts something.",
+      "With `extends`, a file is [laid over another](environments.md).",
     ],
     ["For completion in an editor, run `davit schema > davit.schema.json` and start the file with:"],
     ["```yaml", "# yaml-language-server: $schema=./davit.schema.json", "```"],

@@ -4,7 +4,7 @@ import * as library from "./index.ts";
 
 /** Programs rely on these, so none may go. */
 const NAMES =
-  `DavitError OpenStackError Secret apply backup cloudConfigFromText cloudControllerSupport clusterFrom connect
+  `DavitError OpenStackError Secret apply backup cloudConfigFromText cloudControllerSupport clusterFrom clusterFromData connect
   destroy kubeconfig list listBackups loadCloudConfig logs moveState openStore parseCluster plan planDestroy purgeBackups readCluster repair replace
   restore status`.split(/\s+/);
 

@@ -25,7 +25,7 @@ export { type CloudConfig, cloudConfigFromText, loadCloudConfig } from "./openst
 export { type ConnectOptions, connect, type OpenStack } from "./openstack/connect.ts";
 export { OpenStackError } from "./openstack/errors.ts";
 export type { Cluster, ClusterInput } from "./spec/cluster.ts";
-export { clusterFrom, parseCluster } from "./spec/load.ts";
+export { clusterFrom, clusterFromData, parseCluster } from "./spec/load.ts";
 export type { ClusterSource } from "./spec/source.ts";
 export { openStore } from "./store/open.ts";
 export type { Store } from "./store/store.ts";

@@ -1,40 +1,73 @@
-import { failure } from "../base/problems.ts";
+import { DavitError, failure } from "../base/problems.ts";
 import { didYouMean, listed } from "../base/suggest.ts";
-import { KIND } from "../spec/cluster.ts";
 import { CLUSTER_CLASS_HINT, isCluster, isClusterAPI } from "./clusterapi/in/objects.ts";
-import { groupOf, kindOf, type Manifest, nameOf, placeOf } from "./manifest.ts";
+import { type Base, readBases, readRealPath } from "./extends/bases.ts";
+import { isDavit, kindOf, type Manifest, nameOf, placeOf } from "./manifest.ts";
 import { fill, type Variables } from "./variables/fill.ts";
 import { kustomizationsFor, withPostBuild } from "./variables/kustomization.ts";
 
 /** A cluster that the inputs describe. One template describes several if several Kustomizations fill it. */
 export interface ClusterCandidate {
   root: Manifest;
+  realPath: string;
   kustomization?: Manifest;
   variables: Variables;
+  /** The files that it extends, the nearest first. */
+  bases: Base[];
+  /** Why they cannot be read, which is no concern of another cluster's. */
+  fault?: DavitError;
 }
 
-export const isDavit = (manifest: Manifest): boolean => kindOf(manifest) === KIND || groupOf(manifest) === "davit.dev";
 export const isRoot = (manifest: Manifest): boolean => isDavit(manifest) || isCluster(manifest);
 
-export function chooseCluster(
+export async function readCandidates(
   manifests: readonly Manifest[],
   variables: Variables,
-  name?: string,
-): ClusterCandidate | undefined {
-  const candidates = manifests.filter(isRoot).flatMap((root): ClusterCandidate[] => {
-    const filled = kustomizationsFor(root, manifests).map((kustomization) => ({
-      root,
-      kustomization,
-      variables: withPostBuild(variables, kustomization, manifests),
-    }));
-    return filled.length > 0 ? filled : [{ root, variables }];
+): Promise<ClusterCandidate[]> {
+  const all = manifests.filter(isRoot).flatMap((root) => {
+    const filled = kustomizationsFor(root, manifests).map((kustomization) =>
+      readCandidate(root, withPostBuild(variables, kustomization, manifests), kustomization),
+    );
+    return filled.length > 0 ? filled : [readCandidate(root, variables)];
   });
-  if (candidates.length === 0) return refuseParts(manifests.filter(isClusterAPI));
+  if (all.length === 0) refuseParts(manifests.filter(isClusterAPI));
+  return Promise.all(all);
+}
 
-  const nameIn = (each: ClusterCandidate): string =>
-    nameOf(fill(each.root, each.variables, "template")) || nameOf(each.root);
+async function readCandidate(
+  root: Manifest,
+  variables: Variables,
+  kustomization?: Manifest,
+): Promise<ClusterCandidate> {
+  const candidate = { root, realPath: await readRealPath(root.file), kustomization, variables, bases: [] };
+  try {
+    return isDavit(root) ? { ...candidate, bases: await readBases(root, variables) } : candidate;
+  } catch (fault) {
+    if (!(fault instanceof DavitError)) throw fault;
+    return { ...candidate, fault };
+  }
+}
+
+function nameIn({ root, bases, variables }: ClusterCandidate): string {
+  const named = [root, ...bases.map(({ manifest }) => manifest)].find(nameOf) ?? root;
+  return nameOf(fill(named, variables, "template")) || nameOf(named);
+}
+
+/** A file that another extends is a cluster too if it has a name of its own, as staging has below production. */
+function isOnlyBase(candidate: ClusterCandidate, all: readonly ClusterCandidate[]): boolean {
+  const above = all.filter(({ bases }) => bases.some(({ realPath }) => realPath === candidate.realPath));
+  if (above.length === 0) return false;
+  const name = nameIn(candidate);
+  return !name || name.includes("${") || above.some((each) => nameIn(each) === name);
+}
+
+export function chooseCluster(all: readonly ClusterCandidate[], name?: string): ClusterCandidate | undefined {
+  if (all.length === 0) return undefined;
+  const candidates = all.filter((each) => !isOnlyBase(each, all));
   const names = [...new Set(candidates.map(nameIn))];
   const matching = candidates.filter((each) => name === undefined || nameIn(each) === name);
+  const fault = (matching.length > 0 ? matching : candidates).find((each) => each.fault)?.fault;
+  if (fault) throw fault;
   // A template for Kustomizations, still with its own variables, yields to one that was made from it.
   const concrete = matching.filter(({ kustomization }) => !kustomization || !nameOf(kustomization).includes("${"));
   const [chosen, other] = concrete.length > 0 ? concrete : matching;
@@ -55,9 +88,9 @@ export function chooseCluster(
   );
 }
 
-function refuseParts(parts: readonly Manifest[]): undefined {
+function refuseParts(parts: readonly Manifest[]): void {
   const [first] = parts;
-  if (!first) return undefined;
+  if (!first) return;
   const template = parts.find((each) => kindOf(each) === "ClusterClass");
   if (template) {
     throw failure("kind-unsupported", "ClusterClass is not supported.", {

@@ -60,7 +60,7 @@ async function readStream(stream: Stdin): Promise<string> {
   return decodeText(bytes, STDIN);
 }
 
-const CONCERNS_US = /cluster\.x-k8s\.io\/|davit\.dev\/|postBuild/;
+const CONCERNS_US = /cluster\.x-k8s\.io\/|davit\.dev\/|postBuild|^extends:/m;
 
 /** Every document of the inputs. Throws with the faults of all files, but passes over a folder's unrelated ones. */
 export function parseInputs(inputs: readonly InputFile[]): Manifest[] {

@@ -1,5 +1,6 @@
 import { Document } from "yaml";
 import type { FieldPath, Problem } from "../base/problems.ts";
+import { KIND } from "../spec/cluster.ts";
 import { textAt, valueAt } from "./data.ts";
 
 /** One YAML document among the inputs. */
@@ -18,6 +19,13 @@ export const kindOf = ({ data }: Manifest): string => textAt(data, "kind");
 export const nameOf = ({ data }: Manifest): string => textAt(data, "metadata", "name");
 export const namespaceOf = ({ data }: Manifest): string => textAt(data, "metadata", "namespace");
 export const groupOf = ({ data }: Manifest): string => textAt(data, "apiVersion").replace(/\/?[^/]*$/, "");
+
+/** A file that extends another need not repeat its kind. tsconfig.json has that key too, but not the others. */
+export function isDavit(manifest: Manifest): boolean {
+  const has = (key: string): boolean => valueAt(manifest.data, key) !== undefined;
+  if (kindOf(manifest) === KIND || groupOf(manifest) === "davit.dev") return true;
+  return !kindOf(manifest) && has("extends") && (has("metadata") || has("spec"));
+}
 
 export function placeOf(manifest: Manifest, ...path: FieldPath): Pick<Problem, "file" | "line"> {
   return { file: manifest.file, line: manifest.lineOf(path) };

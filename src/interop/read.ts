@@ -1,26 +1,29 @@
-import { dirname, resolve } from "node:path";
+import { resolve } from "node:path";
 import { type Clock, systemClock } from "../base/clock.ts";
 import { DavitError, failure, hasErrors, note, type Problem } from "../base/problems.ts";
 import { listed } from "../base/suggest.ts";
 import { readText } from "../base/text.ts";
-import { clusterFrom, parseCluster } from "../spec/load.ts";
+import { checkBounds } from "../spec/bounds.ts";
+import { clusterFromData, parseCluster } from "../spec/load.ts";
 import { withheldAs } from "../spec/secrets.ts";
 import type { ClusterSource } from "../spec/source.ts";
-import { type ClusterCandidate, chooseCluster, isDavit, isRoot } from "./choose.ts";
+import { type ClusterCandidate, chooseCluster, isRoot, readCandidates } from "./choose.ts";
 import { type Choices, convert } from "./clusterapi/in/convert.ts";
 import { type IdentitySecret, secretReader } from "./clusterapi/in/identity.ts";
 import { isClusterAPI, unsupportedSorts } from "./clusterapi/in/objects.ts";
 import { compact, mapStrings, overlay, someString } from "./data.ts";
-import { type InputFile, readInputs, STDIN, type Stdin } from "./inputs.ts";
+import { folderOf } from "./extends/bases.ts";
+import { flatten } from "./extends/flatten.ts";
+import { type InputFile, readInputs, type Stdin } from "./inputs.ts";
 import { checkKustomizations, readTree, type Tree, unlisted, withResources } from "./kustomize.ts";
-import { keyOf, kindOf, type Manifest, nameOf, placeOf } from "./manifest.ts";
+import { isDavit, keyOf, kindOf, type Manifest, nameOf, placeOf } from "./manifest.ts";
 import { parseVariables } from "./variables/file.ts";
-import { emptiedGuards, type Filled, fill, isTemplate, problemsOf, type Variables } from "./variables/fill.ts";
+import { type Filled, fill, isTemplate, problemsOf, type Rules, type Variables } from "./variables/fill.ts";
 import { covers, findFolder, isKustomization } from "./variables/kustomization.ts";
 
 export interface ReadOptions extends Choices {
-  /** These win over `varFiles`, which win over a Kustomization's, which win over `env`. */
-  vars?: Record<string, string>;
+  /** These win over `varFiles`, which win over a Kustomization's, which win over `env`. An object is a list or a mapping. */
+  vars?: Record<string, string | object>;
   varFiles?: string[];
   /** Default: the process's. */
   env?: Variables["env"];
@@ -44,12 +47,12 @@ export async function readCluster(paths: readonly string[], options: ReadOptions
   const tree = await withTargets(inputs);
   const leftOut = new Set(unlisted(tree));
   const manifests = tree.manifests.filter((each) => !leftOut.has(each));
-  const candidate = chooseCluster(manifests, await readVariables(options), options.name);
+  const candidate = chooseCluster(await readCandidates(manifests, await readVariables(options)), options.name);
   const now = (options.clock ?? systemClock).now();
   if (!candidate) return explainAbsence(paths, inputs, manifests, now);
 
-  const { root, kustomization } = candidate;
-  const directory = root.file === STDIN ? resolve() : dirname(resolve(root.file));
+  const { root, kustomization, bases, variables } = candidate;
+  const directory = resolve(folderOf(root));
   const scope = kustomization && covers(kustomization, root.file) ? kustomization : undefined;
   const inScope = scope
     ? withResources(
@@ -58,7 +61,9 @@ export async function readCluster(paths: readonly string[], options: ReadOptions
       )
     : manifests;
   refuseEdits(tree, candidate, inScope);
-  const { filled, problems } = fillAll(candidate, inScope);
+  const below = bases.map(({ manifest }) => manifest);
+  const flat = isDavit(root) ? flatten(root, below, variables, kustomization ? "template" : "careful") : undefined;
+  const { filled, problems } = fillAll(candidate, inScope, flat);
   if (hasErrors(problems)) {
     const sorts = isDavit(root) ? [] : unsupportedSorts(root, inScope);
     throw new DavitError(sorts.length > 0 ? sorts : problems);
@@ -69,18 +74,19 @@ export async function readCluster(paths: readonly string[], options: ReadOptions
     (each) => filled.get(each) ?? (inScope.includes(each) || isSecret(each) ? each : []),
   );
   const readSecret = secretReader(visible, cluster);
-  if (isDavit(root)) {
-    problems.push(...ignored(manifests.filter((each) => each !== root && each.file === root.file)));
-    const data = overlay(cluster.data, chosen(options));
-    const locate: ClusterSource["locate"] = (path) => placeOf(root, ...path);
+  if (flat) {
+    const beside = manifests.filter((each) => each !== root && each.file === root.file);
+    problems.push(...ignored([...beside, ...bases.flatMap(({ others }) => others)]));
+    const data = overlay(flat.data, chosen(options));
+    const { locate, written } = flat;
     return {
-      ...checked(problems, () => clusterFrom(data, { locate, written: root.written, directory, now })),
+      ...checked(problems, () => clusterFromData(data, { locate, written, directory, now })),
       readSecret,
     };
   }
   const { data, locate, credentials, problems: reports } = convert(cluster, visible, options);
   const source = checked([...problems, ...reports], () =>
-    clusterFrom(withSecrets(data, candidate), { locate, directory, now }),
+    clusterFromData(withSecrets(data, candidate), { locate, directory, now }),
   );
   return { ...source, credentials, readSecret };
 }
@@ -89,7 +95,12 @@ const isSecret = (manifest: Manifest): boolean => kindOf(manifest) === "Secret";
 
 async function readVariables({ vars = {}, varFiles = [], env = process.env }: ReadOptions): Promise<Variables> {
   const files = await Promise.all(varFiles.map(async (file) => [...parseVariables(await readText(file), file)]));
-  return { given: new Map([...files.flat(), ...Object.entries(vars)]), env };
+  const own = Object.entries(vars).map(([name, value]) => {
+    if (typeof value !== "object" || value === null) return [name, value] as const;
+    checkBounds(value);
+    return [name, { value, written: () => undefined }] as const;
+  });
+  return { given: new Map([...files.flat(), ...own]), env };
 }
 
 /** Kustomizations that come without a cluster bring in the folders that they point at. */
@@ -110,18 +121,18 @@ function refuseEdits(tree: Tree, { root, kustomization }: ClusterCandidate, inSc
   if (problems.length > 0) throw new DavitError(problems);
 }
 
-/** Fills the cluster's manifests and the Secrets that they name. */
+/** Fills the cluster's manifests and the Secrets that they name. `flat` is a Davit file, which is filled already. */
 function fillAll(
   { root, kustomization, variables }: ClusterCandidate,
   manifests: Manifest[],
+  flat: Filled | undefined,
 ): { filled: Map<Manifest, Filled>; problems: Problem[] } {
   const own = isDavit(root) ? [root] : manifests.filter(isClusterAPI);
-  const rulesFor = (some: Manifest[]): "template" | "careful" =>
+  const rulesFor = (some: Manifest[]): Rules =>
     kustomization || (!isDavit(root) && some.some(isTemplate)) ? "template" : "careful";
   const rules = rulesFor(own);
-  const filled = new Map(own.map((each) => [each, fill(each, variables, rules)]));
+  const filled = new Map(own.map((each) => [each, flat ?? fill(each, variables, rules)]));
   const objects = [...filled.values()];
-  if (isDavit(root)) for (const each of objects) each.problems.push(...emptiedGuards(each));
 
   const secrets = manifests.filter(isSecret).flatMap((original) => {
     const secret = fill(original, variables, isTemplate(original) ? rulesFor([original]) : "careful");
@@ -130,9 +141,11 @@ function fillAll(
     return [secret];
   });
   // An identity that is left blank gives way to the local clouds.yaml, and its certificate is optional.
-  const isBlank = (secret: Filled): boolean =>
-    someString(secret.data, (text) => text === "clouds.yaml") &&
-    (!keyOf(secret, "clouds.yaml") || (secret.missing.size === 1 && /cacert/i.test([...secret.missing.keys()].join())));
+  const isBlank = (secret: Filled): boolean => {
+    const [first = "", second] = new Set(secret.missing.map(({ name }) => name));
+    const lacksOnlyCA = !second && /cacert/i.test(first);
+    return someString(secret.data, (text) => text === "clouds.yaml") && (!keyOf(secret, "clouds.yaml") || lacksOnlyCA);
+  };
   const problems = problemsOf([...objects, ...secrets.filter((each) => !isBlank(each))], variables);
   return { filled, problems: hasErrors(problems) ? problemsOf([...objects, ...secrets], variables) : problems };
 }
@@ -142,7 +155,7 @@ function withSecrets(data: unknown, { root, variables }: ClusterCandidate): unkn
   return mapStrings(data, (text) => {
     if (!withheldAs(text)) return text;
     const filled = fill({ ...root, data: text }, variables, "template");
-    return filled.missing.size > 0 ? text : filled.data || text;
+    return filled.missing.length > 0 ? text : filled.data || text;
   });
 }
 

@@ -16,6 +16,15 @@ const COLUMNS = [
   { name: "Message", jsonPath: `${READY}.message`, priority: 1 },
 ];
 
+/** Left out of the schema, the key would be dropped, and half a cluster taken for the whole. */
+const EXTENDS = {
+  type: "string",
+  description: "Not allowed: the operator reads no file.",
+  "x-kubernetes-validations": [
+    { rule: "false", message: "the operator reads no file; apply what `davit validate FILE --print` prints" },
+  ],
+};
+
 export function customResourceDefinition(): KubeObject {
   const spec = structural(clusterSchema.shape.spec, { lenient: true });
   // Until the operator has seen an object, Flux must not take its empty status for health.
@@ -28,7 +37,7 @@ export function customResourceDefinition(): KubeObject {
     description: "A Kubernetes cluster on OpenStack.",
     type: "object",
     required: ["spec"],
-    properties: { apiVersion: { type: "string" }, kind: { type: "string" }, metadata, spec, status },
+    properties: { apiVersion: { type: "string" }, kind: { type: "string" }, extends: EXTENDS, metadata, spec, status },
     "x-kubernetes-validations": IMMUTABLE.flatMap((field) => immutable(spec, field)),
   };
   const version = {

@@ -4,7 +4,7 @@ import type { z } from "zod";
 import { DavitError, failure, fieldName } from "../base/problems.ts";
 import { API_VERSION, clusterSchema, KIND } from "../spec/cluster.ts";
 import { checkEmptyValues } from "../spec/guards.ts";
-import { clusterFrom } from "../spec/load.ts";
+import { clusterFromData } from "../spec/load.ts";
 import { normalise } from "../spec/normalise.ts";
 import type { ClusterSource } from "../spec/source.ts";
 import { confined } from "./hosting.ts";
@@ -38,7 +38,7 @@ export function essentialsOf({ spec }: DavitCluster): Essentials {
 export function sourceOf({ metadata, spec }: DavitCluster, { hosted }: Settings, now: number): ClusterSource {
   const { name, namespace } = metadata;
   refuseEmpty(spec);
-  const source = clusterFrom({ apiVersion: API_VERSION, kind: KIND, metadata: { name, namespace }, spec }, { now });
+  const source = clusterFromData({ apiVersion: API_VERSION, kind: KIND, metadata: { name, namespace }, spec }, { now });
   return confined(source, metadata, hosted);
 }
 

@@ -2,8 +2,9 @@ import { DavitError, type FieldPath, failure, fieldName, hasErrors, note, type P
 import { listed } from "../base/suggest.ts";
 import { checkBounds } from "./bounds.ts";
 import { checkCluster } from "./checks.ts";
-import { API_VERSION, clusterSchema, KIND } from "./cluster.ts";
+import { API_VERSION, type ClusterInput, clusterSchema, KIND } from "./cluster.ts";
 import { type DocumentOptions, type ParsedDocument, parseDocuments } from "./documents.ts";
+import type { Exact } from "./exact.ts";
 import { demand, explainIssue, explainKey, printable } from "./explain.ts";
 import { checkEmptyItems } from "./guards.ts";
 import { compact, normalise, type UnknownKey } from "./normalise.ts";
@@ -49,7 +50,7 @@ export function parseCluster(text: string, options: Options & DocumentOptions & 
   const { file = "the cluster file", directory, now } = options;
   const documents = parseDocuments(text, file, options);
   const chosen = chooseDocument(documents, file);
-  const source = clusterFrom(chosen.value, { ...chosen, directory, now });
+  const source = clusterFromData(chosen.value, { ...chosen, directory, now });
   const others = documents
     .filter((document) => document !== chosen)
     .map((document) =>
@@ -62,9 +63,24 @@ export function parseCluster(text: string, options: Options & DocumentOptions & 
 }
 
 /** Checks a cluster given as an object, and fills in its defaults. Throws a `DavitError` with every mistake in it. */
-export function clusterFrom(value: unknown, options: ValueOptions = {}): ClusterSource {
+export function clusterFrom<Given extends ClusterInput>(
+  value: Given & Exact<Given, ClusterInput>,
+  options: Options = {},
+): ClusterSource {
+  return clusterFromData(value, options);
+}
+
+/** As `clusterFrom`, for data whose shape is known only at run time. */
+export function clusterFromData(value: unknown, options: ValueOptions = {}): ClusterSource {
   const { directory, now, written = () => undefined, locate: locateWritten = () => ({}) } = options;
   checkBounds(value);
+  if (valueAt(value, ["extends"]) !== undefined) {
+    throw failure("extends-not-allowed", "This cluster was given as text or data, so it cannot extend a file.", {
+      hint: "Read it with readCluster, or pass on what `davit validate FILE --print` prints.",
+      path: ["extends"],
+      ...locateWritten(["extends"]),
+    });
+  }
   const unknown: UnknownKey[] = [];
   const normal = compact(normalise(clusterSchema, withoutServerFields(value), { written, unknown }));
   const locate: ClusterSource["locate"] = (path) => locateWritten(normal.origin(path));
@@ -124,7 +140,9 @@ function chooseDocument(documents: ParsedDocument[], file: string): ParsedDocume
   const likely = documents.find(
     (document) =>
       /davit/i.test(textAt(document, "kind") + textAt(document, "apiVersion")) ||
-      (!textAt(document, "kind") && isMapping(document.value) && /\bspec\b/i.test(Object.keys(document.value).join())),
+      (!textAt(document, "kind") &&
+        isMapping(document.value) &&
+        /\b(spec|extends)\b/i.test(Object.keys(document.value).join())),
   );
   if (likely) return likely;
   throw failure("cluster-not-described", documents.length > 0 ? `${file} holds no ${KIND}.` : `${file} is empty.`, {

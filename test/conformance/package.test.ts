@@ -9,6 +9,35 @@ import { newUser } from "../support/cli.ts";
 
 const examples = [...readFileSync("docs/library.md", "utf8").matchAll(/```js\n(.*?)```/gs)].map(([, code]) => code);
 
+const MISTAKES = `
+import { type ClusterInput, clusterFrom, clusterFromData, plan } from "davit";
+import { startSandbox } from "davit/sandbox";
+const head = { apiVersion: "davit.dev/v1alpha1", kind: "DavitCluster", metadata: { name: "a" } } as const;
+const kubernetes = { version: "v1.36.4" };
+declare const [typed, data]: [ClusterInput, unknown];
+
+const pools = ["a"].map((name) => ({ name, labels: { a: "b" }, image: { tags: ["a"] }, kubelet: { config: { a: [{ b: 1 }] } } }));
+clusterFrom({ ...head, spec: { kubernetes, workers: [...pools, { name: "b", image: "c", serverGroup: false }] } });
+clusterFrom(clusterFrom(typed).cluster);
+clusterFrom(JSON.parse("{}"));
+clusterFromData(data);
+// @ts-expect-error
+clusterFrom(data);
+// @ts-expect-error
+clusterFrom({ ...head, spec: { kubernetes, protcet: true } });
+// @ts-expect-error
+clusterFrom({ ...head, spec: { kubernetes, controlPlane: { replicas: 2 } } });
+const spec = { kubernetes, workers: ["a"].map((name) => ({ name, replcas: 3 })) };
+// @ts-expect-error
+clusterFrom({ ...head, spec });
+// @ts-expect-error
+await plan("dev");
+// @ts-expect-error
+await startSandbox({ profile: "onv" });
+// @ts-expect-error
+(await startSandbox()).state;
+`;
+
 // npm alone may leave loopback, for its registry. With Node's headers said to be in an empty folder, ssh2 neither
 // downloads them nor compiles its optional binding, as on a machine with no compiler.
 const { NODE_OPTIONS, XDG_CACHE_HOME, ...inherited } = process.env;
@@ -48,16 +77,19 @@ describe.each([
         DAVIT_ARTIFACTS: artifacts,
       };
       const printed = examples.map((code) => run(process.execPath, [user.file("example.js", code)], cloud));
-      expect(printed).toEqual([expect.stringMatching(/^https:\S+ \d+/), expect.stringContaining("m1.medium")]);
+      expect(printed).toEqual([
+        expect.stringMatching(/^https:\S+ \d+/),
+        expect.stringContaining("m1.medium"),
+        expect.stringMatching(/^failed: [a-z-]+\nnodes: Ready,Ready\nservers left: 0\n$/),
+      ]);
     } finally {
       sandbox.kill("SIGINT");
       await once(sandbox, "close");
     }
   });
 
-  test("its types accept those examples and refuse a mistake", () => {
-    const mistake = 'import { plan } from "davit";\n// @ts-expect-error\nawait plan("dev");';
-    const files = [...examples, mistake].map((code, index) => user.file(`example-${index}.ts`, code));
+  test("its types accept those examples and refuse mistakes", () => {
+    const files = [...examples, MISTAKES].map((code, index) => user.file(`example-${index}.ts`, code));
     const flags = [
       "--noEmit",
       "--strict",

@@ -18,8 +18,9 @@ test("assignments are read as shells and dotenv files write them", () => {
   });
 });
 
-test("a mapping keeps its numbers as they are spelt, and passes over clusterctl's other settings", () => {
+test("a mapping keeps its numbers as they are spelt, and its lists as lists", () => {
   expect(variables("A: 1.10\nB: 007\nC:\nproviders: [{ name: a }]\nD: a=b")).toEqual({
+    providers: expect.objectContaining({ value: [{ name: "a" }] }),
     A: "1.10",
     B: "007",
     C: "",

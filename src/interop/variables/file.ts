@@ -3,6 +3,7 @@ import { falseSyntax, strangeBlank } from "../../spec/yaml/lookalikes.ts";
 import { entriesAt, isMapping, valueAt } from "../data.ts";
 import { parseManifests } from "../inputs.ts";
 import { keyOf, kindOf, type Manifest, placeOf } from "../manifest.ts";
+import type { Collection } from "./collections.ts";
 
 const HINT = "Write NAME=value or NAME: value on each line.";
 const NAME = /[ \t]*(?:(?:export|set)[ \t]+|\$env:)?([a-z_]\w*)[ \t]*=/iy;
@@ -11,10 +12,12 @@ const LINE = /[^\n]*\n?/y;
 const MOST_PROBLEMS = 50;
 
 /** Reads `NAME=value` lines, a YAML or JSON mapping such as clusterctl.yaml, or a ConfigMap. Nothing is run or expanded. */
-export function parseVariables(text: string, file: string): Map<string, string> {
+export function parseVariables(text: string, file: string): Map<string, string | Collection> {
   const first = text.split("\n").find((line) => /^\s*[^#\s]/.test(line)) ?? "";
   if (/^\s*((export|set)\s+|\$env:)?[^\s:=]+\s*=/i.test(first)) return parseAssignments(text, file);
-  return new Map(parseManifests(text, file).flatMap(variablesIn));
+  return new Map<string, string | Collection>(
+    parseManifests(text, file).flatMap((each) => [...variablesIn(each), ...collectionsIn(each)]),
+  );
 }
 
 function parseAssignments(text: string, file: string): Map<string, string> {
@@ -72,6 +75,13 @@ function held(lookalike: Statement["fault"]): Statement["fault"] {
 function commandIn(name: string, value = ""): Statement["fault"] {
   const hint = "Davit runs nothing. Source the file in your shell, so that its variables come from the environment.";
   return /(?<!\\)\$\(/.test(value) ? { what: `sets ${name} by a command`, hint } : undefined;
+}
+
+/** The lists and mappings of a plain mapping. Those of a Kubernetes object are its own fields. */
+function collectionsIn(manifest: Manifest): [string, Collection][] {
+  return (kindOf(manifest) ? [] : entriesAt(manifest.data))
+    .filter(([, value]) => typeof value === "object" && value !== null)
+    .map(([name, value]) => [name, { value, written: (path) => manifest.written([name, ...path]) }]);
 }
 
 /** The variables of a ConfigMap, a Secret, a Kustomization or a plain mapping, in which only scalars count. */

@@ -1,22 +1,32 @@
 import { error, type FieldPath, fieldName, type Problem, warning } from "../../base/problems.ts";
 import { nearest } from "../../base/suggest.ts";
 import { isGuard } from "../../spec/guards.ts";
+import { pathsOf } from "../../spec/marks.ts";
 import { isSecretField } from "../../spec/secrets.ts";
-import { mapStrings, someString, textAt } from "../data.ts";
+import { mapStrings, someString, textAt, valueAt } from "../data.ts";
 import { type Manifest, placeOf, SUBSTITUTE } from "../manifest.ts";
+import { type Collection, needsCollection, parseCollection, soleVariable } from "./collections.ts";
 import { expand, type Lookup, render } from "./expand.ts";
 import { type Expression, parseExpression, TemplateError } from "./template.ts";
 
 export interface Variables {
   /** From --var, files of variables and a Kustomization. */
-  given: ReadonlyMap<string, string>;
+  given: ReadonlyMap<string, string | Collection>;
   env: Readonly<Record<string, string | undefined>>;
 }
 
+/**
+ * The `template` rules are Flux's and clusterctl's. The `careful` rules know no escape but `$${`, and in scripts touch
+ * only the variables that were given by name.
+ */
+export type Rules = "template" | "careful";
+
+type Place = Pick<Problem, "file" | "line">;
+
 export interface Filled extends Manifest {
   problems: Problem[];
-  /** The variables that have no value, each with its first use. */
-  missing: Map<string, Pick<Problem, "file" | "line">>;
+  /** Each use of a variable that has no value. */
+  missing: { path: FieldPath; name: string; place: Place }[];
   /** The fields that came out empty, or took an empty variable that has no default. */
   emptied: { path: FieldPath; name: string }[];
 }
@@ -46,38 +56,27 @@ export function isTemplate({ data }: Manifest): boolean {
   return someString(data, (text, path) => text.includes("${") && (!isScript(path) || path[0] === "stringData"));
 }
 
-/**
- * Fills in variables, scalar by scalar. The `template` rules are Flux's and clusterctl's. The `careful` rules know no
- * escape but `$${`, and in scripts touch only the variables that were given by name.
- */
-export function fill(manifest: Manifest, { given, env }: Variables, rules: "template" | "careful"): Filled {
-  const filled: Filled = { ...manifest, problems: [], missing: new Map(), emptied: [] };
+/** One pass over a manifest. */
+interface Filling {
+  manifest: Manifest;
+  variables: Variables;
+  rules: Rules;
+  filled: Filled;
+}
+
+/** Fills in variables, scalar by scalar. With `collections`, one that is a field's whole value may be a list or a mapping. */
+export function fill(manifest: Manifest, variables: Variables, rules: Rules, { collections = false } = {}): Filled {
+  const filled: Filled = { ...manifest, problems: [], missing: [], emptied: [] };
   if (["labels", "annotations"].some((key) => textAt(manifest.data, "metadata", key, SUBSTITUTE) === "disabled")) {
     return filled;
   }
-
+  const filling = { manifest, variables, rules, filled };
   filled.data = mapStrings(manifest.data, (text, path) => {
     if (!text.includes("$")) return text;
-    const place = placeOf(manifest, ...path);
-    const used: { name: string; isEmpty: boolean; isMissing: boolean }[] = [];
-    const lookup: Lookup = (name, needed) => {
-      const ambient = Object.hasOwn(env, name) && !(rules === "careful" && isScript(path)) ? env[name] : undefined;
-      const value = given.get(name) ?? ambient;
-      used.push({ name, isEmpty: needed && value?.trim() === "", isMissing: needed && value === undefined });
-      if (value === undefined && needed && !filled.missing.has(name)) filled.missing.set(name, place);
-      if (ambient !== undefined && !given.has(name) && isScript(path) && path[0] === "spec")
-        filled.problems.push(fromEnvironment(name, place));
-      if (value === undefined && !needed) filled.problems.push(...inAnotherCase(name, given, place));
-      return value;
-    };
     try {
-      const result =
-        rules === "template"
-          ? unquote(text, expand(text, lookup))
-          : expandCarefully(text, lookup, isScript(path) ? (name) => given.has(name) : () => true);
-      const emptied = used.find(({ isEmpty }) => isEmpty) ?? (result.trim() ? undefined : used[0]);
-      if (emptied && !used.some(({ isMissing }) => isMissing)) filled.emptied.push({ path, name: emptied.name });
-      return isFreeForm(path) && !manifest.isQuoted(text) && SCALAR.test(result) ? JSON.parse(result) : result;
+      const isValue = collections && valueAt(manifest.data, ...path) === text;
+      if (isValue && (needsCollection(path) || !isScript(path))) return fillValue(filling, text, path);
+      return typed(manifest, text, path, fillText(filling, text, path, isScript(path)));
     } catch (thrown) {
       if (!(thrown instanceof TemplateError)) throw thrown;
       const isSecret = textAt(manifest.data, "kind") === "Secret" || isSecretField(path);
@@ -85,13 +84,81 @@ export function fill(manifest: Manifest, { given, env }: Variables, rules: "temp
       filled.problems.push(
         error("substitution-invalid", `${what} is not a substitution that Flux or clusterctl knows.`, {
           hint: "Write ${name} or ${name:=default}, or $${ for a literal ${.",
-          ...place,
+          ...placeOf(manifest, ...path),
         }),
       );
       return text;
     }
   });
   return filled;
+}
+
+function fillValue(filling: Filling, text: string, path: FieldPath): unknown {
+  const { manifest, variables, filled } = filling;
+  const name = soleVariable(text);
+  const given = name && variables.given.get(name);
+  if (name && typeof given === "object") return insert(filled, name, given, path);
+
+  const result = fillText(filling, text, path, false);
+  if (!name || !needsCollection(path)) return typed(manifest, text, path, result);
+  const collection = parseCollection(result);
+  if (collection) return insert(filled, name, collection, path);
+  if (/^\s*[[{]|\S\s*\n\s*\S/.test(result)) {
+    // The value stays out of the message: it may hold a password.
+    const message = `The variable ${name} is not one list or mapping in YAML or JSON.`;
+    const hint = "Write it as [a, b] or { a: b }, and close every bracket and quote.";
+    filled.problems.push(error("variable-invalid", message, { hint, ...placeOf(manifest, ...path) }));
+  }
+  return result;
+}
+
+/** Notes how the scalars of a list or a mapping were spelt and which are empty, and gives its value. */
+function insert(filled: Filled, name: string, { value, written }: Collection, path: FieldPath): unknown {
+  const outside = filled.written;
+  filled.written = (at) =>
+    path.every((step, index) => step === at[index]) ? written(at.slice(path.length)) : outside(at);
+  const blanks = pathsOf(value, (each) => each === null || String(each).trim() === "");
+  filled.emptied.push(...blanks.map((within) => ({ path: [...path, ...within], name })));
+  return value;
+}
+
+function typed(manifest: Manifest, text: string, path: FieldPath, result: string): unknown {
+  return isFreeForm(path) && !manifest.isQuoted(text) && SCALAR.test(result) ? JSON.parse(result) : result;
+}
+
+function fillText(filling: Filling, text: string, path: FieldPath, inScript: boolean): string {
+  const { manifest, variables, rules, filled } = filling;
+  const { given, env } = variables;
+  const place = placeOf(manifest, ...path);
+  const used: { name: string; isEmpty: boolean; isMissing: boolean }[] = [];
+  const lookup: Lookup = (name, needed) => {
+    const ambient = Object.hasOwn(env, name) && !(rules === "careful" && inScript) ? env[name] : undefined;
+    const value = given.get(name) ?? ambient;
+    if (typeof value === "object") {
+      filled.problems.push(notText(name, place));
+      return name;
+    }
+    used.push({ name, isEmpty: needed && value?.trim() === "", isMissing: needed && value === undefined });
+    if (value === undefined && needed) filled.missing.push({ path, name, place });
+    if (ambient !== undefined && !given.has(name) && inScript && path[0] === "spec")
+      filled.problems.push(fromEnvironment(name, place));
+    if (value === undefined && !needed) filled.problems.push(...inAnotherCase(name, given, place));
+    return value;
+  };
+  const result =
+    rules === "template"
+      ? unquote(text, expand(text, lookup))
+      : expandCarefully(text, lookup, (name) => !inScript || typeof given.get(name) === "string");
+  const emptied = used.find(({ isEmpty }) => isEmpty) ?? (result.trim() ? undefined : used[0]);
+  if (emptied && !used.some(({ isMissing }) => isMissing)) filled.emptied.push({ path, name: emptied.name });
+  return result;
+}
+
+function notText(name: string, place: Place): Problem {
+  return error("variable-invalid", `The variable ${name} is a list or a mapping, and text is needed here.`, {
+    hint: "Such a variable can only be the whole value of a field in a Davit file.",
+    ...place,
+  });
 }
 
 function expandCarefully(text: string, lookup: Lookup, concerns: (name: string) => boolean): string {
@@ -120,7 +187,7 @@ function unquote(template: string, text: string): string {
   }
 }
 
-function inAnotherCase(name: string, given: Variables["given"], place: Pick<Problem, "file" | "line">): Problem[] {
+function inAnotherCase(name: string, given: Variables["given"], place: Place): Problem[] {
   const other = [...given.keys()].find((each) => each.toLowerCase() === name.toLowerCase());
   if (!other) return [];
   const hint = `Names differ by case. Set ${name} if you meant it.`;
@@ -129,7 +196,7 @@ function inAnotherCase(name: string, given: Variables["given"], place: Pick<Prob
   ];
 }
 
-function fromEnvironment(name: string, place: Pick<Problem, "file" | "line">): Problem {
+function fromEnvironment(name: string, place: Place): Problem {
   return warning("environment-in-script", `\${${name}} in text for the machines is filled from your environment.`, {
     hint: `Write $\${${name}} to leave it to the machine's shell, or pass it with --var if this is meant.`,
     ...place,
@@ -138,8 +205,8 @@ function fromEnvironment(name: string, place: Pick<Problem, "file" | "line">): P
 
 /** What went wrong in filling some manifests, with every missing variable named once. */
 export function problemsOf(manifests: readonly Filled[], { given }: Variables): Problem[] {
-  const missing = new Map<string, Pick<Problem, "file" | "line">>();
-  for (const [name, place] of manifests.flatMap((each) => [...each.missing])) {
+  const missing = new Map<string, Place>();
+  for (const { name, place } of manifests.flatMap((each) => each.missing)) {
     if (!missing.has(name)) missing.set(name, place);
   }
   const absent = [...missing].map(([name, place]) => {

@@ -61,7 +61,7 @@ export function withPostBuild(
   const entries = [...postBuild(kustomization, manifests)].flatMap(([name, value]): [string, string][] => {
     // A Kustomization is often a template itself. What it leaves open counts as not set.
     const filled = fill({ ...kustomization, data: value }, variables, "careful");
-    const isOpen = filled.missing.size > 0 || (value === "" && variables.env[name]);
+    const isOpen = filled.missing.length > 0 || (value === "" && variables.env[name]);
     return isOpen ? [] : [[name, String(filled.data)]];
   });
   return { ...variables, given: new Map([...entries, ...variables.given]) };
