@@ -14,7 +14,7 @@ rmSync(outdir, { recursive: true, force: true });
 await build({
   entryPoints: { davit: "src/cli/davit.ts", index: "src/index.ts", sandbox: "src/sandbox/index.ts" },
   outdir,
-  // All in one folder, so that any chunk finds programs/ beside itself.
+  // All in one folder, so that any chunk finds programs/ and completions/ beside itself.
   chunkNames: "[name]-[hash]",
   bundle: true,
   splitting: true,
@@ -26,6 +26,7 @@ await build({
   logLevel: "warning",
 });
 cpSync("src/bootstrap/programs", join(outdir, "programs"), { recursive: true });
+cpSync("src/cli/commands/completions", join(outdir, "completions"), { recursive: true });
 
 if (outdir === "dist") {
   // It only writes the declarations: `npm run typecheck` does the checking.

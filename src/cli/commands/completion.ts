@@ -1,34 +1,7 @@
+import { readFile } from "node:fs/promises";
 import { Argument, Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { define } from "../define.ts";
 import type { Run } from "../run.ts";
-
-// Each asks `davit __complete` about the words before the cursor, and offers files when it has nothing to say.
-const SCRIPTS = {
-  bash: `_davit() {
-  local IFS=$'\\n' word="\${COMP_WORDS[COMP_CWORD]}"
-  COMPREPLY=($(compgen -W "$(davit __complete -- "\${COMP_WORDS[@]:1:COMP_CWORD}" | cut -f1)" -- "$word"))
-}
-complete -o default -F _davit davit
-`,
-  zsh: `#compdef davit
-_davit() {
-  local -a offers=(\${(f)"$(davit __complete -- "\${(@)words[2,CURRENT]}" | tr '\\t' :)"})
-  if (( $#offers )); then _describe davit offers; else _files; fi
-}
-if [[ $funcstack[1] == _davit ]]; then _davit; else compdef _davit davit; fi
-`,
-  fish: `function __davit_complete
-    set -l word (commandline -ct)
-    set -l offers (davit __complete -- (commandline -opc)[2..] "$word")
-    if set -q offers[1]
-        printf '%s\\n' $offers
-    else
-        __fish_complete_path "$word"
-    end
-end
-complete -c davit -f -a '(__davit_complete)'
-`,
-};
 
 export function completionCommand(run: Run): CommandUnknownOpts {
   return define("completion", {
@@ -40,7 +13,11 @@ export function completionCommand(run: Run): CommandUnknownOpts {
     ],
   })
     .addArgument(new Argument("<shell>", "your shell").choices(["bash", "zsh", "fish"] as const))
-    .action((shell) => run.answer({ script: SCRIPTS[shell] }, { data: SCRIPTS[shell] }));
+    .action(async (shell) => {
+      // Each asks `davit __complete` about the words before the cursor, and offers files when it has nothing to say.
+      const script = await readFile(new URL(`completions/davit.${shell}`, import.meta.url), "utf8");
+      run.answer({ script }, { data: script });
+    });
 }
 
 /** What the scripts call. The last word is the one being typed. */
