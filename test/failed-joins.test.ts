@@ -1,6 +1,5 @@
 import { describe, expect, test } from "vitest";
 import { MINUTE } from "../src/base/clock.ts";
-import { backup } from "../src/lifecycle/backup.ts";
 import { repair } from "../src/lifecycle/repair.ts";
 import { restore } from "../src/lifecycle/restore.ts";
 import { codesOf, failureOf, summary } from "./support/cluster-file.ts";
@@ -148,9 +147,8 @@ describe("of two members, the new one dies", () => {
 
   test("if it is deleted while it votes, the plan points to restore, which works", async () => {
     const davit = await running(small(1));
-    await backup("dev", davit.options);
     davit.sandbox.kubernetes.failJoin("voterWithoutNode");
-    await interruptAtVote(davit, TYPO);
+    await interruptAtVote(davit, small(3));
     await deleteNewServer(davit);
     expect(codesOf(await davit.plan())).toContain("quorum-at-stake");
     await restore(davit.file(), davit.options);

@@ -34,7 +34,10 @@ export const backupBeforeChange: Planner = (desired, observed, { context }) => {
   const leaving = controlPlane.filter((each) => desired.intents.leaving.some(({ name }) => name === each.name));
   const hasBegun = runningVersions(fleet).includes(desired.record.cluster.spec.kubernetes.version);
   const upgrades = isUpgrade(desired, observed) && !hasBegun;
-  if (leaving.length === 0 && !upgrades) return [];
+  // On the way from one member there are two, and the loss of either ends etcd.
+  const outgrowsOne =
+    fleet.online && controlPlane.length === 1 && desired.intents.adding.some(({ role }) => role === "controlPlane");
+  if (leaving.length === 0 && !upgrades && !outgrowsOne) return [];
   // While a change is stuck, machines that fail to join come and go, and the oldest stays.
   const occasion: Occasion = { before: "change", subject: controlPlane[0]?.name ?? "" };
   // What is broken holds nothing that the others lack, and to wait with its repair risks the quorum.
