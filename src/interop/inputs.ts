@@ -26,8 +26,8 @@ export async function readInputs(paths: readonly string[], stdin?: Stdin): Promi
       inputs.set(path, { file: STDIN, text: await readStream(stdin ?? process.stdin), found: false });
       continue;
     }
-    const found = await isFolder(path);
-    for (const file of found ? await filesBelow(path) : [path]) {
+    const found = await checkForFolder(path);
+    for (const file of found ? await listFilesBelow(path) : [path]) {
       if (!inputs.has(resolve(file))) inputs.set(resolve(file), { file, text: await readText(file), found });
     }
   }
@@ -36,18 +36,18 @@ export async function readInputs(paths: readonly string[], stdin?: Stdin): Promi
 
 export const isKustomizeFile = (file: string): boolean => /^(kustomization\.ya?ml|Kustomization)$/.test(basename(file));
 
-export async function isFolder(path: string): Promise<boolean> {
+export async function checkForFolder(path: string): Promise<boolean> {
   return (await stat(path).catch(() => undefined))?.isDirectory() ?? false;
 }
 
-export async function filesBelow(folder: string): Promise<string[]> {
+export async function listFilesBelow(folder: string): Promise<string[]> {
   const entries = await readdir(folder, { withFileTypes: true }).catch((cause: unknown) => {
     throw failure("file-unreadable", `Cannot list ${folder}.`, { hint: "Check its permissions.", file: folder, cause });
   });
   const visible = entries.filter(({ name }) => !name.startsWith(".") && name !== "node_modules");
   const files: string[] = [];
   for (const entry of visible.toSorted((a, b) => (a.name < b.name ? -1 : 1))) {
-    if (entry.isDirectory()) files.push(...(await filesBelow(join(folder, entry.name))));
+    if (entry.isDirectory()) files.push(...(await listFilesBelow(join(folder, entry.name))));
     else if (/\.(ya?ml|json)$/i.test(entry.name) || isKustomizeFile(entry.name)) files.push(join(folder, entry.name));
   }
   return files;

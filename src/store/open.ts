@@ -52,7 +52,7 @@ export async function openStore(options: StoreOptions): Promise<Store> {
 async function openSwift([container, ...prefix]: string[], { env, cloud }: StoreOptions): Promise<Store> {
   if (!container) throw badState("The store's URL names no container.");
   if (!cloud) throw badState("A store in Swift needs a cloud to log in to.");
-  const key = await stateKey(env);
+  const key = await readStateKey(env);
   return swiftStore((await cloud()).service("object-store"), { container, prefix }, key);
 }
 
@@ -63,7 +63,7 @@ async function openS3([bucket = "", ...prefix]: string[], options: StoreOptions)
       hint: "The endpoint, the region and the credentials go in AWS_ENDPOINT_URL, AWS_REGION and AWS_PROFILE.",
     });
   }
-  const key = await stateKey(env);
+  const key = await readStateKey(env);
   // The client takes longer to load than most commands take to run.
   const [{ connectS3 }, { s3Store }] = await Promise.all([import("./s3/connect.ts"), import("./s3/store.ts")]);
   const s3 = await connectS3(env, (path) => withHome(path, env));
@@ -78,7 +78,7 @@ async function openSecrets(steps: string[], { env, clock = systemClock, signal }
   return secretsStore(connectKubernetes({ ...(await loadKubeconfig({ env, clock })), clock, signal }), namespace);
 }
 
-async function stateKey(env: Environment): Promise<Secret> {
+async function readStateKey(env: Environment): Promise<Secret> {
   const file = env.DAVIT_STATE_KEY_FILE?.trim();
   if (file && /AGE-SECRET-KEY-/i.test(file)) {
     const hint = "Put the key in DAVIT_STATE_KEY instead.";

@@ -2,7 +2,7 @@ import { mkdir, readFile, rename, writeFile } from "node:fs/promises";
 import { basename, dirname, join, relative, sep } from "node:path";
 import { DavitError, error, failure, messageOf, type Problem } from "../../base/problems.ts";
 import type { Cluster } from "../../spec/cluster.ts";
-import { filesBelow, isFolder } from "../inputs.ts";
+import { checkForFolder, listFilesBelow } from "../inputs.ts";
 import { exportFlux } from "./export.ts";
 import type { FluxOptions } from "./job.ts";
 import { MANAGEMENT } from "./layouts.ts";
@@ -48,7 +48,7 @@ export async function writeFlux(
 async function readRepository(root: string): Promise<Map<string, string>> {
   const files = new Map<string, string>();
   for (const folder of FOLDERS.map((each) => join(root, each))) {
-    for (const file of (await isFolder(folder)) ? await filesBelow(folder) : []) {
+    for (const file of (await checkForFolder(folder)) ? await listFilesBelow(folder) : []) {
       // Git on Windows checks files out with carriage returns.
       files.set(relative(root, file).replaceAll(sep, "/"), (await readFile(file, "utf8")).replaceAll("\r\n", "\n"));
     }

@@ -1,7 +1,7 @@
 // A Flux Kustomization among the inputs, as a source of variables.
 import { dirname, join, resolve, sep } from "node:path";
 import { listAt, textAt, valueAt } from "../data.ts";
-import { isFolder } from "../inputs.ts";
+import { checkForFolder } from "../inputs.ts";
 import { groupOf, kindOf, type Manifest, nameOf } from "../manifest.ts";
 import { variablesIn } from "./file.ts";
 import { fill, type Variables } from "./fill.ts";
@@ -24,7 +24,7 @@ export function covers(kustomization: Manifest, file: string): boolean {
 export async function findFolder(kustomization: Manifest): Promise<string | undefined> {
   const steps = stepsOf(kustomization);
   for (let parent = dirname(kustomization.file); steps.length > 0; parent = join(parent, "..")) {
-    if (await isFolder(join(parent, ...steps))) return join(parent, ...steps);
+    if (await checkForFolder(join(parent, ...steps))) return join(parent, ...steps);
     if (resolve(parent) === resolve(parent, "..")) break;
   }
   return undefined;
