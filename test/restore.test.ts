@@ -185,6 +185,19 @@ describe("a cluster that is gone", () => {
     expect(davit.sandbox.inventory()).toEqual(davit.before);
   });
 
+  test("comes back on the cloud that its file named, whatever the environment says", async () => {
+    const davit = await backedUp({ cloud: "sandbox", workers: [] });
+    await davit.destroy();
+    writeFileSync(`${davit.folder}/clouds.yaml`, davit.sandbox.cloudsYaml);
+    const env = {
+      ...davit.options.env,
+      OS_CLIENT_CONFIG_FILE: `${davit.folder}/clouds.yaml`,
+      OS_CLOUD: "sandbox-other",
+    };
+
+    expect(codesOf(await davit.restore({ cloud: undefined, env, approve: () => false }))).toEqual([]);
+  });
+
   test("comes back in another cloud from the backup alone, but not while the original may run", async () => {
     const original = await backedUp();
     const davit = await harness({ spec: { workers: [{ name: "general", replicas: 1 }] }, clock: original.clock });

@@ -3,15 +3,17 @@
 import { DavitError, failure } from "../base/problems.ts";
 import { type ChunkSource, chunksOf } from "../base/stream.ts";
 import { didYouMean } from "../base/suggest.ts";
-import type { Context } from "../cluster/context.ts";
+import { type Context, type Target, withStore } from "../cluster/context.ts";
 import { lastSource } from "../cluster/identity.ts";
+import type { Options } from "../cluster/options.ts";
+import { loadCloudConfig } from "../openstack/config.ts";
 import { checkImmutable } from "../preflight/immutable.ts";
 import type { Spec } from "../spec/cluster.ts";
 import type { ClusterSource } from "../spec/source.ts";
 import { compareVersions, minorOf } from "../spec/units.ts";
 import { listBackups } from "../store/backup.ts";
 import { type Backup, openBackup } from "../store/backup-format.ts";
-import { isIn, type KnownCluster } from "../store/lineage.ts";
+import { findClusters, isIn, type KnownCluster } from "../store/lineage.ts";
 import type { ClusterRecord } from "../store/record.ts";
 import { readChunks } from "../store/streams.ts";
 
@@ -23,6 +25,18 @@ export interface BackupChoice {
   from?: Uint8Array | ChunkSource | string;
   /** age private keys to open it with, besides those in the store. */
   identities?: readonly string[];
+}
+
+/** A destroyed cluster that is given by name comes back on the cloud that its last file named, not the environment's. */
+export async function chooseCloud(target: Target, options: Options): Promise<Options["cloud"]> {
+  const { cloud, connection, env = process.env } = options;
+  if (cloud || connection || typeof target !== "string") return cloud;
+  const known = await withStore(options, (store) => findClusters(store, target));
+  const { login } = known[0] ?? {};
+  const isClear = known.every(
+    (each) => !each.record && each.login?.cloud === login?.cloud && each.login?.region === login?.region,
+  );
+  return isClear && (login?.cloud || login?.region) ? loadCloudConfig({ ...login, env }) : undefined;
 }
 
 /** `owners` are the clusters whose backups may be meant. */

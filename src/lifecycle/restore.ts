@@ -27,7 +27,7 @@ import { bootFromSnapshot, restoreIntents } from "../tasks/restore.ts";
 import { planRevival, revivedRecord } from "../tasks/revival.ts";
 import { controlPlaneServers } from "../tasks/standby.ts";
 import { applying, replacing } from "./commands.ts";
-import { type BackupChoice, findBackup, sourceFor } from "./restore-source.ts";
+import { type BackupChoice, chooseCloud, findBackup, sourceFor } from "./restore-source.ts";
 
 export interface RestoreOptions extends RepairOptions, BackupChoice, Pick<PlanOptions, "catchUp"> {
   /** Only put the backup's keys back in a store that has lost them, and leave the cluster as it is. */
@@ -40,8 +40,9 @@ export interface RestoreOptions extends RepairOptions, BackupChoice, Pick<PlanOp
 type Present = { id: string; ca: string };
 
 /** Rebuilds the control plane from a backup, and the workers carry on. A cluster that is gone is made anew. */
-export function restore(target: Target, options: RestoreOptions = {}): Promise<Outcome> {
-  return withContext(target, options, async (context) => {
+export async function restore(target: Target, options: RestoreOptions = {}): Promise<Outcome> {
+  const cloud = await chooseCloud(target, options);
+  return withContext(target, { ...options, cloud }, async (context) => {
     const identity = await identifyHere(context);
     if (options.keysOnly && !identity.anchor) throw await explainNotFound(context);
     const present = await findPresent(context, identity);

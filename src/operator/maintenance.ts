@@ -30,7 +30,7 @@ export async function backUpIfDue(reconciliation: Connected): Promise<Problem[]>
   try {
     let due = await nextDue();
     if (due <= object.api.clock.now()) {
-      const { entry, problems } = await backup(object.name, options);
+      const { entry, problems } = await backup(object.name, { ...options, data: false });
       object.recordEvent("BackedUp", [`The store has ${entry}.`, ...problems.map(({ message }) => message)].join(" "));
       due = await nextDue();
     }

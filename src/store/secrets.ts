@@ -136,12 +136,27 @@ export function secretsStore(api: Kubernetes, namespace: string): Store {
     await tidy(clusterID, old);
   }
 
+  /** A listing comes with the data, and a killed backup may have left hundreds of parts. */
+  async function* fewAtATime(terms: string[]): AsyncGenerator<Stored> {
+    let next = "";
+    do {
+      const query = { labelSelector: terms.join(","), limit: "8", continue: next };
+      const page = await api.request<{ items: Stored[]; metadata: { continue?: string } }>({
+        method: "GET",
+        path: secrets,
+        query,
+      });
+      yield* page.items;
+      next = page.metadata.continue ?? "";
+    } while (next);
+  }
+
   /** Removes the parts of a head that has gone, and those that a killed run left without one. */
   async function tidy(clusterID: string, gone?: Stored): Promise<void> {
     await removeAll(gone ? partNames(gone) : []);
     const live = values(await heads(clusterID), WRITE);
     const unused = live.length > 0 ? [`${WRITE} notin (${live.join(",")})`] : [];
-    for (const { metadata } of await list(`${ROLE}=part`, `${CLUSTER}=${clusterID}`, ...unused)) {
+    for await (const { metadata } of fewAtATime([`${ROLE}=part`, `${CLUSTER}=${clusterID}`, ...unused])) {
       // A young one may belong to a write that is under way.
       if (api.clock.now() - Date.parse(metadata.creationTimestamp) > HOUR)
         await api.remove(`${secrets}/${metadata.name}`);

@@ -17,6 +17,8 @@ const schema = z.object({
   name: z.string(),
   projectID: z.string(),
   region: z.string(),
+  /** As its file named them. */
+  login: z.object({ cloud: z.string().optional(), region: z.string().optional() }).optional(),
   /** A cluster that is restored elsewhere gets a new id, and keeps this. */
   lineage: z.string().optional(),
   /** The only key that outlives the record. */
@@ -29,9 +31,16 @@ const schema = z.object({
 
 export type Tombstone = z.output<typeof schema>;
 
-export function tombstoneOf({ id, name, keys, pinned: { projectID, region } }: ClusterRecord): Tombstone {
+export function tombstoneOf({
+  id,
+  name,
+  keys,
+  cluster: { spec },
+  pinned: { projectID, region },
+}: ClusterRecord): Tombstone {
   const lineage = sha256(keys.ca.public).slice(0, 16);
-  return { id, name, projectID, region, lineage, backupIdentity: keys.backupIdentity };
+  const login = { cloud: spec.cloud, region: spec.region };
+  return { id, name, projectID, region, login, lineage, backupIdentity: keys.backupIdentity };
 }
 
 export async function readTombstone(store: Store, id: string): Promise<Tombstone | undefined> {
