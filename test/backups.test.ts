@@ -85,6 +85,7 @@ describe("destroy", () => {
   test("takes a backup, whose key stays with it through a move, until both are purged", async () => {
     const davit = await running();
     await backup("dev", davit.options);
+    davit.clock.advance(MINUTE);
     expect(await failureOf(purgeBackups("dev", davit.options))).toMatchObject({ code: "backups-in-use" });
 
     expect(summary(await davit.destroy())).toContain("create backup dev");

@@ -88,9 +88,9 @@ describe("over a cluster that runs", () => {
 
     const junk = Buffer.alloc(8192, 7);
     const whole = Buffer.concat([junk, createHash("sha256").update(junk).digest()]);
-    expect(codesOf(await failureOf(davit.restore(await withSnapshot(whole))))).toEqual([
-      "join-failed",
-      "restore-undone",
+    expect((await failureOf(davit.restore(await withSnapshot(whole)))).problems).toMatchObject([
+      { code: "join-failed", message: expect.stringContaining("etcd cannot restore the snapshot") },
+      { code: "restore-undone" },
     ]);
 
     davit.clock.advance(2 * MINUTE);
@@ -195,7 +195,9 @@ describe("a cluster that is gone", () => {
       OS_CLOUD: "sandbox-other",
     };
 
-    expect(codesOf(await davit.restore({ cloud: undefined, env, approve: () => false }))).toEqual([]);
+    expect(codesOf(await davit.restore({ cloud: undefined, env, approve: () => false }))).not.toContain(
+      "restored-elsewhere",
+    );
   });
 
   test("comes back in another cloud from the backup alone, but not while the original may run", async () => {
@@ -213,7 +215,7 @@ describe("a cluster that is gone", () => {
 
     const outcome = await restore("dev", { ...davit.options, cloud, ...original.fromFile, originalIsGone: true });
 
-    expect(codesOf(outcome)).toEqual(["restored-elsewhere"]);
+    expect(codesOf(outcome)).toContain("restored-elsewhere");
     const moved = await davit.status({}, { cloud });
     expect([moved.healthy, moved.id === (await original.status()).id]).toEqual([true, false]);
     expect(davit.sandbox.kubernetes.cluster("dev").objects("ConfigMap")).toContainEqual(

@@ -4,9 +4,10 @@ import { fetchConsole } from "../cluster/console.ts";
 import { type Context, type Target, withContext } from "../cluster/context.ts";
 import { cacheOf, explainNotFound, fingerprint, type Identity, identify } from "../cluster/identity.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
+import { type Observed, observe } from "../cluster/observe.ts";
 import type { PlanOptions, RepairOptions } from "../cluster/options.ts";
 import type { Change, Outcome, Plan } from "../cluster/results.ts";
-import type { Check, Planner } from "../cluster/task.ts";
+import type { Check, ClusterReader, Planner } from "../cluster/task.ts";
 import { survey } from "../engine/diff.ts";
 import { KINDS } from "../resources/kinds.ts";
 import { META } from "../resources/marker.ts";
@@ -69,14 +70,21 @@ export async function restore(target: Target, options: RestoreOptions = {}): Pro
 /** One machine takes the snapshot. */
 function rebuilding(backup: Backup & { entry?: string }, revive?: Planner): Command {
   const wish = { occasion: { before: "restore" as const, subject: String(backup.takenAt) }, spare: backup.entry };
-  const backupFirst: Planner = (_, observed, { context }) =>
-    backupTasks(context, observed, wish, { summary: "of the state that the restore replaces", required: true });
+  const backupFirst: Planner = async (_desired, _observed, read) => {
+    const summary = "of the state that the restore replaces";
+    return backupTasks(read.context, await read.once(askOldControlPlane), wish, { summary, required: true });
+  };
   return {
     planners: [backupFirst, updateAnchor, ...(revive ? [revive] : []), convergeCloud, bootFromSnapshot(backup)],
     decide: (observed, targets) => ({ intents: restoreIntents(observed, targets, backup), problems: [] }),
     checks: [checkProtection, checkOwnAddons(backup.record)],
-    askKubernetes: true,
+    askKubernetes: false,
   };
+}
+
+/** Apart from the plan, which must not treat the new machine as one that joins a running cluster. */
+async function askOldControlPlane({ context, observed }: ClusterReader): Promise<Observed> {
+  return controlPlaneServers(observed).length > 0 ? observe(context, observed, "patiently") : observed;
 }
 
 /** The other machines join it, or are made anew, and the snapshot learns what has become of the cloud. */
@@ -115,17 +123,17 @@ function withPreview(propose: Propose<LockedCluster>, source: ClusterSource, isG
   return async (identity) => {
     const reviving = { ...identity, keepsKeys: true };
     const { plan, ...proposal } = await propose(reviving);
-    // A silent API is no obstacle here, and most often the reason.
-    const problems = plan.problems.filter(({ code }) => code !== "kubernetes-unreachable");
-    return { ...proposal, plan: { ...plan, problems, changes: [...plan.changes, ...later(plan)] } };
+    return { ...proposal, plan: { ...plan, changes: [...plan.changes, ...later(plan)] } };
   };
 }
 
 /** Only a machine that an earlier try did not get as far as running Kubernetes is known to hold no data. */
-const checkProtection: Check = async (observed, { context: { os, name } }) => {
+const checkProtection: Check = async (observed, read) => {
+  const { os, name } = read.context;
   if (!observed.source.cluster.spec.protect) return [];
+  const { api } = await read.once(askOldControlPlane);
   for (const seen of controlPlaneServers(observed)) {
-    const mayWait = observed.api.state !== "up" && seen.standing?.server.metadata[META.task] === "restore";
+    const mayWait = api.state !== "up" && seen.standing?.server.metadata[META.task] === "restore";
     const console = mayWait ? await fetchConsole(os, seen) : undefined;
     if (!seen.machine.booted || (console && console.lines.length > 0 && !console.done)) continue;
     const hint = "Set spec.protect to false and apply, then restore.";

@@ -3,7 +3,13 @@ import { checkKubeletSkew } from "./skew.ts";
 
 const fleet = (worker) => ({
   machines: [
-    { name: "cp-1", role: "controlPlane", version: "v1.33.6", member: { healthy: true, learner: false } },
+    {
+      name: "cp-1",
+      role: "controlPlane",
+      version: "v1.33.6",
+      node: { ready: true },
+      member: { healthy: true, learner: false },
+    },
     { name: "general-1", role: "workers", version: worker },
   ],
 });
