@@ -133,7 +133,7 @@ test("no command shows a canary of a cluster that runs", async () => {
   };
   const FLAGS = { "--yes": "", "--html": "OUT/a.html", "--age-recipient": recipient };
   /** These run until they are stopped, or exist to print the cluster's credentials. */
-  const skipped = /^davit (sandbox|operator( run)?$|complete$|export cloud-conf)/;
+  const skipped = /^davit (sandbox|tunnel|credential|operator( run)?$|complete$|export cloud-conf)/;
   const last = ["davit state move", "davit destroy"];
   const order = (command) => (command.name() === "apply" ? -2 : last.indexOf(pathOf(command)));
   const commands = treeOf(createProgram(new Run({ env: {}, stdout: {}, stderr: {}, version: "0" })))
@@ -148,7 +148,9 @@ test("no command shows a canary of a cluster that runs", async () => {
       if (mandatory) return [long, "OUT"];
       return long in FLAGS ? [long, FLAGS[long]] : [];
     });
-    const more = { init: "OUT/new.yaml --name other", destroy: `--state ${WORDS.store}` }[name];
+    const more = { bundle: "--out OUT/a.tar.gz", init: "OUT/new.yaml --name other", destroy: `--state ${WORDS.store}` }[
+      name
+    ];
     const { code, text } = await user.run([name, ...words, ...flags, more, "--debug --json"].filter(Boolean).join(" "));
     expect(leaks(text), name).toBe(false);
     if (code !== 0) failed.push(`${name} ${/"severity":\s*"error",\s*"code":\s*"(.*?)"/.exec(text)?.[1]}`);

@@ -2,32 +2,60 @@ import { stringify } from "yaml";
 import { Secret } from "../base/secret.ts";
 import type { KeyPair } from "../store/record.ts";
 
-interface Access {
+/** A program that kubectl runs to get a certificate. */
+export interface ExecPlugin {
+  command: string;
+  args: string[];
+  env?: { name: string; value: string }[];
+  interactiveMode: "Never" | "IfAvailable";
+  installHint: string;
+}
+
+const EXEC_API = "client.authentication.k8s.io/v1";
+
+export interface Access {
   /** The cluster's name. */
   name: string;
   server: string;
   /** The cluster's CA certificate, as PEM. */
   ca: string;
   user: string;
-  credentials: KeyPair;
+  credentials: KeyPair | ExecPlugin;
   proxyURL?: string;
 }
 
 /** A kubeconfig that needs no other file. Its entries carry the cluster's name, so that several can be merged. */
 export function renderKubeconfig({ name, server, ca, user, credentials, proxyURL }: Access): Secret {
-  const base64 = (text: string): string => Buffer.from(text).toString("base64");
   const login = `${user}@${name}`;
-  const certificate = {
-    "client-certificate-data": base64(credentials.public),
-    "client-key-data": base64(credentials.private.reveal()),
-  };
   const kubeconfig = {
     apiVersion: "v1",
     kind: "Config",
     clusters: [{ name, cluster: { server, "certificate-authority-data": base64(ca), "proxy-url": proxyURL } }],
-    users: [{ name: login, user: certificate }],
+    users: [{ name: login, user: userEntry(credentials) }],
     contexts: [{ name: login, context: { cluster: name, user: login } }],
     "current-context": login,
   };
   return new Secret(stringify(kubeconfig, { version: "1.1", compat: "core", lineWidth: 0 }));
+}
+
+/** What an exec plugin prints. */
+export function renderExecCredential(certificate: KeyPair & { expires: number }): Secret {
+  const status = {
+    expirationTimestamp: new Date(certificate.expires).toISOString(),
+    clientCertificateData: certificate.public,
+    clientKeyData: certificate.private.reveal(),
+  };
+  return new Secret(`${JSON.stringify({ apiVersion: EXEC_API, kind: "ExecCredential", status })}\n`);
+}
+
+function userEntry(credentials: Access["credentials"]): object {
+  if ("command" in credentials) return { exec: { apiVersion: EXEC_API, ...credentials } };
+  return {
+    "client-certificate-data": base64(credentials.public),
+    "client-key-data": base64(credentials.private.reveal()),
+  };
+}
+
+function base64(text: string): string {
+  return Buffer.from(text).toString("base64");
 }

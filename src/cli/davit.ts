@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 // The `davit` program: ties the command line to this process.
 import { systemClock } from "../base/clock.ts";
+import type { Host } from "./host.ts";
 import { main } from "./main.ts";
 
 /** Filled in by the build. */
@@ -9,8 +10,22 @@ declare const DAVIT_VERSION: string;
 const { stdin, stdout, stderr, env } = process;
 const stop = new AbortController();
 
-for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) {
+const STOPPING = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+let diverted = false;
+
+function divertSignals(listener: (name: NodeJS.Signals) => void): () => void {
+  const names = [...STOPPING, "SIGQUIT", "SIGUSR1", "SIGUSR2"] as const;
+  diverted = true;
+  for (const name of names) process.on(name, listener);
+  return () => {
+    for (const name of names) process.off(name, listener);
+    diverted = false;
+  };
+}
+
+for (const name of STOPPING) {
   process.on(name, () => {
+    if (diverted) return;
     // npm and its like pass on a Ctrl-C that the terminal has delivered already, so one that soon is not a second.
     if (stop.signal.aborted) return;
     stop.abort();
@@ -34,6 +49,16 @@ stdout.on("error", (cause: NodeJS.ErrnoException) => {
   process.exitCode = 1;
 });
 
-const host = { stdin, stdout, stderr, env, clock: systemClock, signal: stop.signal, version: DAVIT_VERSION };
+const host: Host = {
+  stdin,
+  stdout,
+  stderr,
+  env,
+  clock: systemClock,
+  signal: stop.signal,
+  divertSignals,
+  program: [process.execPath, process.argv[1] ?? ""],
+  version: DAVIT_VERSION,
+};
 const code = await main(process.argv.slice(2), host);
 process.exitCode ||= code;

@@ -12,5 +12,9 @@ export interface Host {
   clock: Clock;
   /** Aborts on Ctrl-C, or with an uncaught error as its reason. */
   signal: AbortSignal;
+  /** Until the returned function is called, signals go to `listener` and stop nothing. */
+  divertSignals(listener: (name: NodeJS.Signals) => void): () => void;
+  /** Node, and the script that it runs. */
+  program: [string, string];
   version: string;
 }

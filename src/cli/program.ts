@@ -4,7 +4,9 @@ import { plain } from "../report/style.ts";
 import { applyCommand } from "./commands/apply.ts";
 import { backupCommand } from "./commands/backup.ts";
 import { backupsCommand } from "./commands/backups.ts";
+import { bundleCommand } from "./commands/bundle.ts";
 import { completeCommand, completionCommand } from "./commands/completion.ts";
+import { credentialCommand } from "./commands/credential.ts";
 import { destroyCommand } from "./commands/destroy.ts";
 import { exportCommand } from "./commands/export.ts";
 import { importCommand } from "./commands/import.ts";
@@ -21,16 +23,27 @@ import { schemaCommand } from "./commands/schema.ts";
 import { sshCommand } from "./commands/ssh.ts";
 import { stateCommand } from "./commands/state.ts";
 import { statusCommand } from "./commands/status.ts";
+import { tunnelCommand } from "./commands/tunnel.ts";
 import { validateCommand } from "./commands/validate.ts";
 import { define, pathOf, treeOf } from "./define.ts";
 import { withCommonFlags } from "./flags.ts";
 import type { Run } from "./run.ts";
 
 const COMMANDS: Record<string, ((run: Run) => CommandUnknownOpts)[]> = {
-  "Build:": [initCommand, validateCommand, planCommand, applyCommand, statusCommand, kubeconfigCommand, destroyCommand],
+  "Build:": [
+    initCommand,
+    validateCommand,
+    planCommand,
+    applyCommand,
+    statusCommand,
+    kubeconfigCommand,
+    tunnelCommand,
+    destroyCommand,
+  ],
   "Day two:": [
     listCommand,
     logsCommand,
+    bundleCommand,
     sshCommand,
     repairCommand,
     replaceCommand,
@@ -40,7 +53,7 @@ const COMMANDS: Record<string, ((run: Run) => CommandUnknownOpts)[]> = {
     stateCommand,
   ],
   "Cluster API and GitOps:": [importCommand, exportCommand, operatorCommand],
-  "Tools:": [sandboxCommand, schemaCommand, completionCommand],
+  "Tools:": [sandboxCommand, schemaCommand, completionCommand, credentialCommand],
 };
 
 export function createProgram(run: Run): CommandUnknownOpts {

@@ -3,6 +3,7 @@
 
 import { SECOND } from "../base/clock.ts";
 import { DavitError, failure } from "../base/problems.ts";
+import type { Kubernetes } from "../kubernetes/connect.ts";
 import { type Pod, podPath, SYSTEM_PODS } from "../kubernetes/pods.ts";
 import { portForward } from "../kubernetes/port-forward.ts";
 import { within } from "../net/deadline.ts";
@@ -52,17 +53,22 @@ async function askConsole({ os }: Context, { id }: Instance): Promise<string | u
   return hostKeyIn((await os.nova.servers.consoleLog(id).catch(unlessRefused)) ?? "");
 }
 
-/** A port-forward to any pod on the host's network reaches the machine's own sshd. */
+/** The path of a pod on a node's own network. A port-forward to it reaches the machine's sshd. */
+export async function findHostPod(kubernetes: Kubernetes, node: string): Promise<string | undefined> {
+  const pods = await kubernetes.list<Pod & { spec: { hostNetwork?: boolean } }>(SYSTEM_PODS, {
+    fieldSelector: `spec.nodeName=${node}`,
+  });
+  const pod = pods.find(({ spec, status }) => spec.hostNetwork && status?.phase === "Running");
+  return pod && podPath(pod);
+}
+
 async function askKubernetes(context: Context, observed: Observed, { name }: Instance): Promise<string | undefined> {
   const { kubernetes } = (await connectCluster(context, observed)) ?? {};
   if (!kubernetes || !(await kubernetes.probe()).up) return undefined;
-  const pods = await kubernetes.list<Pod & { spec: { hostNetwork?: boolean } }>(SYSTEM_PODS, {
-    fieldSelector: `spec.nodeName=${name}`,
-  });
-  const pod = pods.find(({ spec, status }) => spec.hostNetwork && status?.phase === "Running");
+  const pod = await findHostPod(kubernetes, name);
   if (!pod) return undefined;
   return within(TIMEOUT, [context.signal], async (signal) =>
-    readHostKey(await portForward(kubernetes, podPath(pod), 22, signal)),
+    readHostKey(await portForward(kubernetes, pod, 22, signal)),
   ).catch(() => void context.signal?.throwIfAborted());
 }
 

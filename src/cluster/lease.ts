@@ -98,7 +98,7 @@ export class Lease {
     });
   }
 
-  mark(change: Partial<Pick<Marker, "phase" | "protect" | "generation">>): Promise<void> {
+  mark(change: Partial<Pick<Marker, "phase" | "protect" | "generation" | "destroying">>): Promise<void> {
     return this.#inTurn(() => this.#write(change));
   }
 

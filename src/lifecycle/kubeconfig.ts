@@ -1,14 +1,15 @@
 import { DAY } from "../base/clock.ts";
-import { failure } from "../base/problems.ts";
+import { type DavitError, failure } from "../base/problems.ts";
 import type { Secret } from "../base/secret.ts";
 import { issueClientCertificate } from "../bootstrap/certificates.ts";
-import { renderKubeconfig } from "../bootstrap/kubeconfig.ts";
+import { type Access, renderKubeconfig } from "../bootstrap/kubeconfig.ts";
 import { listResources } from "../cluster/cloud-resources.ts";
 import { endpointOf } from "../cluster/connection.ts";
-import { type Target, withContext } from "../cluster/context.ts";
+import { type Context, type Target, withContext } from "../cluster/context.ts";
 import { identifyWithKeys } from "../cluster/existing.ts";
 import { cacheOf } from "../cluster/identity.ts";
 import type { Options } from "../cluster/options.ts";
+import type { ClusterRecord } from "../store/record.ts";
 
 export interface KubeconfigOptions extends Options {
   /** Default: your OpenStack user, as an administrator. */
@@ -31,30 +32,40 @@ export function kubeconfig(
   options: KubeconfigOptions = {},
 ): Promise<{ kubeconfig: Secret; expires: string }> {
   return withContext(target, options, async (context) => {
-    const { name, os, clock } = context;
-    const { ttl = DAY, groups = options.user ? [] : ["kubeadm:cluster-admins"] } = options;
-    if (!options.irrevocable) refuseIrrevocable(groups, ttl);
+    const subject = subjectOf(context, options);
     const { record } = await identifyWithKeys(context);
-    const { url: server } = endpointOf(await listResources(cacheOf(context, record.id, [record.cluster.spec])), record);
-    if (!server)
-      throw failure("endpoint-missing", `The endpoint of ${name} has no address.`, {
-        hint: "Run `davit apply` first.",
-      });
-
-    // The prefix keeps a cloud's user from passing for one of the cluster's own, such as a node.
-    const user = options.user ?? `openstack:${os.user.name}`;
-    const { ca } = record.keys;
-    const credentials = await issueClientCertificate(ca, { user, groups, ttl }, clock);
-    const text = renderKubeconfig({
-      name,
-      server,
-      ca: ca.public,
-      user: options.user ?? "admin",
-      credentials,
-      proxyURL: os.config.clusterProxy,
-    });
-    return { kubeconfig: text, expires: new Date(credentials.expires).toISOString() };
+    const access = await findAccess(context, record, options);
+    const credentials = await issueClientCertificate(record.keys.ca, subject, context.clock);
+    const expires = new Date(credentials.expires).toISOString();
+    return { kubeconfig: renderKubeconfig({ ...access, credentials }), expires };
   });
+}
+
+/** Whom a certificate names, and how long it lasts. Every certificate for a person passes through here. */
+export function subjectOf(
+  { os }: Context,
+  options: KubeconfigOptions,
+): { user: string; groups: readonly string[]; ttl: number } {
+  const { ttl = DAY, groups = options.user ? [] : ["kubeadm:cluster-admins"] } = options;
+  if (!options.irrevocable) refuseIrrevocable(groups, ttl);
+  // The prefix keeps a cloud's user from passing for one of the cluster's own, such as a node.
+  return { user: options.user ?? `openstack:${os.user.name}`, groups, ttl };
+}
+
+/** All of a kubeconfig but its credentials. */
+export async function findAccess(
+  context: Context,
+  record: ClusterRecord,
+  { user = "admin" }: KubeconfigOptions,
+): Promise<Omit<Access, "credentials">> {
+  const { name, os } = context;
+  const { url: server } = endpointOf(await listResources(cacheOf(context, record.id, [record.cluster.spec])), record);
+  if (!server) throw endpointMissing(name);
+  return { name, server, ca: record.keys.ca.public, user, proxyURL: os.config.clusterProxy };
+}
+
+export function endpointMissing(name: string): DavitError {
+  return failure("endpoint-missing", `The endpoint of ${name} has no address.`, { hint: "Run `davit apply` first." });
 }
 
 function refuseIrrevocable(groups: readonly string[], ttl: number): void {

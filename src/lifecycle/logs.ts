@@ -1,4 +1,5 @@
 import { failure } from "../base/problems.ts";
+import { redact } from "../base/redact.ts";
 import { didYouMean } from "../base/suggest.ts";
 import { fullName } from "../blueprint/names.ts";
 import type { CloudResources } from "../cluster/cloud-resources.ts";
@@ -16,7 +17,7 @@ export function logs(
   return withContext(target, options, async (context) => {
     const { cloud } = await observeExisting(context, await identifyExisting(context));
     const log = await context.os.nova.servers.consoleLog(serverNamed(cloud, context.name, machine).id, options.lines);
-    return { log: log.replace(/\b([a-z0-9]{6})\.[a-z0-9]{16}\b/g, "$1.[secret]") };
+    return { log: redact(log) };
   });
 }
 

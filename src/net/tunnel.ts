@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { type AddressInfo, createServer, type Socket } from "node:net";
+import { type AddressInfo, createServer, type Server, type Socket } from "node:net";
 import { type Duplex, pipeline } from "node:stream";
 import { hostPort } from "../base/addresses.ts";
 import { SECOND } from "../base/clock.ts";
@@ -30,21 +30,37 @@ export async function openTunnel(route: Route, host: string, port: number): Prom
     });
   }
 
-  const open = new Set<Socket>();
   const server = createServer({ noDelay: true }, (near) => {
-    open.add(near);
-    near.on("error", () => {}).on("close", () => open.delete(near));
     dial().then(
       (far) => pipeline(near, far, near, () => far.destroy()),
       () => near.destroy(),
     );
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
+  const listening = await listenOnLoopback(server);
+  return {
+    localPort: listening.localPort,
+    close() {
+      dialer.close();
+      return listening.close();
+    },
+  };
+}
+
+/** By default on any free port. Closing it cuts the connections that are open. */
+export async function listenOnLoopback(server: Server, port = 0): Promise<Tunnel> {
+  const open = new Set<Socket>();
+  server.on("connection", (socket: Socket) => {
+    open.add(socket);
+    socket.on("error", () => {}).on("close", () => open.delete(socket));
+  });
+  await once(server.listen(port, "127.0.0.1"), "listening").catch((cause: NodeJS.ErrnoException) => {
+    const hint = "Choose another with --port.";
+    throw failure("listen-failed", `Cannot listen on 127.0.0.1:${port} (${cause.code}).`, { hint, cause });
+  });
   return {
     localPort: (server.address() as AddressInfo).port,
     async close() {
       for (const socket of open) socket.destroy();
-      dialer.close();
       await once(server.close(), "close");
     },
   };

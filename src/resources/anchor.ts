@@ -22,6 +22,8 @@ export interface Marker {
   protect: boolean;
   /** Of the record that was last written. A marker of format 1 has none. */
   generation?: Generation;
+  /** A destroy has begun to delete, and no apply has taken that back. */
+  destroying?: boolean;
   lease?: AnchorLease;
 }
 
@@ -56,17 +58,18 @@ export function deleteAnchor(os: OpenStack, { groupID }: Anchor): Promise<void> 
   return os.neutron.securityGroups.delete(groupID);
 }
 
-function format({ id, ca, phase, protect, generation, lease }: Marker): string {
+function format({ id, ca, phase, protect, generation, destroying, lease }: Marker): string {
   const held = lease ? ` holder=${lease.holder} until=${Math.ceil(lease.expires / 1000)}` : "";
   const counted = generation ? ` record=${generation.count}.${generation.stamp}` : "";
-  return `davit/v${generation ? 2 : 1} id=${id} ca=${ca} phase=${phase} protect=${protect}${counted}${held}`;
+  const ending = destroying ? " destroying" : "";
+  return `davit/v${generation || destroying ? 2 : 1} id=${id} ca=${ca} phase=${phase} protect=${protect}${counted}${ending}${held}`;
 }
 
 const MARKER =
-  /^davit\/v[12] id=(\w+) ca=(\w+) phase=(claimed|created|initialised) protect=(true|false)(?: record=(\d+)\.(\w+))?(?: holder=(\S+) until=(\d+))?$/;
+  /^davit\/v[12] id=(\w+) ca=(\w+) phase=(claimed|created|initialised) protect=(true|false)(?: record=(\d+)\.(\w+))?( destroying)?(?: holder=(\S+) until=(\d+))?$/;
 
 function parse(group: SecurityGroup): Anchor {
-  const [, id, ca, phase, protect, count, stamp, holder, until] = MARKER.exec(group.description) ?? [];
+  const [, id, ca, phase, protect, count, stamp, destroying, holder, until] = MARKER.exec(group.description) ?? [];
   if (!id || !ca) {
     throw failure(
       "anchor-unreadable",
@@ -85,6 +88,7 @@ function parse(group: SecurityGroup): Anchor {
     phase: phase as Marker["phase"],
     protect: protect === "true",
     generation: stamp ? { count: Number(count), stamp } : undefined,
+    ...(destroying && { destroying: true }),
     lease: holder ? { holder, expires: Number(until) * 1000 } : undefined,
   };
 }

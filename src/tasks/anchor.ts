@@ -20,13 +20,15 @@ export const updateAnchor: Planner = ({ record }, observed) => {
   const { protect } = record.cluster.spec;
   const wasProtected = (anchor ?? observed.record.cluster.spec).protect;
   if (anchor?.protect && !protect) return [liftProtection(observed)];
-  const fields = anchor ? compare("protect", anchor.protect, protect) : [];
+  const fields = anchor
+    ? [...compare("protect", anchor.protect, protect), ...compare("destroying", anchor.destroying ?? false, false)]
+    : [];
   const changes = anchor
     ? fields.map((field) => plainChange("update", "anchor", record.name, "cluster", { fields: [field] }))
     : [plainChange("create", "anchor", record.name, "cluster", { summary: "marks the name as taken" })];
   async function run(cluster: LockedCluster): Promise<void> {
     await cluster.saveRecord();
-    if (fields.length > 0) await cluster.lease.mark({ protect });
+    if (fields.length > 0) await cluster.lease.mark({ protect, destroying: false });
   }
   const problems = wasProtected && !protect ? refuseOtherEdits(observed) : [];
   return [{ changes: [...changes, ...recordChanges(record, observed)], problems, run }];

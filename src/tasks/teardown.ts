@@ -97,6 +97,8 @@ export const deleteAnchorAndKeys: DestroyPlanner = ({ id, record, claims, unread
 };
 
 async function tearDown({ cache, kinds }: Remains, { context, lease }: Locked): Promise<void> {
+  // If this run is cut short, `status` must not take what is missing for a disaster.
+  if (!lease.marker?.destroying) await lease.mark({ destroying: true });
   const engine = { ...engineOf(context, cache, () => true), kinds };
   const remaining = async (): Promise<Found<Scope>[]> => straysOf([], await survey(cache, kinds));
   // The controllers make things until the moment their servers die.

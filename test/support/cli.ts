@@ -46,7 +46,16 @@ export function newUser() {
         },
       });
     const [stdout, stderr] = ["stdout", "stderr"].map((name) => Object.assign(sink(name), { isTTY, columns: 100 }));
-    const host = { stdin, stdout, stderr, clock, env: { HOME: home, ...env }, signal: stop.signal, version: "1.2.3" };
+    const host = {
+      stdin,
+      stdout,
+      stderr,
+      clock,
+      env: { HOME: home, ...env },
+      signal: stop.signal,
+      version: "1.2.3",
+      program: ["node", "davit"],
+    };
     const ended = main(argv, host).then((code) => ({ code, ...seen }));
     return { seen, ended, stop: () => stop.abort() };
   }

@@ -109,6 +109,11 @@ export const CHANGES = {
       remedy: "Set the control plane's `maxSurge` to 1, or repair or restore it first.",
     },
     {
+      codes: ["cluster-half-destroyed"],
+      cause: "A destroy has begun, and has not ended.",
+      remedy: "Run `davit destroy` again.",
+    },
+    {
       codes: ["control-plane-lost"],
       cause: "Every control-plane server is gone.",
       remedy: "[Restore](day-two.md#restore), or destroy and apply.",

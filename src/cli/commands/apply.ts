@@ -1,4 +1,5 @@
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
+import type { Outcome } from "../../cluster/results.ts";
 import { change } from "../change.ts";
 import { define } from "../define.ts";
 import { CATCH_UP, FILES, FORCE_DRAIN, HTML, NO_BACKUP, until, YES } from "../flags.ts";
@@ -38,9 +39,9 @@ export function applyCommand(run: Run): CommandUnknownOpts {
         {
           target,
           flags,
-          async next({ name, endpoint, applied }) {
+          async next(outcome) {
             if (until !== "ready") return `Stopped at ${until}. Run apply without --until for the rest.`;
-            return applied ? howToUse(run, await chooseWords(name, files), endpoint.url) : "";
+            return outcome.applied ? howToUse(run, await chooseWords(outcome.name, files), outcome) : "";
           },
         },
         (options) => apply(target, { ...options, until, forceDrain, rotateCredential, catchUp }),
@@ -48,13 +49,18 @@ export function applyCommand(run: Run): CommandUnknownOpts {
     });
 }
 
-function howToUse(run: Run, cluster: readonly string[], url: string | null): string {
+/** Behind a bastion, the only way to the API that is known to work is the one that Davit took. */
+function howToUse(run: Run, cluster: readonly string[], { name, endpoint, bastion }: Outcome): string {
   const { sandbox, state } = run.flags;
-  const commands = [
-    suggested(run, "status", ...cluster),
+  const direct = [
     suggested(run, "kubeconfig", ...cluster, "--merge"),
     ...(sandbox ? [`${suggested({ flags: { state } }, "sandbox")}   # in another terminal`] : []),
     "kubectl get nodes",
   ];
-  return [`\nIts API is at ${url}. To use it:`, ...commands].join("\n  ");
+  // It takes one word for the cluster.
+  const tunnel = `${suggested(run, "tunnel", ...(cluster.length > 1 ? [name, "--name", name] : cluster))} -- kubectl get nodes`;
+  const commands = [suggested(run, "status", ...cluster), ...(bastion ? [tunnel] : direct)];
+  return [`\nIts API is at ${endpoint.url}${bastion ? ", behind its bastion" : ""}. To use it:`, ...commands].join(
+    "\n  ",
+  );
 }

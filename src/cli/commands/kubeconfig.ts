@@ -2,45 +2,62 @@ import { mkdir } from "node:fs/promises";
 import { homedir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
+import type { Secret } from "../../base/secret.ts";
 import { readText } from "../../base/text.ts";
+import type { KubeconfigOptions } from "../../lifecycle/kubeconfig.ts";
 import { withCloud } from "../cloud.ts";
 import { define } from "../define.ts";
 import { unwritable, writeWhole } from "../files.ts";
 import { duration, filled, repeated, TARGETS } from "../flags.ts";
 import type { Run } from "../run.ts";
-import { exists, readTarget } from "../target.ts";
+import { type CommandTarget, exists, readTarget } from "../target.ts";
+
+export const USER = ["--user <name>", "the user that the certificate names", filled] as const;
+export const GROUP = ["--group <name>", "a group of that user; may be repeated", repeated] as const;
+export const IRREVOCABLE = ["--irrevocable", "allow the group system:masters, or a --ttl of more than 31d"] as const;
 
 export function kubeconfigCommand(run: Run): CommandUnknownOpts {
   return define("kubeconfig", {
     summary: "print a kubeconfig with a new, short-lived certificate",
     details:
-      "It names your OpenStack user and is an administrator's, unless you name another user. Kubernetes cannot revoke one, so keep --ttl short.",
+      "It names your OpenStack user and is an administrator's, unless you name another user. Kubernetes cannot revoke one, so keep --ttl short. " +
+      "With --exec the kubeconfig holds no secret and does not expire: kubectl gets each certificate from Davit.",
     examples: [
       "davit kubeconfig dev > dev.kubeconfig",
-      "davit kubeconfig dev --merge",
+      "davit kubeconfig dev --merge --exec",
       "davit kubeconfig dev --user ci --group deployers --ttl 1h",
     ],
   })
     .argument(...TARGETS)
-    .option("--user <name>", "the user that the certificate names", filled)
-    .option("--group <name>", "a group of that user; may be repeated", repeated)
-    .option("--ttl <duration>", "how long it lasts, such as 8h or 30d (default: 1d)", duration)
-    .option("--irrevocable", "allow the group system:masters, or a --ttl of more than 31d")
+    .option(...USER)
+    .option(...GROUP)
+    .option("--ttl <duration>", "how long it lasts, such as 8h or 30d (default: 1d, or 1h with --exec)", duration)
+    .option(...IRREVOCABLE)
+    .option("--exec", "make kubectl fetch its own certificates, with this store and cloud")
     .option("--merge", "add it to KUBECONFIG or ~/.kube/config and switch to it, instead of printing it")
-    .action(async (words, { user, group: groups, ttl, irrevocable, merge }) => {
+    .action(async (words, { user, group: groups, ttl, irrevocable, exec, merge }) => {
       const target = await readTarget(run, words);
-      const { kubeconfig } = await import("../../lifecycle/kubeconfig.ts");
-      const issued = await withCloud(run, target, (options) =>
-        kubeconfig(target, { ...options, user, groups, ttl, irrevocable }),
-      );
-      const { kubeconfig: secret, ...facts } = issued;
+      const wanted = { user, groups, ttl, irrevocable };
+      const { kubeconfig: secret, ...facts } = await issue(run, target, wanted, exec);
       const data = secret.reveal();
       const proxied = run.flags.sandbox ? "It leads through the sandbox, and works while `davit sandbox` runs." : "";
       if (!merge) return run.answer({ ...facts, kubeconfig: data }, { data, next: proxied });
       const { file, context } = await mergeInto(run.host.env, data);
-      const next = `${file} now has ${context} as its current context, until ${issued.expires}. ${proxied}`.trimEnd();
+      const until = facts.expires ? `, until ${facts.expires}` : "";
+      const next = `${file} now has ${context} as its current context${until}. ${proxied}`.trimEnd();
       run.answer({ ...facts, file, context }, { next });
     });
+}
+
+async function issue(
+  run: Run,
+  target: CommandTarget,
+  wanted: KubeconfigOptions,
+  exec = false,
+): Promise<{ kubeconfig: Secret; expires?: string }> {
+  if (exec) return (await import("../exec-plugin.ts")).execKubeconfig(run, target, wanted);
+  const { kubeconfig } = await import("../../lifecycle/kubeconfig.ts");
+  return withCloud(run, target, (options) => kubeconfig(target, { ...options, ...wanted }));
 }
 
 /** Writes to the first of KUBECONFIG's files that exists, since that one wins when kubectl merges them. */

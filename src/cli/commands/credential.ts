@@ -1,0 +1,49 @@
+import { parse } from "node:path";
+import type { CommandUnknownOpts } from "@commander-js/extra-typings";
+import { withCloud } from "../cloud.ts";
+import { cachedCredential } from "../credential-cache.ts";
+import { define } from "../define.ts";
+import { duration, filled, repeated } from "../flags.ts";
+import { Run } from "../run.ts";
+import { exists } from "../target.ts";
+import { GROUP, IRREVOCABLE, USER } from "./kubeconfig.ts";
+
+type Environment = Run["host"]["env"];
+
+export function credentialCommand(run: Run): CommandUnknownOpts {
+  return define("credential", {
+    summary: "give kubectl a certificate, for a kubeconfig made with --exec",
+    details:
+      "kubectl runs it. It prints an ExecCredential, and keeps that in ~/.cache/davit/credentials while it lasts.",
+    examples: ["davit credential dev --id 3fa9c1d07b2e"],
+  })
+    .argument("<name>", "the cluster's name")
+    .requiredOption("--id <id>", "the cluster's id", filled)
+    .option("--folder <folder>", "where relative paths start", filled)
+    .option("--env <KEY=VALUE>", "a variable that chooses the cloud or the store; may be repeated", repeated)
+    .option(...USER)
+    .option(...GROUP)
+    .option("--ttl <duration>", "how long it lasts (default: 1h)", duration)
+    .option(...IRREVOCABLE)
+    .action(async (name, flags) => {
+      const { id, folder, env = [], group: groups, ...wanted } = flags;
+      const data = await cachedCredential(run.host, [name, flags, run.flags], async () => {
+        // A secure.yaml in whatever folder kubectl runs in could send the password elsewhere.
+        if (folder) process.chdir((await exists(folder)) ? folder : parse(folder).root);
+        const pinned = Object.fromEntries(env.map((each) => each.split(/=(.*)/s)));
+        const inner = new Run({ ...run.host, env: environmentOf(run.host.env, pinned) });
+        inner.flags = run.flags;
+        const { execCredential } = await import("../../lifecycle/credential.ts");
+        return withCloud(inner, name, (options) => execCredential({ name, id }, { ...options, ...wanted, groups }));
+      });
+      run.answer(JSON.parse(data), { data });
+    });
+}
+
+/** Of the shell's own login only the secrets count, and none that belongs to another cloud. */
+function environmentOf(shell: Environment, pinned: Environment): Environment {
+  const isOther = pinned.OS_AUTH_URL && shell.OS_AUTH_URL && pinned.OS_AUTH_URL !== shell.OS_AUTH_URL;
+  const counts = (name: string): boolean =>
+    !name.startsWith("OS_") || (!isOther && /^OS_(AUTH_URL|KEY|CLUSTER_PROXY|\w*(PASSWORD|SECRET|TOKEN))$/.test(name));
+  return { ...Object.fromEntries(Object.entries(shell).filter(([name]) => counts(name))), ...pinned };
+}

@@ -1,0 +1,91 @@
+// Writes down how this run found its store and cloud, so that kubectl's runs find the same from anywhere.
+import { homedir } from "node:os";
+import { delimiter, join, resolve } from "node:path";
+import { SECOND } from "../base/clock.ts";
+import { failure } from "../base/problems.ts";
+import type { Secret } from "../base/secret.ts";
+import { readText } from "../base/text.ts";
+import { withoutCredentials } from "../base/url.ts";
+import type { ExecPlugin } from "../bootstrap/kubeconfig.ts";
+import { parseKubeconfig } from "../kubernetes/kubeconfig-text.ts";
+import { kubeconfigWithPlugin, type Origin } from "../lifecycle/credential.ts";
+import type { KubeconfigOptions } from "../lifecycle/kubeconfig.ts";
+import { withCloud } from "./cloud.ts";
+import type { Run } from "./run.ts";
+import { isShared } from "./stores.ts";
+import { type CommandTarget, exists } from "./target.ts";
+
+type Environment = Run["host"]["env"];
+
+/** The variables that say where and as whom to log in. One that is not listed might be a secret, and is not written. */
+const LOGIN =
+  /^(XDG_CONFIG_HOME|OS_(AUTH_(URL|TYPE)|CLOUD(_NAME)?|CLIENT_(CONFIG|SECURE)_FILE|USER_?(NAME|ID)|\w*DOMAIN(_ID|_NAME)?|(PROJECT|TENANT|APPLICATION_CREDENTIAL)_(ID|NAME)|REGION_NAME|INTERFACE|ENDPOINT_TYPE|\w+_ENDPOINT_OVERRIDE|CA_?CERT|CERT|INSECURE|VERIFY))$/;
+const STORE =
+  /^(DAVIT_STATE_KEY_FILE|AWS_(PROFILE|(DEFAULT_)?REGION|ENDPOINT_URL(_S3)?|(CONFIG|SHARED_CREDENTIALS)_FILE|CA_BUNDLE))$/;
+
+export function execKubeconfig(
+  run: Run,
+  target: CommandTarget,
+  wanted: KubeconfigOptions,
+): Promise<{ kubeconfig: Secret }> {
+  const { cloud, openrc, sandbox } = run.flags;
+  if (typeof target === "object" && target.credentials && !(cloud || openrc || sandbox)) {
+    throw failure("usage-invalid", "kubectl cannot log in with the credentials that are among these manifests.", {
+      hint: "Name an entry of clouds.yaml with --cloud, or give --openrc.",
+    });
+  }
+  return withCloud(run, target, (options) =>
+    kubeconfigWithPlugin(target, { ...options, ...wanted }, (origin) => pluginOf(run, origin, wanted)),
+  );
+}
+
+async function pluginOf(run: Run, origin: Origin, wanted: KubeconfigOptions): Promise<ExecPlugin> {
+  const { user, groups = [], ttl, irrevocable } = wanted;
+  const [command, script] = run.host.program;
+  const { flags, variables } = run.flags.sandbox ? inSandbox(origin) : await inCloud(run, origin);
+  const args = [
+    ...[script, "credential", origin.name, `--id=${origin.id}`, `--folder=${process.cwd()}`, ...flags],
+    ...Object.entries(variables).flatMap(([name, value]) => (value === undefined ? [] : `--env=${name}=${value}`)),
+    ...(user ? [`--user=${user}`] : []),
+    ...groups.map((group) => `--group=${group}`),
+    ...(ttl ? [`--ttl=${ttl / SECOND}s`] : []),
+    ...(irrevocable ? ["--irrevocable"] : []),
+  ];
+  const installHint = `Node has moved. Run \`davit kubeconfig ${origin.name} --exec\` again.`;
+  return { command, args, interactiveMode: "IfAvailable", installHint };
+}
+
+interface Settings {
+  flags: string[];
+  variables: Environment;
+}
+
+/** The sandbox's store lies two folders below the one that --state names. */
+function inSandbox({ store }: Origin): Settings {
+  return { flags: ["--sandbox", `--state=${resolve(store, "../..")}`], variables: {} };
+}
+
+async function inCloud({ flags: { openrc }, host: { env } }: Run, { store, cloud }: Origin): Promise<Settings> {
+  const isKept = ([name, value = ""]: [string, string | undefined]): boolean =>
+    (LOGIN.test(name) || (isShared(store) && STORE.test(name))) && withoutCredentials(value) === value;
+  const isFile = !openrc && (await exists(cloud.source));
+  const variables = {
+    ...Object.fromEntries(Object.entries(env).filter(isKept)),
+    ...(isFile && { OS_CLIENT_CONFIG_FILE: cloud.source }),
+    ...(cloud.region && { OS_REGION_NAME: cloud.region }),
+    ...(/^kubernetes:/.test(store) && (await storeContext(env))),
+  };
+  return { flags: [`--state=${store}`, openrc ? `--openrc=${cloud.source}` : `--cloud=${cloud.name}`], variables };
+}
+
+/** By the time that kubectl asks, the current context is the new cluster's, which does not hold the store. */
+async function storeContext({ KUBECONFIG, DAVIT_STATE_CONTEXT, HOME }: Environment): Promise<Environment> {
+  const files = (KUBECONFIG || join(HOME || homedir(), ".kube", "config")).split(delimiter).filter(Boolean);
+  const contexts = await Promise.all(
+    files.map(
+      async (file) => (await exists(file)) && parseKubeconfig(await readText(file), file).get("current-context"),
+    ),
+  );
+  const context = DAVIT_STATE_CONTEXT || contexts.find(Boolean);
+  return { KUBECONFIG: KUBECONFIG ?? "", DAVIT_STATE_CONTEXT: context ? String(context) : undefined };
+}
