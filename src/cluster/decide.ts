@@ -23,7 +23,9 @@ export const NO_INTENTS: Intents = { leaving: [], adding: [] };
 
 /** Turns wishes into intents, unless it is unsafe to act on them now. */
 export function decideRollout(observed: Observed, wishes: Wishes, until: "servers" | "ready" = "ready"): Decision {
-  const { fleet, record } = observed;
+  const { anchor, fleet, record, source } = observed;
+  // A run that lifts `protect` does nothing else, and is the only way to a destroy, so no state of the machines may stop it.
+  if (anchor?.protect && !source.cluster.spec.protect) return { intents: NO_INTENTS, problems: [] };
   const initialised = isInitialised(observed);
   const lost = initialised && controlPlaneLost(record.name, fleet);
   if (lost) return { intents: NO_INTENTS, problems: [lost] };
