@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { failure } from "../base/problems.ts";
+import type { ClusterRecord } from "./record.ts";
 import { RECORD, readRecord, writeRecord } from "./records.ts";
 import type { Store } from "./store.ts";
 import { readChunks, streamsOf } from "./streams.ts";
@@ -19,11 +20,22 @@ export async function moveCluster(from: Store, to: Store, id: string): Promise<s
   }
   await refuseSameStore(from, to, id);
 
-  if (record) await writeRecord(to, record);
+  const isNewest = record && !isSuperseded(record, await readRecord(to, id), to);
+  if (isNewest) await writeRecord(to, record);
   const entries = record ? [...others, RECORD] : others;
-  for (const entry of entries) await copy(from, to, id, entry);
+  for (const entry of isNewest ? entries : others) await copy(from, to, id, entry);
   for (const entry of entries) await from.remove(id, entry);
   return entries;
+}
+
+/** Whether the new store has a later generation of the record, which may be the only current copy. */
+function isSuperseded({ id, keys, generation }: ClusterRecord, there: ClusterRecord | undefined, to: Store): boolean {
+  if (!there?.generation || there.keys.ca.private.reveal() !== keys.ca.private.reveal()) return false;
+  const { count, stamp } = there.generation;
+  if (count !== generation?.count) return count > (generation?.count ?? 0);
+  if (stamp === generation.stamp) return false;
+  const hint = "`davit status` with each store shows which is stale. Remove that record, and move again.";
+  throw failure("store-conflict", `${to.location} already holds a different ${id}/${RECORD}.`, { hint });
 }
 
 async function copy(from: Store, to: Store, id: string, entry: string): Promise<void> {

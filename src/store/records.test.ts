@@ -144,6 +144,22 @@ describe("moving a cluster", () => {
     expect(await from.entries("c1")).toEqual(["backup-1", RECORD]);
   });
 
+  test.each([
+    { there: { count: 1, stamp: "old" }, stays: "moved", left: [] },
+    { there: { count: 3, stamp: "later" }, stays: "later", left: [] },
+    { there: { count: 2, stamp: "rival" }, stays: "rival", left: ["backup-1", RECORD], code: "store-conflict" },
+  ])("onto the generation $there.count of the record leaves the $stays one", async ({ there, stays, left, code }) => {
+    const [from, to] = [await filled(), newStore()];
+    await writeRecord(from, { ...sampleRecord(), generation: { count: 2, stamp: "moved" } });
+    await writeRecord(to, { ...sampleRecord(), generation: there });
+
+    expect((await moveCluster(from, to, "c1").catch((thrown) => thrown)).code).toBe(code);
+
+    expect((await readRecord(to, "c1")).generation.stamp).toBe(stays);
+    expect(await from.entries("c1")).toEqual(left);
+    expect((await to.entries("c1")).includes("backup-1")).toBe(!code);
+  });
+
   test("to the same folder under another name removes nothing", async () => {
     const [folder, link] = [scratchFolder(), join(scratchFolder(), "link")];
     const from = await filled(folder);
