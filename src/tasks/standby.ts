@@ -36,13 +36,13 @@ export function checkUnfinishedRestore(observed: Observed): Problem[] {
   return [error("restore-unfinished", `A restore of ${observed.record.name} was cut off.`, { hint })];
 }
 
-/** None where the new machine needs the old one's port, or its room in the quota. */
+/** None where the new machine needs the old one's port, or where `maxSurge: 0` says that there is no room for it. */
 export function standbysOf({ resolved, targets: [target] }: Desired, state: MachineState): ObservedMachine[] {
   const founders = unfinishedFounders(state);
   const usable = controlPlaneServers(state).filter(
     (each) => ["running", "stopped"].includes(each.machine.server) && !founders.includes(each),
   );
-  const hasRoom = target && usable.length < target.replicas + target.maxSurge;
+  const hasRoom = target && (target.maxSurge > 0 || usable.length < target.replicas);
   return hasRoom && resolved.spec.endpoint.type !== "node" ? usable : [];
 }
 
