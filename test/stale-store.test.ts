@@ -1,7 +1,9 @@
 import { cpSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { backup } from "../src/lifecycle/backup.ts";
 import { repair, replace } from "../src/lifecycle/repair.ts";
+import { restore } from "../src/lifecycle/restore.ts";
 import { folderStore } from "../src/store/folder.ts";
 import { findRecords, writeRecord } from "../src/store/records.ts";
 import { codesOf, failureOf, summary } from "./support/cluster-file.ts";
@@ -31,6 +33,23 @@ test("an older copy of the store changes nothing until it is told to catch up", 
   expect(summary(await davit.apply(GUARDED, { ...stale, catchUp: true }))).toEqual(["update record dev"]);
   expect(summary(await repair("dev", stale))).toEqual([]);
   expect(await failureOf(repair("dev", davit.options))).toMatchObject({ code: "store-stale" });
+});
+
+test("an older copy puts its record in no backup, and does not pass for newer once the cluster has been restored", async () => {
+  const davit = await harness({ spec: TINY });
+  await davit.apply();
+  const older = copyOfStore(davit, "older");
+  const { data, identity } = await backup("dev", davit.options);
+  for (const keep of [2, 3]) await davit.apply({ backup: { keep } });
+  const later = copyOfStore(davit, "later");
+
+  for (const call of [() => backup("dev", older), () => davit.destroy({}, older)])
+    expect(await failureOf(call())).toMatchObject({ code: "store-stale" });
+  await davit.destroy({}, { ...older, backup: false });
+  await restore("dev", { ...older, from: data, identities: [identity.reveal()] });
+
+  expect(await failureOf(repair("dev", later))).toMatchObject({ code: "store-stale" });
+  expect(summary(await repair("dev", older))).toEqual([]);
 });
 
 test("a run that died between store and anchor goes on, unless another copy has gone on meanwhile", async () => {
@@ -74,6 +93,20 @@ test("lifting protect is an apply of its own", async () => {
   expect(refusal).toMatchObject({ code: "cluster-protected", message: expect.stringContaining("changes workers") });
   expect(summary(await davit.apply())).toEqual(["update anchor dev"]);
   expect(summary(await davit.apply())).toContain("replace machine dev-general-1");
+});
+
+test("protect can be lifted from a cluster whose control plane is lost, so that it can be destroyed", async () => {
+  const davit = await harness({ spec: TINY });
+  await davit.apply({ protect: true });
+  await (await davit.byHand()).nova(`DELETE /servers/${davit.server("dev-control-plane-1").id}`);
+  davit.clock.advance(60_000);
+  expect(await failureOf(davit.destroy())).toMatchObject({ code: "cluster-protected" });
+
+  expect(summary(await davit.apply())).toEqual(["update anchor dev"]);
+
+  expect(await failureOf(davit.apply())).toMatchObject({ code: "control-plane-lost" });
+  await davit.destroy();
+  expect(davit.sandbox.inventory()).toEqual(davit.before);
 });
 
 test("new machines get the contents that were applied, whatever has become of the checkout", async () => {

@@ -2,6 +2,7 @@
 
 import { randomBytes } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
+import { SECOND } from "../base/clock.ts";
 import { error, type Problem } from "../base/problems.ts";
 import type { Marker } from "../resources/anchor.ts";
 import type { ClusterRecord, Generation } from "../store/record.ts";
@@ -10,8 +11,13 @@ import { readRecord, writeRecord } from "../store/records.ts";
 import type { Context } from "./context.ts";
 import type { Lease } from "./lease.ts";
 
-export function nextGeneration(last?: Generation): Generation {
+export function nextGeneration(last?: Pick<Generation, "count">): Generation {
   return { count: (last?.count ?? 0) + 1, stamp: randomBytes(3).toString("hex") };
+}
+
+/** For a cluster that comes back from a backup: past the count of any copy of the store, however old the backup is. */
+export function generationAfterRevival(last: Generation | undefined, now: number): Generation {
+  return nextGeneration({ count: Math.max(last?.count ?? 0, Math.floor(now / SECOND)) });
 }
 
 /** A record is written before the anchor counts it, so one that is a step ahead is that of a run that died in between. */
@@ -26,7 +32,7 @@ export function isStale({ generation, cluster }: ClusterRecord, anchor: Marker |
 export function staleStore({ name, store }: Pick<Context, "name" | "store">): Problem {
   const message = `The cluster ${name} has been changed through another copy of the store since ${store.location} was last written.`;
   return error("store-stale", message, {
-    hint: "Update this copy, or point --state at the current one. If that is lost, run `davit apply FILE --catch-up` with the cluster's current file.",
+    hint: "Update this copy, or point --state at the current one. If that is lost, run `davit apply FILE --catch-up` with the cluster's current file; `restore` takes --catch-up too.",
   });
 }
 

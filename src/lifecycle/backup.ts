@@ -4,6 +4,7 @@ import { bytesOf, type Chunks } from "../base/stream.ts";
 import { unreachable } from "../cluster/api-state.ts";
 import { type Target, withContext } from "../cluster/context.ts";
 import { identifyWithKeys, observeApplied } from "../cluster/existing.ts";
+import { isStale, staleStore } from "../cluster/generation.ts";
 import type { Options } from "../cluster/options.ts";
 import { createIdentity, recipientOf } from "../store/age.ts";
 import { readChunks } from "../store/streams.ts";
@@ -31,7 +32,10 @@ export function backup(target: Target, options?: BackupOptions): Promise<Taken &
 export function backup(target: Target, options: BackupOptions = {}): Promise<Taken & { data?: Uint8Array }> {
   return withContext(target, options, async (context) => {
     const { name, store } = context;
-    const observed = await observeApplied(context, await identifyWithKeys(context), "patiently");
+    const identity = await identifyWithKeys(context);
+    // An older record would come back with a restore, and may name former recipients.
+    if (isStale(identity.record, identity.anchor)) throw new DavitError([staleStore(context)]);
+    const observed = await observeApplied(context, identity, "patiently");
     const { api, record } = observed;
     if (api.state !== "up")
       throw new DavitError([unreachable(name, "reason" in api ? api.reason : "it has no machine")]);

@@ -1,7 +1,9 @@
 // The backup before a destroy. A destroy needs no Kubernetes, so the API is asked once and briefly.
 
 import { DavitError, warning } from "../base/problems.ts";
+import type { Context } from "../cluster/context.ts";
 import { appliedSource } from "../cluster/existing.ts";
+import { isStale, staleStore } from "../cluster/generation.ts";
 import { observe } from "../cluster/observe.ts";
 import type { Locked, Task } from "../cluster/task.ts";
 import { META } from "../resources/marker.ts";
@@ -26,12 +28,20 @@ export const backupBeforeDestroy: DestroyPlanner = async ({ anchor, record, cach
   });
   if (observed instanceof DavitError) return [notTaken(observed.message)];
   if ("reason" in observed.api) return [notTaken(`Kubernetes does not answer: ${observed.api.reason}`)];
+  if (isStale(record, anchor)) return [refuseOlderRecord(context)];
   const wish = { occasion: { before: "destroy" as const, subject: observed.machines[0]?.machine.name ?? "" } };
   return backupTasks(context, observed, wish, {
     summary: `stays in the store, for \`davit restore ${name}\``,
     required: true,
   });
 };
+
+/** A restore would bring the cluster back as it once was, perhaps open to more addresses. */
+function refuseOlderRecord(context: Context): Task<Locked> {
+  const stale = staleStore(context);
+  const hint = `${stale.hint} To destroy it with no backup, add --no-backup.`;
+  return { changes: [], problems: [{ ...stale, hint }], run: async () => {} };
+}
 
 function notTaken(why: string): Task<Locked> {
   const hint = "`davit backups list` shows the earlier ones, which stay.";

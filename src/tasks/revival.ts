@@ -4,7 +4,7 @@ import { randomBytes } from "node:crypto";
 import { failure, type Problem, warning } from "../base/problems.ts";
 import { plainChange } from "../cluster/changes.ts";
 import type { Context } from "../cluster/context.ts";
-import { nextGeneration } from "../cluster/generation.ts";
+import { generationAfterRevival } from "../cluster/generation.ts";
 import type { Planner } from "../cluster/task.ts";
 import { isIn, type KnownCluster } from "../store/lineage.ts";
 import type { ClusterRecord } from "../store/record.ts";
@@ -47,9 +47,9 @@ export function planRevival(
  * In its own place the cluster keeps its id, by which it finds its volumes and backups. Elsewhere it gets a new one, so
  * that what is left of the original is never taken for it.
  */
-export function revivedRecord({ os }: Context, last: ClusterRecord): ClusterRecord {
+export function revivedRecord({ os, clock }: Context, last: ClusterRecord): ClusterRecord {
   const pinned = { authURL: os.config.authURL, projectID: os.project.id, region: os.region };
-  const generation = nextGeneration(last.generation);
+  const generation = generationAfterRevival(last.generation, clock.now());
   if (isIn(os, last.pinned)) return { ...last, pinned, generation };
   const { spec } = last.cluster;
   const cluster = { ...last.cluster, spec: { ...spec, cloud: undefined, region: spec.region && os.region } };
