@@ -202,14 +202,15 @@ describe("settings", () => {
   });
 });
 
-test("a cluster lives and ends with its store in S3", async () => {
+test("a cluster lives with its store in S3, and leaves its last backup there", async () => {
   const { apply, destroy, expectSettled, options } = await harness();
   const more = { state: newState(), env: { ...options.env, ...env } };
   const store = await openStore(more);
 
   await apply({}, more);
   await expectSettled({}, more);
-  expect(await store.clusterIDs()).toHaveLength(1);
+  const [id] = await store.clusterIDs();
+  expect(await store.entries(id)).toEqual(["record.json"]);
   await destroy({}, more);
-  expect(await store.clusterIDs()).toEqual([]);
+  expect(await store.entries(id)).toEqual([expect.stringMatching(/^backup-/), "tombstone.json"]);
 });

@@ -33,8 +33,8 @@ export async function connectS3(env: Environment, withHome: (path: string) => st
   const settings = await readSettings(env, withHome);
   const { variables, profile } = settings;
   const bundle = variables.AWS_CA_BUNDLE ?? profile.ca_bundle;
+  // Also for the clients that fetch credentials. No region is among it, since SSO has its own.
   const common = {
-    region: variables.AWS_REGION ?? variables.AWS_DEFAULT_REGION ?? profile.region ?? "us-east-1",
     requestHandler: requestHandler(createAgent({ env }, bundle ? { ca: await readText(withHome(bundle)) } : {})),
     ignoreConfiguredEndpointUrls: true,
     // The mode "auto" asks the metadata address where it runs.
@@ -46,6 +46,7 @@ export async function connectS3(env: Environment, withHome: (path: string) => st
   const client = new S3Client({
     ...common,
     endpoint,
+    region: variables.AWS_REGION ?? variables.AWS_DEFAULT_REGION ?? profile.region ?? "us-east-1",
     credentials: credentialsOf(settings, { ...common, endpoint: endpointOf("sts", settings) }),
     forcePathStyle: (profile["s3.addressing_style"] ?? (endpoint ? "path" : "virtual")) === "path",
     followRegionRedirects: !endpoint,
