@@ -20,11 +20,12 @@ export const nameOf = ({ data }: Manifest): string => textAt(data, "metadata", "
 export const namespaceOf = ({ data }: Manifest): string => textAt(data, "metadata", "namespace");
 export const groupOf = ({ data }: Manifest): string => textAt(data, "apiVersion").replace(/\/?[^/]*$/, "");
 
-/** A file that extends another need not repeat its kind. tsconfig.json has that key too, but not the others. */
+/** A file that extends another need not repeat its kind. tsconfig.json has that key too, and is none. */
 export function isDavit(manifest: Manifest): boolean {
   const has = (key: string): boolean => valueAt(manifest.data, key) !== undefined;
   if (kindOf(manifest) === KIND || groupOf(manifest) === "davit.dev") return true;
-  return !kindOf(manifest) && has("extends") && (has("metadata") || has("spec"));
+  const extendsYAML = /\.ya?ml$/i.test(textAt(manifest.data, "extends"));
+  return !kindOf(manifest) && has("extends") && (extendsYAML || has("metadata") || has("spec"));
 }
 
 export function placeOf(manifest: Manifest, ...path: FieldPath): Pick<Problem, "file" | "line"> {

@@ -62,6 +62,12 @@ describe("the CRD", () => {
     },
   );
 
+  test("refuses a file that extends another", async () => {
+    const object = { ...clusterObject("default", "overlay"), extends: "base.yaml" };
+
+    await expect(tryOut(object)).rejects.toThrow("the operator reads no file");
+  });
+
   test("takes what templates write: empty strings, quoted numbers and unquoted flags", async () => {
     const object = clusterObject("default", "templated", {
       protect: "false",

@@ -80,6 +80,16 @@ describe("merging", () => {
     expect(spec.workers.map(({ name }) => name)).toEqual(["batch"]);
   });
 
+  test("a label with nothing after it is empty, as in a file that stands alone", async () => {
+    const spec = await specOf({ "prod.yaml": over("{ machineDefaults: { labels: { team: , new: } } }") });
+
+    expect(spec.machineDefaults.labels).toEqual({ team: "", tier: "1.10", new: "" });
+  });
+
+  test("a file may consist of extends alone", async () => {
+    expect((await specOf({ "prod.yaml": "extends: full.yaml", "full.yaml": over() })).protect).toBe(true);
+  });
+
   test("a null stays in a chart's values, and one that removes nothing elsewhere is warned of", async () => {
     const source = await read({
       "prod.yaml": over(`

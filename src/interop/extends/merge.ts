@@ -62,7 +62,7 @@ function merge(base: Field, over: Field, findings: Findings): Field {
   }
   if (base.value !== undefined) findings.overridden.push(...base.origins);
   // Helm has a use for the null: it removes the chart's own default too.
-  if (over.value !== null || isUnset(over) || path.includes("values")) return over;
+  if (over.value !== null || isBlank(over) || path.includes("values")) return over;
   if (base.value !== undefined) return { ...over, value: undefined };
   const message = `${printable(fieldName(path))} is null, but no base sets it.`;
   const hint = "Check its spelling and its place, or take it out.";
@@ -70,12 +70,16 @@ function merge(base: Field, over: Field, findings: Findings): Field {
   return over;
 }
 
-/** A key with nothing after it, or with an empty variable, says nothing. Only a null that is written out removes. */
-function isUnset({ value, origins: [{ layer, path }] }: Field): boolean {
-  const isBlank = value === null ? layer.written(path) === "" : typeof value === "string" && value.trim() === "";
-  if (!isBlank) return false;
-  const schemas = schemasAt(clusterSchema, path);
-  return schemas.length > 0 ? !schemas.some((each) => accepts(each, "")) : value === null;
+/** A key with nothing after it, or with an empty variable. Only a null that is written out removes. */
+function isBlank({ value, origins: [{ layer, path }] }: Field): boolean {
+  return value === null ? layer.written(path) === "" : typeof value === "string" && value.trim() === "";
+}
+
+/** A blank field says nothing, unless empty text is one of its values. In a free-form field, that needs quotes. */
+function isUnset(field: Field): boolean {
+  if (!isBlank(field)) return false;
+  const typed = schemasAt(clusterSchema, field.origins[0].path).filter(({ _zod }) => _zod.def.type !== "unknown");
+  return typed.length > 0 ? !typed.some((each) => accepts(each, "")) : field.value === null;
 }
 
 function mergeMappings(base: Field, over: Field, findings: Findings): Field {
