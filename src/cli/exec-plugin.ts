@@ -1,4 +1,5 @@
 // Writes down how this run found its store and cloud, so that kubectl's runs find the same from anywhere.
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { SECOND } from "../base/clock.ts";
@@ -13,7 +14,7 @@ import type { KubeconfigOptions } from "../lifecycle/kubeconfig.ts";
 import { withCloud } from "./cloud.ts";
 import type { Run } from "./run.ts";
 import { isShared } from "./stores.ts";
-import { type CommandTarget, exists } from "./target.ts";
+import type { CommandTarget } from "./target.ts";
 
 type Environment = Run["host"]["env"];
 
@@ -68,7 +69,7 @@ function inSandbox({ store }: Origin): Settings {
 async function inCloud({ flags: { openrc }, host: { env } }: Run, { store, cloud }: Origin): Promise<Settings> {
   const isKept = ([name, value = ""]: [string, string | undefined]): boolean =>
     (LOGIN.test(name) || (isShared(store) && STORE.test(name))) && withoutCredentials(value) === value;
-  const isFile = !openrc && (await exists(cloud.source));
+  const isFile = !openrc && existsSync(cloud.source);
   const variables = {
     ...Object.fromEntries(Object.entries(env).filter(isKept)),
     ...(isFile && { OS_CLIENT_CONFIG_FILE: cloud.source }),
@@ -82,9 +83,7 @@ async function inCloud({ flags: { openrc }, host: { env } }: Run, { store, cloud
 async function storeContext({ KUBECONFIG, DAVIT_STATE_CONTEXT, HOME }: Environment): Promise<Environment> {
   const files = (KUBECONFIG || join(HOME || homedir(), ".kube", "config")).split(delimiter).filter(Boolean);
   const contexts = await Promise.all(
-    files.map(
-      async (file) => (await exists(file)) && parseKubeconfig(await readText(file), file).get("current-context"),
-    ),
+    files.map(async (file) => existsSync(file) && parseKubeconfig(await readText(file), file).get("current-context")),
   );
   const context = DAVIT_STATE_CONTEXT || contexts.find(Boolean);
   return { KUBECONFIG: KUBECONFIG ?? "", DAVIT_STATE_CONTEXT: context ? String(context) : undefined };

@@ -1,4 +1,4 @@
-import { stat } from "node:fs/promises";
+import { existsSync } from "node:fs";
 import { addAbortSignal } from "node:stream";
 import { DavitError, failure, note } from "../base/problems.ts";
 import type { ReadSource } from "../interop/read.ts";
@@ -28,7 +28,7 @@ export async function readTarget(run: Run, words: readonly string[]): Promise<Co
   const [word] = bare;
   if (word === undefined) return readSource(run, words);
   const { name: chosen } = run.flags;
-  if (words.length === 1 && !(await exists(word))) {
+  if (words.length === 1 && !existsSync(word)) {
     if ((chosen ?? word) === word) return word;
     throw failure("name-mismatch", `Both "${word}" and --name ${chosen} name the cluster.`, { hint: "Give one name." });
   }
@@ -47,14 +47,10 @@ export async function readTarget(run: Run, words: readonly string[]): Promise<Co
 }
 
 /** How a later command should name a cluster: by its name, unless there is a path of that name. */
-export async function chooseWords(name: string, given: readonly string[]): Promise<readonly string[]> {
-  return (await exists(name)) ? given.map((word) => (isPath(word) || word === name ? word : `./${word}`)) : [name];
+export function chooseWords(name: string, given: readonly string[]): readonly string[] {
+  return existsSync(name) ? given.map((word) => (isPath(word) || word === name ? word : `./${word}`)) : [name];
 }
 
 export function nameOf(target: CommandTarget): string {
   return typeof target === "string" ? target : target.cluster.metadata.name;
-}
-
-export async function exists(path: string): Promise<boolean> {
-  return (await stat(path).catch(() => undefined)) !== undefined;
 }

@@ -41,7 +41,7 @@ export function applyCommand(run: Run): CommandUnknownOpts {
           flags,
           async next(outcome) {
             if (until !== "ready") return `Stopped at ${until}. Run apply without --until for the rest.`;
-            return outcome.applied ? howToUse(run, await chooseWords(outcome.name, files), outcome) : "";
+            return outcome.applied ? howToUse(run, chooseWords(outcome.name, files), outcome) : "";
           },
         },
         (options) => apply(target, { ...options, until, forceDrain, rotateCredential, catchUp }),

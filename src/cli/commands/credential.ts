@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { parse } from "node:path";
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import { withCloud } from "../cloud.ts";
@@ -5,7 +6,6 @@ import { cachedCredential } from "../credential-cache.ts";
 import { define } from "../define.ts";
 import { duration, filled, repeated } from "../flags.ts";
 import { Run } from "../run.ts";
-import { exists } from "../target.ts";
 import { GROUP, IRREVOCABLE, USER } from "./kubeconfig.ts";
 
 type Environment = Run["host"]["env"];
@@ -29,7 +29,7 @@ export function credentialCommand(run: Run): CommandUnknownOpts {
       const { id, folder, env = [], group: groups, ...wanted } = flags;
       const data = await cachedCredential(run.host, [name, flags, run.flags], async () => {
         // A secure.yaml in whatever folder kubectl runs in could send the password elsewhere.
-        if (folder) process.chdir((await exists(folder)) ? folder : parse(folder).root);
+        if (folder) process.chdir(existsSync(folder) ? folder : parse(folder).root);
         const pinned = Object.fromEntries(env.map((each) => each.split(/=(.*)/s)));
         const inner = new Run({ ...run.host, env: environmentOf(run.host.env, pinned) });
         inner.flags = run.flags;

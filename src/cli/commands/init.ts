@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { type CommandUnknownOpts, Option } from "@commander-js/extra-typings";
 import { hasErrors } from "../../base/problems.ts";
@@ -8,7 +9,6 @@ import { checkAbsent, writeWhole } from "../files.ts";
 import { filled, repeated, wholeNumber } from "../flags.ts";
 import type { Run } from "../run.ts";
 import { suggested } from "../shell.ts";
-import { exists } from "../target.ts";
 
 export function initCommand(run: Run): CommandUnknownOpts {
   return define("init", {
@@ -52,5 +52,5 @@ async function writeSchemaBeside(file: string): Promise<void> {
   const { SCHEMA_FILE } = await import("../init/file.ts");
   const { jsonSchema } = await import("../../spec/json-schema.ts");
   const path = join(dirname(file), SCHEMA_FILE);
-  if (!(await exists(path))) await writeWhole(path, `${JSON.stringify(jsonSchema(), null, 2)}\n`);
+  if (!existsSync(path)) await writeWhole(path, `${JSON.stringify(jsonSchema(), null, 2)}\n`);
 }

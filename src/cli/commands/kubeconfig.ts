@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { homedir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
@@ -10,7 +11,7 @@ import { define } from "../define.ts";
 import { unwritable, writeWhole } from "../files.ts";
 import { duration, filled, repeated, TARGETS } from "../flags.ts";
 import type { Run } from "../run.ts";
-import { type CommandTarget, exists, readTarget } from "../target.ts";
+import { type CommandTarget, readTarget } from "../target.ts";
 
 export const USER = ["--user <name>", "the user that the certificate names", filled] as const;
 export const GROUP = ["--group <name>", "a group of that user; may be repeated", repeated] as const;
@@ -67,14 +68,12 @@ async function mergeInto(
 ): Promise<{ file: string; context: unknown }> {
   const { mergeKubeconfig, parseKubeconfig } = await import("../../kubernetes/kubeconfig-text.ts");
   const named = KUBECONFIG.split(delimiter).filter(Boolean);
-  const present = await Promise.all(named.map(exists));
-  const file = named[present.indexOf(true)] ?? named.at(-1) ?? join(HOME || homedir(), ".kube", "config");
+  const present = named.filter((each) => existsSync(each));
+  const file = present[0] ?? named.at(-1) ?? join(HOME || homedir(), ".kube", "config");
   const others = await Promise.all(
-    named
-      .filter((each, index) => present[index] && each !== file)
-      .map(async (each) => parseKubeconfig(await readText(each), each)),
+    present.filter((each) => each !== file).map(async (each) => parseKubeconfig(await readText(each), each)),
   );
-  const merged = mergeKubeconfig((await exists(file)) ? await readText(file) : "", added, file, others);
+  const merged = mergeKubeconfig(existsSync(file) ? await readText(file) : "", added, file, others);
   await mkdir(dirname(file), { recursive: true, mode: 0o700 }).catch((cause) =>
     Promise.reject(unwritable(file, cause)),
   );

@@ -1,4 +1,4 @@
-import { createReadStream } from "node:fs";
+import { createReadStream, existsSync } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import { failure, messageOf } from "../../base/problems.ts";
@@ -11,7 +11,7 @@ import { withCloud } from "../cloud.ts";
 import { define } from "../define.ts";
 import { FORCE_DRAIN, filled, HTML, NO_BACKUP, repeated, TARGETS, YES } from "../flags.ts";
 import type { Run } from "../run.ts";
-import { exists, nameOf, readTarget } from "../target.ts";
+import { nameOf, readTarget } from "../target.ts";
 
 export function restoreCommand(run: Run): CommandUnknownOpts {
   return define("restore", {
@@ -53,7 +53,7 @@ export function restoreCommand(run: Run): CommandUnknownOpts {
 }
 
 async function readBackupAt(word: string): Promise<RestoreOptions["from"]> {
-  if (!/[/\\]/.test(word) && !(await exists(word))) return word;
+  if (!/[/\\]/.test(word) && !existsSync(word)) return word;
   const fail = (cause: unknown): never => {
     throw failure("file-unreadable", `Cannot read ${word}: ${messageOf(cause)}.`, { hint: "Check the path.", cause });
   };
