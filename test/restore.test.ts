@@ -141,6 +141,16 @@ describe("over a cluster that runs", () => {
     await davit.expectSettled(closed);
   });
 
+  test("a pool that an old record would bring back is a row of the plan", async () => {
+    const davit = await backedUp();
+    const rows = async (options) => summary(await davit.restore({ ...options, approve: () => false }));
+    expect(await rows()).not.toContain("create pool general");
+    await davit.apply({ workers: [] });
+
+    const lost = { ...davit.fromFile, state: `${davit.folder}/new`, catchUp: true };
+    expect(await rows(lost)).toContain("create pool general");
+  });
+
   test("workers that were upgraded since go back too, as the plan said", async () => {
     const davit = await backedUp({ kubernetes: { version: "v1.33.6" } });
     await davit.apply({ kubernetes: { version: "v1.34.3" } });

@@ -62,7 +62,7 @@ export async function restore(target: Target, options: RestoreOptions = {}): Pro
 
     const runner = new Runner(context, { ...identity, record });
     const rebuild = proposer(context, source, rebuilding(backup, revival?.planner));
-    const first = await runner.run(withPreview(rebuild, source, !present));
+    const first = await runner.run(withPreview(rebuild, source));
     return first.applied ? runner.run(proposer(context, source, rejoining(backup)), { approved: true }) : first;
   });
 }
@@ -111,14 +111,16 @@ function tooNew(
 }
 
 /** One approval covers both plans, so the first shows what the second does to the workers. */
-function withPreview(propose: Propose<LockedCluster>, source: ClusterSource, isGone: boolean): Propose<LockedCluster> {
+function withPreview(propose: Propose<LockedCluster>, source: ClusterSource): Propose<LockedCluster> {
   const later = ({ machines }: Plan): Change[] => [
     ...[...tooNew(machines, source)].map(([name, reason]) =>
       plainChange("replace", "machine", name, "machines", { destructive: true, reason }),
     ),
-    ...(isGone ? source.cluster.spec.workers : []).map(({ name, replicas }) =>
-      plainChange("create", "pool", name, "machines", { summary: `${replicas} new, once Kubernetes is back` }),
-    ),
+    ...source.cluster.spec.workers.flatMap(({ name, replicas }) => {
+      const missing = replicas - machines.filter(({ pool, id }) => pool === name && id !== null).length;
+      const summary = `${missing} new, once Kubernetes is back`;
+      return missing > 0 ? [plainChange("create", "pool", name, "machines", { summary })] : [];
+    }),
   ];
   return async (identity) => {
     const reviving = { ...identity, keepsKeys: true };
