@@ -3,6 +3,8 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { listBackups } from "../../src/store/backup.ts";
 import { readRecord } from "../../src/store/records.ts";
 import { secretsStore } from "../../src/store/secrets.ts";
+import { readTombstone } from "../../src/store/tombstone.ts";
+import { openWhole } from "../support/backups.ts";
 import { clusterObject, FOR_SANDBOX, startFleetSandbox, startManagement, until } from "../support/operator.ts";
 
 const CRD = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/davitclusters.davit.dev";
@@ -78,7 +80,11 @@ test.concurrent("a protected cluster holds its namespace, and once it is let go 
   await m.change("held", "held", { spec: { protect: false } });
   await finishDeleting("held");
   expect(servers("held")).toEqual([]);
-  expect((await listBackups(storeOf("held"), id)).length).toBeGreaterThan(0);
+  const store = storeOf("held");
+  const { backupIdentity } = await readTombstone(store, id);
+  const last = (await listBackups(store, id)).at(-1);
+  const { record } = await openWhole(await store.read(id, last.entry), [backupIdentity]);
+  expect([last.before, record.id, await readRecord(store, id)]).toEqual(["destroy", id, undefined]);
 });
 
 test.concurrent("a store's namespace is deleted only without its label, and one that another made is not used", async () => {
