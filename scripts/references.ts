@@ -43,6 +43,7 @@ const CONVENTIONS = `- Data goes to stdout. Progress, questions, warnings and er
 
 const VARIABLES = [
   ["`DAVIT_STATE`", "As `--state`. Default: `$XDG_STATE_HOME/davit`, or `~/.local/state/davit`"],
+  ["`DAVIT_STATE_CONTEXT`", "The kubeconfig's context for a store in Kubernetes, instead of the current one"],
   ["`DAVIT_STATE_KEY`, `DAVIT_STATE_KEY_FILE`", "The age key of a store in Swift or S3"],
   ["`AWS_*`", "The [settings](stores.md#s3) of a store in S3"],
   ["`DAVIT_ARTIFACTS`", "As `--artifacts`. Without it, downloads are cached in `$XDG_CACHE_HOME/davit`"],

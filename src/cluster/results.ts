@@ -54,6 +54,12 @@ export interface MachineStatus {
   certificatesExpire?: string;
   /** What is wrong with it, and the likely cause. */
   fault?: string;
+  /** What to do about the fault. */
+  remedy?: string;
+  /** These three are set only in a status. */
+  flavor?: string;
+  image?: string;
+  created?: string;
 }
 
 /** What a cluster is made of. In a plan it includes what is yet to be made, with null for what is not known. */
@@ -101,6 +107,8 @@ export interface ClusterSummary {
   name: string;
   id: string;
   initialised: boolean;
+  /** A destroy has begun, and has not ended. */
+  halfDestroyed: boolean;
   protect: boolean;
   controlPlane: number;
   workers: number;

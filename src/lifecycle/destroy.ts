@@ -15,11 +15,13 @@ import {
   deleteAddons,
   deleteAnchorAndKeys,
   deleteResources,
+  markDestroying,
   observeRemains,
 } from "../tasks/teardown.ts";
 
 const PLANNERS: DestroyPlanner[] = [
   backupBeforeDestroy,
+  markDestroying,
   deleteAddons,
   deleteResources,
   rememberVolumes,

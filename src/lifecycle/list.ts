@@ -13,7 +13,7 @@ export function list(options: Options = {}): Promise<{ clusters: ClusterSummary[
     const [anchors, servers, stored] = await Promise.all([listAnchors(os), os.nova.servers.list(), store.clusterIDs()]);
     const clusters = anchors
       .filter(({ phase }) => phase !== "claimed")
-      .map(({ name, id, phase, protect }): ClusterSummary => {
+      .map(({ name, id, phase, protect, destroying = false }): ClusterSummary => {
         const machines = servers
           .map(({ metadata }) => metadata)
           .filter((each) => each[META.cluster] === id && each[META.name] !== bastionName(name));
@@ -24,6 +24,7 @@ export function list(options: Options = {}): Promise<{ clusters: ClusterSummary[
           name,
           id,
           initialised: phase === "initialised",
+          halfDestroyed: destroying,
           protect,
           controlPlane: controlPlane.length,
           workers,

@@ -1,4 +1,4 @@
-import type { Duplex } from "node:stream";
+import { type Duplex, finished } from "node:stream";
 
 /** The host key that the SSH server at the other end of a stream shows, as in a .pub file. It does not log in. */
 export async function readHostKey(stream: Duplex): Promise<string> {
@@ -8,6 +8,7 @@ export async function readHostKey(stream: Duplex): Promise<string> {
       resolve(`${key.toString("ascii", 4, 4 + key.readUInt32BE())} ${key.toString("base64")}`);
       return false;
     };
+    finished(stream, (problem) => reject(problem ?? new Error("the connection was cut")));
     new Client()
       .on("error", reject)
       .on("close", () => reject(new Error("the connection was cut")))

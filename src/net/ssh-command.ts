@@ -1,4 +1,4 @@
-import type { Duplex } from "node:stream";
+import { type Duplex, finished } from "node:stream";
 import type { ClientChannel, ServerHostKeyAlgorithm } from "ssh2";
 import type { Secret } from "../base/secret.ts";
 import { readAtMost } from "../base/stream.ts";
@@ -19,6 +19,8 @@ export async function runCommands(stream: Duplex, login: SSHLogin, commands: rea
   const client = new Client();
   const lost = new Promise<never>((_, reject) => {
     client.on("error", reject).on("close", () => reject(new Error("the connection was cut")));
+    // It may have failed while the library loaded, which the library would not notice.
+    finished(stream, (problem) => reject(problem ?? new Error("the connection was cut")));
   });
 
   async function work(): Promise<string[]> {

@@ -61,7 +61,7 @@ test("no report lets a cloud's control characters through, and JSON keeps them a
   const reports = [
     planText(samplePlan(name), plain),
     planMarkdown(samplePlan(name)),
-    statusText(sampleStatus(name), plain),
+    statusText(sampleStatus(name), plain, 0),
     problemsText(samplePlan(name).problems, plain),
     pageOf(sampleOutcome(name), 0),
     json,

@@ -1,19 +1,28 @@
 import type { ClusterSummary, EndpointStatus, MachineStatus, Status } from "../cluster/results.ts";
 import { ageText } from "./backups.ts";
+import { type Finding, findingsOf, verdictOf } from "./findings.ts";
 import { printable } from "./printable.ts";
 import { columns, indented, type Paint, paragraphs, table } from "./style.ts";
-import { healthOf, spelt } from "./words.ts";
+import { healthOf, placeOf, spelt } from "./words.ts";
 
-export function statusText(untrusted: Status, paint: Paint): string {
+export function statusText(untrusted: Status, paint: Paint, now: number): string {
   const status = printable(untrusted);
   const health = (healthy: boolean): string => (healthy ? paint("green", "healthy") : paint("red", "not healthy"));
-  const addons = status.addons.map(({ name, healthy, detail }) => [name, health(healthy), healthy ? "" : detail]);
+  const addons = status.addons.map(({ name, healthy }) => [name, health(healthy)]);
   return paragraphs(
-    [`${paint("bold", status.name)} is ${health(status.healthy)}.`],
+    [`${paint("bold", status.name)} is ${paint(status.healthy ? "green" : "red", verdictOf(status))}.`],
+    findingsOf(status).flatMap((finding) => findingText(finding, paint)),
     columns(factsOf(status).map(([name, value]) => [paint("dim", name), value])),
-    machinesText(status.machines, paint),
-    addons.length > 0 ? table(["Add-on", "Health", ""], addons, paint) : [],
+    machinesText(status.machines, paint, now),
+    addons.length > 0 ? table(["Add-on", "Health"], addons, paint) : [],
   );
+}
+
+function findingText({ severity, message, hint, code, ...place }: Finding, paint: Paint): string[] {
+  const [first, ...rest] = message.split("\n");
+  const aside = [code && `[${code}]`, placeOf(place)].filter(Boolean).join(" ");
+  const head = `${paint(severity === "error" ? "red" : "yellow", `! ${first}`)} ${paint("dim", aside)}`.trimEnd();
+  return [head, ...indented([...rest, hint].filter(Boolean))];
 }
 
 export function factsOf(status: Status): [name: string, value: string][] {
@@ -22,7 +31,8 @@ export function factsOf(status: Status): [name: string, value: string][] {
   const facts = {
     Endpoint: endpointText(endpoint),
     Network: network && `${network.name} (${network.subnets.map(({ cidr }) => cidr).join(", ")})`,
-    "Load balancer": loadBalancer && `${loadBalancer.name} (${loadBalancer.provider}), ${loadBalancer.state}`,
+    "Load balancer":
+      loadBalancer && `${loadBalancer.name} (${loadBalancer.provider}), ${loadBalancer.state ?? "missing"}`,
     Bastion: bastion && (bastion.address ?? bastion.name),
     Certificates: expiry && `expire on ${expiry.slice(0, 10)}`,
     Credential: credentialOwner && `belongs to ${credentialOwner}`,
@@ -36,26 +46,37 @@ export function endpointText({ url, type, privateIP }: EndpointStatus): string {
   return `${url ?? "no address yet"} (${spelt(type)}${privateIP ? ` at ${privateIP}` : ""})`;
 }
 
-export const MACHINE_HEAD = ["Machine", "Zone", "Address", "Version", "Server", "Node", "etcd"];
+export const MACHINE_HEAD = [
+  "Machine",
+  "Zone",
+  "Address",
+  "Version",
+  "Server",
+  "Node",
+  "etcd",
+  "Flavor",
+  "Image",
+  "Age",
+];
 
-export function machineCells({ name, zone, address, version, state, node, etcd }: MachineStatus): string[] {
-  return [name, zone, address, version, state, node, etcd].map((cell) => cell || "-");
+export function machineCells(machine: MachineStatus, now: number): string[] {
+  const { name, zone, address, version, state, node, etcd, flavor, image, created } = machine;
+  const age = created && ageText(now - Date.parse(created));
+  return [name, zone, address, version, state, node, etcd, flavor, image, age].map((cell) => cell || "-");
 }
 
-/** A table, with each fault under its machine. */
-function machinesText(machines: readonly MachineStatus[], paint: Paint): string[] {
+function machinesText(machines: readonly MachineStatus[], paint: Paint, now: number): string[] {
   const colours = { healthy: "green", unhealthy: "red", unknown: "yellow" } as const;
   const rows = machines.map((machine) =>
-    machineCells(machine).map((cell, index) => (index === 0 ? paint(colours[healthOf(machine)], cell) : cell)),
+    machineCells(machine, now).map((cell, index) => (index === 0 ? paint(colours[healthOf(machine)], cell) : cell)),
   );
-  const [head = "", ...lines] = table(MACHINE_HEAD, rows, paint);
-  const faults = machines.map(({ fault }) => indented(fault ? [paint("red", fault)] : []));
-  return lines.length > 0 ? [head, ...lines.flatMap((line, index) => [line, ...(faults[index] ?? [])])] : [];
+  return rows.length > 0 ? table(MACHINE_HEAD, rows, paint) : [];
 }
 
 export function clustersText(clusters: readonly ClusterSummary[], paint: Paint): string {
   const rows = printable(clusters).map((cluster) => {
     const remarks = [
+      cluster.halfDestroyed && "half destroyed",
       cluster.protect && "protected",
       !cluster.initialised && "not initialised",
       !cluster.inStore && "keys not in this store",

@@ -81,7 +81,7 @@ export function quotaRows(quota: readonly QuotaUse[]): { cells: string[]; exceed
     });
 }
 
-export function placeOf({ file, line }: Problem): string {
+export function placeOf({ file, line }: Pick<Problem, "file" | "line">): string {
   return file ? `${file}${line ? `:${line}` : ""}` : "";
 }
 

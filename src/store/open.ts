@@ -75,7 +75,8 @@ async function openSecrets(steps: string[], { env, clock = systemClock, signal }
   if (steps.length !== 1 || !/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(namespace)) {
     throw badState("The store's URL does not name one namespace.");
   }
-  return secretsStore(connectKubernetes({ ...(await loadKubeconfig({ env, clock })), clock, signal }), namespace);
+  const access = await loadKubeconfig({ env, clock, context: env.DAVIT_STATE_CONTEXT || undefined });
+  return secretsStore(connectKubernetes({ ...access, clock, signal }), namespace);
 }
 
 async function readStateKey(env: Environment): Promise<Secret> {

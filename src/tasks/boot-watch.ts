@@ -1,7 +1,7 @@
 import { findUnhealthyAddons } from "../addons/install/diagnosis.ts";
 import { SECOND } from "../base/clock.ts";
 import { DavitError, error, type Problem } from "../base/problems.ts";
-import { type BootConsole, fetchConsole } from "../cluster/console.ts";
+import { type BootConsole, fetchConsole, quoteConsole } from "../cluster/console.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
 import type { ObservedMachine } from "../cluster/machines.ts";
 import { faultOf } from "../rollout/fleet.ts";
@@ -56,13 +56,15 @@ export class BootWatch {
     throw new DavitError([...causes, ...lost.map(({ seen, console }) => this.#problem(seen, console, joinTimeout))]);
   }
 
-  #problem({ machine, node }: ObservedMachine, { failed, lines }: BootConsole, timeout: string): Problem {
-    const what = failed ? "failed to join" : `${faultOf(machine)} after ${timeout}`;
+  #problem({ machine, node }: ObservedMachine, console: BootConsole, timeout: string): Problem {
+    const what = console.failed ? "failed to join" : `${faultOf(machine)} after ${timeout}`;
     const evidence = node && !node.ready ? [`The node says: ${node.reason}`] : [];
-    const quoted =
-      lines.length > 0 ? ["Its console says:", ...lines.map((line) => `  ${line}`)] : ["Its console shows nothing."];
-    return error("join-failed", [`The machine ${machine.name} ${what}.`, ...evidence, ...quoted].join("\n"), {
-      hint: `\`davit logs ${this.#cluster.context.name} ${machine.name}\` shows the whole console. Mend the file or put it back, and apply again.`,
-    });
+    return error(
+      "join-failed",
+      [`The machine ${machine.name} ${what}.`, ...evidence, ...quoteConsole(console)].join("\n"),
+      {
+        hint: `\`davit logs ${this.#cluster.context.name} ${machine.name}\` shows the whole console. Mend the file or put it back, and apply again.`,
+      },
+    );
   }
 }

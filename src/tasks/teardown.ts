@@ -60,6 +60,10 @@ export async function observeRemains(
   return { ...identity, id, cache, kinds, found };
 }
 
+/** Before anything is deleted, so that `status` does not take a run that was cut short for a disaster. */
+export const markDestroying: DestroyPlanner = ({ anchor }) =>
+  anchor && !anchor.destroying ? [{ changes: [], run: ({ lease }) => lease.mark({ destroying: true }) }] : [];
+
 /** It comes first, since a hosted controller outlives the servers and would go on making balancers. */
 export const deleteAddons: DestroyPlanner = async ({ id, record }, { os, name, options, env }) => {
   const inputs = { os, name, id, record, options, env };
@@ -97,8 +101,6 @@ export const deleteAnchorAndKeys: DestroyPlanner = ({ id, record, claims, unread
 };
 
 async function tearDown({ cache, kinds }: Remains, { context, lease }: Locked): Promise<void> {
-  // If this run is cut short, `status` must not take what is missing for a disaster.
-  if (!lease.marker?.destroying) await lease.mark({ destroying: true });
   const engine = { ...engineOf(context, cache, () => true), kinds };
   const remaining = async (): Promise<Found<Scope>[]> => straysOf([], await survey(cache, kinds));
   // The controllers make things until the moment their servers die.

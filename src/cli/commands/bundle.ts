@@ -31,7 +31,11 @@ export function bundleCommand(run: Run): CommandUnknownOpts {
       const { status, files, missing, problems } = await withCloud(run, target, (options) => bundle(target, options));
 
       const gaps = missing.map(({ path, reason }) => `${path}: ${reason}.\n`).join("");
-      const all = { ...files, "status.txt": `${statusText(status, plain)}\n`, ...(gaps && { "missing.txt": gaps }) };
+      const all = {
+        ...files,
+        "status.txt": `${statusText(status, plain, now)}\n`,
+        ...(gaps && { "missing.txt": gaps }),
+      };
       const names = Object.keys(all).sort();
       await writeArchive(file, folder, all, now);
       const next = `Wrote ${count(names.length, "file")} to ${file}.`;

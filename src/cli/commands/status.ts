@@ -10,7 +10,7 @@ import { readTarget } from "../target.ts";
 export function statusCommand(run: Run): CommandUnknownOpts {
   return define("status", {
     summary: "show the health of a cluster's servers, nodes, etcd and add-ons",
-    details: "Each fault comes with its likely cause. For scripts, --json has `healthy`.",
+    details: "It begins with each fault, its likely cause and what to do. For scripts, --json has `healthy`.",
     examples: ["davit status dev", "davit status cluster.yaml --html status.html", "davit status dev --json"],
   })
     .argument(...TARGETS)
@@ -21,6 +21,8 @@ export function statusCommand(run: Run): CommandUnknownOpts {
       const { status } = await import("../../lifecycle/status.ts");
       const result = await withCloud(run, target, (options) => status(target, options));
       await writePage(run, html, result);
-      run.answer(result, { report: (paint) => statusText(result, paint) });
+      // The report leads with the problems, so they are not told again after it.
+      const rest = run.flags.json ? result : { ...result, problems: [] };
+      run.answer(rest, { report: (paint) => statusText(run.withoutExpected(result), paint, run.host.clock.now()) });
     });
 }

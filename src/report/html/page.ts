@@ -1,6 +1,6 @@
 // One page that needs nothing else: no script, no font, no request. Its own policy forbids them all.
-import type { Problem } from "../../base/problems.ts";
 import type { Change, Outcome, Plan, QuotaUse, Status } from "../../cluster/results.ts";
+import { type Finding, findingsOf, verdictOf } from "../findings.ts";
 import { detailsOf, verdict } from "../plan.ts";
 import { endpointText, factsOf, MACHINE_HEAD, machineCells } from "../status.ts";
 import { byPurpose, healthOf, placeOf, QUOTA_HEAD, quotaRows, SIGNS, spelt, tally, withCode } from "../words.ts";
@@ -13,10 +13,9 @@ import { topologyOf } from "./topology.ts";
 export type PageContent = Plan | Outcome | Status;
 
 export function pageOf(subject: PageContent, now: number): string {
-  const sections = Object.entries(sectionsOf(subject)).flatMap(([title, body]) =>
+  const sections = Object.entries(sectionsOf(subject, now)).flatMap(([title, body]) =>
     body ? { title, id: title.toLowerCase(), body } : [],
   );
-  const facts = "changes" in subject ? [["Endpoint", endpointText(subject.endpoint)]] : factsOf(subject);
   return html`<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
@@ -24,8 +23,8 @@ export function pageOf(subject: PageContent, now: number): string {
 <title>${subject.name} · Davit</title>
 <style>${PAGE_STYLES}</style></head>
 <body><header><h1>${subject.name}</h1>
-<p><strong>${headlineOf(subject)}</strong> <span class="faint">${new Date(now).toISOString().slice(0, 16).replace("T", " ")} UTC</span></p>
-${facts.map(([name, value]) => html`<p><span class="faint">${name}</span> ${value}</p>`)}
+<p><strong class="${toneOf(subject)}">${headlineOf(subject)}</strong> <span class="faint">${new Date(now).toISOString().slice(0, 16).replace("T", " ")} UTC</span></p>
+${"changes" in subject && factsMarkup([["Endpoint", endpointText(subject.endpoint)]])}
 <nav>${sections.map(({ id, title }) => html`<a href="#${id}">${title}</a>`)}</nav></header>
 <main>${sections.map(({ id, title, body }) => html`<section id="${id}"><h2>${title}</h2>\n${body}</section>\n`)}</main>
 </body></html>
@@ -37,21 +36,31 @@ export function pictureOf(subject: PageContent): Markup {
   return topologyOf(sceneOf(subject, changes, "applied" in subject && subject.applied));
 }
 
+function factsMarkup(facts: readonly [string, string][]): Markup {
+  return html`${facts.map(([name, value]) => html`<p><span class="faint">${name}</span> ${value}</p>`)}`;
+}
+
+function toneOf(subject: PageContent): string {
+  return "healthy" in subject ? `tag ${subject.healthy ? "healthy" : "unhealthy"}` : "";
+}
+
 function headlineOf(subject: PageContent): string {
-  if ("healthy" in subject) return subject.healthy ? "Healthy." : "Not healthy.";
+  if ("healthy" in subject) return `${verdictOf(subject).replace(/^./, (first) => first.toUpperCase())}.`;
   if (!("applied" in subject)) return verdict(subject);
   if (subject.applied) return `Applied: ${tally(subject.changes, "done")}.`;
   if (subject.changes.length === 0) return "Nothing to do.";
   return `${subject.timeline.length > 0 ? "Not finished" : "Not applied"}: ${tally(subject.changes)}.`;
 }
 
-function sectionsOf(subject: PageContent): Record<string, Markup | false> {
+function sectionsOf(subject: PageContent, now: number): Record<string, Markup | false> {
+  const findings = "healthy" in subject ? findingsOf(subject) : subject.problems;
   const common = {
-    Problems: subject.problems.length > 0 && html`${subject.problems.map(problemOf)}`,
+    Problems: findings.length > 0 && html`${findings.map(problemOf)}`,
+    Cluster: "healthy" in subject && factsMarkup(factsOf(subject)),
     Topology: html`<div class="scroll">${pictureOf(subject)}</div>`,
   };
   if ("healthy" in subject) {
-    return { ...common, Machines: machinesOf(subject), "Add-ons": subject.addons.length > 0 && addonsOf(subject) };
+    return { ...common, Machines: machinesOf(subject, now), "Add-ons": subject.addons.length > 0 && addonsOf(subject) };
   }
   return {
     ...common,
@@ -61,7 +70,7 @@ function sectionsOf(subject: PageContent): Record<string, Markup | false> {
   };
 }
 
-function problemOf(problem: Problem): Markup {
+function problemOf(problem: Finding): Markup {
   const { severity, code, message, hint } = problem;
   const marked = (text: string): Markup[] =>
     withCode(
@@ -69,8 +78,8 @@ function problemOf(problem: Problem): Markup {
       (prose) => html`${prose}`,
       (words) => html`<code>${words}</code>`,
     );
-  return html`<p class="problem ${severity}"><span class="tag">${severity}</span> ${marked(message)} <span class="faint">${placeOf(problem)} [${code}]
-${marked(hint)}</span></p>`;
+  return html`<p class="problem ${severity}"><span class="tag">${severity}</span> ${marked(message)} <span class="faint">${placeOf(problem)} ${code && `[${code}]`}</span>
+${marked(hint)}</p>`;
 }
 
 function changesOf(all: readonly Change[]): Markup {
@@ -95,10 +104,10 @@ ${cells.map((cell) => html`<td>${cell}</td>`)}
   return rows.length > 0 && table([...QUOTA_HEAD, "Use at the peak"], rows);
 }
 
-function machinesOf({ machines }: Status): Markup {
+function machinesOf({ machines }: Status, now: number): Markup {
   const rows = machines.map(
-    (machine) => html`<tr>${machineCells(machine).map((cell) => html`<td>${cell}</td>`)}
-<td><span class="tag ${healthOf(machine)}">${healthOf(machine)}</span> ${machine.fault}</td></tr>`,
+    (machine) => html`<tr>${machineCells(machine, now).map((cell) => html`<td>${cell}</td>`)}
+<td><span class="tag ${healthOf(machine)}">${healthOf(machine)}</span></td></tr>`,
   );
   return table([...MACHINE_HEAD, "Health"], rows);
 }
