@@ -6,9 +6,9 @@ const DAVIT = fileURLToPath(new URL("../dist/davit.js", import.meta.url));
 const REPORT = 'data:text/javascript,process.on("exit",()=>console.error(JSON.stringify(process.resourceUsage())))';
 
 /** Runs the built command as users do, and says what it cost: seconds, seconds of CPU, and megabytes at the peak. */
-export async function davit(args, env) {
+export async function davit(args, env, build = DAVIT) {
   const start = performance.now();
-  const argv = ["--import", REPORT, DAVIT, ...args, "--json"];
+  const argv = ["--import", REPORT, build, ...args, "--json"];
   const { stdout, stderr } = await promisify(execFile)(process.execPath, argv, { env, maxBuffer: 2 ** 28 });
   const { userCPUTime, systemCPUTime, maxRSS } = JSON.parse(stderr.trim().split("\n").at(-1));
   return {

@@ -1,4 +1,5 @@
-// Boots five real nodes with Davit and with the lab's own script, in turns. It runs inside a lab that has nodes.
+// Boots five real nodes with Davit and with the lab's own script, or with the build that --against names, in turns.
+// It runs inside a lab that has nodes.
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
@@ -12,7 +13,7 @@ import { printTable, withSpread } from "./figures.ts";
 
 const { LAB_HOME = "/var/tmp/openstack-lab", LAB_NAME = "default", LAB_KUBERNETES } = process.env;
 if (!LAB_KUBERNETES) throw new Error("This needs the lab: use npm run bench:nodes.");
-const { values } = parseArgs({ options: { rounds: { type: "string", default: "3" } } });
+const { values } = parseArgs({ options: { rounds: { type: "string", default: "3" }, against: { type: "string" } } });
 
 const folder = mkdtempSync(join(tmpdir(), "davit-bench-"));
 const [file, kubeconfig] = [join(folder, "cluster.yaml"), join(folder, "kubeconfig")];
@@ -44,10 +45,10 @@ async function turnOfScript() {
   return turn;
 }
 
-async function turnOfDavit() {
-  await davit(["apply", file, "--yes"], env);
+async function turnOfDavit(build) {
+  await davit(["apply", file, "--yes"], env, build);
   const done = sinceFirstServer(Date.now());
-  writeFileSync(kubeconfig, execFileSync(process.execPath, ["dist/davit.js", "kubeconfig", file], { env }));
+  writeFileSync(kubeconfig, execFileSync(process.execPath, [build, "kubeconfig", file], { env }));
   const kubectl = join(LAB_HOME, "node/bin", LAB_KUBERNETES, "kubectl");
   const query = 'jsonpath={..conditions[?(@.type=="Ready")].lastTransitionTime}';
   const times = execFileSync(kubectl, ["--kubeconfig", kubeconfig, "--cache-dir", folder, "get", "nodes", "-o", query]);
@@ -67,10 +68,13 @@ try {
       addons: { cni: "none", cloudController: "none", manifests: [resolve("lab/node/cni.yaml")] },
     }),
   );
-  const tools = { Davit: turnOfDavit, "lab/test/cluster": turnOfScript };
+  const { against } = values;
+  const other = against ? { [against]: () => turnOfDavit(resolve(against)) } : { "lab/test/cluster": turnOfScript };
+  const tools = { Davit: () => turnOfDavit(resolve("dist/davit.js")), ...other };
   const turns = [];
   for (let round = 1; round <= Number(values.rounds); round++) {
-    for (const [tool, turn] of Object.entries(tools)) {
+    // Neither is always the one that meets a cold lab.
+    for (const [tool, turn] of round % 2 ? Object.entries(tools) : Object.entries(tools).reverse()) {
       turns.push({ tool, ...(await turn()) });
       process.stderr.write(`Round ${round} of ${values.rounds}: ${JSON.stringify(turns.at(-1))}\n`);
       reset();

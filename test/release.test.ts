@@ -12,6 +12,8 @@ test("a cluster of 0.1.0 needs no change, and can be scaled, restored from its b
   async function davit(...args) {
     const result = await json([...args, "--sandbox"]);
     expect([codesOf(result), result.code], result.stderr).toEqual([[], 0]);
+    // Neither new workers nor a new control plane end that.
+    if (args[0] === "status") expect(result.problems.map(({ code }) => code)).toContain("keys-exposed");
     return result;
   }
   async function ready(pool) {

@@ -1,6 +1,8 @@
+import { createLabel } from "../bootstrap/labels.ts";
 import { bastionUserData } from "../bootstrap/user-data.ts";
 import { want } from "../engine/graph.ts";
 import { floatingIP } from "../resources/floating-ip.ts";
+import { META } from "../resources/marker.ts";
 import { port } from "../resources/port.ts";
 import type { CloudWanted } from "../resources/scope.ts";
 import { server } from "../resources/server.ts";
@@ -38,6 +40,7 @@ export function bastionPart({ resolved, network, security, endpoint }: MachineGr
   const volumes = volumesOf({ launch }, `${name}.${Object.values(shape).join("").slice(0, 48) || "first"}`).map(
     wantVolume,
   );
+  const label = createLabel(name);
   const host = want(server, {
     name,
     summary: launch?.flavor?.name,
@@ -50,9 +53,9 @@ export function bastionPart({ resolved, network, security, endpoint }: MachineGr
       volumeIDs: volumes.map((each) => get(each).id),
       portIDs: [get(first).id],
       keypair: bastion.keypair,
-      metadata: shape,
+      metadata: { ...shape, [META.token]: label },
       tags: tags.wanted,
-      userData: () => bastionUserData({ keys, sshAuthorizedKeys: bastion.sshAuthorizedKeys }),
+      userData: () => bastionUserData(keys, label, bastion.sshAuthorizedKeys),
     }),
   });
   const { external } = resolved.network;

@@ -1,3 +1,4 @@
+import { issueDeliveryIdentity } from "../bootstrap/delivery.ts";
 import type { ClusterFacts } from "../bootstrap/input.ts";
 import { userData } from "../bootstrap/user-data.ts";
 import { keep, want } from "../engine/graph.ts";
@@ -115,15 +116,19 @@ export function plannedPart(
         [META.version]: pool.version,
         [META.image]: launch?.image?.id ?? "",
       },
-      userData: () =>
-        userData(clusterFacts(resolved, endpoint.host(get), endpoint.floating && get(endpoint.floating).name), {
-          name,
-          pool,
-          task,
-          tokenLabel,
-          addresses: addressesOf(get(firstPort)),
-          volumes: volumes.flatMap(({ wanted, mountPath }) => (mountPath ? [{ id: get(wanted).id, mountPath }] : [])),
-        }),
+      userData: async () =>
+        userData(
+          clusterFacts(resolved, endpoint.host(get), endpoint.floating && get(endpoint.floating).name),
+          {
+            name,
+            pool,
+            task,
+            tokenLabel,
+            addresses: addressesOf(get(firstPort)),
+            volumes: volumes.flatMap(({ wanted, mountPath }) => (mountPath ? [{ id: get(wanted).id, mountPath }] : [])),
+          },
+          task === "join" ? undefined : await issueDeliveryIdentity(resolved.keys, tokenLabel, "receiver"),
+        ),
     }),
   });
   const parts = [...extra.ports, ...extra.trunks, ...volumes.map(({ wanted }) => wanted), made];

@@ -85,17 +85,18 @@ export function apiServerVolumes(kubernetes: Kubernetes): Volume[] {
   return [...free, ...extraVolumes];
 }
 
-export function apiServerFiles({ spec, keys }: ClusterFacts): NodeFile[] {
+export function apiServerFiles({ spec }: ClusterFacts): NodeFile[] {
+  return apiServerAdditions(spec.kubernetes).files.map(({ path, content }) => file(path, content));
+}
+
+export function encryptionFile({ keys }: ClusterFacts): NodeFile {
   const secretbox = { keys: [{ name: "davit-1", secret: keys.encryptionKey.reveal() }] };
   const encryption = {
     apiVersion: "apiserver.config.k8s.io/v1",
     kind: "EncryptionConfiguration",
     resources: [{ resources: ["secrets"], providers: [{ secretbox }, { identity: {} }] }],
   };
-  return [
-    file(ENCRYPTION, toYAML(encryption)),
-    ...apiServerAdditions(spec.kubernetes).files.map(({ path, content }) => file(path, content)),
-  ];
+  return file(ENCRYPTION, toYAML(encryption));
 }
 
 function folder(name: string, path: string, readOnly: boolean): Volume {

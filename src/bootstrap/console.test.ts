@@ -6,6 +6,7 @@ const log = (...lines: string[]) => lines.join("\r\n");
 
 test("a finished bootstrap is seen behind a login prompt", () => {
   expect(readConsole(log("davit: starting", "[ OK ] Started x", "demo-1 login: davit: done"))).toEqual({
+    waiting: false,
     done: true,
     failed: false,
     lines: ["davit: starting", "davit: done"],
@@ -14,11 +15,12 @@ test("a finished bootstrap is seen behind a login prompt", () => {
 
 test("a failure comes with the lines that explain it", () => {
   const lines = ["davit: starting", "davit: | [ERROR NumCPU]: 1 is less than 2", "davit: failed: unfit"];
-  expect(readConsole(log("noise", ...lines, "noise"))).toEqual({ done: false, failed: true, lines });
+  expect(readConsole(log("noise", ...lines, "noise"))).toEqual({ done: false, failed: true, waiting: false, lines });
 });
 
 test("a failure before a reboot no longer counts", () => {
   expect(readConsole(log("davit: failed: no volume", "davit: starting"))).toEqual({
+    waiting: false,
     done: false,
     failed: false,
     lines: ["davit: starting"],
@@ -54,4 +56,10 @@ test("nothing that could steer a terminal gets through", () => {
       expect(readConsole(`davit: ${pieces.join("")}`).lines.join("")).not.toMatch(/[\p{Cc}\p{Cf}]/u);
     }),
   );
+});
+
+test("a machine is waiting only while that is the last thing that it said", () => {
+  const lines = ["davit: starting", "davit: waiting for the API at https://192.0.2.1:6443", "noise"];
+  expect(readConsole(log(...lines)).waiting).toBe(true);
+  expect(readConsole(log(...lines, "davit: joining the cluster")).waiting).toBe(false);
 });

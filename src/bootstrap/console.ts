@@ -7,8 +7,8 @@ const OURS = /(?:^|[\s\]])davit: (.*)$/;
 const TROUBLE =
   /Kernel panic|Out of memory|No space left|emergency mode|No bootable device|Boot failed|\[ERROR|error execution phase|Failed (to run module|loading yaml)|DataSourceNone|No (instance )?datasource|No active metadata service|Giving up on waiting for the metadata/i;
 
-/** What a machine's console says of its bootstrap: how the latest try ended, if it has, and the lines worth quoting. */
-export function readConsole(log: string): { failed: boolean; done: boolean; lines: string[] } {
+/** What a machine's console says of its bootstrap: how the latest try stands, and the lines worth quoting. */
+export function readConsole(log: string): { failed: boolean; done: boolean; waiting: boolean; lines: string[] } {
   const all = log
     .split(/[\r\n]+/)
     .map(clean)
@@ -26,6 +26,7 @@ export function readConsole(log: string): { failed: boolean; done: boolean; line
   return {
     failed: latest.some((line) => line?.startsWith("failed: ")),
     done: latest.includes("done"),
+    waiting: latest.findLast(Boolean)?.startsWith("waiting for ") ?? false,
     lines: (distinct.length > 0 ? distinct : all).slice(-MAX_LINES).map((line) => line.slice(0, MAX_WIDTH)),
   };
 }

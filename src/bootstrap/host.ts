@@ -4,7 +4,7 @@ import type { Pool } from "../spec/pools.ts";
 import { minorOf } from "../spec/units.ts";
 import { NEWEST_MINOR } from "./images.ts";
 import type { ClusterFacts, MachineFacts } from "./input.ts";
-import { file, type NodeFile, variables } from "./text.ts";
+import { file, type NodeFile, secretIf, variables } from "./text.ts";
 
 const PROXY = "/etc/davit/proxy.env";
 /** Five years' worth. */
@@ -39,6 +39,13 @@ export function repositoryKeysOf(pool: Pool): string[] {
   return [...later, ...earlier].map((minor) => `${upstreamRepository(minor)}/Release.key`);
 }
 
+/** A user, a password or a query, which may be a token. */
+export function holdsCredentials(url: string | undefined): boolean {
+  if (!url) return false;
+  const { username, password, search } = new URL(url);
+  return `${username}${password}${search}` !== "";
+}
+
 function upstreamRepository(minor: number): string {
   return `https://pkgs.k8s.io/core:/stable:/v1.${minor}/deb`;
 }
@@ -59,10 +66,11 @@ function proxyFiles({ spec, subnets, endpointHost }: ClusterFacts, { name, pool 
   const set = Object.entries(values).flatMap(([key, value]) =>
     value ? [key, key.toUpperCase()].map((spelling) => [spelling, value]) : [],
   );
+  // The two go together, since containerd does not start with the second alone.
   return [
     file(PROXY, variables(Object.fromEntries(set))),
     file("/etc/systemd/system/containerd.service.d/davit-proxy.conf", `[Service]\nEnvironmentFile=${PROXY}\n`, "0644"),
-  ];
+  ].map((each) => secretIf([values.http_proxy, values.https_proxy].some(holdsCredentials), each));
 }
 
 function mirrorFiles({ registryMirrors = {} }: Pool): NodeFile[] {
@@ -73,6 +81,7 @@ function mirrorFiles({ registryMirrors = {} }: Pool): NodeFile[] {
       return `[host.${JSON.stringify(mirror)}]\ncapabilities = ["pull", "resolve"]\n${complete}`;
     });
     const folder = registry === "*" ? "_default" : registry.replaceAll("/", "_");
-    return file(`/etc/containerd/certs.d/${folder}/hosts.toml`, hosts.join("\n"));
+    const path = `/etc/containerd/certs.d/${folder}/hosts.toml`;
+    return secretIf(mirrors.some(holdsCredentials), file(path, hosts.join("\n")));
   });
 }

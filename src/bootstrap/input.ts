@@ -20,13 +20,16 @@ export interface ClusterFacts {
 export interface MachineFacts {
   /** The name of the server, the host and the Node. */
   name: string;
-  /** Every file has its `content`: `contentFrom` has been read. */
+  /** Every file has its `content`. One that also has `contentFrom` was read from there, and is secret. */
   pool: Pool;
   /** `restore` waits for an etcd snapshot, and then does as `init`. */
   task: "init" | "join" | "restore";
-  /** Its join token is derived from this. The init machine seeds that token. */
+  /** What its user data holds to prove who it is, a join token or a certificate, is derived from this. */
   tokenLabel: string;
   /** The addresses of its first port, IPv4 first. */
   addresses: string[];
   volumes: { id: string; mountPath: string }[];
 }
+
+/** When a machine needs its parcel: before the user's commands and the install, only for kubeadm, or never. */
+export type ParcelTime = "first" | "last" | "none";

@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { createPublicKey, type KeyObject, randomBytes } from "node:crypto";
 import { generateRawEd25519 } from "../base/node20.ts";
 import { Secret } from "../base/secret.ts";
 import type { KeyPair } from "../store/record.ts";
@@ -24,6 +24,16 @@ export function createSSHKey(comment: string): KeyPair {
   return {
     public: `${TYPE} ${publicKey.toString("base64")} ${comment}`,
     private: new Secret(`-----BEGIN ${label}-----\n${lines}-----END ${label}-----\n`),
+  };
+}
+
+/** A P-256 key, in the older format that OpenSSH shares with OpenSSL. */
+export function asSSHKey(key: KeyObject): KeyPair {
+  const type = "ecdsa-sha2-nistp256";
+  const point = createPublicKey(key).export({ type: "spki", format: "der" }).subarray(-65);
+  return {
+    public: `${type} ${fields(type, "nistp256", point).toString("base64")}`,
+    private: new Secret(key.export({ type: "sec1", format: "pem" }).toString()),
   };
 }
 

@@ -1,25 +1,33 @@
 // Which files of programs/ a machine gets. They are fixed text; all that differs is in /etc/davit/settings.
 import { hostPort } from "../base/addresses.ts";
-import { repositoryKeysOf, repositoryOf } from "./host.ts";
+import { holdsCredentials, repositoryKeysOf, repositoryOf } from "./host.ts";
 import { mirrorOf } from "./images.ts";
-import type { ClusterFacts, MachineFacts } from "./input.ts";
+import type { ClusterFacts, MachineFacts, ParcelTime } from "./input.ts";
 import { skippedPhases } from "./registration.ts";
 import { renewalFile } from "./renewal.ts";
-import { file, type NodeFile, readProgram, variables } from "./text.ts";
+import { file, type NodeFile, readProgram, secretIf, variables } from "./text.ts";
 import { joinToken } from "./tokens.ts";
 import { templatePaths } from "./user-files.ts";
 import { holderOf } from "./vip.ts";
 
 const STEPS = { init: ["init"], join: ["join"], restore: ["init", "restore"] };
+const SETTINGS = "/etc/davit/settings";
 
-export function programFiles(cluster: ClusterFacts, machine: MachineFacts): NodeFile[] {
+export function programFiles(cluster: ClusterFacts, machine: MachineFacts, parcel: ParcelTime): NodeFile[] {
   return [
-    file("/etc/davit/settings", settings(cluster, machine)),
+    file(SETTINGS, settings(cluster, machine) + variables({ PARCEL: parcel })),
     executable("bootstrap.sh"),
-    ...["common", "prepare", "install", "containerd", ...STEPS[machine.task]].map(steps),
+    ...["common", "prepare", "parcel", "install", "containerd", ...STEPS[machine.task]].map(steps),
+    ...(parcel === "none" ? [] : [executable("parcel.py")]),
     unit("davit-bootstrap.service"),
     ...(machine.pool.role === "controlPlane" ? controlPlaneFiles(cluster, machine) : []),
   ];
+}
+
+/** The rest of the settings. */
+export function repositorySettings({ pool }: MachineFacts): NodeFile {
+  const lines = variables({ REPOSITORY: repositoryOf(pool), REPOSITORY_KEYS: repositoryKeysOf(pool) });
+  return secretIf(holdsCredentials(pool.packages?.repository), { ...file(SETTINGS, lines), append: true });
 }
 
 function controlPlaneFiles({ spec }: ClusterFacts, machine: MachineFacts): NodeFile[] {
@@ -35,8 +43,7 @@ function controlPlaneFiles({ spec }: ClusterFacts, machine: MachineFacts): NodeF
     unit("davit-renew-certificates.timer"),
     renewalFile(machine),
     ...(spec.kubernetes.signedKubeletCertificates ? [executable("approve-renewals.py")] : []),
-    ...(task === "join" ? [executable("take-turn.py")] : []),
-    ...(task === "restore" ? [executable("receive-snapshot.py")] : []),
+    executable(task === "join" ? "take-turn.py" : "receive.py"),
   ];
 }
 
@@ -54,8 +61,6 @@ function settings({ spec, keys, endpointHost }: ClusterFacts, machine: MachineFa
     HOLDER: pool.role === "controlPlane" ? holderOf(spec) : "none",
     TOKEN_ID: joinToken(keys, machine.tokenLabel).reveal().slice(0, 6),
     SKIP_PHASES: ["preflight", "show-join-command", ...skippedPhases(spec)].join(","),
-    REPOSITORY: repositoryOf(pool),
-    REPOSITORY_KEYS: repositoryKeysOf(pool),
     REGISTRY: mirrorOf(spec) ?? "",
     RESTART_CONTAINERD: pool.proxy || pool.trustedCAs?.length ? "yes" : "",
     TEMPLATES: templatePaths(machine),

@@ -41,10 +41,10 @@ export function skippedPhases(spec: Spec): string[] {
 
 function initDocuments(cluster: ClusterFacts, machine: MachineFacts): object[] {
   const mode = cluster.spec.kubernetes.kubeProxy;
-  const token = joinToken(cluster.keys, machine.tokenLabel).reveal();
   const init = {
     ...common("InitConfiguration", cluster.spec, machine),
-    bootstrapTokens: [{ token, description: "davit: the first machines", ttl: "24h0m0s" }],
+    // Given none, kubeadm would draw one that lasts a day.
+    bootstrapTokens: [{ description: "unused", ttl: "1s" }],
     localAPIEndpoint: localEndpoint(cluster.spec, machine),
     skipPhases: skippedPhases(cluster.spec),
   };

@@ -11,10 +11,16 @@ export interface NodeFile {
   owner?: string;
   append?: boolean;
   defer?: boolean;
+  /** It goes in the machine's parcel, and not in its user data. */
+  secret?: boolean;
 }
 
 export function file(path: string, content: string, permissions = "0600"): NodeFile {
   return { path, permissions, content };
+}
+
+export function secretIf(secret: boolean, plain: NodeFile): NodeFile {
+  return secret ? { ...plain, secret } : plain;
 }
 
 /** ASCII with every string quoted, which YAML 1.1 (cloud-init, Kubernetes) and 1.2 read alike. */

@@ -6,8 +6,9 @@ import { clusterFacts, keys, machineFacts, told, unpack } from "../../test/suppo
 import type { MachineFile } from "../spec/machine.ts";
 import { NEWEST_MINOR } from "./images.ts";
 import { caHash } from "./keys.ts";
+import { machineFiles } from "./parcel.ts";
 import { joinToken } from "./tokens.ts";
-import { bastionUserData, userData } from "./user-data.ts";
+import { bastionUserData, firstHostKey, userData } from "./user-data.ts";
 
 const NOVA_LIMIT = 65_535;
 const written = (file: Omit<MachineFile, "path">) =>
@@ -31,18 +32,58 @@ test("a worker learns where and how to join, and no key", () => {
   expect(text).not.toContain(keys.encryptionKey.reveal());
 });
 
-test.each(["init", "controlPlane", "restore"] as const)("a machine of kind %s has only the keys it needs", (kind) => {
-  const { text, files } = told(kind);
-  const secret = files.filter(({ content }) => /PRIVATE KEY|secretbox|token: /.test(content));
+test.each(["init", "controlPlane", "restore"] as const)(
+  "a machine of kind %s has the keys it needs in its parcel alone",
+  (kind) => {
+    const { text, files } = told(kind);
+    const secret = files.filter(({ content }) => /PRIVATE KEY|secretbox/.test(content));
 
-  expect(secret.map(({ permissions }) => permissions)).toEqual(Array(6).fill("0600"));
-  for (const other of ["OPENSSH PRIVATE", keys.tokenSeed.reveal(), keys.backupIdentity.reveal()]) {
-    expect(text).not.toContain(other);
-  }
+    expect(secret.map(({ permissions }) => permissions)).toEqual(Array(5).fill("0600"));
+    for (const other of [
+      "PRIVATE KEY",
+      keys.encryptionKey.reveal(),
+      keys.tokenSeed.reveal(),
+      keys.backupIdentity.reveal(),
+    ]) {
+      expect(text).not.toContain(other);
+    }
+    expect(JSON.stringify(files)).not.toContain("OPENSSH PRIVATE");
+  },
+);
+
+/** The paths in a machine's parcel, when it needs that, and whether its user data still shows the password. */
+function parcelOf(kind, machineDefaults = {}) {
+  const cluster = clusterFacts({ machineDefaults });
+  const machine = machineFacts(cluster, kind);
+  const { text, read } = unpack(userData(cluster, machine));
+  const paths = machineFiles(cluster, machine).parcel.map(({ path }) => path);
+  return { paths, time: /^PARCEL='(.*)'/m.exec(read("/etc/davit/settings"))?.[1], leaks: text.includes("hunter2") };
+}
+
+test("a machine whose only secrets are keys installs while it waits for them, and a plain worker waits for nothing", () => {
+  expect(parcelOf("controlPlane", { proxy: { https: "http://proxy.test" } })).toMatchObject({ time: "last" });
+  expect(parcelOf("worker", { proxy: { https: "http://proxy.test" } })).toMatchObject({ time: "none", paths: [] });
 });
 
-test("the first machine seeds the token that the others were given", () => {
-  expect(told("init").kubeadm()[0].bootstrapTokens).toMatchObject([{ token: joinToken(keys, "first").reveal() }]);
+test.each([
+  [{ proxy: { http: "http://me:hunter2@proxy.test" } }, [/proxy.env/, /davit-proxy.conf/]],
+  [{ registryMirrors: { a: ["https://me:hunter2@a.test"], b: ["https://b.test"] } }, [/certs.d\/a\//]],
+  [{ packages: { repository: "https://me:hunter2@apt.test" } }, [/settings/]],
+  [{ packages: { repository: "https://apt.test/?token=hunter2" } }, [/settings/]],
+  [
+    {
+      files: [
+        { path: "/a", content: "before" },
+        { path: "/a", content: "hunter2", contentFrom: { env: "A" }, append: true },
+        { path: "/a", content: "after", append: true },
+        { path: "/b", content: "plain" },
+      ],
+    },
+    [/^\/a$/, /^\/a$/],
+  ],
+])("the secret in %j comes in the parcel, before the commands and the install", (settings, patterns) => {
+  const paths = patterns.map((pattern) => expect.stringMatching(pattern));
+  expect(parcelOf("worker", settings)).toEqual({ paths, time: "first", leaks: false });
 });
 
 test("host and Node have the server's name, whatever the cloud calls the host", () => {
@@ -51,7 +92,7 @@ test("host and Node have the server's name, whatever the cloud calls the host", 
   expect([config.hostname, config.fqdn, kubeadm()[0].nodeRegistration.name]).toEqual([name, name, name]);
 });
 
-test("kube-vip has the super-admin kubeconfig on the first machine only, and joiners never name that file", () => {
+test("kube-vip has the super-admin kubeconfig on the first machine only, and no worker runs it", () => {
   const spec = { endpoint: { type: "vip" as const } };
   const pod = (kind: "init" | "controlPlane") =>
     parse(told(kind, spec).read("/etc/kubernetes/manifests/kube-vip.yaml")).spec;
@@ -59,7 +100,7 @@ test("kube-vip has the super-admin kubeconfig on the first machine only, and joi
   expect(pod("init").volumes[0].hostPath.path).toBe("/etc/kubernetes/super-admin.conf");
   expect(pod("controlPlane").volumes[0].hostPath.path).toBe("/etc/kubernetes/admin.conf");
   expect(pod("controlPlane").containers[0].env).toContainEqual({ name: "address", value: "192.0.2.10" });
-  expect(told("controlPlane", spec).text).not.toContain("super-admin");
+  expect(JSON.stringify(pod("controlPlane"))).not.toContain("super-admin");
   expect(told("worker", spec).text).not.toMatch(/super-admin|kube-vip:v/);
 });
 
@@ -188,11 +229,12 @@ test("a file waits for its owner to exist", () => {
   expect(written({ content: "", owner: "root:root" })).not.toHaveProperty("defer");
 });
 
-test("a bastion lets Davit in, has the host key that Davit expects, and no other secret", () => {
-  const { config, text } = unpack(bastionUserData({ keys, sshAuthorizedKeys: ["ssh-ed25519 AAAA me"] }));
+test("a bastion lets Davit in, and has a first host key that no other has, and no other secret", () => {
+  const { config, text } = unpack(bastionUserData(keys, "bastion.1", ["ssh-ed25519 AAAA me"]));
 
   expect(config.users).toEqual(["default", expect.objectContaining({ ssh_authorized_keys: [keys.ssh.public] })]);
   expect(config.ssh_authorized_keys).toEqual(["ssh-ed25519 AAAA me"]);
-  expect(config.ssh_keys.ed25519_private).toBe(keys.bastionHost.private.reveal());
+  expect(config.ssh_keys.ecdsa_private).toBe(firstHostKey(keys, "bastion.1").private.reveal());
+  expect(config.ssh_keys.ecdsa_public).not.toBe(firstHostKey(keys, "bastion.2").public);
   expect(text.match(/BEGIN/g)).toHaveLength(1);
 });

@@ -1,22 +1,17 @@
+// Nova keeps user data for good, and many can read it. Nothing in it opens anything once its machine has joined.
 import { gzipSync } from "node:zlib";
 import type { ClusterKeys, KeyPair } from "../store/record.ts";
-import { apiServerFiles } from "./api-server.ts";
-import { hostFiles } from "./host.ts";
+import type { DeliveryIdentity } from "./delivery.ts";
 import type { ClusterFacts, MachineFacts } from "./input.ts";
-import { programFiles } from "./programs.ts";
-import { kubeadmFiles } from "./registration.ts";
+import { deriveKey } from "./labels.ts";
+import { asSSHKey } from "./openssh.ts";
+import { machineFiles } from "./parcel.ts";
 import { file, type NodeFile, toYAML } from "./text.ts";
-import { userFiles } from "./user-files.ts";
-import { vipFiles } from "./vip.ts";
+import { joinToken } from "./tokens.ts";
 
-/** Everything a machine is told, as Nova takes it. The same facts always give the same bytes. */
-export function userData(cluster: ClusterFacts, machine: MachineFacts): string {
+/** As Nova takes it. A machine that does not join needs `receiver`. The same facts always give the same bytes. */
+export function userData(cluster: ClusterFacts, machine: MachineFacts, receiver?: DeliveryIdentity): string {
   const { name, pool } = machine;
-  const controlPlane = (): NodeFile[] => [
-    ...keyFiles(cluster.keys),
-    ...apiServerFiles(cluster),
-    ...vipFiles(cluster, machine),
-  ];
   return encode({
     // Nova's own host name is cut short or has a domain added, and then differs from the server's name.
     hostname: name,
@@ -26,43 +21,48 @@ export function userData(cluster: ClusterFacts, machine: MachineFacts): string {
     ssh_authorized_keys: unlessEmpty(pool.sshAuthorizedKeys),
     ca_certs: unlessEmpty(pool.trustedCAs) && { trusted: pool.trustedCAs },
     write_files: [
-      ...programFiles(cluster, machine),
-      ...kubeadmFiles(cluster, machine),
-      ...hostFiles(cluster, machine),
-      ...(pool.role === "controlPlane" ? controlPlane() : []),
-      ...userFiles(machine),
+      ...(receiver ? receiverFiles(receiver) : []),
+      ...(machine.task === "join" ? joinerFiles(cluster, machine) : []),
+      ...machineFiles(cluster, machine).open,
     ],
     runcmd: [["systemctl", "enable", "--now", "--no-block", "davit-bootstrap.service"]],
   });
 }
 
-/** A bastion has a host key that Davit knows beforehand, and none of the cluster's other secrets. */
-export function bastionUserData(bastion: { keys: ClusterKeys; sshAuthorizedKeys: readonly string[] }): string {
-  const { keys, sshAuthorizedKeys } = bastion;
+function receiverFiles(identity: DeliveryIdentity): NodeFile[] {
+  return [
+    file("/etc/davit/delivery-ca.crt", identity.authority),
+    file("/etc/davit/delivery.pem", identity.private.reveal() + identity.public),
+  ];
+}
+
+function joinerFiles({ keys }: ClusterFacts, { tokenLabel }: MachineFacts): NodeFile[] {
+  return [
+    file("/etc/davit/cluster-ca.crt", keys.ca.public),
+    file("/etc/davit/authorization", `Authorization: Bearer ${joinToken(keys, tokenLabel).reveal()}\n`),
+  ];
+}
+
+/** Davit trusts it for one connection, over which it reads the Ed25519 key that the bastion made. SSH clients prefer that. */
+export function firstHostKey(keys: ClusterKeys, label: string): KeyPair {
+  return asSSHKey(deriveKey(keys, "first-host-key", label));
+}
+
+export function bastionUserData(keys: ClusterKeys, label: string, sshAuthorizedKeys: readonly string[] = []): string {
+  const hostKey = firstHostKey(keys, label);
   return encode({
     users: ["default", davitUser(keys)],
     ssh_authorized_keys: unlessEmpty(sshAuthorizedKeys),
     ssh_pwauth: false,
-    ssh_keys: { ed25519_private: keys.bastionHost.private.reveal(), ed25519_public: keys.bastionHost.public },
+    ssh_keys: { ecdsa_private: hostKey.private.reveal(), ecdsa_public: hostKey.public },
     write_files: [file("/etc/ssh/sshd_config.d/10-davit.conf", "AllowTcpForwarding yes\n", "0644")],
+    // Given one host key, cloud-init makes no others.
+    runcmd: ["ssh-keygen -A", "systemctl try-restart ssh || systemctl try-restart sshd"],
   });
 }
 
 function davitUser(keys: ClusterKeys): object {
   return { name: "davit", shell: "/bin/bash", ssh_authorized_keys: [keys.ssh.public] };
-}
-
-function keyFiles(keys: ClusterKeys): NodeFile[] {
-  const pair = (name: string, suffix: string, key: KeyPair): NodeFile[] => [
-    file(`/etc/kubernetes/pki/${name}.${suffix}`, key.public, "0644"),
-    file(`/etc/kubernetes/pki/${name}.key`, key.private.reveal()),
-  ];
-  return [
-    ...pair("ca", "crt", keys.ca),
-    ...pair("etcd/ca", "crt", keys.etcdCA),
-    ...pair("front-proxy-ca", "crt", keys.frontProxyCA),
-    ...pair("sa", "pub", keys.serviceAccount),
-  ];
 }
 
 /** cloud-init's schema refuses an empty list. */

@@ -4,7 +4,7 @@ import { gunzipSync } from "node:zlib";
 import { failure } from "../base/problems.ts";
 import type { MachineFile } from "../spec/machine.ts";
 import type { MachineFacts } from "./input.ts";
-import type { NodeFile } from "./text.ts";
+import { type NodeFile, secretIf } from "./text.ts";
 
 const MAX_UNPACKED = 16 * 1024 * 1024;
 const PLACEHOLDER = /\{\{-?\s*([\w."'[\]-]+?)\s*-?\}\}/g;
@@ -13,7 +13,7 @@ const SOURCE = /^(v1|ds\.meta_data|ds\.ec2_metadata)\./;
 export function userFiles(machine: MachineFacts): NodeFile[] {
   return filesOf(machine).map((each) => {
     const bytes = each.template ? filled(decoded(each), machine) : decoded(each);
-    return {
+    return secretIf(each.contentFrom !== undefined, {
       path: each.path,
       permissions: (each.permissions ?? "0644").padStart(4, "0"),
       ...(isUtf8(bytes) ? { content: bytes.toString() } : { encoding: "b64", content: bytes.toString("base64") }),
@@ -21,7 +21,7 @@ export function userFiles(machine: MachineFacts): NodeFile[] {
       owner: each.owner,
       // cloud-init makes the users after it has written the files that are not deferred.
       defer: each.owner && !/^root(:root)?$/.test(each.owner) ? true : undefined,
-    };
+    });
   });
 }
 

@@ -7,10 +7,12 @@ import { Secret } from "../base/secret.ts";
 import { readText } from "../base/text.ts";
 import { bastionName } from "../blueprint/names.ts";
 import { issueClientCertificate } from "../bootstrap/certificates.ts";
+import { firstHostKey } from "../bootstrap/user-data.ts";
 import { connectKubernetes, type Kubernetes } from "../kubernetes/connect.ts";
 import { connectEtcd, type Etcd } from "../kubernetes/etcd.ts";
 import { proxyFor } from "../net/proxy.ts";
 import type { Route } from "../net/route.ts";
+import { META } from "../resources/marker.ts";
 import { addressesOf } from "../resources/port.ts";
 import type { ClusterSource } from "../spec/source.ts";
 import type { ClusterRecord } from "../store/record.ts";
@@ -108,13 +110,29 @@ export function bastionAddress({ bastionIP, ports }: CloudResources, clusterName
   return bastionIP?.name ?? (own && addressesOf(own)[0]);
 }
 
+/** A bastion of 0.1.0 has none. */
+export function bastionLabel({ servers }: CloudResources, clusterName: string): string | undefined {
+  return servers.find(({ name }) => name === bastionName(clusterName))?.metadata[META.token];
+}
+
+function ownBastionKey({ name, keys, bastion: pinned }: ClusterRecord, cloud: CloudResources): string {
+  const label = bastionLabel(cloud, name);
+  if (label && label !== pinned?.label) return firstHostKey(keys, label).public;
+  return pinned?.hostKey ?? keys.bastionHost.public;
+}
+
 async function loadBastion(context: Context, { source, record, cloud }: Destination): Promise<Route["bastion"]> {
   const { host, port = 22, user = "", hostKey = "", privateKeyFile } = source.cluster.spec.bastion ?? {};
-  const { ssh, bastionHost } = record.keys;
   if (!host) {
     const address = record.pinned.externalNetworkID ? cloud.bastionIP?.name : bastionAddress(cloud, record.name);
     return address
-      ? { host: address, port: 22, user: "davit", hostKey: bastionHost.public, privateKey: ssh.private }
+      ? {
+          host: address,
+          port: 22,
+          user: "davit",
+          hostKey: ownBastionKey(record, cloud),
+          privateKey: record.keys.ssh.private,
+        }
       : undefined;
   }
   const { env, options } = context;

@@ -4,6 +4,7 @@ import { blueprint, type Machines } from "../blueprint/blueprint.ts";
 import type { PlannedMachine } from "../blueprint/machines.ts";
 import { bastionName } from "../blueprint/names.ts";
 import type { Resolved } from "../blueprint/resolved.ts";
+import { createLabel } from "../bootstrap/labels.ts";
 import { diff, type ResourceStep, survey } from "../engine/diff.ts";
 import type { QuotaUse } from "../preflight/quota.ts";
 import { inquiry } from "../preflight/refs.ts";
@@ -48,7 +49,7 @@ export async function desire(
   await listVolumesIfImplied(cache, resolved);
 
   const without = new Set(intents.leaving.map(({ name }) => name));
-  const planned = intents.adding.map((each) => ({ ...each, tokenLabel: FIRST_BOOT }));
+  const planned = intents.adding.map((each) => ({ ...each, tokenLabel: createLabel(each.name) }));
   const wanted = blueprint(resolved, machinesOf(observed, record.name, { planned, without }));
   const steps = diff(wanted, await survey(cache, KINDS, { details: true }));
   const quota = await checkCapacity(questions, observed, { resolved, intents, steps });
@@ -61,9 +62,6 @@ export async function desire(
   const problems = [...decision.problems, ...questions.problems];
   return { ...decision, problems, resolved, record: written, targets, steps, quota };
 }
-
-/** The machines of the first boot share a token, so that the init machine has only one to seed. */
-export const FIRST_BOOT = "first-boot";
 
 /** The file need not mention volumes: a flavor with no disk boots from one. */
 async function listVolumesIfImplied(cache: Cloud, { pools, bastion }: Resolved): Promise<void> {

@@ -98,6 +98,7 @@ export async function createRecord(
     id,
     name,
     keys: await createKeys(clock),
+    keysUnexposed: true,
     cluster,
     directory,
     pinned,

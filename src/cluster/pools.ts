@@ -45,7 +45,9 @@ export async function readPools({ env, options }: Context, source: ClusterSource
       const files =
         written.files && (await Promise.all(written.files.map((file, index) => read(written, file, index))));
       const pool = { ...written, files };
-      return { ...pool, shape: poolShape(id, spec, pool) };
+      // The hash is of the contents alone. `contentFrom` then goes back, to mark them as secret.
+      const marked = files?.map((file, index) => ({ ...written.files?.[index], ...file }));
+      return { ...pool, files: marked, shape: poolShape(id, spec, pool) };
     }),
   );
   // In one order, whichever was read first, so that the record does not change for that.

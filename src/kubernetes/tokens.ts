@@ -1,23 +1,33 @@
 import type { Secret } from "../base/secret.ts";
 import { path } from "../openstack/service.ts";
-import { fromBase64, toBase64 } from "./api.ts";
+import { fromBase64, type Metadata, toBase64 } from "./api.ts";
 import type { Kubernetes } from "./connect.ts";
+import type { Owner } from "./tickets.ts";
 
 const SECRETS = "/api/v1/namespaces/kube-system/secrets";
 const TYPE = "bootstrap.kubernetes.io/token";
 
-/** The ids of the join tokens that are Davit's and still valid. */
-export async function listJoinTokens(k: Kubernetes): Promise<string[]> {
+/** Davit's join tokens that have not expired, by id, each with the time until which it works: 0 if it does not yet. */
+export async function listJoinTokens(k: Kubernetes): Promise<Map<string, number>> {
   const secrets = await k.list<{ data?: Record<string, string> }>(SECRETS, { fieldSelector: `type=${TYPE}` });
-  return secrets
-    .map(({ data = {} }) => data)
-    .filter((data) => fromBase64(data.description).startsWith("davit"))
-    .filter((data) => !data.expiration || Date.parse(fromBase64(data.expiration)) > k.clock.now())
-    .map((data) => fromBase64(data["token-id"]));
+  return new Map(
+    secrets.flatMap(({ data = {} }) => {
+      const expires = data.expiration ? Date.parse(fromBase64(data.expiration)) : Infinity;
+      if (!fromBase64(data.description).startsWith("davit") || !(expires > k.clock.now())) return [];
+      return [
+        [fromBase64(data["token-id"]), fromBase64(data["usage-bootstrap-authentication"]) === "true" ? expires : 0],
+      ];
+    }),
+  );
 }
 
 /** Creates the token, or moves its end to `expires`, in milliseconds since the epoch. */
-export async function putJoinToken(k: Kubernetes, token: Secret, expires: number): Promise<void> {
+export async function putJoinToken(
+  k: Kubernetes,
+  token: Secret,
+  expires: number,
+  { owner, works = true }: { owner?: Owner; works?: boolean } = {},
+): Promise<Owner> {
   const [, id, secret] = /^([a-z0-9]{6})\.([a-z0-9]{16})$/.exec(token.reveal()) ?? [];
   if (!id || !secret) throw new RangeError("A join token is six and sixteen letters or digits, joined by a dot.");
   const fields = {
@@ -25,17 +35,18 @@ export async function putJoinToken(k: Kubernetes, token: Secret, expires: number
     "token-id": id,
     "token-secret": secret,
     expiration: new Date(expires).toISOString().replace(/\.\d+Z$/, "Z"),
-    "usage-bootstrap-authentication": "true",
-    "usage-bootstrap-signing": "true",
+    "usage-bootstrap-authentication": String(works),
+    "usage-bootstrap-signing": String(works),
     "auth-extra-groups": "system:bootstrappers:kubeadm:default-node-token",
   };
-  await k.apply({
+  const { metadata } = await k.apply<{ metadata: Metadata }>({
     apiVersion: "v1",
     kind: "Secret",
-    metadata: { name: `bootstrap-token-${id}`, namespace: "kube-system" },
+    metadata: { name: `bootstrap-token-${id}`, namespace: "kube-system", ownerReferences: owner && [owner] },
     type: TYPE,
     data: Object.fromEntries(Object.entries(fields).map(([key, value]) => [key, toBase64(value)])),
   });
+  return { apiVersion: "v1", kind: "Secret", name: metadata.name, uid: metadata.uid };
 }
 
 export async function removeJoinToken(k: Kubernetes, id: string): Promise<void> {

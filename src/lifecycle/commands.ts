@@ -13,6 +13,7 @@ import { addonsAfterRollout, addonsBeforeRollout, checkAddons } from "../tasks/a
 import { updateAnchor } from "../tasks/anchor.ts";
 import { awaitAPI } from "../tasks/await-api.ts";
 import { backupBeforeUpgrade } from "../tasks/backup.ts";
+import { pinBastionKey } from "../tasks/bastion-key.ts";
 import { convergeCloud } from "../tasks/cloud.ts";
 import { updateCoreImages } from "../tasks/core-images.ts";
 import { spreadDNS } from "../tasks/coredns.ts";
@@ -28,6 +29,7 @@ const APPLY: Planner[] = [
   regainQuorum,
   convergeCloud,
   firstBoot,
+  pinBastionKey,
   approveCertificates,
   awaitAPI,
   addonsBeforeRollout,
@@ -42,6 +44,7 @@ const APPLY: Planner[] = [
 const REPLACE: Planner[] = [
   updateAnchor,
   convergeCloud,
+  pinBastionKey,
   approveCertificates,
   awaitAPI,
   rollout,

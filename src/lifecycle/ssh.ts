@@ -1,5 +1,6 @@
 import { failure } from "../base/problems.ts";
 import type { Secret } from "../base/secret.ts";
+import { bastionName } from "../blueprint/names.ts";
 import { findRoute } from "../cluster/connection.ts";
 import { type Target, withContext } from "../cluster/context.ts";
 import { identifyWithKeys, observeApplied } from "../cluster/existing.ts";
@@ -38,12 +39,10 @@ export function findSSHAccess(
         hint: "Add spec.bastion, or spec.network.sshAllowedCIDRs if this machine can reach the nodes' network, and apply.",
       });
     }
-    const hostKey = await learnHostKey(
-      context,
-      observed,
-      server,
-      options.acceptHostKey ? { route, address } : undefined,
-    );
+    const bastionKey = server.name === bastionName(record.name) ? route.bastion?.hostKey : undefined;
+    const hostKey =
+      bastionKey ??
+      (await learnHostKey(context, observed, server, options.acceptHostKey ? { route, address } : undefined));
     return { address, hostKey, user: "davit", privateKey: record.keys.ssh.private, route };
   });
 }

@@ -10,6 +10,7 @@ import { controlPlaneLost } from "../cluster/decide.ts";
 import { type Existing, identifyExisting, observeExisting, readNetwork } from "../cluster/existing.ts";
 import { isStale, staleStore } from "../cluster/generation.ts";
 import { keysMissing } from "../cluster/identity.ts";
+import { exposedKeys, undeliveredKeys } from "../cluster/key-status.ts";
 import type { MachineState } from "../cluster/machine-state.ts";
 import type { ObservedMachine } from "../cluster/machines.ts";
 import type { Options } from "../cluster/options.ts";
@@ -46,6 +47,7 @@ export function status(target: Target, options: Options = {}): Promise<Status> {
     const problems = [
       ...troubles.map((each) => ({ ...each, severity: "warning" as const })),
       ...(record && isStale(record, anchor) ? [{ ...staleStore(context), severity: "warning" as const }] : []),
+      ...(record ? exposedKeys(record) : []),
       ...expiringCertificates(observed.machines, context.clock.now()),
       ...(await checkLeftCredentials(record, context)),
     ];
@@ -68,6 +70,9 @@ function troublesOf(anchor: Anchor, observed: Existing): Problem[] {
   const lost = anchor.phase === "initialised" && controlPlaneLost(anchor.name, fleet);
   // The rest would follow from it, and `apply` mends none of that.
   if (lost) return [lost];
+  const waiting =
+    anchor.phase !== "initialised" && observed.record && undeliveredKeys(observed.record, observed.machines);
+  if (waiting) return [waiting];
   const silence = api.state === "absent" ? "it has no running control plane" : "reason" in api && api.reason;
   return [...(silence ? [unreachable(anchor.name, silence)] : []), ...endpointFaults(observed), ...shortages(observed)];
 }

@@ -1,10 +1,11 @@
 import { createHash } from "node:crypto";
 import { Duplex } from "node:stream";
-import type { Client, ConnectConfig, ServerHostKeyAlgorithm } from "ssh2";
+import type { Client, ClientChannel, ConnectConfig, ServerHostKeyAlgorithm } from "ssh2";
 import { hostPort } from "../base/addresses.ts";
 import { SECOND } from "../base/clock.ts";
 import { DavitError, failure } from "../base/problems.ts";
 import type { Secret } from "../base/secret.ts";
+import { readAtMost } from "../base/stream.ts";
 import { within } from "./deadline.ts";
 import { reasonOf } from "./faults.ts";
 
@@ -48,6 +49,17 @@ export class BastionLink {
         reject(signal.reason);
       });
     });
+  }
+
+  /** What a command prints there, if that is short. */
+  async run(command: string): Promise<string> {
+    this.#session ??= this.#open();
+    const client = await this.#session;
+    const channel = await new Promise<ClientChannel>((resolve, reject) => {
+      client.exec(command, (problem, opened) => (problem ? reject(problem) : resolve(opened)));
+    });
+    channel.stderr.resume();
+    return String(await readAtMost(plain(channel), 2 ** 16, () => new Error("the bastion says too much")));
   }
 
   close(): void {

@@ -31,6 +31,10 @@ export class Dialer {
     return this.#bastion.forward(host, port, signal);
   }
 
+  runOnBastion(command: string): Promise<string> {
+    return this.#bastion?.run(command) ?? Promise.reject(new Error("the route has no bastion"));
+  }
+
   close(): void {
     this.#bastion?.close();
   }

@@ -1,12 +1,15 @@
 import { error, type Problem } from "../base/problems.ts";
 import { clusterFacts } from "../blueprint/machines.ts";
 import type { Resolved, ResolvedPool } from "../blueprint/resolved.ts";
+import { machineFiles, packParcel } from "../bootstrap/parcel.ts";
 import { userData } from "../bootstrap/user-data.ts";
 import { checkImage } from "./images.ts";
 
 const LIMIT = 65_535;
-/** For the ids and addresses that are not known yet. */
-const MARGIN = 400;
+/** For what is not known yet: ids, addresses, and the first machine's certificate. */
+const MARGIN = 1600;
+/** A Secret holds 1 MiB. */
+const PARCEL_LIMIT = 1_000_000;
 
 /** Whether a new machine of the pool can run its user data, and whether Nova takes that. */
 export function checkUserData(resolved: Resolved, pool: ResolvedPool): Problem[] {
@@ -20,11 +23,14 @@ function checkSize(resolved: Resolved, pool: ResolvedPool): Problem[] {
   if (!sample) return [];
   const volumes = (pool.volumes ?? []).flatMap(({ name, mountPath }) => (mountPath ? [{ id: name, mountPath }] : []));
   const tasks = pool.role === "controlPlane" ? (["init", "join"] as const) : (["join"] as const);
-  const sizes = tasks.map(
-    (task) =>
-      userData(clusterFacts(resolved, sample), { name: pool.name, pool, task, tokenLabel: "", addresses, volumes })
-        .length,
-  );
+  const cluster = clusterFacts(resolved, sample);
+  const machine = { name: pool.name, pool, tokenLabel: "", addresses, volumes };
+  const parcel = packParcel(machineFiles(cluster, { ...machine, task: "join" }).parcel).length;
+  if (parcel > PARCEL_LIMIT) {
+    const message = `The secret files of the pool ${pool.name} take about ${parcel} bytes once compressed, and a Secret holds ${PARCEL_LIMIT}.`;
+    return [error("user-data-too-large", message, { hint: "Shorten its `contentFrom` files.", path: pool.path })];
+  }
+  const sizes = tasks.map((task) => userData(cluster, { ...machine, task }).length);
   const size = Math.max(...sizes) + MARGIN;
   if (size <= LIMIT) return [];
   const message = `The user data of the pool ${pool.name} takes about ${size} bytes once compressed, and Nova allows ${LIMIT}.`;

@@ -19,7 +19,7 @@ export interface ServerSpec {
   metadata: Record<string, string>;
   tags: readonly string[];
   /** Called only to create it, so that no secret lies in a spec. */
-  userData(): string;
+  userData(): string | Promise<string>;
 }
 
 export interface Instance {
@@ -78,7 +78,7 @@ export const server: CloudKind<ServerSpec, Instance> = {
       availability_zone: spec.zone,
       key_name: spec.keypair,
       config_drive: spec.configDrive,
-      user_data: spec.userData(),
+      user_data: await spec.userData(),
       metadata,
       tags: (await os.nova.supports("2.52")) ? [clusterTag(id), ...spec.tags] : undefined,
     };

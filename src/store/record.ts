@@ -15,9 +15,9 @@ export interface ClusterKeys {
   serviceAccount: KeyPair;
   /** Encrypts Secrets in etcd: 32 bytes, as base64. */
   encryptionKey: Secret;
-  /** Join tokens are derived from it. */
+  /** Join tokens, and all else that user data holds to prove who a machine is, are derived from it. */
   tokenSeed: Secret;
-  /** Davit's SSH key, and the host key of the bastion that it makes, in OpenSSH's formats. */
+  /** Davit's SSH key, and the host key of a bastion that 0.1.0 made, in OpenSSH's formats. */
   ssh: KeyPair;
   bastionHost: KeyPair;
   /** The age identity for backups when the file names no recipient. */
@@ -44,6 +44,12 @@ export interface ClusterRecord {
   id: string;
   name: string;
   keys: ClusterKeys;
+  /** No user data has ever held the keys. A cluster of 0.1.0 lacks this, whatever machines it has now. */
+  keysUnexposed?: true;
+  /** The label of the last machine that started the cluster, once it has its parcel, which is then never sent again. */
+  deliveredTo?: string;
+  /** The host key that the bastion with this label made itself. */
+  bastion?: { label: string; hostKey: string };
   /** The file as it was last applied, with the defaults of that release filled in. */
   cluster: Cluster;
   /** Where that file's relative paths started. */

@@ -11,9 +11,11 @@ import type { Planner, TaskResult } from "../cluster/task.ts";
 import { COREDNS } from "../kubernetes/coredns.ts";
 import { phaseChange } from "./anchor.ts";
 import { BootWatch } from "./boot-watch.ts";
+import { type Deliver, prepareDelivery } from "./deliver-parcel.ts";
+import { JoinTokens } from "./join-tokens.ts";
 import { approveAndRefresh } from "./kubelet-certificates.ts";
 
-/** For the balancer's monitor and the floating IP to catch up with an API server that is running. */
+/** For the balancer's monitor and the floating IP to catch up with a machine that answers. */
 const CATCH_UP = 2 * MINUTE;
 const WILL_NOT_PASS: Code[] = ["host-not-allowed", "bastion-key-missing"];
 
@@ -25,8 +27,14 @@ export const awaitAPI: Planner = ({ deferred }, observed) => {
   async function run(cluster: LockedCluster): Promise<TaskResult> {
     const connection = cluster.connection ?? (await cluster.connect());
     const founder = marked ? undefined : cluster.state.fleet.machines.find(({ init }) => init)?.name;
-    await awaitKubernetes(cluster, connection, founder);
-    if (!marked) await cluster.lease.mark({ phase: "initialised" });
+    await awaitKubernetes(cluster, connection, founder, await prepareDelivery(cluster, connection, founder));
+    if (!marked) {
+      const tokens = new JoinTokens(cluster);
+      await tokens.openFirst(cluster.state);
+      await cluster.lease.mark({ phase: "initialised" });
+      // They join while the add-ons are installed. A deferred plan has yet to say which of them stay.
+      if (!deferred) await tokens.admit(cluster.state);
+    }
     if (!marked && !deferred) return [];
     await approveAndRefresh(cluster);
     return "plan-again";
@@ -37,18 +45,20 @@ export const awaitAPI: Planner = ({ deferred }, observed) => {
 
 /**
  * Waits until Kubernetes answers, and makes the connection the cluster's. `founder` is the machine that is bringing it
- * up, whose console tells a failed boot from an endpoint that Davit cannot reach.
+ * up, whose console tells a failed boot from an endpoint that Davit cannot reach. `deliver` gives it its keys.
  */
 export async function awaitKubernetes(
   cluster: LockedCluster,
   connection: ClusterConnection,
   founder?: string,
+  deliver: Deliver = async () => true,
 ): Promise<void> {
   const { context } = cluster;
   const { clock } = context;
   const { kubernetes } = connection;
   const watch = new BootWatch(cluster);
-  let runningSince = founder ? Infinity : clock.now();
+  let answersSince = founder ? Infinity : clock.now();
+  let delivered = false;
   await context.timeline.span({ title: "await the Kubernetes API" }, (onWait) =>
     poll(context, { every: SECOND }, async () => {
       const probe = await kubernetes.probe();
@@ -57,10 +67,15 @@ export async function awaitKubernetes(
       const reason = probe.up ? "kubeadm init has not ended" : probe.reason;
       if (!probe.up && WILL_NOT_PASS.includes(probe.code))
         throw failure(probe.code, probe.reason, { hint: "Check spec.bastion, and the hosts that Davit may contact." });
-      if (clock.now() - runningSince > CATCH_UP) throw new DavitError([unreachable(context.name, reason)]);
-      onWait(runningSince === Infinity ? `${founder} is starting it` : reason);
-      const [console] = founder && runningSince === Infinity ? await watch.check([founder]) : [];
-      if (console?.done) runningSince = clock.now();
+      if (!delivered && !probe.up && (await deliver())) {
+        delivered = true;
+        if (founder) answersSince = Infinity;
+      }
+      if (clock.now() - answersSince > CATCH_UP) throw new DavitError([unreachable(context.name, reason)]);
+      const step = delivered ? "is starting it" : "has yet to take its keys";
+      onWait(answersSince === Infinity ? `${founder} ${step}` : reason);
+      const [console] = founder && answersSince === Infinity ? await watch.check([founder]) : [];
+      if (console?.done || (console?.waiting && !delivered)) answersSince = clock.now();
       return false;
     }),
   );

@@ -1,80 +1,199 @@
-// A machine's join token is in the cluster from before the machine is made until it is healthy.
+// A machine's join token opens its parcel, and stays in its user data for good. So the token is put only while the
+// machine's ticket is open, and a ticket is opened only when its machine cannot have joined yet.
 
 import { DAY } from "../base/clock.ts";
+import { isUnique } from "../bootstrap/labels.ts";
+import { packParcel } from "../bootstrap/parcel.ts";
 import { joinToken } from "../bootstrap/tokens.ts";
 import { plainChange } from "../cluster/changes.ts";
+import { fetchConsole } from "../cluster/console.ts";
+import type { Context } from "../cluster/context.ts";
 import { type Desired, staying } from "../cluster/desired.ts";
 import type { MachineState } from "../cluster/machine-state.ts";
 import type { ObservedMachine } from "../cluster/machines.ts";
 import type { Planner } from "../cluster/task.ts";
 import { all } from "../engine/delete.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
+import { listNodes } from "../kubernetes/nodes.ts";
+import { bindTicket, closeTicket, listTickets, type Owner, openTicket, putParcel } from "../kubernetes/tickets.ts";
 import { listJoinTokens, putJoinToken, removeJoinToken } from "../kubernetes/tokens.ts";
 import { META } from "../resources/marker.ts";
 import { conditionOf, hasJoined } from "../rollout/fleet.ts";
+import { labelOf, parcelOf } from "./deliver-parcel.ts";
 
-export const removeSpentTokens: Planner = async (desired, observed) => {
+const LIFE = DAY;
+
+export const removeSpentTokens: Planner = async (desired, observed, { context }) => {
   const { api } = observed;
-  const spent = api.state === "up" ? await new JoinTokens(api.connection.kubernetes, desired).listSpent(observed) : [];
+  const tokens = api.state === "up" && new JoinTokens({ context, desired, kubernetes: api.connection.kubernetes });
+  const spent = tokens ? await tokens.listSpent(observed) : [];
   return [
     {
       changes: spent.map((id) => plainChange("delete", "joinToken", id, "machines")),
-      run: ({ kubernetes, state }) => new JoinTokens(kubernetes, desired).reconcile(state),
+      run: (cluster) => new JoinTokens(cluster).reconcile(cluster.state),
     },
   ];
 };
 
-export class JoinTokens {
-  readonly #kubernetes: Kubernetes;
-  readonly #desired: Desired;
-  /** The ids of the tokens in the cluster, and whether this run has renewed them. */
-  #known: Map<string, boolean> | undefined;
+interface Handles {
+  context: Context;
+  desired: Desired;
+  kubernetes: Kubernetes;
+}
 
-  constructor(kubernetes: Kubernetes, desired: Desired) {
-    this.#kubernetes = kubernetes;
-    this.#desired = desired;
+/** What the cluster holds, by the tokens' ids. */
+interface Issued {
+  tickets: Map<string, Owner>;
+  /** Until when each token works. */
+  tokens: Map<string, number>;
+}
+
+type Joiner = ObservedMachine & { label: string; id: string };
+
+export class JoinTokens {
+  readonly #handles: Handles;
+  /** Tickets whose servers may not be listed yet. */
+  readonly #ahead = new Set<string>();
+  #known: Promise<Issued> | undefined;
+
+  constructor(handles: Handles) {
+    this.#handles = handles;
   }
 
-  async put(labels: string[]): Promise<void> {
-    const known = await this.#list();
-    const expires = this.#kubernetes.clock.now() + DAY;
-    const due = [...new Set(labels)].filter((label) => !known.get(this.#idOf(label)));
-    await all(due.map((label) => putJoinToken(this.#kubernetes, joinToken(this.#desired.record.keys, label), expires)));
-    for (const label of due) known.set(this.#idOf(label), true);
+  /** For machines whose servers are about to be made. */
+  async open(labels: string[]): Promise<void> {
+    const ids = labels.map((label) => this.#idOf(label));
+    for (const id of ids) this.#ahead.add(id);
+    await this.#open(ids);
+  }
+
+  /** For the machines that booted with the first. It comes before the anchor is marked, and their tokens come after. */
+  async openFirst(state: MachineState): Promise<void> {
+    const nodes = new Set((await listNodes(this.#handles.kubernetes)).map(({ name }) => name));
+    const joiners = this.#joiners(state).filter(({ machine }) => !nodes.has(machine.name));
+    await this.#open(joiners.flatMap(({ label, id }) => (isUnique(label) ? [id] : [])));
+    for (const joiner of joiners.filter(({ label }) => !isUnique(label)))
+      if (!(await this.#works(joiner)) && !(await fetchConsole(this.#handles.context.os, joiner)).done)
+        await this.#put(joiner);
+  }
+
+  /** A snapshot may hold tokens that have been spent since, and lacks the tickets of workers that were made since. */
+  async reopenAfterRestore(state: MachineState): Promise<void> {
+    const { tickets, tokens } = await this.#list();
+    await this.#close([...new Set([...tickets.keys(), ...tokens.keys()])]);
+    for (const joiner of this.#joiners(state).filter(({ node, label }) => !node && isUnique(label)))
+      if ((await fetchConsole(this.#handles.context.os, joiner)).waiting) await this.#open([joiner.id]);
+  }
+
+  /** Lets the machines with open tickets in. */
+  async admit(state: MachineState): Promise<void> {
+    const { tickets } = await this.#list();
+    const due = this.#joiners(state).filter(({ machine, id }) => !hasJoined(machine) && tickets.has(id));
+    await all(due.map((joiner) => this.#admit(joiner, tickets.get(joiner.id))));
   }
 
   async reconcile(state: MachineState): Promise<void> {
-    await this.put(
-      staying(this.#desired, state)
-        .filter(({ machine }) => !hasJoined(machine))
-        .flatMap(labelOf),
-    );
-    for (const id of await this.listSpent(state)) {
-      await removeJoinToken(this.#kubernetes, id);
-      this.#known?.delete(id);
-    }
+    await this.admit(state);
+    await this.#admitTicketless(state);
+    await this.#close(await this.listSpent(state));
   }
 
-  /** A join that fails late starts over, so a token stays until its machine is healthy. */
+  /** Keeps a machine out until the next run. Its ticket stays open. */
+  async suspend(seen: ObservedMachine): Promise<void> {
+    const label = labelOf(seen);
+    if (label) await removeJoinToken(this.#handles.kubernetes, this.#idOf(label));
+    this.#known = undefined;
+  }
+
+  /** A join that fails late starts over, so a token stays for as long as its machine is coming. */
   async listSpent(state: MachineState): Promise<string[]> {
-    const waiting = staying(this.#desired, state).filter(
-      ({ machine }) => conditionOf(machine, state.fleet) !== "healthy",
+    const { tickets, tokens } = await this.#list();
+    // A server in a cell that is down shows no label, and closing its ticket could not be undone.
+    const unsure = state.machines.some((each) => each.standing && !labelOf(each) && !hasJoined(each.machine));
+    const joiners = this.#joiners(state);
+    for (const { id } of joiners) this.#ahead.delete(id);
+    const waiting = joiners.filter(
+      ({ machine }) => !hasJoined(machine) || conditionOf(machine, state.fleet) === "coming",
     );
-    const needed = new Set(waiting.flatMap(labelOf).map((label) => this.#idOf(label)));
-    return [...(await this.#list()).keys()].filter((id) => !needed.has(id));
+    const needed = new Set([...this.#ahead, ...waiting.map(({ id }) => id)]);
+    const ours = new Set(joiners.map(({ id }) => id));
+    return [...new Set([...tickets.keys(), ...tokens.keys()])].filter(
+      (id) => !needed.has(id) && (ours.has(id) || !unsure),
+    );
   }
 
-  async #list(): Promise<Map<string, boolean>> {
-    this.#known ??= new Map((await listJoinTokens(this.#kubernetes)).map((id) => [id, false]));
+  async #admit(joiner: Joiner, ticket: Owner | undefined): Promise<void> {
+    const { kubernetes, desired } = this.#handles;
+    if (ticket && !(await this.#works(joiner))) {
+      await bindTicket(kubernetes, joiner.id, ticket);
+      const files = parcelOf(desired, joiner);
+      // The token works only once all is there. An outdated machine may wait for files that its pool no longer has.
+      if (files.length > 0 || joiner.machine.outdated.length > 0)
+        await putParcel(kubernetes, joiner.id, packParcel(files), await this.#put(joiner, ticket, false));
+    }
+    await this.#renew(joiner, ticket);
+  }
+
+  /** A machine of 0.1.0 has no ticket, and only its console tells one that waits from one that has lost its Node. */
+  async #admitTicketless(state: MachineState): Promise<void> {
+    for (const joiner of this.#joiners(state).filter(({ machine, label }) => !hasJoined(machine) && !isUnique(label)))
+      if ((await this.#works(joiner)) || (await fetchConsole(this.#handles.context.os, joiner)).waiting)
+        await this.#renew(joiner);
+  }
+
+  async #works({ id }: Joiner, forAtLeast = 0): Promise<boolean> {
+    return ((await this.#list()).tokens.get(id) ?? 0) > this.#handles.kubernetes.clock.now() + forAtLeast;
+  }
+
+  async #renew(joiner: Joiner, ticket?: Owner): Promise<void> {
+    if (!(await this.#works(joiner, LIFE / 2))) await this.#put(joiner, ticket);
+  }
+
+  async #put({ label, id }: Joiner, owner?: Owner, works = true): Promise<Owner> {
+    const { kubernetes, desired } = this.#handles;
+    const expires = kubernetes.clock.now() + LIFE;
+    const token = await putJoinToken(kubernetes, joinToken(desired.record.keys, label), expires, { owner, works });
+    (await this.#list()).tokens.set(id, works ? expires : 0);
+    return token;
+  }
+
+  async #open(ids: string[]): Promise<void> {
+    const { tickets } = await this.#list();
+    const { kubernetes, desired } = this.#handles;
+    const founder = this.#idOf(desired.record.deliveredTo ?? "");
+    const missing = ids.filter((id) => !tickets.has(id));
+    await all(missing.map(async (id) => void tickets.set(id, await openTicket(kubernetes, id, founder))));
+  }
+
+  /** The token is deleted too, since the cluster's garbage collector may be behind. */
+  async #close(ids: string[]): Promise<void> {
+    const { kubernetes } = this.#handles;
+    const { tickets, tokens } = await this.#list();
+    await all(
+      ids.map(async (id) => {
+        if (tickets.delete(id)) await closeTicket(kubernetes, id);
+        if (tokens.delete(id)) await removeJoinToken(kubernetes, id);
+      }),
+    );
+  }
+
+  #joiners(state: MachineState): Joiner[] {
+    return staying(this.#handles.desired, state).flatMap((seen) => {
+      const label = seen.standing?.server.metadata[META.task] === "join" && labelOf(seen);
+      return label ? [{ ...seen, label, id: this.#idOf(label) }] : [];
+    });
+  }
+
+  #list(): Promise<Issued> {
+    const { kubernetes } = this.#handles;
+    this.#known ??= Promise.all([listTickets(kubernetes), listJoinTokens(kubernetes)]).then(([tickets, tokens]) => ({
+      tickets,
+      tokens,
+    }));
     return this.#known;
   }
 
   #idOf(label: string): string {
-    return joinToken(this.#desired.record.keys, label).reveal().slice(0, 6);
+    return joinToken(this.#handles.desired.record.keys, label).reveal().slice(0, 6);
   }
-}
-
-function labelOf({ standing }: ObservedMachine): string[] {
-  const label = standing?.server.metadata[META.token];
-  return label ? [label] : [];
 }

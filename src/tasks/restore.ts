@@ -3,6 +3,7 @@
 import { SECOND } from "../base/clock.ts";
 import { poll } from "../base/poll.ts";
 import { watched } from "../base/stream.ts";
+import { createLabel } from "../bootstrap/labels.ts";
 import type { ClusterConnection } from "../cluster/connection.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
 import type { Observed } from "../cluster/observe.ts";
@@ -13,6 +14,8 @@ import type { Intents } from "../rollout/intents.ts";
 import type { Backup } from "../store/backup-format.ts";
 import { awaitKubernetes } from "./await-api.ts";
 import { BootWatch } from "./boot-watch.ts";
+import { prepareDelivery } from "./deliver-parcel.ts";
+import { JoinTokens } from "./join-tokens.ts";
 import { approveAndRefresh } from "./kubelet-certificates.ts";
 import { rolloutChanges } from "./rollout.ts";
 import { replaceControlPlane } from "./standby.ts";
@@ -49,12 +52,13 @@ async function rebuild(cluster: LockedCluster, backup: Backup): Promise<void> {
   if (cluster.observed.anchor?.phase !== "initialised") await cluster.lease.mark({ phase: "initialised" });
   await replaceControlPlane(cluster, (resting) => boot(cluster, backup, resting));
   await approveAndRefresh(cluster);
+  await new JoinTokens(cluster).reopenAfterRestore(cluster.state);
   await rebootUnknownWorkers(cluster);
 }
 
 async function boot(cluster: LockedCluster, { snapshot }: Backup, resting: ReadonlySet<string>): Promise<void> {
   const { adding } = cluster.desired.intents;
-  await cluster.converge({ resting, planned: adding.map((each) => ({ ...each, tokenLabel: each.name })) });
+  await cluster.converge({ resting, planned: adding.map((each) => ({ ...each, tokenLabel: createLabel(each.name) })) });
   await cluster.refresh();
   const connection = await cluster.connect();
   const founder = adding[0]?.name ?? "";
@@ -75,18 +79,21 @@ async function rebootUnknownWorkers({ context, state, lease }: LockedCluster): P
 
 async function deliver(
   cluster: LockedCluster,
-  { server, route, etcdClient }: ClusterConnection,
+  connection: ClusterConnection,
   founder: string,
   stored: Backup["snapshot"],
 ): Promise<void> {
   const { context } = cluster;
   const { signal, timeline, options, heartbeat } = context;
+  const { server, route, etcdClient } = connection;
+  const deliverParcel = await prepareDelivery(cluster, connection, founder);
   const watch = new BootWatch(cluster);
   const etcdCA = cluster.desired.record.keys.etcdCA.public;
   const snapshot = { ...stored, read: () => watched(stored.read(), heartbeat) };
   const delivery = { server, route, etcdCA, ...etcdClient, snapshot, signal, allowHost: options.http?.allowHost };
   await timeline.span({ title: `send the snapshot to ${founder}` }, () =>
     poll(context, { every: 2 * SECOND }, async () => {
+      await deliverParcel();
       if (await sendSnapshot({ ...delivery, beforeWrite: heartbeat })) return true;
       // If only the reply was lost, the machine has gone on without us.
       return (await watch.check([founder]))[0]?.done;

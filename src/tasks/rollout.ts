@@ -4,9 +4,10 @@ import { SECOND } from "../base/clock.ts";
 import { poll, type Round } from "../base/poll.ts";
 import { DavitError } from "../base/problems.ts";
 import { listed } from "../base/suggest.ts";
+import { createLabel } from "../bootstrap/labels.ts";
 import { machineChanges } from "../cluster/changes.ts";
 import { withDataVolumes } from "../cluster/data-volumes.ts";
-import { type Desired, FIRST_BOOT } from "../cluster/desired.ts";
+import type { Desired } from "../cluster/desired.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
 import { isInitialised, type Observed } from "../cluster/observe.ts";
 import { outdatedFields } from "../cluster/outdated.ts";
@@ -81,7 +82,7 @@ function removedPools(targets: PoolTarget[], observed: Observed): PoolTarget[] {
 
 async function roll(cluster: LockedCluster): Promise<void> {
   const watch = new BootWatch(cluster);
-  const tokens = cluster.connection && new JoinTokens(cluster.kubernetes, cluster.desired);
+  const tokens = cluster.connection && new JoinTokens(cluster);
   await approveAndRefresh(cluster);
   for (let step = nextStep(cluster); step.do !== "finish"; step = nextStep(cluster)) {
     await cluster.admitToBalancer();
@@ -93,6 +94,8 @@ async function roll(cluster: LockedCluster): Promise<void> {
       });
       continue;
     }
+    // A drain may need the machines that were made before it.
+    await tokens?.admit(cluster.state);
     if (step.do === "remove" && cluster.connection) await prepareTakeover(cluster);
     await (step.do === "add" ? addMachines(cluster, step.machines, tokens) : removeMachines(cluster, step.machines));
     await approveAndRefresh(cluster);
@@ -108,14 +111,14 @@ async function withdrawSecondVote(cluster: LockedCluster, names: Set<string>, to
   const failed = machines.filter(({ name, role, node }) => names.has(name) && role === "controlPlane" && !node);
   const others = machines.filter((each) => !failed.includes(each) && votes(each));
   if (!connection || failed.length === 0 || others.length + foreignMembers.length !== 1) return;
-  await tokens?.reconcile({ ...state, machines: state.machines.filter(({ machine }) => !failed.includes(machine)) });
+  for (const seen of state.machines) if (failed.includes(seen.machine)) await tokens?.suspend(seen);
   for (const machine of failed) await withdrawFromEtcd(cluster, connection, machine);
 }
 
 async function addMachines(cluster: LockedCluster, machines: NewMachine[], tokens?: JoinTokens): Promise<void> {
-  const planned = machines.map((each) => ({ ...each, tokenLabel: tokens ? each.name : FIRST_BOOT }));
+  const planned = machines.map((each) => ({ ...each, tokenLabel: createLabel(each.name) }));
   if (cluster.connection && machines.some(({ role }) => role === "controlPlane")) await writeKubeadmConfig(cluster);
-  await tokens?.put(planned.map(({ tokenLabel }) => tokenLabel));
+  await tokens?.open(planned.map(({ tokenLabel }) => tokenLabel));
   await cluster.converge({ planned });
 }
 

@@ -49,14 +49,14 @@ test("a restoring machine keeps only a whole snapshot, from a client of etcd's a
     issue restore etcd/ca /CN=davit-restore subjectAltName=DNS:davit-restore
     issue client etcd/ca /CN=davit extendedKeyUsage=clientAuth
     cd /run/davit; head -c 3000000 /dev/urandom >sent; sum=$(sha256sum <sent | cut -c -64)
-    /etc/davit/receive-snapshot 6443 restore.pem /etc/kubernetes/pki/etcd/ca.crt /run/davit/kept &
+    /etc/davit/receive 6443 restore.pem /etc/kubernetes/pki/etcd/ca.crt /run/davit/snapshot.db &
     ask() { curl -sk -w '%{http_code} ' -H Expect: "\${@:2}" https://127.0.0.1:6443/$1; }
     ask readyz --retry 60 --retry-delay 1 --retry-connrefused
     ask api
     ask snapshot -X PUT -d '' -H "X-Sha256: $sum"
     ask snapshot -T sent -H "X-Sha256: 0" --cert client.pem
-    test ! -e kept
+    test ! -e snapshot.db
     ask snapshot -T sent -H "X-Sha256: $sum" --cert client.pem
-    wait $!; cmp sent kept`);
+    wait $!; cmp sent snapshot.db`);
   expect(said).toBe("200 503 403 400 200 ");
 });

@@ -356,9 +356,9 @@ describe("joining", () => {
     const theirs = { metadata: { name: "bootstrap-token-theirs" }, stringData: { "token-id": "theirs" } };
     await k.create("/api/v1/namespaces/kube-system/secrets", { ...theirs, type: "bootstrap.kubernetes.io/token" });
     await putJoinToken(k, new Secret(token), Date.now() - HOUR);
-    expect(await listJoinTokens(k)).toEqual([]);
+    expect(await listJoinTokens(k)).toEqual(new Map());
     await putJoinToken(k, new Secret(token), Date.now() + HOUR);
-    expect(await listJoinTokens(k)).toEqual(["abc123"]);
+    expect([...(await listJoinTokens(k)).keys()]).toEqual(["abc123"]);
 
     const joiner = connect({ certificate: undefined, key: undefined, token: async () => token });
     const groups = async () =>
@@ -366,7 +366,7 @@ describe("joining", () => {
     await expect.poll(groups, { timeout: MINUTE }).toContain("system:bootstrappers:kubeadm:default-node-token");
 
     for (const _ of ["once", "again"]) await removeJoinToken(k, "abc123");
-    expect(await listJoinTokens(k)).toEqual([]);
+    expect(await listJoinTokens(k)).toEqual(new Map());
   });
 
   test("only a kubelet's request for its own name and addresses is approved", async () => {

@@ -45,7 +45,7 @@ function readyMachine(kind, spec = {}, kubeadm = "") {
     ...Object.fromEntries(["systemctl", "modprobe", "sysctl", "sync", "sleep", "conntrack"].map((name) => [name, ""])),
     iptables: "[[ $1 != -D ]]",
     containerd: "echo SystemdCgroup = true",
-    curl: "source /etc/davit/settings; echo jws-kubeconfig-$TOKEN_ID",
+    curl: "[[ $* != *DELETE* ]] || exec echo 200; source /etc/davit/settings; echo jws-kubeconfig-$TOKEN_ID",
     kubelet: "source /etc/davit/settings; echo Kubernetes $VERSION",
     kubeadm: `source /etc/davit/settings; [[ $1 != version ]] || exec echo $VERSION\n${kubeadm}`,
   });

@@ -5,6 +5,7 @@ import { findSSHAccess } from "../../src/lifecycle/ssh.ts";
 import { openTunnel } from "../../src/net/tunnel.ts";
 import { byHand, eventually, LAB, labCluster, run } from "../support/lab.ts";
 import { routedNetwork } from "../support/routed-network.ts";
+import { expectSpentOnNodes } from "../support/user-data.ts";
 
 const allReady = (count) => Array(count).fill(expect.objectContaining({ node: "Ready" }));
 
@@ -24,12 +25,13 @@ test.each([
     controlPlane: { replicas: 3 },
   });
 
-  const { endpoint, machines } = await davit.apply();
+  const { endpoint, machines, bastion } = await davit.apply();
 
   expect(machines).toEqual(allReady(3));
   expect(endpoint).toMatchObject({ privateIP: "10.9.0.100", portID: port.id });
   expect((await os.neutron.floatingIPs.list({ port_id: port.id })).length).toBe(spec.endpoint.floatingIP ? 1 : 0);
   if (spec.bastion) expect(await overSSH(davit, "control-plane-2", "hostname")).toBe("held-control-plane-2");
+  await expectSpentOnNodes("held", davit.options, bastion ? [...machines, bastion] : machines);
 
   const addresses = await Promise.all(machines.map(({ id }) => run(LAB, ["shell", id, "ip", "-4", "address"])));
   const holders = machines.filter((_, index) => addresses[index].includes("10.9.0.100/"));

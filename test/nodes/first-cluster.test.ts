@@ -12,16 +12,26 @@ import {
   scratchFolder,
   writesSeen,
 } from "../support/lab.ts";
+import { expectSpentOnNodes } from "../support/user-data.ts";
 
 test("one file gives a highly available cluster, and destroy gives the project back", async () => {
   const folder = scratchFolder();
   const davit = commandLine(folder);
+  writeFileSync(join(folder, "own"), "hunter2");
   const neighbour = davit.file("prod-2", { machineDefaults: { image: "blank-image" }, endpoint: { type: "node" } });
   const file = davit.file("prod", {
     machineDefaults: { zones: ["az1", "az2", "az3"] },
     kubernetes: { audit: {}, signedKubeletCertificates: true },
     controlPlane: { replicas: 3 },
-    workers: [{ name: "general", replicas: 2, labels: { "node-role.kubernetes.io/worker": "" } }],
+    workers: [
+      {
+        name: "general",
+        replicas: 2,
+        labels: { "node-role.kubernetes.io/worker": "" },
+        files: [{ path: "/etc/own", owner: "debian:debian", contentFrom: { file: "own" } }],
+        preKubeadmCommands: ["cp /etc/own /run/seen"],
+      },
+    ],
   });
   onTestFinished(() => Promise.all([file, neighbour].map((each) => davit.json("destroy", each, "--yes"))), 600_000);
   await davit.json("apply", neighbour, "--yes", "--until", "servers");
@@ -84,6 +94,10 @@ test("one file gives a highly available cluster, and destroy gives the project b
   const pki = "/etc/kubernetes/pki/etcd";
   const etcdctl = `etcdctl --cacert ${pki}/ca.crt --cert ${pki}/peer.crt --key ${pki}/peer.key --endpoints https://127.0.0.1:2379`;
   expect(await onNode(`${etcdctl} get /registry/secrets/default/plain`)).toContain("k8s:enc:");
+
+  await expectSpentOnNodes("prod", { state: join(folder, "state") }, machines, ["hunter2"]);
+  expect(await run(LAB, ["shell", machines[3].id, "cat", "/run/seen"]), "what a command read").toBe("hunter2");
+  expect(await kubectl("get", "secrets,roles,rolebindings", "-n", "kube-system")).not.toMatch(/davit-|bootstrap-token/);
 
   const writes = writesSeen();
   expect((await davit.json("apply", file, "--yes")).changes).toEqual([]);

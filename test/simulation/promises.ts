@@ -78,7 +78,7 @@ export function expectPromisesKept(davit, { before, plans, thrown, destroying, c
   ];
   const secretsIn = (text) => secrets.filter((secret) => text.includes(secret));
   expect(secretsIn(JSON.stringify([plans, thrown?.problems])), "secrets in plans and errors").toEqual([]);
-  for (const { name, hidden } of sandbox.state.servers.filter((each) => each.metadata["davit.v1.pool"] === "general")) {
+  for (const { name, hidden } of sandbox.state.servers.filter((each) => each.metadata["davit.v1.task"] === "join")) {
     expect(secretsIn(gunzipSync(Buffer.from(hidden.user_data, "base64")).toString()), `secrets in ${name}`).toEqual([]);
   }
 }

@@ -32,14 +32,28 @@ async function exchange({ method, url, headers = {}, body = "", signal }, serve)
   }
   await travel(signal);
   const bytes = Buffer.from(body);
-  const reply = await serve({ method, path: url.pathname, query: url.searchParams, headers, bytes, text: `${body}` });
+  const all = { ...headers, "content-length": String(bytes.length) };
+  const reply = await serve({
+    method,
+    path: url.pathname,
+    query: url.searchParams,
+    headers: all,
+    bytes,
+    text: `${body}`,
+  });
   await travel(signal);
   if (!reply) throw cut();
   return { status: reply.status, headers: reply.headers ?? {}, body: Buffer.from(reply.body ?? "") };
 }
 
-function lineTo(landing, authority, { ca, certificate }) {
-  if (landing.machine.userData.node.controlPlane[authority].certificate.trim() !== ca.trim()) {
+function trusts(ca, { machine, service }) {
+  const { awaitsParcel, receiver, controlPlane } = machine.userData.node;
+  if (awaitsParcel) return new X509Certificate(receiver.identity).verify(new X509Certificate(ca).publicKey);
+  return controlPlane[service === "api" ? "ca" : "etcdCA"].certificate.trim() === ca.trim();
+}
+
+function lineTo(landing, { ca, certificate }) {
+  if (!trusts(ca, landing)) {
     throw new KubernetesError("kubernetes-certificate-untrusted", "The certificate is not this cluster's.", {
       hint: "",
     });
@@ -53,7 +67,7 @@ function dial(access) {
   const { hostname, port } = new URL(access.server);
   const landing = fromCaller(wire.sandbox.kubernetes.wiring(), hostname, Number(port));
   if (typeof landing === "string") throw new NotConnected(landing);
-  return lineTo(landing, "ca", access);
+  return lineTo(landing, access);
 }
 
 const ask = (line, request) =>
@@ -121,7 +135,7 @@ class GatewayConnection {
     try {
       const target = dial(this.k.transport.access).forward(path, "v4.channel.k8s.io");
       if (!target?.landing) throw cut();
-      return lineTo(target.landing, "etcdCA", this.credentials);
+      return lineTo(target.landing, this.credentials);
     } catch (thrown) {
       if (thrown instanceof NotConnected) throw unreachable(this.k.server, thrown);
       if (thrown instanceof Rejection)

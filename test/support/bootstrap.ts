@@ -1,9 +1,11 @@
-import { gunzipSync } from "node:zlib";
+import { gunzipSync, gzipSync } from "node:zlib";
 import { parse, parseAllDocuments } from "yaml";
 import { systemClock } from "../../src/base/clock.ts";
 import type { ClusterFacts, MachineFacts } from "../../src/bootstrap/input.ts";
 import { createKeys } from "../../src/bootstrap/keys.ts";
-import type { NodeFile } from "../../src/bootstrap/text.ts";
+import { machineFiles } from "../../src/bootstrap/parcel.ts";
+import { file, type NodeFile, toYAML } from "../../src/bootstrap/text.ts";
+import { joinToken } from "../../src/bootstrap/tokens.ts";
 import { userData } from "../../src/bootstrap/user-data.ts";
 import { API_VERSION, type ClusterInput, clusterSchema, KIND } from "../../src/spec/cluster.ts";
 import { poolsOf } from "../../src/spec/pools.ts";
@@ -36,8 +38,16 @@ export function machineFacts(cluster: ClusterFacts, kind: MachineKind, facts: Pa
 /** Opens user data as cloud-init does. */
 export function unpack(encoded: string) {
   const text = gunzipSync(Buffer.from(encoded, "base64")).toString();
-  const config = parse(text, { version: "1.1" });
-  const files: NodeFile[] = config.write_files;
+  return opened(text, parse(text, { version: "1.1" }));
+}
+
+function opened(text: string, config) {
+  const files: NodeFile[] = [];
+  for (const each of config.write_files) {
+    const earlier = each.append && files.find(({ path }) => path === each.path);
+    if (earlier) earlier.content += each.content;
+    else files.push({ ...each });
+  }
   const read = (path: string) => {
     const found = files.find((each) => each.path === path);
     if (!found) throw new Error(`The user data has no ${path}.`);
@@ -47,8 +57,27 @@ export function unpack(encoded: string) {
   return { text, config, files, read, kubeadm };
 }
 
-/** What a machine of this kind is told. */
+/** User data for a machine that no Davit attends. It has had its parcel, and a first machine seeds its own label's token. */
+export function unattended(cluster: ClusterFacts, machine: MachineFacts) {
+  const { config, kubeadm } = unpack(userData(cluster, machine));
+  const { parcel } = machineFiles(cluster, machine);
+  const marks = parcel.length > 0 ? ["parcel", "release", "take_parcel"] : [];
+  config.write_files = [...marks.map((name) => file(`/var/lib/davit/${name}`, "")), ...config.write_files, ...parcel];
+  if (machine.task !== "join") {
+    const [init, ...rest] = kubeadm();
+    const token = joinToken(cluster.keys, machine.tokenLabel).reveal();
+    const seeded = { ...init, bootstrapTokens: [{ token, description: "davit", ttl: "24h0m0s" }] };
+    config.write_files.find(({ path }) => path === "/etc/davit/kubeadm.yaml").content = toYAML(seeded, ...rest);
+  }
+  return gzipSync(`#cloud-config\n${toYAML(config)}`).toString("base64");
+}
+
+/** What a machine of this kind is told, in its user data and its parcel. */
 export function told(kind: MachineKind, spec: SpecInput = {}, machine: Partial<MachineFacts> = {}) {
   const cluster = clusterFacts(spec);
-  return unpack(userData(cluster, machineFacts(cluster, kind, machine)));
+  const facts = machineFacts(cluster, kind, machine);
+  const text = gunzipSync(Buffer.from(userData(cluster, facts), "base64")).toString();
+  const config = parse(text, { version: "1.1" });
+  config.write_files.push(...machineFiles(cluster, facts).parcel);
+  return opened(text, config);
 }

@@ -4,8 +4,7 @@ import { vi } from "vitest";
 import { MINUTE } from "../../src/base/clock.ts";
 import { readConsole } from "../../src/bootstrap/console.ts";
 import type { ClusterFacts } from "../../src/bootstrap/input.ts";
-import { userData } from "../../src/bootstrap/user-data.ts";
-import { type MachineKind, machineFacts, unpack } from "./bootstrap.ts";
+import { type MachineKind, machineFacts, unattended, unpack } from "./bootstrap.ts";
 
 export const VERSION = "1.34.3";
 
@@ -19,7 +18,7 @@ export const eventually = <Result>(check: () => Result) => vi.waitFor(check, { t
 
 /** Boots a machine at 192.0.2.`octet`. */
 export function boot(cluster: ClusterFacts, kind: MachineKind, name: string, octet: number) {
-  const { text } = unpack(userData(cluster, machineFacts(cluster, kind, { name, addresses: [`192.0.2.${octet}`] })));
+  const { text } = unpack(unattended(cluster, machineFacts(cluster, kind, { name, addresses: [`192.0.2.${octet}`] })));
   lab('create "$@"', [name, String(octet), `k8s-${VERSION}`], text);
   const said = () => readConsole(lab('cat "$STATE/instances/selftest-$1/console.log"', [name]));
   return {

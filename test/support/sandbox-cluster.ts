@@ -5,8 +5,7 @@ import { buffer } from "node:stream/consumers";
 import { connect } from "node:tls";
 import { DAY, MINUTE } from "../../src/base/clock.ts";
 import { issueClientCertificate } from "../../src/bootstrap/certificates.ts";
-import { userData } from "../../src/bootstrap/user-data.ts";
-import { clusterFacts, keys, machineFacts } from "./bootstrap.ts";
+import { clusterFacts, keys, machineFacts, unattended } from "./bootstrap.ts";
 import { openSandbox } from "./sandbox-http.ts";
 
 export const CONTROL_PLANE = ["init", "controlPlane", "controlPlane"];
@@ -86,7 +85,7 @@ export async function openCluster({
         member: { address: addresses[0], protocol_port: 6443, subnet_id: subnet.id },
       });
     }
-    const user_data = userData(cluster, machineFacts(cluster, kind, { name, addresses, ...machine }));
+    const user_data = unattended(cluster, machineFacts(cluster, kind, { name, addresses, ...machine }));
     await cloud.boot({ name, user_data, networks: [{ port: own.id }] });
   }
 

@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
 import type { MachineFacts } from "../../src/bootstrap/input.ts";
+import type { NodeFile } from "../../src/bootstrap/text.ts";
 import { type MachineKind, type SpecInput, told } from "./bootstrap.ts";
 
 const ENTER = `
@@ -17,8 +18,14 @@ const ENTER = `
 const NAMESPACES = ["--mount", "--net", "--pid", "--fork", "--kill-child"];
 const PATH = "/stand-ins:/usr/sbin:/usr/bin:/sbin:/bin";
 
-/** A machine that has been given its user data, and has run nothing yet. */
+/** A machine that has been given its user data and its parcel, and has run nothing yet. */
 export function scratchMachine(kind: MachineKind, spec: SpecInput = {}, facts: Partial<MachineFacts> = {}) {
+  const machine = machineWith(told(kind, spec, facts).files);
+  for (const name of ["parcel", "release", "take_parcel"]) machine.write(`/var/lib/davit/${name}`, "");
+  return machine;
+}
+
+export function machineWith(files: NodeFile[]) {
   const folder = mkdtempSync(join(tmpdir(), "davit-machine-"));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   for (const name of ["work", "root", "changes/var/lib/davit", "changes/run/davit"])
@@ -45,7 +52,7 @@ export function scratchMachine(kind: MachineKind, spec: SpecInput = {}, facts: P
     return stdout;
   }
 
-  for (const { path, content, permissions } of told(kind, spec, facts).files) write(path, content, permissions);
+  for (const { path, content, permissions } of files) write(path, content, permissions);
   write("/calls", "");
   return {
     write,

@@ -114,6 +114,11 @@ export const STORES = {
       remedy: "Run `davit apply` with the cluster's file.",
     },
     {
+      codes: ["keys-exposed"],
+      cause: "Davit 0.1.0 made the cluster, and put its keys in user data.",
+      remedy: "See [clusters of 0.1.0](security.md#clusters-of-010).",
+    },
+    {
       codes: ["snapshot-refused"],
       cause: "The new machine did not take the snapshot.",
       remedy: "Read `davit logs`, and restore again.",

@@ -17,15 +17,21 @@ main() {
   touch "$LOG"
   chmod 600 "$LOG"
   say starting
-  once fill_templates
   once mount_volumes
   once prepare_kernel
+  if [[ $PARCEL == first ]]; then
+    need_parcel
+  elif [[ $TASK != join ]]; then
+    receive_parcel >>"$LOG" 2>&1 &
+  fi
+  once fill_templates
   once before_kubeadm
   once install_packages
   once configure_containerd
   if [[ $ROLE == controlPlane ]]; then once guard_metadata; fi
   once "$TASK"_cluster
   if [[ $ROLE == controlPlane ]]; then once serve_endpoint; fi
+  if [[ $TASK == join ]]; then once spend_token; fi
   once after_kubeadm
   mark "done"
   say "done"

@@ -1,18 +1,27 @@
 import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
-import type { AuthContext, Connection } from "ssh2";
+import type { AuthContext, Connection, ServerChannel } from "ssh2";
 import type { UserData } from "./world.ts";
 
 /** Finds what is at an address behind the bastion, and gives a way to hand it the stream. */
 export type Forward = (host: string, port: number) => ((stream: Duplex) => void) | undefined;
 
-/** An SSH server that admits the keys of its user data, forwards connections and runs no commands. */
-export async function serveSSH(
-  stream: Duplex,
-  { hostKey, authorized }: NonNullable<UserData["ssh"]>,
-  forward: Forward,
-): Promise<void> {
+/** An SSH server that admits the keys of its user data and forwards connections. Its one command shows its own host key. */
+export async function serveSSH(stream: Duplex, ssh: NonNullable<UserData["ssh"]>, forward: Forward): Promise<void> {
   const { Server, utils } = (await import("ssh2")).default;
+  // ssh2 now and then makes a key that it cannot read.
+  while (ssh.makesOwnKey && !ssh.ownKey) {
+    const made = utils.generateKeyPairSync("ed25519");
+    if (!(utils.parseKey(made.private) instanceof Error)) ssh.ownKey = made;
+  }
+  const { hostKey, authorized, ownKey } = ssh;
+
+  function execute(channel: ServerChannel, command: string): void {
+    const known = ownKey && command === "cat /etc/ssh/ssh_host_ed25519_key.pub";
+    if (known) channel.write(`${ownKey.public}\n`);
+    channel.exit(known ? 0 : 1);
+    channel.end();
+  }
 
   function admits(attempt: AuthContext): boolean {
     if (attempt.method !== "publickey") return false;
@@ -29,6 +38,7 @@ export async function serveSSH(
   function welcome(client: Connection): void {
     client.on("error", () => stream.destroy());
     client.on("authentication", (attempt) => (admits(attempt) ? attempt.accept() : attempt.reject(["publickey"])));
+    client.on("session", (open) => open().on("exec", (accept, _, { command }) => execute(accept(), command)));
     client.on("tcpip", (accept, reject, { destIP, destPort }) => {
       const handOver = forward(destIP, destPort);
       if (handOver) handOver(accept());
@@ -36,5 +46,5 @@ export async function serveSSH(
     });
   }
 
-  new Server({ hostKeys: [hostKey] }, welcome).injectSocket(stream as Socket);
+  new Server({ hostKeys: ownKey ? [ownKey.private, hostKey] : [hostKey] }, welcome).injectSocket(stream as Socket);
 }

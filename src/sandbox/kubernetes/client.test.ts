@@ -8,7 +8,7 @@ import { Secret } from "../../base/secret.ts";
 import { bytesOf } from "../../base/stream.ts";
 import { clusterConfiguration } from "../../bootstrap/kubeadm.ts";
 import { joinToken } from "../../bootstrap/tokens.ts";
-import { bastionUserData } from "../../bootstrap/user-data.ts";
+import { bastionUserData, firstHostKey } from "../../bootstrap/user-data.ts";
 import { connectKubernetes } from "../../kubernetes/connect.ts";
 import { readyControlPlanes, syncKubeadmConfig } from "../../kubernetes/control-plane.ts";
 import { findCoreImageDrift, syncCoreImages } from "../../kubernetes/core-images.ts";
@@ -45,7 +45,7 @@ test("a control-plane machine is replaced without a breach", async () => {
   const { k, etcd, installAddons, add, act, pass, kubernetes } = await connected({ machines: CONTROL_PLANE });
   installAddons();
   await putJoinToken(k, joinToken(keys, "next"), k.clock.now() + HOUR);
-  expect(await listJoinTokens(k)).toHaveLength(2);
+  expect((await listJoinTokens(k)).size).toBe(2);
   expect(await takeJoinTurn(k, "davit", 600)).toBe(true);
   await add("controlPlane", { tokenLabel: "next" });
   pass();
@@ -197,9 +197,15 @@ test("the API and etcd are reached through a bastion", async () => {
     floating_network_id: networkId("public"),
     port_id: port.id,
   });
-  await boot({ user_data: bastionUserData({ keys, sshAuthorizedKeys: [] }), networks: [{ port: port.id }] });
+  await boot({ user_data: bastionUserData(keys, "a.1"), networks: [{ port: port.id }] });
   pass();
-  const bastion = { host, port: 22, user: "davit", hostKey: keys.bastionHost.public, privateKey: keys.ssh.private };
+  const bastion = {
+    host,
+    port: 22,
+    user: "davit",
+    hostKey: firstHostKey(keys, "a.1").public,
+    privateKey: keys.ssh.private,
+  };
   const k = connect({ server: `https://${address}:6443`, route: { proxy: sandbox.url, bastion } });
 
   expect(await listNodes(k)).toMatchObject([{ name: "cp-1" }]);

@@ -10,7 +10,7 @@ import { Line } from "./line.ts";
 import { addressOf } from "./machines/control-plane.ts";
 import type { Service } from "./network/listeners.ts";
 import { fromMachine, type Landing, type Wiring } from "./network/route.ts";
-import { callerOf, type Identity, issue, secure } from "./tls.ts";
+import { callerOf, type Identity, identityOf, issue, secure } from "./tls.ts";
 import { isUp, type Machine } from "./world.ts";
 
 export class Connections {
@@ -65,8 +65,9 @@ export class Connections {
   }
 
   #identity({ machine, service }: Landing): Promise<Identity> {
-    const { name = "", controlPlane } = machine.userData.node ?? {};
-    if (!controlPlane) throw new Error(`${machine.name} has no keys.`);
+    const { name = "", controlPlane, awaitsParcel, receiver } = machine.userData.node ?? {};
+    if (awaitsParcel && receiver) return Promise.resolve(identityOf(receiver));
+    if (!controlPlane?.ca || !controlPlane.etcdCA) throw new Error(`${machine.name} has no keys.`);
     const known = this.#identities.get(machine) ?? {};
     this.#identities.set(machine, known);
     const names = service === "etcd" ? [name, "localhost", addressOf(machine), "127.0.0.1", "::1"] : ["davit-restore"];

@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { keys } from "../../../test/support/bootstrap.ts";
 import { CONTROL_PLANE, exchange, handshake, openCluster, tunnel } from "../../../test/support/sandbox-cluster.ts";
 import { DAY } from "../../base/clock.ts";
-import { bastionUserData } from "../../bootstrap/user-data.ts";
+import { bastionUserData, firstHostKey } from "../../bootstrap/user-data.ts";
 
 const machines = ["init"];
 
@@ -148,16 +148,17 @@ test("a bastion shows the host key of its user data, and forwards for the key in
   const group = await make("security_group", { name: "bastion" });
   const port = await make("port", { network_id: subnet.network_id, security_groups: [group.id] });
   const floating = await make("floatingip", { floating_network_id: networkId("public"), port_id: port.id });
-  await boot({ user_data: bastionUserData({ keys, sshAuthorizedKeys: [] }), networks: [{ port: port.id }] });
+  await boot({ user_data: bastionUserData(keys, "a.1"), networks: [{ port: port.id }] });
   pass();
   async function logIn(key) {
     const sock = await tunnel(sandbox.url, `${floating.floating_ip_address}:22`);
-    const hostVerifier = (shown) => keys.bastionHost.public.includes(shown.toString("base64"));
+    const hostVerifier = (shown) => firstHostKey(keys, "a.1").public.includes(shown.toString("base64"));
     const client = new ssh2.Client().connect({
       sock,
       username: "davit",
       privateKey: key.private.reveal(),
       hostVerifier,
+      algorithms: { serverHostKey: ["ecdsa-sha2-nistp256"] },
     });
     onTestFinished(() => void client.on("error", () => {}).end());
     await once(client, "ready");

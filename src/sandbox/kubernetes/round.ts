@@ -1,5 +1,6 @@
 import { DEFINITIONS, type Definition } from "./api/kinds.ts";
 import { tendBudgets } from "./controllers/budgets.ts";
+import { collectGarbage } from "./controllers/garbage.ts";
 import { tendNodes } from "./controllers/nodes.ts";
 import { tendPods } from "./controllers/pods.ts";
 import { schedule } from "./controllers/scheduler.ts";
@@ -25,6 +26,7 @@ export function runRound(scene: Scene, cluster: Cluster): void {
   establishDefinitions(cluster);
   finishJobs(cluster);
   expireTokens(cluster);
+  collectGarbage(cluster);
   if (cluster.revision !== revision) stir(world, cluster, cluster.time);
 }
 

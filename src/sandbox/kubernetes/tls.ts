@@ -11,6 +11,8 @@ import type { Duplex } from "node:stream";
 import { createSecureContext, type SecureContext, TLSSocket } from "node:tls";
 import type { Authority } from "./world.ts";
 
+const CLIENT_AUTH = "1.3.6.1.5.5.7.3.2";
+
 /** `unknown` showed a certificate that does not hold. */
 export type Caller = { user: string; groups: string[] } | "anonymous" | "unknown";
 
@@ -61,6 +63,12 @@ export async function issue(authority: Authority, names: string[]): Promise<Iden
   return { context, ca: new X509Certificate(authority.certificate) };
 }
 
+/** From a key and its certificate in one PEM text, and the authority of its clients. */
+export function identityOf({ identity, authority }: { identity: string; authority: string }): Identity {
+  const context = createSecureContext({ key: identity, cert: identity, ca: authority });
+  return { context, ca: new X509Certificate(authority) };
+}
+
 /** Serves TLS over the stream. A client's certificate is asked for here, and judged by `callerOf`. */
 export function secure(stream: Duplex, { context }: Identity): TLSSocket {
   const socket = new TLSSocket(stream, {
@@ -75,7 +83,7 @@ export function secure(stream: Duplex, { context }: Identity): TLSSocket {
 /** Gives who is at the other end at a time of the sandbox's clock, which may be far from the real one. */
 export function callerOf(certificate: X509Certificate | undefined, ca: X509Certificate): (now: number) => Caller {
   if (!certificate) return () => "anonymous";
-  const signed = certificate.verify(ca.publicKey);
+  const signed = certificate.verify(ca.publicKey) && (certificate.keyUsage?.includes(CLIENT_AUTH) ?? true);
   const [from, to] = [Date.parse(certificate.validFrom), Date.parse(certificate.validTo)];
   const parts = certificate.subject.split(/\n| \+ /);
   const values = (key: string): string[] =>

@@ -48,7 +48,7 @@ export interface Machine {
   id: string;
   name: string;
   userData: UserData;
-  /** `idle` has nothing to do with Kubernetes; `joining` holds the turn; `receiving` waits for a snapshot. */
+  /** `idle` has nothing to do with Kubernetes; `joining` holds the turn; `receiving` waits for its parcel or a snapshot. */
   phase: "idle" | "booting" | "founding" | "receiving" | "waiting" | "joining" | "done" | "failed";
   /** When it next does something by itself. */
   next: number | null;
@@ -62,6 +62,10 @@ export interface Machine {
   joinFailure?: JoinFailure;
   /** The static pod that does not stay up. */
   crashing?: string;
+  /** What it has been sent of its delivery, by path and as base64. */
+  inbox?: Record<string, string>;
+  /** The files that came in its parcel, by path. */
+  parcel?: Record<string, string>;
   snapshot?: Snapshot;
   /** Set once it belongs to a cluster. */
   cluster?: string;
@@ -82,7 +86,13 @@ export interface Authority {
 
 /** What a machine makes of its user data. */
 export interface UserData {
-  ssh?: { hostKey: string; authorized: { user?: string; key: string }[] };
+  ssh?: {
+    hostKey: string;
+    authorized: { user?: string; key: string }[];
+    /** Whether it is told to make a further host key, and that key once it is made. */
+    makesOwnKey?: boolean;
+    ownKey?: { public: string; private: string };
+  };
   node?: NodeSetup;
   /** Why cloud-init could not use it. */
   error?: string;
@@ -96,6 +106,11 @@ export interface NodeSetup {
   endpoint: { host: string; port: number };
   /** The token that it joins with. */
   token?: string;
+  /** Whether it ends that token once it has joined. */
+  spendsToken?: boolean;
+  awaitsParcel?: boolean;
+  /** While it waits to be sent its parcel: its key and certificate, and the authority of the sender. */
+  receiver?: { identity: string; authority: string };
   /** The tokens that it gives a new cluster. */
   seeds: Seed[];
   caHashes: string[];
@@ -109,15 +124,16 @@ export interface NodeSetup {
 }
 
 export interface Seed {
-  token: string;
+  token?: string;
   description?: string;
   /** Such as 24h0m0s. Zero is for ever. */
   ttl?: string;
 }
 
 export interface ControlPlaneSetup {
-  ca: Authority;
-  etcdCA: Authority;
+  /** Not set until its parcel has come. */
+  ca?: Authority;
+  etcdCA?: Authority;
   address?: string;
   port: number;
   /** Whether kube-vip or keepalived is set up to hold the endpoint's address. */

@@ -1,9 +1,27 @@
 # shellcheck shell=bash
 # Starts a cluster.
 
+# receive IDENTITY AUTHORITY FILE...: listens in the API server's place, and holds a VIP, until it has been sent the files.
+# One that is started while another runs waits for its turn, and finds them there.
+receive() {
+  local hold=()
+  if [[ $HOLDER != none ]]; then hold=(--hold "$(own_interface)" "$ENDPOINT_HOST"); fi
+  flock /run/davit/receiving /etc/davit/receive "${hold[@]}" "$PORT" "$@"
+}
+
+# Davit sends the release once it has noted that the parcel must never be sent again. Only then may pods run here,
+# which could read this machine's certificate in its user data and pose as it.
+receive_parcel() { receive /etc/davit/delivery.pem /etc/davit/delivery-ca.crt "$STATE"/{parcel,release}; }
+
+await_parcel() {
+  [[ -e $STATE/release ]] || say "waiting for its parcel, which the next full apply or restore brings"
+  must "cannot receive its parcel" receive_parcel
+}
+
 check_machine() {
   say "checking the machine and pulling images"
-  until run kubeadm init phase preflight --config "$CONFIG"; do
+  # The receiver may be on the API's port.
+  until run kubeadm init phase preflight --config "$CONFIG" --ignore-preflight-errors "Port-$PORT"; do
     explain
     # Warnings speak of the container runtime too, and say nothing of why kubeadm stopped.
     grep -qE '\[ERROR (ImagePull|CRI)\]|^error.*(container|CRI) runtime' "$OUTPUT" ||
@@ -32,6 +50,7 @@ answer_endpoint() {
 init_cluster() {
   local try
   once check_machine
+  need_parcel
   start_keepalived
   answer_endpoint yes
   for try in 1 2 3; do

@@ -17,6 +17,22 @@ wait_for_cluster() {
   done
 }
 
+fetch_parcel() {
+  local reason
+  [[ ! -s $STATE/parcel ]] || return 0
+  /etc/davit/parcel fetch "$API" "$TOKEN_ID" "$STATE/parcel" | while IFS= read -r reason; do say "$reason"; done
+}
+
+# delete_own PATH: deletes an object with this machine's token. A refusal means that the token opens it no longer.
+delete_own() {
+  until [[ $(curl -s --noproxy '*' -m 10 --cacert /etc/davit/cluster-ca.crt -H @/etc/davit/authorization -X DELETE \
+    -o /dev/null -w '%{http_code}' "$API/$1") =~ ^(2..|40[134])$ ]]; do sleep 1; done
+}
+
+# The token stays in the user data for good, so the machine does not leave its end to Davit, which may be gone.
+# The Role owns the token, and without it Davit never puts the token back.
+spend_token() { delete_own "apis/rbac.authorization.k8s.io/v1/namespaces/kube-system/roles/davit-join-$TOKEN_ID"; }
+
 # kubeadm reset also deletes the keys and the user's own files in these folders.
 keep_originals() {
   mkdir -p /etc/kubernetes /var/lib/kubelet
@@ -52,11 +68,14 @@ in_turn() {
 
 join_cluster() {
   local pause=1
-  once keep_originals
   # Pulls the images while there is nothing else to do, and not while others wait for their turn.
   if [[ $ROLE == controlPlane ]]; then run kubeadm init phase preflight --config /etc/davit/images.yaml || true; fi
+  need_parcel
+  once keep_originals
   while :; do
     wait_for_cluster
+    # Before any pod can run here and read the token.
+    if [[ $PARCEL != none ]]; then delete_own "api/v1/namespaces/kube-system/secrets/davit-parcel-$TOKEN_ID"; fi
     say "joining the cluster"
     if run "$0" attempt; then return; fi
     explain

@@ -3,18 +3,10 @@
 # server starts only once etcd has it: a worker that saw an empty cluster would stop all its pods.
 
 receive_snapshot() {
-  local announce=()
   # Signed by etcd's CA and under another name, so that no kubelet takes it for the API server.
   must "cannot issue a certificate" issue restore etcd/ca /CN=davit-restore subjectAltName=DNS:davit-restore
-  start_keepalived
-  if [[ $HOLDER == kube-vip ]]; then
-    announce=("$(own_interface)" "$ENDPOINT_HOST")
-    ip address replace "$ENDPOINT_HOST/32" dev "${announce[0]}"
-  fi
   say "waiting for the snapshot"
-  must "cannot receive the snapshot" /etc/davit/receive-snapshot "$PORT" \
-    /run/davit/restore.pem /etc/kubernetes/pki/etcd/ca.crt "$STATE/snapshot.db" "${announce[@]}"
-  if [[ $HOLDER == kube-vip ]]; then ip address delete "$ENDPOINT_HOST/32" dev "${announce[0]}"; fi
+  must "cannot receive the snapshot" receive /run/davit/restore.pem /etc/kubernetes/pki/etcd/ca.crt "$STATE/snapshot.db"
 }
 
 in_etcd_image() {
@@ -42,10 +34,21 @@ restore_etcd() {
   sync -f /var/lib/etcd
 }
 
+# A snapshot may hold join tokens that have been spent since. Their Roles own them, and those made from now on name this machine.
+forget_tokens() {
+  local roles=apis/rbac.authorization.k8s.io/v1/namespaces/kube-system/roles
+  must "cannot issue a certificate" issue api ca /O=system:masters/CN=davit-restore extendedKeyUsage=clientAuth
+  must "cannot delete the snapshot's join tokens" curl -sSf --noproxy '*' -m 60 --retry 10 --retry-connrefused \
+    --cacert /etc/kubernetes/pki/ca.crt --cert /run/davit/api.pem -X DELETE -o /dev/null \
+    "https://127.0.0.1:$PORT/$roles?labelSelector=davit.dev/join-token,davit.dev/founder!=$TOKEN_ID"
+}
+
 restore_cluster() {
   once check_machine
+  need_parcel
   once receive_snapshot
   once restore_etcd
   rm -f "$STATE/snapshot.db"
   init_cluster
+  forget_tokens
 }

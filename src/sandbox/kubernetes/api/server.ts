@@ -2,8 +2,8 @@
 import type { GuestReply, GuestRequest } from "../../guests.ts";
 import { repeatWarnings } from "../controllers/events.ts";
 import { memberServes } from "../etcd/members.ts";
-import { all } from "../objects.ts";
-import { dig, type KubeObject } from "../shapes.ts";
+import { userOf } from "../machines/tokens.ts";
+import { type Action, isAdministrator, roleAllows, type User } from "../rbac.ts";
 import type { Caller } from "../tls.ts";
 import { type Cluster, clusterOf, type Machine, stir, type World } from "../world.ts";
 import { type Call, parseCall } from "./call.ts";
@@ -37,7 +37,7 @@ export function answerAPI(world: World, machine: Machine, caller: Caller, reques
   try {
     if (caller === "unknown") throw unauthorized();
     if (request.path === "/version") return { status: 200, body: versionOf(machine) };
-    if (!HEALTH.includes(request.path)) return route(world, enter(world, machine, caller), request);
+    if (!HEALTH.includes(request.path)) return route(world, enter(world, machine, caller, request), request);
     if (memberServes(world, machine)) return { status: 200, body: "ok" };
     return { status: 500, body: "[-]etcd failed: reason withheld\nreadyz check failed\n" };
   } catch (error) {
@@ -46,29 +46,35 @@ export function answerAPI(world: World, machine: Machine, caller: Caller, reques
   }
 }
 
-/** The cluster, if this API server can reach it and the caller may do anything there. */
-export function enter(world: World, machine: Machine, caller: Caller): Cluster {
+/** The cluster, if this API server can reach it and the caller may make the request, or with none do anything. */
+export function enter(world: World, machine: Machine, caller: Caller, request?: GuestRequest): Cluster {
   if (caller === "unknown") throw unauthorized();
   const cluster = clusterOf(world, machine);
   if (!cluster || !memberServes(world, machine))
     throw new Rejection(500, "InternalError", "etcdserver: request timed out");
-  const { user, groups } = caller === "anonymous" ? { user: "system:anonymous", groups: [] } : caller;
-  if (groups.includes("system:masters") || isAdministrator(cluster, user, groups)) return cluster;
-  throw new Rejection(403, "Forbidden", `forbidden: User "${user}" is not bound to cluster-admin`);
+  const who = identify(world, cluster, caller, request);
+  if (isAdministrator(cluster, who)) return cluster;
+  const action = request && actionOf(cluster, request);
+  if (action && roleAllows(cluster, who, action)) return cluster;
+  throw new Rejection(403, "Forbidden", `forbidden: User "${who.user}" is not bound to cluster-admin`);
 }
 
 const unauthorized = (): Rejection => new Rejection(401, "Unauthorized", "Unauthorized");
 
-interface Binding extends KubeObject {
-  subjects?: { kind: string; name: string }[];
+function identify(world: World, cluster: Cluster, caller: User | "anonymous", request?: GuestRequest): User {
+  if (caller !== "anonymous") return caller;
+  const token = /^Bearer (.*)$/.exec(request?.headers.authorization ?? "")?.[1];
+  const user = token ? userOf(cluster, token, world.at) : { user: "system:anonymous", groups: [] };
+  if (!user) throw unauthorized();
+  return user;
 }
 
-/** Of all RBAC, only bindings to cluster-admin count here. */
-function isAdministrator(cluster: Cluster, user: string, groups: string[]): boolean {
-  return all<Binding>(cluster, "clusterrolebindings.rbac.authorization.k8s.io")
-    .filter((binding) => dig(binding, "roleRef", "name") === "cluster-admin")
-    .flatMap(({ subjects }) => subjects ?? [])
-    .some(({ kind, name }) => (kind === "Group" ? groups.includes(name) : kind === "User" && name === user));
+function actionOf(cluster: Cluster, request: GuestRequest): Action | undefined {
+  if (!request.path.includes("/namespaces/")) return undefined;
+  const { method, kind, namespace, name, subresource } = parseCall(cluster, request);
+  const verbs: Record<string, string> = { GET: name ? "get" : "list", POST: "create", PUT: "update" };
+  const resource = subresource ? `${kind.plural}/${subresource}` : kind.plural;
+  return { verb: verbs[method] ?? method.toLowerCase(), group: kind.group, resource, namespace, name };
 }
 
 function route(world: World, cluster: Cluster, request: GuestRequest): GuestReply {

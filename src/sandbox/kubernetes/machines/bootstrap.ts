@@ -1,8 +1,10 @@
 // What the bootstrap script does on a machine, phase by phase.
 import type { Wiring } from "../network/route.ts";
-import { isUp, type Machine } from "../world.ts";
+import { clusterOf, isUp, type Machine } from "../world.ts";
 import { found } from "./init.ts";
 import { tryJoin } from "./join.ts";
+import { spendToken } from "./parcel.ts";
+import { prepareInit } from "./receiver.ts";
 import { enter, fail, type Step, say } from "./step.ts";
 import { finishTurn } from "./turn.ts";
 
@@ -29,13 +31,16 @@ export function runMachines(wiring: Wiring): void {
 /** Whether the machine got any further. */
 function advance(wiring: Wiring, machine: Machine): boolean {
   const { phase, next, userData } = machine;
-  if (userData.node) PHASES[phase]?.({ ...wiring, machine, setup: userData.node, at: next ?? 0 });
+  const step = userData.node && { ...wiring, machine, setup: userData.node, at: next ?? 0 };
+  if (step) PHASES[phase]?.(step);
   else Object.assign(machine, { phase: "idle", next: null });
+  const cluster = machine.phase === "done" && clusterOf(wiring.world, machine);
+  if (step && cluster) spendToken(step, cluster);
   return machine.phase !== phase;
 }
 
 function start(step: Step): void {
-  const { topology, world, machine, setup } = step;
+  const { topology, machine, setup } = step;
   const own = topology.portsOf(machine.id).flatMap((port) => port.fixed_ips.map((ip) => ip.ip_address));
   machine.addresses = setup.kubeletArgs["node-ip"]?.split(",") ?? own.slice(0, 1);
   const foreign = machine.addresses.find((address) => !own.includes(address));
@@ -44,11 +49,8 @@ function start(step: Step): void {
   else if (machine.mishap) enter(step, "failed", null);
   else if (foreign) fail(step, `this machine does not have the address ${foreign}`);
   else if (setup.task === "join") enter(step, "waiting", 0);
-  else if (setup.task === "restore") {
-    say(step, "checking the machine and pulling images", "waiting for the snapshot");
-    enter(step, "receiving", null);
-  } else {
-    say(step, "checking the machine and pulling images", "running kubeadm init");
-    enter(step, "founding", world.settings.delays.init);
+  else {
+    say(step, "checking the machine and pulling images");
+    prepareInit(step);
   }
 }

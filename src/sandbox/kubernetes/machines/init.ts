@@ -4,6 +4,7 @@ import { type Cluster, machinesOf, stir, type World } from "../world.ts";
 import { furnish } from "./addons.ts";
 import { apiServerFor, newMember } from "./control-plane.ts";
 import { register } from "./kubelet.ts";
+import { forgetTokens } from "./parcel.ts";
 import { finish, type Step } from "./step.ts";
 import { seedToken } from "./tokens.ts";
 
@@ -17,7 +18,7 @@ export function found(step: Step): void {
   const cluster: Cluster = {
     id: machine.id,
     name: String(setup.documents.ClusterConfiguration?.clusterName ?? "kubernetes"),
-    caHash: setup.controlPlane?.ca.hash ?? "",
+    caHash: setup.controlPlane?.ca?.hash ?? "",
     objects: snapshot?.objects ?? {},
     revision: snapshot ? snapshot.revision + REVISION_BUMP : 0,
     etcd: { id: newID(), members: [member], leader: member.id, term: 2 },
@@ -39,6 +40,7 @@ export function found(step: Step): void {
     apiServer: apiServerFor(step, setup.documents.ClusterConfiguration),
   });
   furnish(cluster, setup);
+  forgetTokens(cluster);
   for (const seed of setup.seeds) seedToken(cluster, seed);
   register(cluster, machine);
   stir(world, cluster, at);

@@ -6,6 +6,7 @@ import { find } from "../objects.ts";
 import { isReady, type Node } from "../shapes.ts";
 import { type Cluster, clusterOf, type Machine, stir } from "../world.ts";
 import { register } from "./kubelet.ts";
+import { discardParcel, fetchParcel, openParcel } from "./parcel.ts";
 import { finish, type Step, say } from "./step.ts";
 import { isLive } from "./tokens.ts";
 import { takeTurn } from "./turn.ts";
@@ -28,7 +29,14 @@ function attempt(first: Step): string[] | undefined {
   if (!cluster) return [`waiting for the API at https://${hostPort(endpoint.host, endpoint.port)}`];
 
   const step = { ...first, at: Math.max(first.at, cluster.time) };
-  if (!isLive(cluster, token, step.at)) return [`waiting for the cluster to know the join token ${token.slice(0, 6)}`];
+  const unknown = [`waiting for the cluster to know the join token ${token.slice(0, 6)}`];
+  if (!isLive(cluster, token, step.at)) return unknown;
+  if (setup.awaitsParcel) {
+    const parcel = fetchParcel(step, cluster);
+    if (!parcel) return unknown;
+    if (!openParcel(step, parcel)) return undefined;
+  }
+  if (machine.parcel) discardParcel(step, cluster);
   const error = obstacle(step, cluster, server) ?? (setup.controlPlane ? takeTurn : joinAsWorker)(step, cluster);
   return error ? ["joining the cluster", `| error execution phase ${error}`] : undefined;
 }

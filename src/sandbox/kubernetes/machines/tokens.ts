@@ -1,5 +1,7 @@
+import { randomBytes } from "node:crypto";
 import { HOUR, MINUTE, SECOND } from "../../../base/clock.ts";
 import { find, inSystem, save } from "../objects.ts";
+import type { User } from "../rbac.ts";
 import { type Data, timestamp } from "../shapes.ts";
 import type { Cluster, Seed } from "../world.ts";
 
@@ -33,7 +35,18 @@ export function isLive(cluster: Cluster, token: string, time: number): boolean {
   return Object.entries(fields).every(([key, value]) => read(secret, key).split(",").includes(value));
 }
 
-export function seedToken(cluster: Cluster, { token, description, ttl = "24h" }: Seed): void {
+/** Who a token is to the API server, if it works. */
+export function userOf(cluster: Cluster, token: string, time: number): User | undefined {
+  if (!isLive(cluster, token, time)) return undefined;
+  return {
+    user: `system:bootstrap:${token.slice(0, 6)}`,
+    groups: ["system:bootstrappers", POWERS["auth-extra-groups"]],
+  };
+}
+
+const drawToken = (): string => randomBytes(11).toString("hex").replace(/^.{6}/, "$&.");
+
+export function seedToken(cluster: Cluster, { token = drawToken(), description, ttl = "24h" }: Seed): void {
   const parts = [...ttl.matchAll(/(\d+)([hms])/g)];
   const lifetime = parts.reduce((sum, [, count, unit = ""]) => sum + Number(count) * (UNITS[unit] ?? 0), 0);
   const fields = {

@@ -122,7 +122,7 @@ function etcdError(step: Step, cluster: Cluster): string | undefined {
     (member) => !member.learner && member.address !== own,
   )) {
     const peer: Machine | undefined = world.machines[id];
-    const trusted = peer?.userData.node?.controlPlane?.etcdCA.hash === setup.controlPlane?.etcdCA.hash;
+    const trusted = peer?.userData.node?.controlPlane?.etcdCA?.hash === setup.controlPlane?.etcdCA?.hash;
     const open = (port: number): boolean =>
       isUp(peer) && canReach(step, machine, peer, address, port) && canReach(step, peer, machine, own, port);
     const closed = ETCD_PORTS.find((port) => !trusted || !open(port));

@@ -10,6 +10,7 @@ interface CloudConfig {
   users?: (string | { name: string; ssh_authorized_keys?: string[] })[];
   ssh_authorized_keys?: string[];
   ssh_keys?: Record<string, string>;
+  runcmd?: unknown[];
   write_files?: { path: string; content?: string; encoding?: string; append?: boolean }[];
 }
 
@@ -43,6 +44,10 @@ export function readUserData(encoded: string): UserData {
   }
 }
 
+export function readParcel(encoded: string): Files {
+  return filesOf({ write_files: JSON.parse(gunzipSync(Buffer.from(encoded, "base64")).toString()) });
+}
+
 function filesOf({ write_files = [] }: CloudConfig): Files {
   const files: Files = new Map();
   for (const { path, content = "", encoding, append } of write_files) {
@@ -52,12 +57,13 @@ function filesOf({ write_files = [] }: CloudConfig): Files {
   return files;
 }
 
-function sshOf({ users = [], ssh_authorized_keys = [], ssh_keys = {} }: CloudConfig): UserData["ssh"] {
+function sshOf({ users = [], ssh_authorized_keys = [], ssh_keys = {}, runcmd = [] }: CloudConfig): UserData["ssh"] {
   const hostKey = Object.entries(ssh_keys).find(([name]) => name.endsWith("_private"))?.[1];
   const named = users.flatMap((user) =>
     typeof user === "string" ? [] : (user.ssh_authorized_keys ?? []).map((key) => ({ user: user.name, key })),
   );
-  return hostKey ? { hostKey, authorized: [...named, ...ssh_authorized_keys.map((key) => ({ key }))] } : undefined;
+  const authorized = [...named, ...ssh_authorized_keys.map((key) => ({ key }))];
+  return hostKey ? { hostKey, authorized, makesOwnKey: runcmd.includes("ssh-keygen -A") } : undefined;
 }
 
 function need<T>(value: T | undefined, what: string): T {
@@ -86,6 +92,8 @@ function nodeOf(files: Files): NodeSetup {
     kubeletExtraArgs: flags = {},
   } = (own.nodeRegistration ?? {}) as Registration;
   const local = task === "join" ? own.controlPlane : own;
+  const hasParcel = /^PARCEL='(first|last)'$/m.test(read(files, "/etc/davit/settings"));
+  const awaitsParcel = hasParcel && !files.has("/var/lib/davit/take_parcel");
   return {
     task,
     name,
@@ -97,7 +105,13 @@ function nodeOf(files: Files): NodeSetup {
     ),
     taints: taints ?? (local ? [{ key: "node-role.kubernetes.io/control-plane", effect: "NoSchedule" }] : []),
     documents: task === "join" ? {} : documents,
-    controlPlane: local ? controlPlaneOf(files, local) : undefined,
+    controlPlane: local ? { ...controlPlaneOf(files, local), ...(!awaitsParcel && keysIn(files)) } : undefined,
+    awaitsParcel,
+    spendsToken: files.has("/etc/davit/authorization"),
+    receiver:
+      awaitsParcel && task !== "join"
+        ? { identity: read(files, "/etc/davit/delivery.pem"), authority: read(files, "/etc/davit/delivery-ca.crt") }
+        : undefined,
   };
 }
 
@@ -121,17 +135,19 @@ export function endpointOf(text: unknown): NodeSetup["endpoint"] {
   return { host: need(host, "the endpoint"), port: Number(port) };
 }
 
-function controlPlaneOf(files: Files, local: unknown): ControlPlaneSetup {
+export function keysIn(files: Files): Pick<ControlPlaneSetup, "ca" | "etcdCA"> {
   const authority = (name: string): Authority => {
     const certificate = read(files, `/etc/kubernetes/pki/${name}.crt`);
     return { certificate, key: read(files, `/etc/kubernetes/pki/${name}.key`), hash: hashOf(certificate) };
   };
+  return { ca: authority("ca"), etcdCA: authority("etcd/ca") };
+}
+
+function controlPlaneOf(files: Files, local: unknown): ControlPlaneSetup {
   const manifests = [...files].filter(([path]) => path.startsWith(MANIFESTS)).map(([, text]): Pod => parse(text, YAML));
   const holders = [`${MANIFESTS}kube-vip.yaml`, "/etc/keepalived/keepalived.conf"].map((path) => files.get(path) ?? "");
   const address = dig(local, "localAPIEndpoint", "advertiseAddress");
   return {
-    ca: authority("ca"),
-    etcdCA: authority("etcd/ca"),
     address: typeof address === "string" ? address : undefined,
     port: Number(dig(local, "localAPIEndpoint", "bindPort") ?? 6443),
     holdsEndpoint: holders.some((text) => text.split(/[\s"'/=]+/).includes(setting(files, "ENDPOINT_HOST"))),

@@ -1,23 +1,32 @@
 #!/usr/bin/env python3
-"""Usage: receive-snapshot PORT IDENTITY AUTHORITY TARGET [INTERFACE VIP]
+"""Stands in for the API server until a client with a certificate from the authority has sent each of the files.
 
-Stands in for the API server until a client with a certificate from AUTHORITY has sent an etcd snapshot.
+A file such as /var/lib/davit/snapshot.db is PUT to /snapshot.
 """
+import argparse
 import contextlib
 import hashlib
 import http.server
 import os
 import socket
 import ssl
-import sys
+import subprocess
 import tempfile
 import threading
+from pathlib import Path
 
-port, identity, authority, target, *vip = sys.argv[1:]
+parser = argparse.ArgumentParser()
+parser.add_argument("--hold", nargs=2, metavar=("INTERFACE", "VIP"))
+parser.add_argument("port", type=int)
+parser.add_argument("identity")
+parser.add_argument("authority")
+parser.add_argument("files", nargs="+", type=Path)
+given = parser.parse_args()
+targets = {f"/{file.stem}": file for file in given.files}
 received = threading.Event()
 context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-context.load_cert_chain(identity)
-context.load_verify_locations(authority)
+context.load_cert_chain(given.identity)
+context.load_verify_locations(given.authority)
 context.verify_mode = ssl.CERT_OPTIONAL
 
 
@@ -33,29 +42,33 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def do_PUT(self):
         if not self.connection.getpeercert():
             return self.answer(403)
-        if self.path != "/snapshot":
+        if self.path not in targets:
             return self.answer(404)
         length = self.headers.get("Content-Length", "")
         if not length.isdecimal():
             return self.answer(411)
-        if not self.store(int(length)):
+        if not self.store(targets[self.path], int(length)):
             return self.answer(400)
         try:
             self.answer(200)
         finally:
-            received.set()
+            note_progress()
 
-    def store(self, left):
+    def store(self, target, left):
         digest = hashlib.sha256()
-        with tempfile.TemporaryDirectory(dir=os.path.dirname(target)) as folder:
+        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
             with open(folder + "/part", "wb") as part:
                 while chunk := self.rfile.read(min(left, 1 << 20)):
                     left -= len(chunk)
                     digest.update(chunk)
                     part.write(chunk)
+                part.flush()
+                os.fsync(part.fileno())
             whole = left == 0 and digest.hexdigest() == self.headers.get("X-Sha256", "").lower()
             if whole:
                 os.replace(part.name, target)
+                # The sender takes the answer as a promise, and may never send it again.
+                subprocess.run(["sync", target.parent], check=True)
             return whole
 
     def log_message(self, *_):
@@ -77,16 +90,31 @@ class Server(http.server.ThreadingHTTPServer):
             Handler(secured, address, self)
 
 
-def announce(interface, address):
-    """Gratuitous ARP, since the router still knows the address's last holder."""
-    with socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM) as link:
+def note_progress():
+    if all(file.exists() for file in given.files):
+        received.set()
+
+
+def change_address(verb, interface, address):
+    subprocess.run(["ip", "address", verb, f"{address}/32", "dev", interface], capture_output=True)
+
+
+def hold(interface, address):
+    """Done again and again: a restart of the network drops the address, and the router knows its last holder."""
+    change_address("replace", interface, address)
+    with contextlib.suppress(OSError), socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM) as link:
         link.bind((interface, 0))
         ip = socket.inet_aton(address)
         request = bytes.fromhex("0001080006040001") + link.getsockname()[4] + ip + bytes(6) + ip
         link.sendto(request, (interface, 0x0806, 0, 0, b"\xff" * 6))
 
 
-threading.Thread(target=Server(("", int(port)), Handler).serve_forever, daemon=True).start()
-while not received.wait(1):
-    if vip:
-        announce(*vip)
+note_progress()
+if not received.is_set():
+    threading.Thread(target=Server(("", given.port), Handler).serve_forever, daemon=True).start()
+    while not received.is_set():
+        if given.hold:
+            hold(*given.hold)
+        received.wait(1)
+    if given.hold:
+        change_address("delete", *given.hold)

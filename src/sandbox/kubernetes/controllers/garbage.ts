@@ -1,0 +1,19 @@
+import { all, drop } from "../objects.ts";
+import type { Cluster } from "../world.ts";
+
+const RBAC = "rbac.authorization.k8s.io";
+const OWNERS: Record<string, string> = { Secret: "secrets", Role: `roles.${RBAC}` };
+
+/** Deletes the Secrets and role bindings whose owners, Secrets or Roles, are gone. */
+export function collectGarbage(cluster: Cluster): void {
+  const present = new Set(
+    Object.values(OWNERS).flatMap((each) => all(cluster, each).map(({ metadata }) => metadata.uid)),
+  );
+  for (const resource of ["secrets", `rolebindings.${RBAC}`]) {
+    for (const { metadata } of all(cluster, resource)) {
+      const owners = metadata.ownerReferences ?? [];
+      if (owners.length > 0 && owners.every(({ kind, uid }) => kind in OWNERS && !present.has(uid)))
+        drop(cluster, resource, metadata);
+    }
+  }
+}
