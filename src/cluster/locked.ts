@@ -79,7 +79,9 @@ export class LockedCluster {
     this.connection = api.state === "up" ? api.connection : undefined;
     this.toAdd = desired.intents.adding;
     this.notReadyCutoff = fleet.notReadyCutoff;
-    const joining = this.toAdd.filter(({ role }) => role === "controlPlane").map(({ name }) => name);
+    const joining = this.toAdd
+      .filter(({ role, task }) => role === "controlPlane" && task === "join")
+      .map(({ name }) => name);
     this.#unproven = new Set(fleet.online && observed.cloud.balancer ? [...outsideBalancer(observed), ...joining] : []);
   }
 
