@@ -127,7 +127,7 @@ test("no name steers a terminal, and JSON gives it back whole", () => {
       const shown = [
         planText(plan, plain),
         problemsText(plan.problems, plain),
-        statusText(sampleStatus(name), plain),
+        statusText(sampleStatus(name), plain, 0),
         json,
       ];
       expect(shown.join("").replace(/[\n\t]/g, "")).not.toMatch(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/u);

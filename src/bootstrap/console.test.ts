@@ -5,7 +5,7 @@ import { readConsole } from "./console.ts";
 const log = (...lines: string[]) => lines.join("\r\n");
 
 test("a finished bootstrap is seen behind a login prompt", () => {
-  expect(readConsole(log("davit: starting", "[ OK ] Started x", "demo-1 login: davit: done"))).toEqual({
+  expect(readConsole(log("davit: starting", "[ OK ] Started x", "demo-1 login: davit: done"))).toMatchObject({
     waiting: false,
     done: true,
     failed: false,
@@ -15,11 +15,16 @@ test("a finished bootstrap is seen behind a login prompt", () => {
 
 test("a failure comes with the lines that explain it", () => {
   const lines = ["davit: starting", "davit: | [ERROR NumCPU]: 1 is less than 2", "davit: failed: unfit"];
-  expect(readConsole(log("noise", ...lines, "noise"))).toEqual({ done: false, failed: true, waiting: false, lines });
+  expect(readConsole(log("noise", ...lines, "noise"))).toMatchObject({
+    done: false,
+    failed: true,
+    waiting: false,
+    lines,
+  });
 });
 
 test("a failure before a reboot no longer counts", () => {
-  expect(readConsole(log("davit: failed: no volume", "davit: starting"))).toEqual({
+  expect(readConsole(log("davit: failed: no volume", "davit: starting"))).toMatchObject({
     waiting: false,
     done: false,
     failed: false,
@@ -62,4 +67,20 @@ test("a machine is waiting only while that is the last thing that it said", () =
   const lines = ["davit: starting", "davit: waiting for the API at https://192.0.2.1:6443", "noise"];
   expect(readConsole(log(...lines)).waiting).toBe(true);
   expect(readConsole(log(...lines, "davit: joining the cluster")).waiting).toBe(false);
+});
+
+test.each([
+  [true, "kubelet", '"command failed" err="failed to parse kubelet flag: unknown flag: --max-pod"'],
+  [true, "kube-apiserver", 'Error: invalid argument "x" for "--v" flag: strconv.ParseInt'],
+  [true, "etcd", "flag provided but not defined: -quota"],
+  [true, "kubelet", "failed to set feature gates: unrecognized feature gate: Typo"],
+  [false, "kube-apiserver", '"command failed" err="context deadline exceeded"'],
+  [false, "etcd", "write /var/lib/etcd: invalid argument"],
+])("hopeless is %s when %s says %s, and that is quoted after any retries", (failed, program, text) => {
+  const complaint = `davit: ${program} complains: ${text}`;
+  const said = log("davit: starting", complaint, ...Array.from({ length: 20 }, (_, index) => `davit: | try ${index}`));
+
+  expect(readConsole(said).failed).toBe(failed);
+  expect(readConsole(said).lines.at(-1)).toBe(complaint);
+  expect(readConsole(log(said, `davit: ${program} runs again`))).toMatchObject({ failed: false, complaints: [] });
 });

@@ -17,9 +17,10 @@ export function programFiles(cluster: ClusterFacts, machine: MachineFacts, parce
   return [
     file(SETTINGS, settings(cluster, machine) + variables({ PARCEL: parcel })),
     executable("bootstrap.sh"),
-    ...["common", "prepare", "parcel", "install", "containerd", ...STEPS[machine.task]].map(steps),
+    ...["common", "prepare", "parcel", "install", "containerd", "complaints", ...STEPS[machine.task]].map(steps),
     ...(parcel === "none" ? [] : [executable("parcel.py")]),
     unit("davit-bootstrap.service"),
+    unit("davit-complaints.service"),
     ...(machine.pool.role === "controlPlane" ? controlPlaneFiles(cluster, machine) : []),
   ];
 }

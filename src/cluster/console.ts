@@ -20,6 +20,12 @@ export async function fetchConsole(os: OpenStack, { standing }: ObservedMachine)
   }
 }
 
+/** The one line that best says why the machine is stuck. */
+export function causeOn({ complaints: [complaint], lines, unreadable }: BootConsole): string {
+  if (unreadable) return `its console cannot be read (${unreadable})`;
+  return complaint ? `${complaint.program} says: ${complaint.text}` : (lines.at(-1) ?? "its console is empty");
+}
+
 /** All that is worth quoting, with a heading. */
 export function quoteConsole({ lines, unreadable }: BootConsole): string[] {
   if (unreadable) return [`Its console cannot be read: ${unreadable}.`];

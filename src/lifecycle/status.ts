@@ -4,25 +4,22 @@ import { error, type Problem, warning } from "../base/problems.ts";
 import { listed } from "../base/suggest.ts";
 import { unreachable } from "../cluster/api-state.ts";
 import { expiringCertificates } from "../cluster/certificates.ts";
-import { fetchConsole } from "../cluster/console.ts";
 import { type Context, located, type Target, withContext } from "../cluster/context.ts";
 import { controlPlaneLost } from "../cluster/decide.ts";
+import { diagnoseMachines } from "../cluster/diagnosis.ts";
 import { type Existing, identifyExisting, observeExisting, readNetwork } from "../cluster/existing.ts";
 import { isStale, staleStore } from "../cluster/generation.ts";
 import { keysMissing } from "../cluster/identity.ts";
 import { exposedKeys, undeliveredKeys } from "../cluster/key-status.ts";
+import { isHeld } from "../cluster/lease.ts";
+import { readDetails } from "../cluster/machine-details.ts";
 import type { MachineState } from "../cluster/machine-state.ts";
-import type { ObservedMachine } from "../cluster/machines.ts";
 import type { Options } from "../cluster/options.ts";
 import type { Status } from "../cluster/results.ts";
 import { topologyOf } from "../cluster/topology.ts";
 import type { Anchor } from "../resources/anchor.ts";
 import { loadBalancer } from "../resources/load-balancer.ts";
-import { serverFault } from "../resources/server.ts";
-import { conditionOf, type Fleet, faultOf } from "../rollout/fleet.ts";
 import { poolsOf } from "../spec/pools.ts";
-
-const CONSOLES_AT_MOST = 5;
 
 /** The health of a cluster's servers, nodes, etcd, balancer and add-ons. Faults are warnings; with no store it tells what the cloud shows. */
 export function status(target: Target, options: Options = {}): Promise<Status> {
@@ -34,14 +31,16 @@ export function status(target: Target, options: Options = {}): Promise<Status> {
     const balancer = seen.cloud.balancer && (await cache.inspect(loadBalancer, seen.cloud.balancer));
     const observed = { ...seen, cloud: { ...seen.cloud, balancer } };
 
-    const [network, addons, faults] = await Promise.all([
+    const [network, addons, faults, details] = await Promise.all([
       readNetwork(context, observed.cloud, record),
-      api.state === "up" ? checkAddonHealth(api.connection.kubernetes) : [],
-      diagnoseMachines(context, observed),
+      api.state === "up" && !anchor.destroying ? checkAddonHealth(api.connection.kubernetes) : [],
+      // What a destroy has broken needs no remedy.
+      anchor.destroying ? undefined : diagnoseMachines(context, observed),
+      readDetails(context.os, observed.cloud.servers),
     ]);
     const troubles = [
       ...(record ? [] : (unreadable ?? keysMissing(context).problems)),
-      ...troublesOf(anchor, observed),
+      ...(anchor.destroying ? [halfDestroyed(context, anchor)] : troublesOf(anchor, observed)),
     ];
     const topology = topologyOf({ id: anchor.id, name: anchor.name, record, network }, observed);
     const problems = [
@@ -54,10 +53,14 @@ export function status(target: Target, options: Options = {}): Promise<Status> {
     return {
       name: anchor.name,
       id: anchor.id,
-      healthy: troubles.length === 0 && faults.size === 0 && addons.every(({ healthy }) => healthy),
+      healthy: troubles.length === 0 && !faults?.size && addons.every(({ healthy }) => healthy),
       protect: anchor.protect,
       ...topology,
-      machines: topology.machines.map((each) => ({ ...each, fault: faults.get(each.name) })),
+      machines: topology.machines.map((each) => ({
+        ...each,
+        ...details.get(each.id ?? ""),
+        ...faults?.get(each.name),
+      })),
       addons,
       credentialOwner: record?.credentials.at(-1)?.userName ?? null,
       problems: located(problems, context.source),
@@ -77,22 +80,16 @@ function troublesOf(anchor: Anchor, observed: Existing): Problem[] {
   return [...(silence ? [unreachable(anchor.name, silence)] : []), ...endpointFaults(observed), ...shortages(observed)];
 }
 
-async function diagnoseMachines({ os }: Context, { machines, fleet }: MachineState): Promise<Map<string, string>> {
-  const sick = machines.filter(({ machine }) => conditionOf(machine, fleet) !== "healthy");
-  const faults = sick.map(async (seen, index): Promise<[string, string]> => {
-    const needsConsole = seen.machine.server === "running" && !seen.node && index < CONSOLES_AT_MOST;
-    const cause = needsConsole ? (await fetchConsole(os, seen)).lines.at(-1) : likelyCause(seen, fleet);
-    return [seen.machine.name, [faultOf(seen.machine), cause].filter(Boolean).join(": ")];
-  });
-  return new Map(await Promise.all(faults));
-}
-
-function likelyCause({ machine, standing, node }: ObservedMachine, fleet: Fleet): string | undefined {
-  if (!standing) return "it was deleted outside Davit, and `davit repair` replaces it";
-  if (machine.server === "error") return standing.server.fault ?? serverFault(standing.server).message;
-  if (machine.server === "stopped") return "`davit repair` starts it";
-  if (machine.server === "busy") return `its server is ${standing.server.status}`;
-  return fleet.online && node?.ready ? "a pod of the control plane is not Ready" : node?.reason;
+function halfDestroyed(context: Context, anchor: Anchor): Problem {
+  const { name } = anchor;
+  const again = `\`davit destroy ${name}\``;
+  return isHeld(context, anchor)
+    ? error("cluster-half-destroyed", `A destroy of ${name} is under way.`, {
+        hint: `If it has died, run ${again} again.`,
+      })
+    : error("cluster-half-destroyed", `A destroy of ${name} has begun, and has not ended.`, {
+        hint: `${again} finishes it.`,
+      });
 }
 
 function endpointFaults({ cloud: { balancer, floatingIP, endpointPort } }: MachineState): Problem[] {

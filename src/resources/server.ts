@@ -33,8 +33,8 @@ export interface Instance {
   created?: string;
   /** When Nova last changed it, as by starting it. */
   updated?: string;
-  /** Empty before microversion 2.47. */
-  size?: { vcpus?: number; ram?: number };
+  /** Only its id before microversion 2.47. */
+  size?: Server["flavor"];
   /** False only where Nova shows that it never ran. */
   booted: boolean;
   fault?: string;

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { eventually, labCluster } from "../support/lab.ts";
 
-const TYPO = { kubernetes: { apiServer: { extraArgs: { "max-request-inflight": "800" } } } };
+// An unknown flag would end the first apply before the test can interrupt it.
+const TYPO = { kubernetes: { apiServer: { extraArgs: { "max-requests-inflight": "-800" } } } };
 
 test("a mistyped flag of the API server leaves a member with no Node, and the old file brings the cluster back", async () => {
   const davit = labCluster("typo", { workers: [] });

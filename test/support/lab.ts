@@ -16,7 +16,7 @@ import { clusterSource, clusterText, merge } from "./cluster-file.ts";
 
 if (!process.env.LAB_KUBERNETES) throw new Error("These tests need the lab: use npm run test:lab or test:nodes.");
 
-const LAB_HOME = process.env.LAB_HOME ?? "/var/tmp/openstack-lab";
+export const LAB_HOME = process.env.LAB_HOME ?? "/var/tmp/openstack-lab";
 export const LAB = resolve("lab/lab");
 
 export async function run(program, args, options = {}) {

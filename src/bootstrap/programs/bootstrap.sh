@@ -28,6 +28,7 @@ main() {
   once before_kubeadm
   once install_packages
   once configure_containerd
+  once start_watch
   if [[ $ROLE == controlPlane ]]; then once guard_metadata; fi
   once "$TASK"_cluster
   if [[ $ROLE == controlPlane ]]; then once serve_endpoint; fi

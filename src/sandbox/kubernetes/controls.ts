@@ -31,7 +31,7 @@ export interface Controls {
   failBootstrap(reason: string, machines?: Machines): Removable;
   /** The next control-plane machine that fits gets this far in each try to join. */
   failJoin(failure: JoinFailure, machines?: Machines): Removable;
-  /** A component of a joining control-plane machine does not start if kubeadm-config gives it this flag. */
+  /** A component of a joining control-plane machine does not start if kubeadm-config gives it this flag, nor does a kubelet. */
   rejectFlag(name: string): Removable;
   /** The kubelet on the server of this name says that it is not ready. */
   setNotReady(machine: string, message?: string): Removable;

@@ -16,11 +16,16 @@ run() {
   return "$status"
 }
 
-# Quotes the errors of the last run, or else its end. Anyone in the project can read the console, so secrets go.
+# Anyone in the project can read the console, so secrets go.
+redact() {
+  sed -E 's/((password|token|secret|signature)=)[^ &]+/\1[secret]/gI
+    s/\b([a-z0-9]{6})\.[a-z0-9]{16}\b/\1.[secret]/g; s|://[^ /]+@|://[secret]@|g; s/EnvVar\{.*/[secret]/'
+}
+
+# Quotes the errors of the last run, or else its end.
 explain() {
   local line
-  { grep -E '\[ERROR|^(error|E:|Err:|W: (GPG|OpenPGP|Failed))' "$OUTPUT" || cat "$OUTPUT"; } | tail -n 8 |
-    sed -E 's/\b([a-z0-9]{6})\.[a-z0-9]{16}\b/\1.[secret]/g; s|://[^ /@]+@|://[secret]@|g' |
+  { grep -E '\[ERROR|^(error|E:|Err:|W: (GPG|OpenPGP|Failed))' "$OUTPUT" || cat "$OUTPUT"; } | tail -n 8 | redact |
     while IFS= read -r line; do say "| ${line:0:400}"; done
 }
 

@@ -42,5 +42,8 @@ configure_containerd() {
     sed '/^imports = /d' <<<"$after" >/etc/containerd/config.toml
     RESTART_CONTAINERD=yes
   fi
-  must "containerd does not start" systemctl "${RESTART_CONTAINERD:+re}start" containerd
+  must "containerd does not start" start_containerd
 }
+
+# systemctl says only that it failed.
+start_containerd() { systemctl "${RESTART_CONTAINERD:+re}start" containerd || { journal containerd | last_error; false; }; }

@@ -44,11 +44,15 @@ function start(step: Step): void {
   const own = topology.portsOf(machine.id).flatMap((port) => port.fixed_ips.map((ip) => ip.ip_address));
   machine.addresses = setup.kubeletArgs["node-ip"]?.split(",") ?? own.slice(0, 1);
   const foreign = machine.addresses.find((address) => !own.includes(address));
+  const typo = step.world.unknownFlags?.find(({ name }) => name in setup.kubeletArgs);
   say(step, "starting");
   if (machine.mishap?.failure) fail(step, machine.mishap.failure);
   else if (machine.mishap) enter(step, "failed", null);
   else if (foreign) fail(step, `this machine does not have the address ${foreign}`);
-  else if (setup.task === "join") enter(step, "waiting", 0);
+  else if (typo) {
+    say(step, `kubelet complains: "command failed" err="failed to parse kubelet flag: unknown flag: --${typo.name}"`);
+    enter(step, "failed", null);
+  } else if (setup.task === "join") enter(step, "waiting", 0);
   else {
     say(step, "checking the machine and pulling images");
     prepareInit(step);
