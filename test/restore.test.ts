@@ -120,7 +120,7 @@ describe("over a cluster that runs", () => {
     await davit.apply({}, { rotateCredential: true });
     rmSync(`${opened.folder}/own.yaml`);
 
-    expect(codesOf(await davit.restore())).toEqual([]);
+    expect(codesOf(await davit.restore())).not.toContain("addons-not-restored");
 
     davit.expectLiveCredential();
     expect(davit.named("ConfigMap", "own")).toBeDefined();

@@ -19,7 +19,9 @@ import type { Status } from "../cluster/results.ts";
 import { topologyOf } from "../cluster/topology.ts";
 import type { Anchor } from "../resources/anchor.ts";
 import { loadBalancer } from "../resources/load-balancer.ts";
+import { checkKubeletSkew } from "../rollout/skew.ts";
 import { poolsOf } from "../spec/pools.ts";
+import { readBackupStatus } from "./backup-status.ts";
 
 /** The health of a cluster's servers, nodes, etcd, balancer and add-ons. Faults are warnings; with no store it tells what the cloud shows. */
 export function status(target: Target, options: Options = {}): Promise<Status> {
@@ -42,8 +44,10 @@ export function status(target: Target, options: Options = {}): Promise<Status> {
       ...(record ? [] : (unreadable ?? keysMissing(context).problems)),
       ...(anchor.destroying ? [halfDestroyed(context, anchor)] : troublesOf(anchor, observed)),
     ];
+    const backups = await readBackupStatus(context, anchor, record);
     const topology = topologyOf({ id: anchor.id, name: anchor.name, record, network }, observed);
     const problems = [
+      ...backups.problems,
       ...troubles.map((each) => ({ ...each, severity: "warning" as const })),
       ...(record && isStale(record, anchor) ? [{ ...staleStore(context), severity: "warning" as const }] : []),
       ...(record ? exposedKeys(record) : []),
@@ -62,6 +66,7 @@ export function status(target: Target, options: Options = {}): Promise<Status> {
         ...faults?.get(each.name),
       })),
       addons,
+      lastBackup: backups.lastBackup,
       credentialOwner: record?.credentials.at(-1)?.userName ?? null,
       problems: located(problems, context.source),
     };
