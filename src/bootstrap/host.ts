@@ -4,7 +4,7 @@ import type { Pool } from "../spec/pools.ts";
 import { minorOf } from "../spec/units.ts";
 import { NEWEST_MINOR } from "./images.ts";
 import type { ClusterFacts, MachineFacts } from "./input.ts";
-import { file, type NodeFile, secretIf, variables } from "./text.ts";
+import { file, type NodeFile, readProgram, secretIf, variables } from "./text.ts";
 
 const PROXY = "/etc/davit/proxy.env";
 /** Five years' worth. */
@@ -69,7 +69,7 @@ function proxyFiles({ spec, subnets, endpointHost }: ClusterFacts, { name, pool 
   // The two go together, since containerd does not start with the second alone.
   return [
     file(PROXY, variables(Object.fromEntries(set))),
-    file("/etc/systemd/system/containerd.service.d/davit-proxy.conf", `[Service]\nEnvironmentFile=${PROXY}\n`, "0644"),
+    file("/etc/systemd/system/containerd.service.d/davit-proxy.conf", readProgram("davit-proxy.conf"), "0644"),
   ].map((each) => secretIf([values.http_proxy, values.https_proxy].some(holdsCredentials), each));
 }
 
