@@ -42,7 +42,7 @@ export async function* chunksOf(data: Uint8Array): Chunks {
   for (let at = 0; at < data.length; at += 2 ** 16) yield data.subarray(at, at + 2 ** 16);
 }
 
-export async function bytesOf(chunks: Chunks): Promise<Buffer> {
+export async function readAll(chunks: Chunks): Promise<Buffer> {
   const all: Uint8Array[] = [];
   for await (const chunk of chunks) all.push(chunk);
   return Buffer.concat(all);

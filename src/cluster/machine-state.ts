@@ -1,4 +1,4 @@
-import { readyControlPlanes } from "../kubernetes/control-plane.ts";
+import { listReadyControlPlanes } from "../kubernetes/control-plane.ts";
 import { listNodes } from "../kubernetes/nodes.ts";
 import type { Cloud } from "../resources/scope.ts";
 import { server } from "../resources/server.ts";
@@ -36,7 +36,7 @@ export async function observeMachines(
 }
 
 async function askCluster({ kubernetes, etcd }: ClusterConnection): Promise<ClusterReport> {
-  const [nodes, ready] = await Promise.all([listNodes(kubernetes), readyControlPlanes(kubernetes)]);
+  const [nodes, ready] = await Promise.all([listNodes(kubernetes), listReadyControlPlanes(kubernetes)]);
   const controlPlane = nodes.filter(
     ({ name, labels }) => ready.has(name) || "node-role.kubernetes.io/control-plane" in labels,
   );

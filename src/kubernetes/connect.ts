@@ -58,14 +58,14 @@ export class Kubernetes extends KubernetesClient {
   }
 
   /** The path of an object of any kind. For a kind that the cluster lacks, it throws with status 404. */
-  pathOf(object: KubeObject): Promise<string> {
-    return this.#discovery.pathOf(object, 0);
+  findPath(object: KubeObject): Promise<string> {
+    return this.#discovery.findPath(object, 0);
   }
 
   /** Server-side apply. Davit takes over the fields that it names, and gets the object as stored. */
   async apply<T = KubeObject>(object: KubeObject, { dryRun = false } = {}): Promise<T> {
     const patience = dryRun ? 0 : NEW_KIND_PATIENCE;
-    const path = await this.#discovery.pathOf(object, patience);
+    const path = await this.#discovery.findPath(object, patience);
     const query = { fieldManager, force: "true", dryRun: dryRun ? "All" : undefined };
     const contentType = "application/apply-patch+yaml";
     const deadline = this.clock.now() + patience;

@@ -9,7 +9,7 @@ import { isReady, type Pod, SYSTEM_PODS } from "./pods.ts";
 const COMPONENTS = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
 
 /** The nodes on which all four static pods are Ready. */
-export async function readyControlPlanes(k: Kubernetes): Promise<Set<string>> {
+export async function listReadyControlPlanes(k: Kubernetes): Promise<Set<string>> {
   const ready = (await k.list<Pod>(SYSTEM_PODS, { labelSelector: "tier=control-plane" })).filter(isReady);
   const runs = (node: string, component: string): boolean =>
     ready.some(({ metadata, spec }) => spec.nodeName === node && metadata.labels?.component === component);

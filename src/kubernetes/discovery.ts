@@ -23,7 +23,7 @@ export class Discovery {
     this.#client = client;
   }
 
-  async pathOf({ apiVersion, kind, metadata }: KubeObject, patience: number): Promise<string> {
+  async findPath({ apiVersion, kind, metadata }: KubeObject, patience: number): Promise<string> {
     const { name, namespaced } = await this.#find(apiVersion, kind, patience);
     const scope = namespaced ? path`/namespaces/${metadata.namespace || "default"}` : "";
     return rootOf(apiVersion) + scope + path`/${name}/${metadata.name}`;

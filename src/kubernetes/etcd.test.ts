@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { deliverable } from "../../test/support/backups.ts";
 import { authority, forwardPorts, scriptedKubernetes } from "../../test/support/kubernetes-mocks.ts";
 import { testAuthority } from "../../test/support/kubernetes-pki.ts";
-import { bytesOf } from "../base/stream.ts";
+import { readAll } from "../base/stream.ts";
 import { connectEtcd } from "./etcd.ts";
 import { sendSnapshot } from "./restore.ts";
 
@@ -93,7 +93,7 @@ test.each([
   const { a, etcd } = await cluster();
   const body = blobs.map((blob) => `${JSON.stringify({ result: { blob: blob.toString("base64") } })}\n`).join("");
   a.on("POST /v3/maintenance/snapshot", { body });
-  await expect(bytesOf((await etcd.snapshot("a")).chunks)).rejects.toThrow("checksum");
+  await expect(readAll((await etcd.snapshot("a")).chunks)).rejects.toThrow("checksum");
 });
 
 const snapshot = Buffer.from([0, 255, 1, 254]);

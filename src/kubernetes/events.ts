@@ -22,7 +22,7 @@ interface Event {
 }
 
 /** The latest warning of each reason for each pod, newest first. By default, those of the last quarter of an hour. */
-export async function podWarnings(
+export async function listPodWarnings(
   k: Kubernetes,
   { namespace, since = k.clock.now() - 15 * MINUTE }: { namespace?: string; since?: number } = {},
 ): Promise<PodWarning[]> {

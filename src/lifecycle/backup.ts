@@ -1,6 +1,6 @@
 import { DavitError, note, type Problem } from "../base/problems.ts";
 import type { Secret } from "../base/secret.ts";
-import { bytesOf, type Chunks } from "../base/stream.ts";
+import { type Chunks, readAll } from "../base/stream.ts";
 import { unreachable } from "../cluster/api-state.ts";
 import { type Target, withContext } from "../cluster/context.ts";
 import { identifyWithKeys, observeApplied } from "../cluster/existing.ts";
@@ -46,7 +46,7 @@ export function backup(target: Target, options: BackupOptions = {}): Promise<Tak
 
     const stored = (): Chunks => readChunks(store, record.id, entry);
     await options.copyTo?.(stored());
-    const data = options.data === false ? {} : { data: await bytesOf(stored()) };
+    const data = options.data === false ? {} : { data: await readAll(stored()) };
     const problems = own ? [] : [keyInStore(entry, store.location)];
     return { entry, bytes, ...data, identity: own ?? record.keys.backupIdentity, problems };
   });

@@ -1,6 +1,6 @@
 // Encryption with age, a chunk at a time.
 import { ReadableStream } from "node:stream/web";
-import { bytesOf, type Chunks, chunksOf, piecesOf } from "../base/stream.ts";
+import { type Chunks, chunksOf, piecesOf, readAll } from "../base/stream.ts";
 import { type AgeIdentity, createDecrypter, createEncrypter } from "./age.ts";
 
 export type Undecryptable = "wrong-key" | "damaged";
@@ -46,7 +46,7 @@ async function* binary(pieces: AsyncGenerator<Buffer>): Chunks {
   const start = first.toString("latin1", 0, ARMOUR.length);
   if (start === ARMOUR) {
     const { armor } = await import("age-encryption");
-    return yield* chunksOf(armor.decode(`${first}${await bytesOf(pieces)}`));
+    return yield* chunksOf(armor.decode(`${first}${await readAll(pieces)}`));
   }
   if (!start.startsWith(HEADER)) throw new Error("It is not an age file.");
   yield first;

@@ -10,7 +10,7 @@ import { openWhole, sealWhole } from "../../test/support/backups.ts";
 import { sampleRecord, scratchFolder } from "../../test/support/store-samples.ts";
 import { failure } from "../base/problems.ts";
 import { Secret } from "../base/secret.ts";
-import { bytesOf, chunksOf } from "../base/stream.ts";
+import { chunksOf, readAll } from "../base/stream.ts";
 import { recipientOf } from "./age.ts";
 import { encryptChunks } from "./age-stream.ts";
 import { listBackups, saveBackup } from "./backup.ts";
@@ -40,13 +40,13 @@ test("the first format still opens", async () => {
   expect(opened.record.keys.ca.private.reveal()).toBe("FAKE-SECRET ca of c1");
 });
 
-const encrypt = (data, recipients) => bytesOf(encryptChunks(chunksOf(data), recipients));
+const encrypt = (data, recipients) => readAll(encryptChunks(chunksOf(data), recipients));
 const manifest = Buffer.from('{"format":"davit-backup","version":2}');
 const newer = gzipSync(
-  await bytesOf(pack([{ name: "manifest.json", size: manifest.length, chunks: chunksOf(manifest) }], 0)),
+  await readAll(pack([{ name: "manifest.json", size: manifest.length, chunks: chunksOf(manifest) }], 0)),
 );
 const cutArchive = gzipSync(
-  (await bytesOf(pack([{ name: "snapshot.db", size: 1024, chunks: chunksOf(backup.snapshot) }], 0))).subarray(0, 900),
+  (await readAll(pack([{ name: "snapshot.db", size: 1024, chunks: chunksOf(backup.snapshot) }], 0))).subarray(0, 900),
 );
 
 test.each([

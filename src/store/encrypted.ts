@@ -1,5 +1,5 @@
 import { type DavitError, failure } from "../base/problems.ts";
-import { bytesOf, type Chunks, chunksOf } from "../base/stream.ts";
+import { type Chunks, chunksOf, readAll } from "../base/stream.ts";
 import { type AgeIdentity, recipientOf } from "./age.ts";
 import { decryptChunks, encryptChunks, type Undecryptable } from "./age-stream.ts";
 import type { Store } from "./store.ts";
@@ -14,10 +14,10 @@ export async function encrypted(store: Store, identity: AgeIdentity): Promise<St
     decryptChunks(chunks, [identity], (why) => refusal(why, `${clusterID}/${entry} in ${store.location}`));
   const whole: Store = {
     ...store,
-    write: async (clusterID, entry, data) => store.write(clusterID, entry, await bytesOf(seal(chunksOf(data)))),
+    write: async (clusterID, entry, data) => store.write(clusterID, entry, await readAll(seal(chunksOf(data)))),
     async read(clusterID, entry) {
       const sealed = await store.read(clusterID, entry);
-      return sealed && bytesOf(open(chunksOf(sealed), clusterID, entry));
+      return sealed && readAll(open(chunksOf(sealed), clusterID, entry));
     },
   };
   return withStreams(whole, {

@@ -1,5 +1,5 @@
 import { failure } from "../base/problems.ts";
-import { bytesOf, type Chunks, chunksOf } from "../base/stream.ts";
+import { type Chunks, chunksOf, readAll } from "../base/stream.ts";
 import type { Store, StoreStreams } from "./store.ts";
 
 /** A spread does not copy them, so nothing goes round the `write` of `{ ...store, write }`. */
@@ -11,7 +11,7 @@ export function streamsOf(store: Store): StoreStreams {
   return (
     store.streams ?? {
       read: (clusterID, entry) => store.read(clusterID, entry).then((data) => data && chunksOf(data)),
-      write: async (clusterID, entry, source) => store.write(clusterID, entry, await bytesOf(source())),
+      write: async (clusterID, entry, source) => store.write(clusterID, entry, await readAll(source())),
     }
   );
 }

@@ -6,12 +6,12 @@ import { parse, stringify } from "yaml";
 import { HOUR, MINUTE, systemClock } from "../../src/base/clock.ts";
 import { Secret } from "../../src/base/secret.ts";
 import { connectKubernetes, type Kubernetes } from "../../src/kubernetes/connect.ts";
-import { readyControlPlanes, syncKubeadmConfig } from "../../src/kubernetes/control-plane.ts";
+import { listReadyControlPlanes, syncKubeadmConfig } from "../../src/kubernetes/control-plane.ts";
 import { findCoreImageDrift, syncCoreImages } from "../../src/kubernetes/core-images.ts";
 import { COREDNS, spreadCoreDNS } from "../../src/kubernetes/coredns.ts";
 import { approveKubeletCertificates } from "../../src/kubernetes/csr.ts";
 import { drain } from "../../src/kubernetes/drain.ts";
-import { podWarnings } from "../../src/kubernetes/events.ts";
+import { listPodWarnings } from "../../src/kubernetes/events.ts";
 import { releaseJoinTurn, takeJoinTurn } from "../../src/kubernetes/join-turn.ts";
 import { loadKubeconfig } from "../../src/kubernetes/kubeconfig.ts";
 import { mergeKubeconfig } from "../../src/kubernetes/kubeconfig-text.ts";
@@ -79,7 +79,7 @@ describe("the client", () => {
     await k.apply(configMap("a", { shared: "3" }));
 
     expect(await writesOf(() => k.apply(configMap("a", { shared: "4" }), { dryRun: true }))).toBe(0);
-    expect((await k.get(await k.pathOf(configMap("a")))).data).toEqual({ theirs: "1", shared: "3" });
+    expect((await k.get(await k.findPath(configMap("a")))).data).toEqual({ theirs: "1", shared: "3" });
   });
 
   test("a custom resource can follow its definition at once", async () => {
@@ -188,7 +188,7 @@ describe("a drain", () => {
     const budget = { apiVersion: "policy/v1", kind: "PodDisruptionBudget", metadata: { name }, spec };
     await k.apply(budget);
     const status = { observedGeneration: 1, disruptionsAllowed: 0, currentHealthy: 1, desiredHealthy: 1 };
-    await k.patch(`${await k.pathOf(budget)}/status`, { status });
+    await k.patch(`${await k.findPath(budget)}/status`, { status });
   }
 
   test("evicts all but the node's own pods", async () => {
@@ -241,7 +241,7 @@ describe("the control plane", () => {
       for (const node of ["c1", "c2"]) await addPod(`${component}-${node}`, node, metadata);
     }
     await k.patch(`${SYSTEM_PODS}/etcd-c2/status`, { status: { conditions: [{ type: "Ready", status: "False" }] } });
-    expect(await readyControlPlanes(k)).toEqual(new Set(["c1"]));
+    expect(await listReadyControlPlanes(k)).toEqual(new Set(["c1"]));
   });
 
   test("kubeadm's own defaults are no reason to write its configuration, but a dropped flag is", async () => {
@@ -414,7 +414,7 @@ test("of a pod's events, the latest recent warning of each reason is given", asy
       ...{ type, reason, message: `${age} min`, lastTimestamp: new Date(Date.now() - age * MINUTE).toISOString() },
     });
   }
-  expect(await podWarnings(k, { namespace: "default" })).toMatchObject([
+  expect(await listPodWarnings(k, { namespace: "default" })).toMatchObject([
     { pod: "web", reason: "BackOff", message: "1 min" },
   ]);
 });

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { MINUTE, systemClock } from "../../src/base/clock.ts";
 import { Secret } from "../../src/base/secret.ts";
-import { bytesOf } from "../../src/base/stream.ts";
+import { readAll } from "../../src/base/stream.ts";
 import { connectKubernetes } from "../../src/kubernetes/connect.ts";
 import { connectEtcd } from "../../src/kubernetes/etcd.ts";
 import { SYSTEM_PODS } from "../../src/kubernetes/pods.ts";
@@ -86,7 +86,7 @@ test("etcd is listed, backed up, led elsewhere and shrunk, through a bastion and
   for (const { id } of before) expect(String(etcdctl(["member", "list"]))).toContain(BigInt(id).toString(16));
 
   for (const key of "123") etcdctl(["put", key], key.repeat(1_000_000));
-  const snapshot = await bytesOf((await etcd.snapshot("a")).chunks);
+  const snapshot = await readAll((await etcd.snapshot("a")).chunks);
   writeFileSync(join(folder, "snapshot"), snapshot);
   etcdctl(["snapshot", "restore", join(folder, "snapshot"), `--data-dir=${join(folder, "restored")}`]);
   expect(snapshot.length).toBeGreaterThan(2_000_000);

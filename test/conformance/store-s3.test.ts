@@ -8,7 +8,7 @@ import { GetObjectCommand, ListMultipartUploadsCommand, PutObjectCommand } from 
 import { generateIdentity } from "age-encryption";
 import { afterAll, afterEach, describe, expect, test } from "vitest";
 import { HOUR } from "../../src/base/clock.ts";
-import { bytesOf, chunksOf } from "../../src/base/stream.ts";
+import { chunksOf, readAll } from "../../src/base/stream.ts";
 import { openStore } from "../../src/store/open.ts";
 import { removeRecord } from "../../src/store/records.ts";
 import { builtProgram } from "../support/build.ts";
@@ -139,7 +139,7 @@ test("a cut connection costs only its part or range", async () => {
 
   await store.streams.write("c1", "a", () => chunksOf(data));
 
-  expect((await bytesOf(await store.streams.read("c1", "a"))).equals(data)).toBe(true);
+  expect((await readAll(await store.streams.read("c1", "a"))).equals(data)).toBe(true);
   expect(cut.size).toBe(2);
 });
 

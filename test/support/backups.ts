@@ -1,15 +1,15 @@
 import { createHash } from "node:crypto";
-import { bytesOf, chunksOf } from "../../src/base/stream.ts";
+import { chunksOf, readAll } from "../../src/base/stream.ts";
 import { openBackup, sealBackup } from "../../src/store/backup-format.ts";
 
 /** A backup whose snapshot is a Buffer, sealed. */
 export function sealWhole({ snapshot, ...rest }, recipients) {
-  return bytesOf(sealBackup({ ...rest, snapshot: { size: snapshot.length, chunks: chunksOf(snapshot) } }, recipients));
+  return readAll(sealBackup({ ...rest, snapshot: { size: snapshot.length, chunks: chunksOf(snapshot) } }, recipients));
 }
 
 export async function openWhole(data, identities) {
   const backup = await openBackup(() => chunksOf(data), identities);
-  return { ...backup, snapshot: await bytesOf(backup.snapshot.read()) };
+  return { ...backup, snapshot: await readAll(backup.snapshot.read()) };
 }
 
 /** A snapshot as `sendSnapshot` takes it. */

@@ -1,7 +1,7 @@
 import { createHash, randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { failure } from "../../src/base/problems.ts";
-import { bytesOf, chunksOf } from "../../src/base/stream.ts";
+import { chunksOf, readAll } from "../../src/base/stream.ts";
 import { listBackups, saveBackup } from "../../src/store/backup.ts";
 import { folderStore } from "../../src/store/folder.ts";
 import { moveCluster } from "../../src/store/move.ts";
@@ -41,7 +41,7 @@ export function storeContract(open: () => Promise<Store>) {
       await store.streams.write("c1", "a", () => chunksOf(data));
 
       expect(digest(await store.read("c1", "a"))).toBe(digest(data));
-      expect(digest(await bytesOf(await store.streams.read("c1", "a")))).toBe(digest(data));
+      expect(digest(await readAll(await store.streams.read("c1", "a")))).toBe(digest(data));
     }
     async function* cut() {
       yield randomBytes(1_100_000);

@@ -2,7 +2,7 @@ import { DavitError, error, type Problem } from "../../base/problems.ts";
 import type { KubeObject } from "../../kubernetes/api.ts";
 import type { Kubernetes } from "../../kubernetes/connect.ts";
 import { ignoring } from "../../kubernetes/errors.ts";
-import { podWarnings } from "../../kubernetes/events.ts";
+import { listPodWarnings } from "../../kubernetes/events.ts";
 import { isReady, type Pod } from "../../kubernetes/pods.ts";
 import { path } from "../../openstack/service.ts";
 import { checkHealth, type HealthReport } from "./health.ts";
@@ -46,7 +46,7 @@ export async function diagnose(kubernetes: Kubernetes, { name, faults }: HealthR
 async function explainPods(kubernetes: Kubernetes, object: KubeObject): Promise<string[]> {
   const unready = (await listPods(kubernetes, object)).filter((pod) => !isReady(pod));
   if (unready.length === 0) return [];
-  const warnings = await podWarnings(kubernetes, { namespace: object.metadata.namespace, since: 0 });
+  const warnings = await listPodWarnings(kubernetes, { namespace: object.metadata.namespace, since: 0 });
   const lines = unready.slice(0, MAX_PODS).flatMap((pod) => {
     const { name } = pod.metadata;
     const events = warnings.filter((each) => each.pod === name).map(({ reason, message }) => `${reason}: ${message}`);

@@ -57,7 +57,7 @@ export function findPath(
   kubernetes: Kubernetes,
   { apiVersion, kind, name, namespace }: Reference,
 ): Promise<string | undefined> {
-  return kubernetes.pathOf({ apiVersion, kind, metadata: { name, namespace } }).catch(ignoring(404));
+  return kubernetes.findPath({ apiVersion, kind, metadata: { name, namespace } }).catch(ignoring(404));
 }
 
 /** Where all objects of a kind are listed, and whether each has a namespace. */

@@ -5,18 +5,18 @@ import { keys } from "../../../test/support/bootstrap.ts";
 import { CONTROL_PLANE, openCluster } from "../../../test/support/sandbox-cluster.ts";
 import { HOUR, MINUTE } from "../../base/clock.ts";
 import { Secret } from "../../base/secret.ts";
-import { bytesOf } from "../../base/stream.ts";
+import { readAll } from "../../base/stream.ts";
 import { clusterConfiguration } from "../../bootstrap/kubeadm.ts";
 import { joinToken } from "../../bootstrap/tokens.ts";
 import { bastionUserData, firstHostKey } from "../../bootstrap/user-data.ts";
 import { connectKubernetes } from "../../kubernetes/connect.ts";
-import { readyControlPlanes, syncKubeadmConfig } from "../../kubernetes/control-plane.ts";
+import { listReadyControlPlanes, syncKubeadmConfig } from "../../kubernetes/control-plane.ts";
 import { findCoreImageDrift, syncCoreImages } from "../../kubernetes/core-images.ts";
 import { checkCoreDNSSpread, spreadCoreDNS } from "../../kubernetes/coredns.ts";
 import { approveKubeletCertificates } from "../../kubernetes/csr.ts";
 import { drain } from "../../kubernetes/drain.ts";
 import { connectEtcd } from "../../kubernetes/etcd.ts";
-import { podWarnings } from "../../kubernetes/events.ts";
+import { listPodWarnings } from "../../kubernetes/events.ts";
 import { releaseJoinTurn, takeJoinTurn } from "../../kubernetes/join-turn.ts";
 import { deleteNode, listNodes, nodeDrift, syncNode } from "../../kubernetes/nodes.ts";
 import { sendSnapshot } from "../../kubernetes/restore.ts";
@@ -49,7 +49,7 @@ test("a control-plane machine is replaced without a breach", async () => {
   expect(await takeJoinTurn(k, "davit", 600)).toBe(true);
   await add("controlPlane", { tokenLabel: "next" });
   pass();
-  expect(await readyControlPlanes(k)).toEqual(new Set(NAMES));
+  expect(await listReadyControlPlanes(k)).toEqual(new Set(NAMES));
   await releaseJoinTurn(k, "davit");
   pass();
 
@@ -101,7 +101,7 @@ test.each(["loadBalancer", "vip"])(
     installAddons();
     const note = (name) => ({ apiVersion: "v1", kind: "ConfigMap", metadata: { name } });
     await k.apply(note("before"));
-    const snapshot = await bytesOf((await etcd.snapshot("cp-1")).chunks);
+    const snapshot = await readAll((await etcd.snapshot("cp-1")).chunks);
     await k.apply(note("after"));
     expect(await send(snapshot)).toBe(false);
     await act("cp-1", "delete");
@@ -178,7 +178,7 @@ test("a workload that stays broken stays in the recent warnings", async () => {
   installAddons();
   pass(HOUR);
 
-  expect(await podWarnings(k)).toMatchObject([{ reason: "BackOff" }, { reason: "BackOff" }]);
+  expect(await listPodWarnings(k)).toMatchObject([{ reason: "BackOff" }, { reason: "BackOff" }]);
 });
 
 test("the API and etcd are reached through a bastion", async () => {

@@ -1,5 +1,5 @@
 import { DeleteObjectCommand, GetObjectCommand, ListObjectsV2Command } from "@aws-sdk/client-s3";
-import { bytesOf, type Chunks } from "../../base/stream.ts";
+import { type Chunks, readAll } from "../../base/stream.ts";
 import type { AgeIdentity } from "../age.ts";
 import { encrypted } from "../encrypted.ts";
 import { checkName } from "../names.ts";
@@ -31,7 +31,7 @@ export function s3Store(place: Place, identity: AgeIdentity): Promise<Store> {
     location: locationOf(place),
     async read(clusterID, entry) {
       const found = await findObject(place, keyOf(clusterID, entry));
-      return found && bytesOf(found.body);
+      return found && readAll(found.body);
     },
     async write(clusterID, entry, data) {
       await putObject(place, keyOf(clusterID, entry), data);
