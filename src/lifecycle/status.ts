@@ -43,6 +43,7 @@ export function status(target: Target, options: Options = {}): Promise<Status> {
     const troubles = [
       ...(record ? [] : (unreadable ?? keysMissing(context).problems)),
       ...(anchor.destroying ? [halfDestroyed(context, anchor)] : troublesOf(anchor, observed)),
+      ...checkKubeletSkew(observed.fleet),
     ];
     const backups = await readBackupStatus(context, anchor, record);
     const topology = topologyOf({ id: anchor.id, name: anchor.name, record, network }, observed);
