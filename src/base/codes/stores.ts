@@ -17,7 +17,6 @@ export const STORES = {
     { codes: ["backup-mismatch"], cause: "The backup is of another cluster.", remedy: "Use one of this cluster's." },
     { codes: ["backup-not-taken"], cause: "The backup that comes before a change failed, or the API was silent.", remedy: "Fix what the message names. `--no-backup` goes on without one." },
     { codes: ["backup-overdue"], cause: "The newest backup is older than `backup.every` allows.", remedy: "Run `davit apply` or `davit backup` on a schedule." },
-    { codes: ["backups-kept"], cause: "A destroyed cluster's backups stay in the store, with their key.", remedy: "`davit restore` brings the cluster back, and `davit backups purge` deletes them." },
     { codes: ["backups-in-use"], cause: "The store still has the cluster's record, so its backups cannot be purged.", remedy: "Destroy the cluster first, or lower `backup.keep`." },
     { codes: ["original-may-run"], cause: "The cluster of this backup is in another project or region, and is not known to be gone.", remedy: "Destroy it or stop its servers. Then restore with `--original-is-gone`." },
     { codes: ["restored-elsewhere"], cause: "The cluster comes back in another project or region than the backup's.", remedy: "Check `--cloud`. The data of its volumes does not come along." },
