@@ -11,7 +11,6 @@ import { hostedRights } from "./catalog/hosted.ts";
 import { cloudClusterName } from "./catalog/names.ts";
 import { CNI_VERSIONS, providerRelease } from "./catalog/releases.ts";
 import type { ClusterView } from "./context.ts";
-import { authOf } from "./credentials/probe.ts";
 import type { PreparedAddons, PreparedCloud } from "./prepared.ts";
 import type { Addon } from "./sources/load.ts";
 
@@ -68,7 +67,10 @@ export function cloudConfInput({ login, abilities }: PreparedCloud, view: Cluste
       },
     );
   }
-  const auth = login.minted && own ? authOf(own) : login.cloud.auth;
+  const auth =
+    login.minted && own
+      ? ({ type: "applicationCredential", id: own.id, secret: own.secret } as const)
+      : login.cloud.auth;
   return {
     spec,
     abilities,
