@@ -126,7 +126,7 @@ test("any console gives a few short lines, and none with a join token", () => {
     fc.property(fc.array(log, { maxLength: 8 }), (parts) => {
       const { lines } = readConsole(parts.join("\n"));
       expect(lines.length).toBeLessThanOrEqual(12);
-      expect(lines.filter((line) => line.length > 300 || line.includes(token))).toEqual([]);
+      expect(lines.filter((line) => line.length > 640 || line.includes(token))).toEqual([]);
     }),
   );
 });

@@ -1,6 +1,5 @@
 // What is wrong with a cluster and what to do, which its status leads with. The text and the page share it.
 import type { Problem } from "../base/problems.ts";
-import { listed } from "../base/suggest.ts";
 import type { Status } from "../cluster/results.ts";
 
 export type Finding = Omit<Problem, "code"> & { code?: string };
@@ -15,7 +14,7 @@ export function findingsOf({ name, machines, addons, problems }: Status): Findin
   const faults = [...new Set(machines.flatMap(({ fault }) => fault || []))];
   const ofMachines = faults.map((fault): Finding => {
     const sick = machines.filter((machine) => machine.fault === fault);
-    const names = listed(sick.map((machine) => machine.name));
+    const names = sick.map((machine) => machine.name).join(", ");
     return {
       severity: "error",
       message: `${sick.length > 1 ? `Each of ${names}` : names} ${fault}`,

@@ -20,6 +20,7 @@ export function sshCommand(run: Run): CommandUnknownOpts {
     .argument("[command...]", "what to run instead of a shell; put -- before it")
     .option("--accept-host-key", "pin the host key that the machine shows, unchecked")
     .action(async (word, machine, command, { acceptHostKey }) => {
+      const target = await readTarget(run, [word]);
       if (run.flags.json && command.length === 0) {
         const hint = "Give a command after --, or drop --json.";
         throw failure("usage-invalid", "A shell cannot be printed as JSON.", { hint });
@@ -28,7 +29,6 @@ export function sshCommand(run: Run): CommandUnknownOpts {
         const hint = "Read its console with `davit logs`.";
         throw failure("sandbox-shell-unsupported", "A simulated machine has no shell.", { hint });
       }
-      const target = await readTarget(run, [word]);
       const { findSSHAccess } = await import("../../lifecycle/ssh.ts");
       const { runSSH } = await import("../ssh.ts");
       const result = await withCloud(run, target, async (options) =>
