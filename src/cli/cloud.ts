@@ -1,6 +1,5 @@
 // Turns the common flags into the options of a lifecycle call.
 import { DavitError } from "../base/problems.ts";
-import { readText } from "../base/text.ts";
 import type { Options } from "../cluster/options.ts";
 import type { CloudConfig } from "../openstack/config.ts";
 import type { Trace } from "../openstack/http/client.ts";
@@ -14,6 +13,7 @@ export async function withCloud<Result>(
   target: CommandTarget | undefined,
   work: (options: Options) => Promise<Result>,
 ): Promise<Result> {
+  const { readText } = await import("../base/text.ts");
   const { env, clock, signal } = run.host;
   const { state, artifacts, managementKubeconfig, debug, sandbox } = run.flags;
   const source = typeof target === "object" ? target : undefined;

@@ -4,7 +4,6 @@ import { homedir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import type { Secret } from "../../base/secret.ts";
-import { readText } from "../../base/text.ts";
 import type { KubeconfigOptions } from "../../lifecycle/kubeconfig.ts";
 import { withCloud } from "../cloud.ts";
 import { define } from "../define.ts";
@@ -67,6 +66,7 @@ async function mergeInto(
   added: string,
 ): Promise<{ file: string; context: unknown }> {
   const { mergeKubeconfig, parseKubeconfig } = await import("../../kubernetes/kubeconfig-text.ts");
+  const { readText } = await import("../../base/text.ts");
   const named = KUBECONFIG.split(delimiter).filter(Boolean);
   const present = named.filter((each) => existsSync(each));
   const file = present[0] ?? named.at(-1) ?? join(HOME || homedir(), ".kube", "config");

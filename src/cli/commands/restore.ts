@@ -3,7 +3,6 @@ import { readFile, stat } from "node:fs/promises";
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import { failure, messageOf } from "../../base/problems.ts";
 import type { Chunks } from "../../base/stream.ts";
-import { readText } from "../../base/text.ts";
 import type { RestoreOptions } from "../../lifecycle/restore.ts";
 import { printable } from "../../report/printable.ts";
 import { change, consent } from "../change.ts";
@@ -69,6 +68,7 @@ async function readBackupAt(word: string): Promise<RestoreOptions["from"]> {
 }
 
 async function readIdentity(path: string): Promise<string> {
+  const { readText } = await import("../../base/text.ts");
   // "There is no file ..." would print the key.
   if (/AGE-SECRET-KEY-/i.test(path)) {
     throw failure("usage-invalid", "--identity was given a key, not the path of a file.", {
