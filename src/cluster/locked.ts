@@ -8,6 +8,7 @@ import type { Engine } from "../engine/writes.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
 import { KubernetesError } from "../kubernetes/errors.ts";
 import { KINDS } from "../resources/kinds.ts";
+import { loadBalancer } from "../resources/load-balancer.ts";
 import { machineOf } from "../resources/marker.ts";
 import type { Cloud, Scope } from "../resources/scope.ts";
 import { server } from "../resources/server.ts";
@@ -64,7 +65,7 @@ export class LockedCluster {
   toAdd: NewMachine[];
   notReadyCutoff: number;
   /** Control-plane machines that join a running cluster. The balancer gets each once it has been healthy. */
-  readonly #unproven: Set<string>;
+  #unproven: Set<string> | undefined;
 
   constructor(context: Context, lease: Lease, desired: Desired, observed: Observed) {
     const { api, cache, fleet } = observed;
@@ -79,10 +80,6 @@ export class LockedCluster {
     this.connection = api.state === "up" ? api.connection : undefined;
     this.toAdd = desired.intents.adding;
     this.notReadyCutoff = fleet.notReadyCutoff;
-    const joining = this.toAdd
-      .filter(({ role, task }) => role === "controlPlane" && task === "join")
-      .map(({ name }) => name);
-    this.#unproven = new Set(fleet.online && observed.cloud.balancer ? [...outsideBalancer(observed), ...joining] : []);
   }
 
   /** For the tasks that follow `awaitAPI`. */
@@ -130,8 +127,9 @@ export class LockedCluster {
     const later = this.toAdd.filter(({ name }) => !made.has(name));
     // The plan counts on the ports and volumes that an interrupted run made for machines whose turn is yet to come.
     const spared = (key: string): boolean => later.some(({ name }) => name === machineOf(key));
-    for (const name of this.#proven()) this.#unproven.delete(name);
-    const resting = new Set([...this.#unproven, ...(selection.resting ?? [])]);
+    const unproven = await this.#findUnproven();
+    for (const name of this.#proven(unproven)) unproven.delete(name);
+    const resting = new Set([...unproven, ...(selection.resting ?? [])]);
     const keepNodePorts = isInitialised(this.observed) && needsNodePorts(this.state);
     const machines = { ...machinesOf(this.state, record.name, { ...selection, resting }), resting };
     await converge(this.engine, blueprint({ ...resolved, keepNodePorts }, machines), spared);
@@ -144,13 +142,28 @@ export class LockedCluster {
 
   /** Gives the balancer the control-plane machines that have become healthy. */
   async admitToBalancer(): Promise<void> {
-    if (this.#proven().length > 0) await this.converge();
+    if (this.#proven(await this.#findUnproven()).length > 0) await this.converge();
   }
 
-  #proven(): string[] {
+  /** A listing of balancers has no members. The plan has read them, so this costs no request. */
+  async #findUnproven(): Promise<Set<string>> {
+    if (this.#unproven) return this.#unproven;
+    const { observed, desired } = this;
+    const { cache, cloud, fleet } = observed;
+    const balancer = fleet.online && cloud.balancer && (await cache.inspect(loadBalancer, cloud.balancer));
+    const joining = desired.intents.adding.filter(({ role, task }) => role === "controlPlane" && task === "join");
+    this.#unproven = new Set(
+      balancer
+        ? [...outsideBalancer({ ...observed, cloud: { ...cloud, balancer } }), ...joining.map(({ name }) => name)]
+        : [],
+    );
+    return this.#unproven;
+  }
+
+  #proven(unproven: Set<string>): string[] {
     const { fleet } = this.state;
     const healthy = fleet.machines.filter((each) => conditionOf(each, fleet) === "healthy");
-    return healthy.map(({ name }) => name).filter((name) => this.#unproven.has(name));
+    return healthy.map(({ name }) => name).filter((name) => unproven.has(name));
   }
 
   saveRecord(): Promise<void> {
