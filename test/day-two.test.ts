@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { DAY, HOUR, MINUTE } from "../src/base/clock.ts";
+import { HOUR, MINUTE } from "../src/base/clock.ts";
 import { backup } from "../src/lifecycle/backup.ts";
 import { logs } from "../src/lifecycle/logs.ts";
 import { moveState } from "../src/lifecycle/move-state.ts";
@@ -349,14 +349,6 @@ describe("repair", () => {
     await davit.deleteByHand("dev-control-plane-1", "dev-control-plane-2");
     await failureOf(repair("dev", davit.options));
     expect(davit.serverNames()).toEqual(names.slice(2));
-  });
-
-  test("certificates are warned of well ahead, and replace renews them", async () => {
-    const davit = await running();
-    davit.clock.advance(310 * DAY);
-    expect(codesOf(await davit.plan())).toContain("certificates-expiring");
-    await replace("dev", ["control-plane"], davit.options);
-    expect(codesOf(await davit.status())).toEqual([]);
   });
 });
 

@@ -1,29 +1,59 @@
 // When the control plane's certificates end. Pure.
-
+import { X509Certificate } from "node:crypto";
 import { DAY } from "../base/clock.ts";
 import { type Problem, warning } from "../base/problems.ts";
 import { listed } from "../base/suggest.ts";
+import { META } from "../resources/marker.ts";
+import type { ClusterKeys, ClusterRecord } from "../store/record.ts";
 import type { ObservedMachine } from "./machines.ts";
 
-/** kubeadm's certificates last a year from a machine's boot. */
+/** Not set when the store is lost. */
+type Stored = Pick<ClusterRecord, "cluster" | "keys"> | undefined;
+
+/** How long kubeadm's certificates last. */
 const CERTIFICATE_LIFE = 365 * DAY;
 const RENEW_WITHIN = 60 * DAY;
+/** Moving to a new cluster takes longer than a renewal. */
+const MOVE_WITHIN = 365 * DAY;
 
+/** Only for a control-plane machine that does not renew them, as an earlier release's. */
 export function certificatesExpire({ machine, standing }: ObservedMachine): number | undefined {
-  const created = machine.role === "controlPlane" && standing?.server.created;
-  return created ? Date.parse(created) + CERTIFICATE_LIFE : undefined;
+  const { metadata = {}, created } = standing?.server ?? {};
+  // A server in a cell that is down shows no metadata, and must not look like an earlier release's for that.
+  const keepsItsFirst = machine.role === "controlPlane" && metadata[META.pool] && !metadata[META.renewal];
+  return keepsItsFirst && created ? Date.parse(created) + CERTIFICATE_LIFE : undefined;
 }
 
-export function expiringCertificates(machines: readonly ObservedMachine[], now: number): Problem[] {
-  const soon = machines.filter((each) => (certificatesExpire(each) ?? Infinity) < now + RENEW_WITHIN);
+export function authoritiesExpire({ ca, etcdCA, frontProxyCA }: ClusterKeys): number {
+  return Math.min(...[ca, etcdCA, frontProxyCA].map((each) => Date.parse(new X509Certificate(each.public).validTo)));
+}
+
+export function expiringCertificates(machines: readonly ObservedMachine[], record: Stored, now: number): Problem[] {
+  return [...expiringLeaves(machines, record, now), ...expiringAuthorities(record, now)];
+}
+
+function expiringLeaves(machines: readonly ObservedMachine[], record: Stored, now: number): Problem[] {
+  const leavesEnd = (each: ObservedMachine): number => certificatesExpire(each) ?? Infinity;
+  const soon = machines.filter((each) => leavesEnd(each) < now + RENEW_WITHIN);
   if (soon.length === 0) return [];
-  const first = new Date(Math.min(...soon.map((each) => certificatesExpire(each) ?? Infinity)))
-    .toISOString()
-    .slice(0, 10);
-  const message = `The certificates of ${listed(soon.map(({ machine }) => machine.name))} expire from ${first}.`;
-  return [
-    warning("certificates-expiring", message, {
-      hint: "Renew them before then with `davit replace CLUSTER control-plane`.",
-    }),
-  ];
+  const first = Math.min(...soon.map(leavesEnd));
+  const names = listed(soon.map(({ machine }) => machine.name));
+  const message = `The certificates of ${names} ${first < now ? "expired" : "expire"} from ${dayOf(first)}.`;
+  const way =
+    record?.cluster.spec.endpoint.type === "node"
+      ? "`davit backup CLUSTER` and then `davit restore CLUSTER`, which stops the API meanwhile"
+      : "`davit replace CLUSTER control-plane`";
+  const lead = first < now ? "On each, run `sudo kubeadm certs renew all` and reboot. Then get" : "Before then, get";
+  return [warning("certificates-expiring", message, { hint: `${lead} machines that renew their own with ${way}.` })];
+}
+
+function expiringAuthorities(record: Stored, now: number): Problem[] {
+  const end = record ? authoritiesExpire(record.keys) : Infinity;
+  if (end >= now + MOVE_WITHIN) return [];
+  const message = `The cluster's certificate authorities end on ${dayOf(end)}, and the cluster stops with them.`;
+  return [warning("authorities-expiring", message, { hint: "Move the workloads to a new cluster before then." })];
+}
+
+function dayOf(time: number): string {
+  return new Date(time).toISOString().slice(0, 10);
 }

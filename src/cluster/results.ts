@@ -50,7 +50,7 @@ export interface MachineStatus {
   node: "Ready" | "NotReady" | "Absent" | "Unknown";
   /** Only on the control plane. */
   etcd?: "leader" | "member" | "learner" | "unhealthy" | "absent" | "unknown";
-  /** Only on the control plane: when the certificates that kubeadm issued at its boot expire. */
+  /** Only on a control-plane machine that does not renew its certificates, as those of Davit 0.1.0: when they expire. */
   certificatesExpire?: string;
   /** What is wrong with it, and the likely cause. */
   fault?: string;
@@ -101,6 +101,8 @@ export interface Status extends Result, Topology {
   credentialOwner: string | null;
   /** The newest in the store. `age` is in milliseconds. */
   lastBackup?: { entry: string; takenAt: string; age: number } | null;
+  /** When the certificate authorities end. Not set when the store is lost. */
+  authoritiesExpire?: string;
 }
 
 export interface ClusterSummary {

@@ -53,7 +53,8 @@ const REPLACE: Planner[] = [
   removeSpentTokens,
 ];
 
-const checkCertificates: Check = ({ machines }, { context }) => expiringCertificates(machines, context.clock.now());
+const checkCertificates: Check = ({ machines, record }, { context }) =>
+  expiringCertificates(machines, record, context.clock.now());
 
 /** Follows the file in everything, as far as `until`. */
 export function applying(until: Stage = "ready"): Command {

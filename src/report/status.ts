@@ -28,13 +28,14 @@ function findingText({ severity, message, hint, code, ...place }: Finding, paint
 export function factsOf(status: Status): [name: string, value: string][] {
   const { endpoint, network, loadBalancer, bastion, credentialOwner, protect, machines } = status;
   const [expiry] = machines.flatMap((machine) => machine.certificatesExpire ?? []).sort();
+  const renewed = status.authoritiesExpire && `renew themselves until ${status.authoritiesExpire.slice(0, 10)}`;
   const facts = {
     Endpoint: endpointText(endpoint),
     Network: network && `${network.name} (${network.subnets.map(({ cidr }) => cidr).join(", ")})`,
     "Load balancer":
       loadBalancer && `${loadBalancer.name} (${loadBalancer.provider}), ${loadBalancer.state ?? "missing"}`,
     Bastion: bastion && (bastion.address ?? bastion.name),
-    Certificates: expiry && `expire on ${expiry.slice(0, 10)}`,
+    Certificates: expiry ? `expire on ${expiry.slice(0, 10)}` : renewed,
     Credential: credentialOwner && `belongs to ${credentialOwner}`,
     Backup: status.lastBackup ? `${ageText(status.lastBackup.age)} old` : "none in this store",
     Protected: protect && "destroy is refused",

@@ -30,6 +30,8 @@ export const META = {
   version: "davit.v1.version",
   image: "davit.v1.image",
   zone: "davit.v1.zone",
+  /** On a control-plane server that renews its own certificates. */
+  renewal: "davit.v1.renewal",
   /** Followed by a field's name; the value is a hash of that field. */
   shape: "davit.v1.shape.",
 } as const;

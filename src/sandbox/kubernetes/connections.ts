@@ -6,6 +6,7 @@ import { respond } from "../http/respond.ts";
 import { acceptForward } from "./api/port-forward.ts";
 import { Rejection } from "./api/status.ts";
 import { serveSSH } from "./bastion.ts";
+import { certificatesExpired } from "./certificates.ts";
 import { Line } from "./line.ts";
 import { addressOf } from "./machines/control-plane.ts";
 import type { Service } from "./network/listeners.ts";
@@ -14,6 +15,7 @@ import { callerOf, type Identity, identityOf, issue, secure } from "./tls.ts";
 import { isUp, type Machine } from "./world.ts";
 
 export class Connections {
+  readonly #host: GuestHost;
   readonly #catchUp: () => Wiring;
   readonly #open = new Map<Duplex, { machine: Machine; started: number }>();
   readonly #lines = new WeakMap<object, Line>();
@@ -22,6 +24,7 @@ export class Connections {
   readonly #http = createServer({ keepAliveTimeout: 0 });
 
   constructor(host: GuestHost, catchUp: () => Wiring) {
+    this.#host = host;
     this.#catchUp = catchUp;
     this.#http.on("request", (incoming, outgoing) =>
       respond(incoming, outgoing, (request) =>
@@ -68,6 +71,8 @@ export class Connections {
     const { name = "", controlPlane, awaitsParcel, receiver } = machine.userData.node ?? {};
     if (awaitsParcel && receiver) return Promise.resolve(identityOf(receiver));
     if (!controlPlane?.ca || !controlPlane.etcdCA) throw new Error(`${machine.name} has no keys.`);
+    if (service === "api" && certificatesExpired(this.#host, machine))
+      return issue(controlPlane.ca, machine.apiServer?.names ?? [], true);
     const known = this.#identities.get(machine) ?? {};
     this.#identities.set(machine, known);
     const names = service === "etcd" ? [name, "localhost", addressOf(machine), "127.0.0.1", "::1"] : ["davit-restore"];

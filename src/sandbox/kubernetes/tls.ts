@@ -27,8 +27,8 @@ export function hashOf(certificate: string): string {
   return `sha256:${createHash("sha256").update(key).digest("hex")}`;
 }
 
-/** A server's certificate for these names. TLS checks dates by the real clock, so it holds for a century. */
-export async function issue(authority: Authority, names: string[]): Promise<Identity> {
+/** A server's certificate for these names. TLS checks dates by the real clock, so it holds for a century or is long past. */
+export async function issue(authority: Authority, names: string[], expired = false): Promise<Identity> {
   // Loaded late: it is slow to load, and many a sandbox never sees a cluster.
   await import("reflect-metadata");
   const x509 = await import("@peculiar/x509");
@@ -43,7 +43,7 @@ export async function issue(authority: Authority, names: string[]): Promise<Iden
     subject: [{ CN: [names[0] ?? ""] }],
     issuer: new x509.X509Certificate(authority.certificate).subjectName,
     notBefore: new Date("2000-01-01"),
-    notAfter: new Date("2100-01-01"),
+    notAfter: new Date(expired ? "2001-01-01" : "2100-01-01"),
     publicKey: publicKey.export({ type: "spki", format: "der" }),
     signingKey: await webcrypto.subtle.importKey(
       "pkcs8",

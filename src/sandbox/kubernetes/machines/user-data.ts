@@ -30,13 +30,12 @@ type Files = Map<string, string>;
 
 const YAML = { version: "1.1", logLevel: "error" } as const;
 const MANIFESTS = "/etc/kubernetes/manifests/";
+const RENEWAL_TIMER = "/etc/systemd/system/davit-renew-certificates.timer";
 
 export function readUserData(encoded: string): UserData {
   try {
-    const bytes = Buffer.from(encoded, "base64");
-    const text = (bytes[0] === 0x1f ? gunzipSync(bytes) : bytes).toString();
-    if (!/^(## template: jinja\n)?#cloud-config\s/.test(text)) return {};
-    const config: CloudConfig = parse(text, YAML) ?? {};
+    const config = cloudConfigOf(encoded);
+    if (!config) return {};
     const files = filesOf(config);
     return { ssh: sshOf(config), node: files.has("/etc/davit/settings") ? nodeOf(files) : undefined };
   } catch (error) {
@@ -46,6 +45,16 @@ export function readUserData(encoded: string): UserData {
 
 export function readParcel(encoded: string): Files {
   return filesOf({ write_files: JSON.parse(gunzipSync(Buffer.from(encoded, "base64")).toString()) });
+}
+
+export function hasRenewalTimer(encoded: string): boolean {
+  return filesOf(cloudConfigOf(encoded) ?? {}).has(RENEWAL_TIMER);
+}
+
+function cloudConfigOf(encoded: string): CloudConfig | undefined {
+  const bytes = Buffer.from(encoded, "base64");
+  const text = (bytes[0] === 0x1f ? gunzipSync(bytes) : bytes).toString();
+  return /^(## template: jinja\n)?#cloud-config\s/.test(text) ? (parse(text, YAML) ?? {}) : undefined;
 }
 
 function filesOf({ write_files = [] }: CloudConfig): Files {
