@@ -46,6 +46,7 @@ const VARIABLES = [
   ["`DAVIT_STATE_CONTEXT`", "The kubeconfig's context for a store in Kubernetes, instead of the current one"],
   ["`DAVIT_STATE_KEY`, `DAVIT_STATE_KEY_FILE`", "The age key of a store in Swift or S3"],
   ["`AWS_*`", "The [settings](stores.md#s3) of a store in S3"],
+  ["`DAVIT_ACTOR`", "Who is behind this run, for `davit history`"],
   ["`DAVIT_ARTIFACTS`", "As `--artifacts`. Without it, downloads are cached in `$XDG_CACHE_HOME/davit`"],
   ["`OS_*`", "[Credentials](credentials.md)"],
   ["`NO_COLOR`, `FORCE_COLOR`", "Colour off, or on even when piped"],

@@ -4,9 +4,9 @@ import * as library from "./index.ts";
 
 /** Programs rely on these, so none may go. */
 const NAMES =
-  `DavitError OpenStackError Secret apply backup cloudConfigFromText cloudControllerSupport clusterFrom clusterFromData connect
-  destroy kubeconfig list listBackups loadCloudConfig logs moveState openStore parseCluster plan planDestroy purgeBackups readCluster repair replace
-  restore status`.split(/\s+/);
+  `DavitError OpenStackError Secret apply applyPlan backup cloudConfigFromText cloudControllerSupport clusterFrom clusterFromData connect
+  destroy history kubeconfig list listBackups loadCloudConfig logs moveState openStore parseCluster plan planDestroy purgeBackups readCluster repair replace
+  restore savePlan status`.split(/\s+/);
 
 test("the library exports the names that it has promised, and the manual tells of each", () => {
   const manual = readFileSync("docs/library.md", "utf8");

@@ -5,8 +5,9 @@ import { parse } from "yaml";
 import { DAY } from "../src/base/clock.ts";
 import { exportCloudConf } from "../src/lifecycle/exports.ts";
 import { kubeconfig } from "../src/lifecycle/kubeconfig.ts";
+import { replace } from "../src/lifecycle/repair.ts";
 import { findSSHAccess } from "../src/lifecycle/ssh.ts";
-import { failureOf } from "./support/cluster-file.ts";
+import { codesOf, failureOf } from "./support/cluster-file.ts";
 import { harness } from "./support/harness.ts";
 
 const EARLY = { until: "prerequisites" };
@@ -104,4 +105,19 @@ test("a machine's host key is learnt from its console and pinned, and none is ma
     "ssh-ed25519 AAAAfirst",
   );
   expect(await hostKeyWith(printed("ssh-ed25519 AAAAother"))).toBe("ssh-ed25519 AAAAfirst");
+});
+
+test("the API server checks the kubelets' certificates as soon as all of them are signed", async () => {
+  const davit = await harness({ spec: { workers: [], addons: { cni: "none", cloudController: "none" } } });
+  const signed = { kubernetes: { signedKubeletCertificates: true } };
+  const configMaps = () => JSON.stringify(davit.sandbox.kubernetes.cluster("dev").objects("ConfigMap"));
+  await davit.apply();
+
+  await davit.apply(signed);
+  expect(configMaps()).not.toContain("kubelet-certificate-authority");
+  expect(codesOf(await davit.plan(signed))).toContain("kubelets-unverified");
+
+  await replace("dev", ["control-plane"], davit.options);
+  expect(configMaps()).toContain("kubelet-certificate-authority");
+  expect(codesOf(await davit.plan(signed))).not.toContain("kubelets-unverified");
 });

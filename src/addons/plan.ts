@@ -40,7 +40,7 @@ export async function planAddons(given: PreparedAddons, context: AddonContext | 
 
   return [
     ...(due ? [newCredential(prepared.name, due.reason)] : []),
-    ...diffs.flatMap((diff) => changeOf(diff, leavingOf(diff.entry), restarts)),
+    ...diffs.flatMap((diff) => addonChange(diff, leavingOf(diff.entry), restarts)),
     ...(await planHosted(prepared, view, inventory)),
     ...dropped.map((entry) => removalOf(entry, leavingOf(entry))),
     // Only a credential that the user's own controller may still hold is a loss.
@@ -68,7 +68,7 @@ function forNewCluster({ name, spec, login, manifests, management }: PreparedAdd
   ];
 }
 
-function changeOf(diff: AddonDiff, leaving: readonly Pruned[], restarts: readonly Reference[]): Change[] {
+export function addonChange(diff: AddonDiff, leaving: readonly Pruned[], restarts: readonly Reference[]): Change[] {
   const { addon, entry, items } = diff;
   const { name, summary } = addon;
   if (!entry) return [{ ...ADDON, action: "create", name, summary }];
@@ -96,7 +96,7 @@ function whyUpdate(entry: Entry, { hash, todo }: AddonDiff): string | undefined 
   return todo.length > 0 ? "it has been edited by hand" : undefined;
 }
 
-function removalOf({ name }: Entry, leaving: readonly Pruned[]): Change {
+export function removalOf({ name }: Entry, leaving: readonly Pruned[]): Change {
   const [reason, fields] = ["the file no longer lists it", leavingRows(leaving)];
   const destructive = leaving.some(({ released }) => !released);
   return { ...ADDON, action: "delete", name, destructive, reason, ...(fields.length > 0 && { fields }) };

@@ -111,6 +111,8 @@ export function plannedPart(
         ...pool.shape,
         ...(zone && { [META.zone]: zone }),
         [META.pool]: pool.name,
+        ...(pool.role === "controlPlane" && { [META.renewal]: "timer" }),
+        ...(pool.role === "controlPlane" && resolved.verifiesKubelets && { [META.kubelets]: "verified" }),
         [META.task]: task,
         [META.token]: tokenLabel,
         [META.version]: pool.version,
@@ -136,8 +138,8 @@ export function plannedPart(
 }
 
 export function clusterFacts(resolved: Resolved, endpointHost: string, floatingIP?: string): ClusterFacts {
-  const { id, name, spec, keys, network } = resolved;
-  return { id, name: prefixOf(name), spec, keys, endpointHost, floatingIP, subnets: network.cidrs };
+  const { id, name, spec, keys, network, verifiesKubelets } = resolved;
+  return { id, name: prefixOf(name), spec, keys, verifiesKubelets, endpointHost, floatingIP, subnets: network.cidrs };
 }
 
 /** The root volume first, if there is one. */

@@ -60,6 +60,8 @@ export interface Resolved {
   network: ResolvedNetwork;
   endpoint: ResolvedEndpoint;
   pools: ResolvedPool[];
+  /** New API servers check the kubelets' certificates, which they can once every machine has a signed one. */
+  verifiesKubelets?: boolean;
   /** Only when the bastion has to be made. */
   bastion?: Launch;
   /** The control plane stays open to Services, since no worker has taken over yet. */

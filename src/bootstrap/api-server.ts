@@ -67,9 +67,10 @@ export function givenFlags(flags: Flags): [string, string][] {
   return Object.entries(flags).flatMap(([name, value]) => (value === undefined ? [] : [[name, String(value)]]));
 }
 
-export function apiServerFlags(kubernetes: Kubernetes): Flags {
+export function apiServerFlags({ spec: { kubernetes }, verifiesKubelets }: ClusterFacts): Flags {
   return {
     "encryption-provider-config": ENCRYPTION,
+    "kubelet-certificate-authority": verifiesKubelets ? "/etc/kubernetes/pki/ca.crt" : undefined,
     // When told to stop, it fails /readyz and goes on serving until the endpoint has turned away from it.
     "shutdown-delay-duration": "10s",
     ...apiServerAdditions(kubernetes).extraArgs,

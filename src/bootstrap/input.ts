@@ -12,6 +12,7 @@ export interface ClusterFacts {
   /** Where nodes find the API: the private address, or with type external the host. */
   endpointHost: string;
   floatingIP?: string;
+  verifiesKubelets?: boolean;
   /** The ranges of the nodes' subnets, IPv4 first. */
   subnets: string[];
 }

@@ -26,7 +26,7 @@ export function clusterConfiguration(cluster: ClusterFacts, version: string): ob
     },
     apiServer: {
       certSANs: [...new Set([...names.filter((name) => name !== undefined), "localhost", "127.0.0.1"])],
-      extraArgs: extraArgs(apiServerFlags(kubernetes), version),
+      extraArgs: extraArgs(apiServerFlags(cluster), version),
       extraVolumes: apiServerVolumes(kubernetes),
     },
     controllerManager: {

@@ -1,10 +1,12 @@
 // What every command that changes a cluster does: show the plan, ask, show progress, and sum up.
+
 import { DavitError, error, type Problem } from "../base/problems.ts";
+import { listed } from "../base/suggest.ts";
 import type { WriteOptions } from "../cluster/options.ts";
 import type { Outcome, Plan } from "../cluster/results.ts";
 import { planText } from "../report/plan.ts";
 import { printable } from "../report/printable.ts";
-import { duration, tally } from "../report/words.ts";
+import { duration, spelt, tally } from "../report/words.ts";
 import { askToGoAhead } from "./ask.ts";
 import { withCloud } from "./cloud.ts";
 import { checkPagePath, writePage } from "./page.ts";
@@ -14,7 +16,7 @@ import { type CommandTarget, nameOf } from "./target.ts";
 
 interface Request {
   target: CommandTarget;
-  flags: { yes?: boolean; html?: string; backup?: boolean };
+  flags: { yes?: boolean; html?: string; backup?: boolean; refuseDestructive?: boolean };
   question?: string;
   /** What to do next, after a run that was approved or had nothing to do. */
   next?: (outcome: Outcome) => string | Promise<string>;
@@ -37,7 +39,7 @@ export async function change(
       shown = plan;
       if (!run.flags.json || (run.interactive && !flags.yes)) run.show((paint) => `${planText(plan, paint)}\n`);
       run.tell(plan.problems);
-      refusal = await consent(run, flags, question);
+      refusal = (flags.refuseDestructive && refuseLosses(plan)) || (await consent(run, flags, question));
       if (!refusal) run.afterInterrupt = "What is done stays. Run the same command again, and it goes on from here.";
       return !refusal;
     }
@@ -56,6 +58,16 @@ export async function change(
   await writePage(run, flags.html, outcome);
   if (refusal) return run.answer({ ...outcome, problems: [...outcome.problems, refusal] });
   run.answer(outcome, { report: (paint) => paint("bold", summaryOf(outcome)), next: await next?.(outcome) });
+}
+
+function refuseLosses({ changes }: Plan): Problem | undefined {
+  const lost = changes
+    .filter(({ destructive }) => destructive)
+    .map(({ action, kind, name }) => `${action} the ${spelt(kind)} ${name}`);
+  const hint = "If that is meant, apply without --refuse-destructive.";
+  return lost.length > 0
+    ? error("plan-destructive", `The plan would ${listed(lost)}, so it was not done.`, { hint })
+    : undefined;
 }
 
 /** Undefined if the user agrees, and otherwise why nothing is written. */

@@ -9,6 +9,7 @@ import { completeCommand, completionCommand } from "./commands/completion.ts";
 import { credentialCommand } from "./commands/credential.ts";
 import { destroyCommand } from "./commands/destroy.ts";
 import { exportCommand } from "./commands/export.ts";
+import { historyCommand } from "./commands/history.ts";
 import { importCommand } from "./commands/import.ts";
 import { initCommand } from "./commands/init.ts";
 import { kubeconfigCommand } from "./commands/kubeconfig.ts";
@@ -42,6 +43,7 @@ const COMMANDS: Record<string, ((run: Run) => CommandUnknownOpts)[]> = {
   ],
   "Day two:": [
     listCommand,
+    historyCommand,
     logsCommand,
     bundleCommand,
     sshCommand,

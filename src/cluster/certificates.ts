@@ -28,7 +28,7 @@ export function authoritiesExpire({ ca, etcdCA, frontProxyCA }: ClusterKeys): nu
   return Math.min(...[ca, etcdCA, frontProxyCA].map((each) => Date.parse(new X509Certificate(each.public).validTo)));
 }
 
-export function expiringCertificates(machines: readonly ObservedMachine[], record: Stored, now: number): Problem[] {
+export function expiringCertificates(machines: readonly ObservedMachine[], now: number, record?: Stored): Problem[] {
   return [...expiringLeaves(machines, record, now), ...expiringAuthorities(record, now)];
 }
 

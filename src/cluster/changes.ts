@@ -98,6 +98,11 @@ export function losses(changes: readonly Change[]): string[] {
     .sort();
 }
 
-export function hashOf(clusterID: string, changes: readonly Change[]): string {
-  return sha256([clusterID, ...losses(changes)].join("\n")).slice(0, 12);
+export function shortHash(...parts: string[]): string {
+  return sha256(parts.join("\n")).slice(0, 12);
+}
+
+/** `inputs` stands for what the rows do not spell out. */
+export function planHash(clusterID: string, changes: readonly Change[], inputs = ""): string {
+  return shortHash(clusterID, inputs, JSON.stringify(changes));
 }

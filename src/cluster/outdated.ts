@@ -1,6 +1,10 @@
 // The old and new values of the fields for which a machine is replaced. Pure.
+
+import { isDeepStrictEqual } from "node:util";
 import { changedFields, shapeOf } from "../blueprint/shape.ts";
+import type { Cluster } from "../spec/cluster.ts";
 import type { Pool } from "../spec/pools.ts";
+import { withholdSecrets } from "../spec/secrets.ts";
 import type { ObservedMachine } from "./machines.ts";
 import type { Change } from "./results.ts";
 
@@ -27,4 +31,24 @@ export function outdatedFields({ machine, standing }: ObservedMachine, pools: Po
 
 function shown(value: unknown): string | undefined {
   return typeof value === "string" ? value : JSON.stringify(value);
+}
+
+const FLAGS = ["apiServer", "controllerManager", "scheduler", "etcd"] as const;
+
+/** Each flag of the control plane that a machine's replacement changes. Without the applied file, the flags that it gets. */
+export function outdatedFlags(
+  { machine }: ObservedMachine,
+  applied: Cluster,
+  wanted: Cluster,
+): NonNullable<Change["fields"]> {
+  const components = FLAGS.filter((component) => machine.outdated.includes(component));
+  if (components.length === 0) return [];
+  const [before, after] = [applied, wanted].map((each) => withholdSecrets(each).cluster.spec.kubernetes);
+  return components.flatMap((component) => {
+    const [old = {}, now = {}] = [before?.[component].extraArgs, after?.[component].extraArgs];
+    const isKnown = !isDeepStrictEqual(before?.[component], after?.[component]);
+    return Object.keys({ ...old, ...now })
+      .filter((flag) => !isKnown || old[flag] !== now[flag])
+      .map((flag) => ({ field: `${component} --${flag}`, from: isKnown ? old[flag] : "(unknown)", to: now[flag] }));
+  });
 }

@@ -54,7 +54,7 @@ export async function readPools({ env, options }: Context, source: ClusterSource
   return { pools, problems, contents: Object.fromEntries([...contents].sort(([a], [b]) => (a < b ? -1 : 1))) };
 }
 
-function contentKey({ file, env, secret }: ContentSource): string {
+export function contentKey({ file, env, secret }: ContentSource): string {
   return file ? `file:${file}` : secret ? `secret:${secret.name}/${secret.key}` : `env:${env}`;
 }
 

@@ -18,6 +18,7 @@ import { checkUserData } from "../preflight/user-data.ts";
 import { META } from "../resources/marker.ts";
 import type { Scope } from "../resources/scope.ts";
 import type { Intents } from "../rollout/intents.ts";
+import type { ObservedMachine } from "./machines.ts";
 import { isInitialised, type Observed } from "./observe.ts";
 import { needsNodePorts } from "./traffic.ts";
 
@@ -54,7 +55,26 @@ export async function resolveCluster(
   const tags = { wanted: spec.tags, former: record.cluster.spec.tags };
   // Only a run that can see the workers become Ready plans to close them.
   const keepNodePorts = isInitialised(observed) && api.state !== "up" && needsNodePorts(observed);
-  return { id, name, spec, keys, tags, network: await network, endpoint, pools, bastion, keepNodePorts };
+  const verifiesKubelets = canVerifyKubelets(observed);
+  return {
+    id,
+    name,
+    spec,
+    keys,
+    tags,
+    verifiesKubelets,
+    network: await network,
+    endpoint,
+    pools,
+    bastion,
+    keepNodePorts,
+  };
+}
+
+/** An API server that refused an older kubelet would cut Davit off from the etcd behind it, in the middle of a rollout. */
+export function canVerifyKubelets({ source, machines }: Observed): boolean {
+  const isUnsigned = ({ machine }: ObservedMachine): boolean => machine.outdated.includes("signedKubeletCertificates");
+  return source.cluster.spec.kubernetes.signedKubeletCertificates && !machines.some(isUnsigned);
 }
 
 async function resolveOnePool(

@@ -9,22 +9,34 @@ import type { Stage } from "../cluster/results.ts";
 import type { Check, Planner } from "../cluster/task.ts";
 import type { PoolTarget } from "../rollout/fleet.ts";
 import type { Command } from "../runner/propose.ts";
-import { addonsAfterRollout, addonsBeforeRollout, checkAddons } from "../tasks/addons.ts";
-import { updateAnchor } from "../tasks/anchor.ts";
+import {
+  addonsAfterRollout,
+  addonsBeforeRollout,
+  addonsWithoutKeys,
+  checkAddons,
+  readAddonInputs,
+} from "../tasks/addons.ts";
+import { checkHistory, updateAnchor } from "../tasks/anchor.ts";
 import { awaitAPI } from "../tasks/await-api.ts";
-import { backupBeforeUpgrade } from "../tasks/backup.ts";
+import { backupIfChangingOrDue } from "../tasks/backup.ts";
 import { pinBastionKey } from "../tasks/bastion-key.ts";
 import { convergeCloud } from "../tasks/cloud.ts";
 import { updateCoreImages } from "../tasks/core-images.ts";
 import { spreadDNS } from "../tasks/coredns.ts";
+import { closeNodePorts, moveLocalEndpoints } from "../tasks/handover.ts";
 import { removeSpentTokens } from "../tasks/join-tokens.ts";
-import { approveCertificates } from "../tasks/kubelet-certificates.ts";
-import { labelNodes } from "../tasks/nodes.ts";
+import { revertKubeadmConfig } from "../tasks/kubeadm-config.ts";
+import { approveCertificates, checkKubeletsVerified } from "../tasks/kubelet-certificates.ts";
+import { updateNodes } from "../tasks/nodes.ts";
 import { awaitServers, firstBoot, rollout } from "../tasks/rollout.ts";
 import { regainQuorum } from "../tasks/start-machines.ts";
+import { taintNodes } from "../tasks/taints.ts";
+
+/** Pods move before the label or taint that would cut them off, and ports close after it. */
+const NODES: Planner[] = [moveLocalEndpoints, taintNodes, updateNodes, closeNodePorts];
 
 const APPLY: Planner[] = [
-  backupBeforeUpgrade,
+  backupIfChangingOrDue,
   updateAnchor,
   regainQuorum,
   convergeCloud,
@@ -33,11 +45,12 @@ const APPLY: Planner[] = [
   approveCertificates,
   awaitAPI,
   addonsBeforeRollout,
+  revertKubeadmConfig,
   rollout,
   updateCoreImages,
   addonsAfterRollout,
   spreadDNS,
-  labelNodes,
+  ...NODES,
   removeSpentTokens,
 ];
 
@@ -47,27 +60,38 @@ const REPLACE: Planner[] = [
   pinBastionKey,
   approveCertificates,
   awaitAPI,
+  revertKubeadmConfig,
   rollout,
   spreadDNS,
-  labelNodes,
+  ...NODES,
   removeSpentTokens,
 ];
 
 const checkCertificates: Check = ({ machines, record }, { context }) =>
-  expiringCertificates(machines, record, context.clock.now());
+  expiringCertificates(machines, context.clock.now(), record);
 
 /** Follows the file in everything, as far as `until`. */
 export function applying(until: Stage = "ready"): Command {
-  const checks = [checkCertificates];
+  const checks = [checkCertificates, checkKubeletsVerified, checkHistory];
+  const name = "apply";
   if (until === "prerequisites") {
     const decide: Decide = () => ({ intents: NO_INTENTS, problems: [] });
-    return { planners: [updateAnchor, convergeCloud], decide, checks, askKubernetes: false };
+    return { name, planners: [updateAnchor, convergeCloud], decide, checks, askKubernetes: false };
   }
   const decide: Decide = (observed, targets) =>
     decideRollout(observed, { targets, toReplace: new Map(), followFile: true }, until);
   return until === "servers"
-    ? { planners: [updateAnchor, awaitServers, convergeCloud, firstBoot], decide, checks, askKubernetes: false }
-    : { planners: APPLY, decide, checks: [...checks, checkAddons], askKubernetes: true };
+    ? { name, planners: [updateAnchor, awaitServers, convergeCloud, firstBoot], decide, checks, askKubernetes: false }
+    : { name, planners: APPLY, decide, checks: [...checks, checkAddons], inputs: readAddonInputs, askKubernetes: true };
+}
+
+/** What a plan with no store can show of `applying`. */
+export function previewing(until: Stage = "ready"): Command {
+  const command = applying(until);
+  if (until !== "ready") return { ...command, checks: [] };
+  const needKeys = [backupIfChangingOrDue, pinBastionKey, addonsBeforeRollout, addonsAfterRollout, removeSpentTokens];
+  const planners = [...APPLY.filter((each) => !needKeys.includes(each)), addonsWithoutKeys.planner];
+  return { ...command, planners, checks: [addonsWithoutKeys.check], inputs: addonsWithoutKeys.readInputs };
 }
 
 /** Picks machines to replace, each with the reason. */
@@ -77,7 +101,7 @@ export type Choose = (
 ) => { toReplace: Map<string, string>; problems: Problem[] };
 
 /** Replaces the chosen machines and the lost ones. It neither rolls what is outdated nor touches the add-ons. */
-export function replacing(choose: Choose, first: Planner[] = []): Command {
+export function replacing(choose: Choose, first: Planner[] = []): Omit<Command, "name"> {
   const decide: Decide = (observed, targets) => {
     const { toReplace, problems } = choose(observed, targets);
     const decision = decideRollout(observed, { targets, toReplace, followFile: false });

@@ -1,4 +1,4 @@
-import { hashOf } from "../cluster/changes.ts";
+import { planHash } from "../cluster/changes.ts";
 import { type Context, located, type Target, withContext } from "../cluster/context.ts";
 import { type Identity, identify } from "../cluster/identity.ts";
 import { observeMachines } from "../cluster/machine-state.ts";
@@ -64,7 +64,7 @@ async function propose(context: Context, identity: Identity, options: DestroyOpt
     problems,
     changes,
     quota: [],
-    hash: hashOf(id, changes),
+    hash: planHash(id, changes),
     ...topologyOf({ id, name, record, network }, state),
   };
   // An anchor that is made only to hold the lease must not protect what is already gone.

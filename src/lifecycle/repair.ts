@@ -27,7 +27,7 @@ export function repair(target: Target, options: RepairOptions = {}): Promise<Out
       // Stopped machines may be what keeps Kubernetes from answering, and nothing is replaced until it does.
       return fleet.online ? repairs : { ...repairs, problems: [] };
     };
-    return runAsApplied(context, replacing(choose, [backupBeforeChange, startMachines]));
+    return runAsApplied(context, { ...replacing(choose, [backupBeforeChange, startMachines]), name: "repair" });
   });
 }
 
@@ -51,7 +51,7 @@ export function replace(
       const chosen = fleet.machines.filter(({ name, pool }) => names.includes(name) || names.includes(pool));
       return { problems, toReplace: new Map(chosen.map(({ name }) => [name, "you asked for it"])) };
     };
-    return runAsApplied(context, replacing(choose, [backupBeforeChange]));
+    return runAsApplied(context, { ...replacing(choose, [backupBeforeChange]), name: "replace" });
   });
 }
 

@@ -6,9 +6,11 @@ import { didYouMean } from "../base/suggest.ts";
 import { type Context, type Target, withStore } from "../cluster/context.ts";
 import { lastSource } from "../cluster/identity.ts";
 import type { Options } from "../cluster/options.ts";
+import { contentKey } from "../cluster/pools.ts";
 import { loadCloudConfig } from "../openstack/config.ts";
 import { checkImmutable } from "../preflight/immutable.ts";
 import type { Spec } from "../spec/cluster.ts";
+import { poolsOf } from "../spec/pools.ts";
 import type { ClusterSource } from "../spec/source.ts";
 import { compareVersions, minorOf } from "../spec/units.ts";
 import { listBackups } from "../store/backup.ts";
@@ -102,6 +104,13 @@ function sourceByName(record: ClusterRecord, { record: old, kubernetesVersion: v
   return lastSource({
     ...record,
     cluster: { ...record.cluster, spec },
-    contents: { ...record.contents, ...old.contents },
+    contents: { ...old.contents, ...record.contents, ...controlPlaneContents(old) },
   });
+}
+
+/** Those that only workers read stay as they are today. */
+function controlPlaneContents({ cluster, contents = {} }: ClusterRecord): ClusterRecord["contents"] {
+  const [controlPlane] = poolsOf(cluster.spec);
+  const keys = (controlPlane?.files ?? []).flatMap(({ contentFrom }) => (contentFrom ? [contentKey(contentFrom)] : []));
+  return Object.fromEntries(Object.entries(contents).filter(([key]) => keys.includes(key)));
 }

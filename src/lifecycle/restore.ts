@@ -75,6 +75,7 @@ function rebuilding(backup: Backup & { entry?: string }, revive?: Planner): Comm
     return backupTasks(read.context, await read.once(askOldControlPlane), wish, { summary, required: true });
   };
   return {
+    name: "restore",
     planners: [backupFirst, updateAnchor, ...(revive ? [revive] : []), convergeCloud, bootFromSnapshot(backup)],
     decide: (observed, targets) => ({ intents: restoreIntents(observed, targets, backup), problems: [] }),
     checks: [checkProtection, checkOwnAddons(backup.record)],
@@ -93,7 +94,7 @@ function rejoining({ record }: Backup): Command {
     ({ fleet, source }) => ({ toReplace: tooNew(fleet.machines, source), problems: [] }),
     [forgetLostBalancers, updateOwnAddons(record)],
   );
-  return { ...command, planners: [...command.planners, awaitOwnAddons(record)] };
+  return { ...command, name: "restore", planners: [...command.planners, awaitOwnAddons(record)] };
 }
 
 /** The workers whose kubelets would be newer than the API server, each with the reason. */

@@ -9,7 +9,6 @@ function heldObject() {
     (...names) =>
     () =>
       requireApproval(object, {
-        hash: names.join(),
         changes: names.map((name) => ({ kind: "machine", name, destructive: true })),
       });
   function approve(ask) {

@@ -1,7 +1,6 @@
 import { failure } from "../base/problems.ts";
-import { sha256 } from "../base/sha256.ts";
 import { listed } from "../base/suggest.ts";
-import { losses } from "../cluster/changes.ts";
+import { losses, shortHash } from "../cluster/changes.ts";
 import type { Plan } from "../cluster/results.ts";
 import { APPROVE, SINGULAR } from "./names.ts";
 import type { ClusterObject } from "./object.ts";
@@ -12,7 +11,7 @@ import type { ClusterObject } from "./object.ts";
  */
 export function requireApproval(
   object: Pick<ClusterObject, "metadata" | "status" | "setStatus">,
-  plan: Pick<Plan, "hash" | "changes">,
+  plan: Pick<Plan, "changes">,
 ): void {
   const { name, namespace, annotations, generation, uid } = object.metadata;
   const { approval, approvalsEnded = 0 } = object.status;
@@ -22,7 +21,8 @@ export function requireApproval(
   if (lost.every((each) => granted.includes(each))) return;
 
   // The annotation stays behind, and must not approve later work that ends something of the same name.
-  const hash = sha256([plan.hash, uid, generation, approvalsEnded].join()).slice(0, 12);
+  // It rests on the losses and the spec alone, since other rows come and go while a plan is held.
+  const hash = shortHash([shortHash(object.status.id ?? "", ...lost), uid, generation, approvalsEnded].join());
   const approved = named === hash;
   object.setStatus({
     plan: { hash, losses: lost, approved },

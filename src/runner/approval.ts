@@ -27,12 +27,20 @@ export function assertWithin(tasks: readonly Pick<Task, "changes" | "implied">[]
 
 /** After someone else's apply, even a harmless row that was not approved may undo that person's change. */
 export function assertNothingNew({ name, changes }: Plan, approved: Plan): void {
-  const rowOf = ({ action, kind, name, fields }: Change): string => JSON.stringify([action, kind, name, fields]);
-  const allowed = new Set(approved.changes.map(rowOf));
-  const extra = changes.find((change) => !allowed.has(rowOf(change)));
+  const extra = findNewRow(changes, approved.changes);
   if (!extra) return;
   const message = `Another run has changed ${name} since the plan was made, and this one would now ${extra.action} the ${extra.kind} ${extra.name}.`;
   throw failure("plan-outdated", message, {
     hint: "Bring your file up to date, and run the command again to see the new plan.",
   });
+}
+
+/** These come and go with time, and undo nothing. */
+const ROUTINE = ["backup", "joinToken", "kubeletCertificate"];
+
+/** The first row that the approved ones lack, field for field. */
+export function findNewRow(changes: readonly Change[], approved: readonly Change[]): Change | undefined {
+  const keyOf = ({ action, kind, name, fields = [] }: Change): string => JSON.stringify([action, kind, name, fields]);
+  const allowed = new Set(approved.map(keyOf));
+  return changes.find((change) => !ROUTINE.includes(change.kind) && !allowed.has(keyOf(change)));
 }

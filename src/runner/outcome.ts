@@ -1,10 +1,9 @@
 // A command may take several plans, one after the other. Its outcome sums them up. Pure.
-import { hashOf } from "../cluster/changes.ts";
 import type { Change, Outcome, Plan } from "../cluster/results.ts";
 
 export type Phases = Omit<Outcome, "timeline">;
 
-export function withPhase(before: Phases | undefined, plan: Plan, applied: boolean, clusterID: string): Phases {
+export function withPhase(before: Phases | undefined, plan: Plan, applied: boolean): Phases {
   if (!before) return { ...plan, applied };
   const changes = mergeChanges(before.changes, plan.changes);
   const declined = !applied && plan.changes.length > 0;
@@ -12,7 +11,7 @@ export function withPhase(before: Phases | undefined, plan: Plan, applied: boole
     ...plan,
     changes,
     // A plan that waits for approval is approved by its own hash.
-    hash: declined ? plan.hash : hashOf(clusterID, changes),
+    hash: declined ? plan.hash : before.hash,
     quota: before.quota,
     problems: [...before.problems, ...plan.problems],
     applied: applied || (before.applied && !declined),

@@ -3,41 +3,71 @@
 import type { Code } from "../base/codes/table.ts";
 import { DavitError, hasErrors, type Problem } from "../base/problems.ts";
 import { unreachable } from "../cluster/api-state.ts";
-import { hashOf } from "../cluster/changes.ts";
+import { planHash } from "../cluster/changes.ts";
 import { type Context, located } from "../cluster/context.ts";
 import type { Decide } from "../cluster/decide.ts";
 import { type Desired, desire } from "../cluster/desired.ts";
 import { isStale, staleStore, touchRecord } from "../cluster/generation.ts";
+import { actorOf, withEntry } from "../cluster/history.ts";
 import type { Identity } from "../cluster/identity.ts";
+import { type Inputs, inputDigest } from "../cluster/input-digest.ts";
 import { LockedCluster } from "../cluster/locked.ts";
-import { isInitialised, locate, type Observed, observe } from "../cluster/observe.ts";
-import { readPools } from "../cluster/pools.ts";
+import { type Asking, isInitialised, locate, type Observed, observe } from "../cluster/observe.ts";
+import { type ReadPools, readPools } from "../cluster/pools.ts";
 import type { Change, Plan } from "../cluster/results.ts";
 import type { Check, ClusterReader, Planner, Task } from "../cluster/task.ts";
 import { topologyOf } from "../cluster/topology.ts";
 import { survey } from "../engine/diff.ts";
 import { KINDS } from "../resources/kinds.ts";
 import type { ClusterSource } from "../spec/source.ts";
-import type { Propose } from "./run.ts";
+import type { Proposal } from "./run.ts";
 
 /** A command is its planners, in the order in which their tasks run. */
 export interface Command {
+  /** For the history. */
+  name: string;
   planners: Planner[];
   decide: Decide;
   checks?: Check[];
+  /** What the plan reads beside the file, for its hash. */
+  inputs?(read: ClusterReader): Promise<Inputs>;
+  /** The hash of the saved plan that the command carries out. */
+  savedPlan?: string;
   /** Whether the plan needs Kubernetes' own word. */
   askKubernetes: boolean;
   /** Also look up refs that the changes do not need, for the news that they may hold. */
   thorough?: boolean;
 }
 
-export function proposer(context: Context, source: ClusterSource, command: Command): Propose<LockedCluster> {
+/** A plan, with what it was made from. */
+export interface Draft {
+  plan: Plan;
+  tasks: Task[];
+  desired: Desired;
+  /** The digest of the file and of all that it reads. */
+  inputs: string;
+}
+
+export function proposer(
+  context: Context,
+  source: ClusterSource,
+  command: Command,
+): (identity: Identity) => Promise<Proposal<LockedCluster> & Pick<Draft, "inputs">> {
+  let firstHash = command.savedPlan;
   return async (identity) => {
-    const { observed, desired, tasks, problems } = await planTasks(context, source, identity, command);
-    const plan = planOf(desired, observed, tasks, problems);
+    const known = await locate(context, source, identity);
+    const { observed, file } = await observeThrough(context, known, command.askKubernetes ? "patiently" : "no");
+    const { plan, tasks, desired, inputs } = await draftPlan(context, observed, file, command);
+    if (plan.changes.length > 0) {
+      firstHash ??= plan.hash;
+      const [at, by] = [new Date(context.clock.now()).toISOString(), actorOf(context)];
+      const run = { at, by, command: command.name, plan: firstHash, file: source.locate([]).file };
+      desired.record.history = withEntry(desired.record, run);
+    }
     return {
       plan,
       tasks,
+      inputs,
       clusterID: desired.record.id,
       anchor: observed.anchor,
       record: desired.record,
@@ -56,22 +86,28 @@ export function proposer(context: Context, source: ClusterSource, command: Comma
   };
 }
 
-async function planTasks(
+/** Observes a cluster as a file would have it. */
+export async function observeThrough(
   context: Context,
-  source: ClusterSource,
-  identity: Identity,
-  { planners, decide, checks = [], askKubernetes, thorough = false }: Command,
-): Promise<{ observed: Observed; desired: Desired; tasks: Task[]; problems: Problem[] }> {
-  const known = await locate(context, source, identity);
-  const [file] = await Promise.all([
-    readPools(context, source, known.record.id),
-    survey(known.cache, KINDS, { details: true }),
-  ]);
-  const problems = [...source.problems, ...file.problems];
-  if (isStale(known.record, known.anchor) && !context.options.catchUp) problems.push(staleStore(context));
+  known: Pick<Observed, "source" | "anchor" | "record" | "cache">,
+  asking: Asking,
+): Promise<{ observed: Observed; file: ReadPools }> {
+  const { source, record, cache } = known;
+  const [file] = await Promise.all([readPools(context, source, record.id), survey(cache, KINDS, { details: true })]);
   const expected = { name: context.name, spec: source.cluster.spec, pools: file.pools };
-  const observed = await observe(context, { ...known, expected }, askKubernetes ? "patiently" : "no");
+  return { file, observed: await observe(context, { ...known, expected }, asking) };
+}
 
+export async function draftPlan(
+  context: Context,
+  observed: Observed,
+  file: ReadPools,
+  command: Command,
+): Promise<Draft> {
+  const { planners, decide, checks = [], thorough = false } = command;
+  const { source, record, anchor } = observed;
+  const problems = [...source.problems, ...file.problems];
+  if (isStale(record, anchor) && !context.options.catchUp) problems.push(staleStore(context));
   const read = readerOf(context, observed);
   const [desired, found] = await Promise.all([
     desire(context, observed, { ...file, decide, thorough }),
@@ -79,9 +115,13 @@ async function planTasks(
   ]);
   problems.push(...desired.problems, ...found.flat());
   // With a ref unresolved, the changes would be guesses.
-  const tasks = hasErrors(problems) ? [] : await Promise.all(planners.map((each) => each(desired, observed, read)));
-  const only = tasks.flat().find(({ alone }) => alone);
-  return { observed, desired, tasks: only ? [only] : tasks.flat(), problems };
+  const all = hasErrors(problems)
+    ? []
+    : (await Promise.all(planners.map((each) => each(desired, observed, read)))).flat();
+  const only = all.find(({ alone }) => alone);
+  const tasks = only ? [only] : all;
+  const inputs = inputDigest(source.cluster, file.contents, await command.inputs?.(read));
+  return { plan: planOf(desired, observed, { tasks, inputs }, problems), tasks, desired, inputs };
 }
 
 function readerOf(context: Context, observed: Observed): ClusterReader {
@@ -100,7 +140,7 @@ function readerOf(context: Context, observed: Observed): ClusterReader {
 function planOf(
   { record, resolved, intents, quota }: Desired,
   observed: Observed,
-  tasks: Task[],
+  { tasks, inputs }: Pick<Draft, "tasks" | "inputs">,
   found: Problem[],
 ): Plan {
   // Rows stand in the order in which people look for them, which is not that of the tasks.
@@ -115,7 +155,8 @@ function planOf(
     problems: located(problems, observed.source),
     changes,
     quota,
-    hash: hashOf(record.id, changes),
+    // A new cluster's id is drawn anew for each plan.
+    hash: planHash(observed.anchor?.id ?? "", changes, inputs),
     ...topologyOf({ ...record, record, network: resolved.network, planned }, observed),
   };
 }

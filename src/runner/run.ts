@@ -56,11 +56,11 @@ export class Runner {
     const { plan, anchor } = shown;
     if (plan.changes.length === 0) {
       await shown.idle?.(this.#lease !== undefined || (anchor !== undefined && !isHeld(context, anchor)));
-      return this.#outcome(shown, plan, false);
+      return this.#outcome(plan, false);
     }
     if (!this.#lease && anchor) assertFree(context, anchor);
     const answer = approved ? "yes" : await askApproval(context, plan);
-    if (answer === "no") return this.#outcome(shown, plan, false);
+    if (answer === "no") return this.#outcome(plan, false);
 
     const held = this.#lease;
     const lease = held ?? (await this.#takeLease(shown));
@@ -72,7 +72,7 @@ export class Runner {
     const cluster = proposal.open(lease);
     const { problems, again } = await runTasks(proposal.tasks, cluster);
     const done = (await proposal.conclude?.(cluster)) ?? proposal.plan;
-    const outcome = this.#outcome(proposal, { ...done, problems: [...done.problems, ...problems] }, true);
+    const outcome = this.#outcome({ ...done, problems: [...done.problems, ...problems] }, true);
     return again ? this.run(propose) : outcome;
   }
 
@@ -110,9 +110,9 @@ export class Runner {
     }
   }
 
-  #outcome({ clusterID }: { clusterID: string }, plan: Plan, applied: boolean): Outcome {
+  #outcome(plan: Plan, applied: boolean): Outcome {
     const { source, timeline } = this.#context;
-    this.#phases = withPhase(this.#phases, plan, applied, clusterID);
+    this.#phases = withPhase(this.#phases, plan, applied);
     return { ...this.#phases, problems: located(this.#phases.problems, source), timeline: timeline.spans };
   }
 }

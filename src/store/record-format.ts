@@ -20,6 +20,14 @@ const credential = z.looseObject({
 });
 const keyPair = z.strictObject({ public: z.string(), private: secret });
 
+const historyEntry = z.looseObject({
+  number: z.int(),
+  at: z.string(),
+  by: z.string(),
+  command: z.string(),
+  plan: z.string(),
+});
+
 // Strict, because a field that a later release added would be lost on the next write.
 const recordSchema = z.strictObject({
   id: z.string(),
@@ -42,6 +50,7 @@ const recordSchema = z.strictObject({
   directory: z.string().optional(),
   contents: z.record(z.string(), secret).optional(),
   generation: z.strictObject({ count: z.int(), stamp: z.string() }).optional(),
+  history: z.array(historyEntry).optional(),
   pinned: z.looseObject({ authURL: z.string(), projectID: z.string(), region: z.string() }),
   retired: z.record(z.string(), z.number()),
   credentials: z.array(credential),

@@ -39,6 +39,20 @@ export interface Credential {
   userName: string;
 }
 
+export interface HistoryEntry {
+  number: number;
+  /** When the run was planned, in ISO 8601. */
+  at: string;
+  by: string;
+  command: string;
+  /** The plan's hash. */
+  plan: string;
+  /** The cluster file's path, as it was given. */
+  file?: string;
+  /** That file as JSON, without its secrets. Not set where it is the same as in the entry before. */
+  cluster?: string;
+}
+
 /** What the store holds of one cluster: only what cannot be read back from the cloud. */
 export interface ClusterRecord {
   id: string;
@@ -58,6 +72,8 @@ export interface ClusterRecord {
   contents?: Record<string, Secret>;
   /** The anchor has it too, which tells an older copy of the store. A record of format 1 has none. */
   generation?: Generation;
+  /** The last runs that changed the cluster, oldest first. */
+  history?: HistoryEntry[];
   /** Choices made at creation, which stay. */
   pinned: {
     authURL: string;

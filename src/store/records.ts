@@ -24,6 +24,18 @@ export async function writeRecord(store: Store, record: ClusterRecord): Promise<
   if (!existing || Buffer.compare(encodeRecord(existing), data) !== 0) await store.write(record.id, RECORD, data);
 }
 
+/** Every record that can be read. */
+export async function listRecords(store: Store): Promise<ClusterRecord[]> {
+  const records: ClusterRecord[] = [];
+  for (const id of await store.clusterIDs()) {
+    const record = await readRecord(store, id).catch((thrown) => {
+      if (!(thrown instanceof DavitError)) throw thrown;
+    });
+    if (record) records.push(record);
+  }
+  return records;
+}
+
 /** The records of clusters with this name, of any project. What is wrong with another cluster's does not matter. */
 export async function findRecords(store: Store, name: string): Promise<ClusterRecord[]> {
   const found: ClusterRecord[] = [];

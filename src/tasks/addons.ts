@@ -2,16 +2,25 @@
 // since an add-on for the new version needs the new API.
 
 import { awaitAddons } from "../addons/await.ts";
+import { Findings } from "../addons/findings.ts";
 import { installAddons } from "../addons/install.ts";
 import { planAddons } from "../addons/plan.ts";
 import { prepareAddons } from "../addons/prepare.ts";
-import { addonContext } from "../addons/view.ts";
+import { previewAddons } from "../addons/preview.ts";
+import { loadSources, type Sources } from "../addons/sources/load.ts";
+import { addonContext, clusterView } from "../addons/view.ts";
+import type { Problem } from "../base/problems.ts";
 import { type Desired, isUpgrade } from "../cluster/desired.ts";
+import type { Inputs } from "../cluster/input-digest.ts";
 import { isInitialised } from "../cluster/observe.ts";
 import type { Change } from "../cluster/results.ts";
 import type { Check, ClusterReader, Planner, Task } from "../cluster/task.ts";
 
 export const checkAddons: Check = async (_, read) => (await read.once(prepare)).problems;
+
+export async function readAddonInputs(read: ClusterReader): Promise<Inputs> {
+  return inputsOf((await read.once(prepare)).prepared);
+}
 
 export const addonsBeforeRollout: Planner = async (desired, observed, read) => {
   const changes = await read.once(listChanges, desired);
@@ -26,6 +35,35 @@ export const addonsAfterRollout: Planner = async (desired, observed, read) => {
   const wait = { changes: [], run: step(read, "await the add-ons", awaitAddons) };
   return isUpgrade(desired, observed) ? [upgrade, wait] : [wait];
 };
+
+/** For a plan with no store, which can neither choose nor compare the cluster's credential. */
+export const addonsWithoutKeys = {
+  check: (async (_, read) => (await read.once(loadOnly)).problems) satisfies Check,
+  readInputs: async (read: ClusterReader): Promise<Inputs> => inputsOf(await read.once(loadOnly)),
+  planner: (async ({ record, resolved }, { api, cloud, anchor }, read) => {
+    const sources = await read.once(loadOnly);
+    if (anchor?.phase === "initialised" && api.state !== "up") return [];
+    const view = clusterView(read.context, record, resolved.network, cloud);
+    const changes = await previewAddons(sources, view, api.state === "up" ? api.connection.kubernetes : undefined);
+    return [{ changes, run: async () => {} }];
+  }) satisfies Planner,
+};
+
+async function loadOnly({
+  context: { os, options, env },
+  observed: { source },
+}: ClusterReader): Promise<Sources & { problems: Problem[] }> {
+  const findings = new Findings();
+  const route = { directory: source.directory, env, options, proxy: os.config.clusterProxy };
+  return { ...(await loadSources(source.cluster.spec, route, findings)), problems: findings.problems };
+}
+
+function inputsOf({ manifests }: Sources): Inputs {
+  return {
+    data: manifests.map(({ inputs, objects }) => inputs ?? objects),
+    holdsSecrets: manifests.some(({ objects }) => objects.some(({ kind }) => kind === "Secret")),
+  };
+}
 
 function prepare({
   context: { os, options, env },

@@ -5,14 +5,19 @@ import { error, type Problem } from "../base/problems.ts";
 import { listed } from "../base/suggest.ts";
 import { plainChange } from "../cluster/changes.ts";
 import { isStale, saveRecord } from "../cluster/generation.ts";
+import { actorOf, checkUndoing, findLeftRunning } from "../cluster/history.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
 import type { Observed } from "../cluster/observe.ts";
 import type { Change } from "../cluster/results.ts";
-import type { Planner, Task } from "../cluster/task.ts";
+import type { Check, Planner, Task } from "../cluster/task.ts";
 import { compare } from "../engine/kind.ts";
 import type { Anchor } from "../resources/anchor.ts";
 import type { Spec } from "../spec/cluster.ts";
 import type { ClusterRecord } from "../store/record.ts";
+
+/** What the record knows of the file: whose change it would undo, or which cluster it made before. */
+export const checkHistory: Check = ({ anchor, record, source }, { context }) =>
+  anchor ? checkUndoing(record, source.cluster, actorOf(context)) : findLeftRunning(context, source, record.id);
 
 /** The runner has made a missing anchor by the time that this runs, since the lease lives on it. */
 export const updateAnchor: Planner = ({ record }, observed) => {
@@ -43,8 +48,8 @@ function liftProtection(observed: Observed): Task {
     alone: true,
     changes: [plainChange("update", "anchor", record.name, "cluster", { fields })],
     problems: refuseOtherEdits(observed),
-    async run({ context, lease }) {
-      await saveRecord(context, lease, lifted);
+    async run({ context, lease, desired }) {
+      await saveRecord(context, lease, { ...lifted, history: desired.record.history });
       await lease.mark({ protect: false });
     },
   };

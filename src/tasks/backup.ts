@@ -46,7 +46,7 @@ export const backupBeforeChange: Planner = (desired, observed, { context }) => {
 };
 
 /** Without the operator, nothing but `apply` runs that could keep to `backup.every`. */
-export const backupBeforeUpgrade: Planner = async (desired, observed, read) => {
+export const backupIfChangingOrDue: Planner = async (desired, observed, read) => {
   const { context } = read;
   const beforeChange = await backupBeforeChange(desired, observed, read);
   const { spec } = observed.source.cluster;

@@ -1,13 +1,29 @@
 // Davit reaches etcd through the kubelets. One that waits for its serving certificate refuses that, so these
 // requests are judged by what the cloud says of a machine, and before etcd is asked anything.
 
+import { warning } from "../base/problems.ts";
+import { listed } from "../base/suggest.ts";
 import { plainChange } from "../cluster/changes.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
 import type { MachineState } from "../cluster/machine-state.ts";
 import type { ObservedMachine } from "../cluster/machines.ts";
-import type { Planner } from "../cluster/task.ts";
+import { canVerifyKubelets } from "../cluster/resolve.ts";
+import type { Check, Planner } from "../cluster/task.ts";
 import { approveKubeletCertificates, listKubeletRequests } from "../kubernetes/csr.ts";
+import { META } from "../resources/marker.ts";
 import { addressesOf } from "../resources/port.ts";
+
+export const checkKubeletsVerified: Check = (observed) => {
+  const { machines, record } = observed;
+  const lax = machines.filter(({ machine, standing }) => {
+    const metadata = standing?.server.metadata ?? {};
+    return machine.role === "controlPlane" && metadata[META.pool] && !metadata[META.kubelets];
+  });
+  if (lax.length === 0 || !observed.source.cluster.spec.kubernetes.signedKubeletCertificates) return [];
+  const message = `The API server on ${listed(lax.map(({ machine }) => machine.name))} does not check the kubelets' certificates.`;
+  const when = canVerifyKubelets(observed) ? "Run" : "Once this apply has given every machine a signed one, run";
+  return [warning("kubelets-unverified", message, { hint: `${when} \`davit replace ${record.name} control-plane\`.` })];
+};
 
 export const approveCertificates: Planner = async ({ resolved }, { api, machines }) => {
   if (!resolved.spec.kubernetes.signedKubeletCertificates || !("connection" in api)) return [];

@@ -6,18 +6,10 @@ import type { LockedCluster } from "../cluster/locked.ts";
 import type { Planner } from "../cluster/task.ts";
 import { nodeDrift } from "../kubernetes/nodes.ts";
 import { conditionOf, faultOf } from "../rollout/fleet.ts";
-import { closeNodePorts, moveLocalEndpoints } from "./handover.ts";
 import { approveAndRefresh } from "./kubelet-certificates.ts";
 import { syncNodes, wantedNode } from "./sync-nodes.ts";
-import { taintNodes } from "./taints.ts";
 
-/** Pods move before the label or taint that would cut them off, and ports close after it. */
-export const labelNodes: Planner = async (...inputs) => {
-  const planners = [moveLocalEndpoints, taintNodes, updateNodes, closeNodePorts];
-  return (await Promise.all(planners.map((planner) => planner(...inputs)))).flat();
-};
-
-const updateNodes: Planner = (desired, observed) => {
+export const updateNodes: Planner = (desired, observed) => {
   const changes = (observed.fleet.online ? staying(desired, observed) : []).flatMap(({ machine, node }) => {
     const fields = node ? nodeDrift(node, wantedNode(desired, machine)) : [];
     const coming = conditionOf(machine, observed.fleet) === "coming";

@@ -10,7 +10,7 @@ import { withDataVolumes } from "../cluster/data-volumes.ts";
 import type { Desired } from "../cluster/desired.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
 import { isInitialised, type Observed } from "../cluster/observe.ts";
-import { outdatedFields } from "../cluster/outdated.ts";
+import { outdatedFields, outdatedFlags } from "../cluster/outdated.ts";
 import { targetsOf } from "../cluster/pools.ts";
 import type { Change } from "../cluster/results.ts";
 import type { Planner } from "../cluster/task.ts";
@@ -24,7 +24,7 @@ import { BootWatch } from "./boot-watch.ts";
 import { checkLosses, lossesOn, lossesText, readPodsOn } from "./drain.ts";
 import { prepareTakeover } from "./handover.ts";
 import { JoinTokens } from "./join-tokens.ts";
-import { revertKubeadmConfig, writeKubeadmConfig } from "./kubeadm-config.ts";
+import { writeKubeadmConfig } from "./kubeadm-config.ts";
 import { approveAndRefresh } from "./kubelet-certificates.ts";
 import { removeMachines, withdrawFromEtcd } from "./remove-machines.ts";
 import { syncNodes } from "./sync-nodes.ts";
@@ -45,7 +45,7 @@ export const awaitServers: Planner = (_, { anchor, fleet }) => {
 /** After a first boot, all that is left is to wait for the machines to join. */
 export const rollout: Planner = async (desired, observed, read) => {
   const { api, fleet, machines } = observed;
-  if (api.state !== "up") return [{ changes: [], run: roll }];
+  if (api.state !== "up") return [{ changes: fleet.online ? rolloutChanges(desired, observed) : [], run: roll }];
   const leaving = machines.filter(({ machine }) => desired.intents.leaving.some(({ name }) => name === machine.name));
   const volumes = leaving.length > 0 ? await listBoundVolumes(api.connection.kubernetes) : [];
   const drains = await Promise.all(
@@ -57,14 +57,17 @@ export const rollout: Planner = async (desired, observed, read) => {
   );
   const { forceDrain } = read.context.options;
   const problems = drains.flatMap(({ seen, losses }) => checkLosses(seen, fleet, losses, forceDrain));
-  return [...(await revertKubeadmConfig(desired, observed, read)), { changes, problems, run: roll }];
+  return [{ changes, problems, run: roll }];
 };
 
-export function rolloutChanges({ intents, resolved }: Desired, { record, machines, cloud }: Observed): Change[] {
+export function rolloutChanges(
+  { intents, resolved }: Desired,
+  { record, source, machines, cloud }: Observed,
+): Change[] {
   const pools = { clusterID: record.id, applied: poolsOf(record.cluster.spec), wanted: resolved.pools };
   return machineChanges(intents, resolved, (name) => {
     const seen = machines.find(({ machine }) => machine.name === name);
-    return seen && outdatedFields(seen, pools);
+    return seen && [...outdatedFields(seen, pools), ...outdatedFlags(seen, record.cluster, source.cluster)];
   }).map((change) => withDataVolumes(change, cloud.volumes));
 }
 

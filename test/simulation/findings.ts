@@ -11,6 +11,16 @@ export const plain = {
   later: [],
 };
 
+/** So that each of them is lived in every run, whatever the seed draws. */
+export const EVERY_SLIP = [
+  { kind: "twoEdits", beside: "scaleControlPlane", replicas: 3 },
+  { kind: "twoEdits", beside: "upgrade" },
+  { kind: "mistype", component: "apiServer" },
+  { kind: "staleStore" },
+  { kind: "emptyInput" },
+  { kind: "yearPasses" },
+];
+
 export const FINDINGS = [
   {
     what: "a soft-deleted server leaves the listing before one in ERROR",

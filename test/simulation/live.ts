@@ -10,6 +10,7 @@ import { routedNetwork } from "../support/routed-network.ts";
 import { START, startOver } from "./keys.ts";
 import { arm, atRequest } from "./mishaps.ts";
 import { expectPromisesKept, glance } from "./promises.ts";
+import { SLIPS } from "./slips.ts";
 import { memoryStore, recordsIn } from "./store.ts";
 import { wire } from "./wire.ts";
 
@@ -61,6 +62,7 @@ class Life {
     this.quotas = { ...davit.sandbox.quotas };
     this.rivals = [];
     this.minor = 33;
+    this.opened = 100;
     this.settled = false;
     this.halfDestroyed = false;
     this.spec = {
@@ -97,6 +99,19 @@ class Life {
   }
 
   async take({ deed, unfinished, daysAfter, ...trouble }) {
+    if (deed.kind in SLIPS) {
+      if (this.halfDestroyed || !this.settled) await this.finish();
+      this.action = "apply";
+      if (!this.settled) await this.finish();
+      return SLIPS[deed.kind](this, deed, trouble);
+    }
+    if (deed.kind === "twoEdits") {
+      if (this.halfDestroyed) await this.finish();
+      const ranges = ["192.0.2.0/24", `10.${this.opened++}.0.0/16`];
+      this.spec.endpoint.allowedCIDRs = ranges;
+      this.spec.network = { ...this.spec.network, sshAllowedCIDRs: ranges };
+      return this.take({ deed: { ...deed, kind: deed.beside }, unfinished, daysAfter, ...trouble });
+    }
     // A cluster that is half destroyed is not for keeping, and only a whole one is harmed or upgraded.
     if (this.halfDestroyed || (!this.settled && ["repair", "upgrade"].includes(deed.kind))) await this.finish();
     const exists = this.settled;
@@ -204,7 +219,7 @@ class Life {
 
     await davit.expectSettled(spec);
     const machines = spec.controlPlane.replicas + spec.workers[0].replicas;
-    const own = Number(!spec.network);
+    const own = Number(!spec.network?.existing);
     const added = Object.entries(outlineOf(davit)).map(([kind, all]) => [kind, all.length - this.empty[kind].length]);
     expect(Object.fromEntries(added), "what the cluster holds").toMatchObject({
       ...{ networks: own, subnets: own, routers: own, securityGroups: 3, floatingIPs: own },

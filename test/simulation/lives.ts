@@ -27,6 +27,11 @@ const deed = fc.oneof(
   kindOf("retag"),
   kindOf("repair", { harm: fc.constantFrom("delete", "stop") }),
   kindOf("destroy"),
+  kindOf("twoEdits", { beside: fc.constantFrom("scaleControlPlane", "upgrade", "resize"), replicas: fc.constant(3) }),
+  kindOf("mistype", { component: fc.constantFrom("apiServer", "etcd", "scheduler") }),
+  kindOf("staleStore"),
+  kindOf("emptyInput"),
+  kindOf("yearPasses"),
 );
 
 const trouble = {

@@ -2,6 +2,7 @@
 import { gunzipSync } from "node:zlib";
 import { expect } from "vitest";
 import { DavitError } from "../../src/base/problems.ts";
+import { unaccounted } from "./accounts.ts";
 
 /** The kinds of change that may stand for the deletion of each kind of resource. */
 const DELETED_AS = {
@@ -20,6 +21,7 @@ export function glance({ sandbox }) {
   const isGoing = ({ status, provisioning_status = status }) => /delet/i.test(provisioning_status ?? "");
   const ours = (all) => all.filter(({ description }) => description.startsWith("davit/"));
   return {
+    all: Object.values(inventory).flat(),
     held: Object.keys(DELETED_AS).flatMap((kind) =>
       inventory[kind].filter((each) => !isGoing(each)).map(({ id, name }) => ({ kind, id, name })),
     ),
@@ -62,6 +64,9 @@ export function expectPromisesKept(davit, { before, plans, thrown, destroying, c
     gone.filter(({ kind }) => !removals.some((change) => DELETED_AS[kind].includes(change.kind))),
     "other deletions that no plan listed",
   ).toEqual([]);
+  const known = new Map([...before.all, ...now.all].map((each) => [each.id, each]));
+  const rows = plans.flatMap(({ changes }) => changes);
+  expect(unaccounted(writes, rows, known), "writes that no row accounts for").toEqual([]);
   if (calm && !destroying) expect(lost, "servers deleted though nothing had changed").toEqual([]);
   if (!destroying && before.servers.length > 0 && before.networks.length === 1) {
     expect(now.networks, "the network").toEqual(expect.arrayContaining(before.networks));

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import { MINUTE } from "../../src/base/clock.ts";
-import { calm, FINDINGS, plain } from "./findings.ts";
+import { calm, EVERY_SLIP, FINDINGS, plain } from "./findings.ts";
 import { live } from "./live.ts";
 import { life } from "./lives.ts";
 
@@ -37,6 +37,10 @@ test.for(seeds)(
 );
 
 test.for(FINDINGS)("a life that once failed: $what", ({ life }) => live(life));
+
+test.for(EVERY_SLIP)("a slip costs no data and no cluster: %j", (deed) =>
+  live({ ...plain, controlPlane: 1, later: [{ ...calm, deed }] }),
+);
 
 test.for([false, true])(
   "a second writer does come, and is turned away (with a store of its own: %s)",

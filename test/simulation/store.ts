@@ -18,3 +18,10 @@ export async function recordsIn(store) {
   const records = await Promise.all(ids.map((id) => store.read(id, "record.json")));
   return ids.filter((_, index) => records[index]);
 }
+
+export async function copyOf(store) {
+  const copy = memoryStore();
+  for (const id of await store.clusterIDs())
+    for (const entry of await store.entries(id)) await copy.write(id, entry, await store.read(id, entry));
+  return copy;
+}

@@ -5,6 +5,7 @@ import { join } from "node:path";
 
 /** The conda-forge package that holds each program. */
 const PACKAGES = {
+  actionlint: "actionlint=1.7.12",
   age: "age=1.3.1",
   "age-keygen": "age=1.3.1",
   etcd: "etcd=3.4.16",

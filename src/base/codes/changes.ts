@@ -38,5 +38,11 @@ export const CHANGES = {
     { codes: ["coredns-not-spread"], cause: "CoreDNS is Ready on one node at most.", remedy: "Look at its pods. The next `apply` tries again." },
     { codes: ["cluster-protected"], cause: "The cluster has `protect: true`.", remedy: "Apply `protect: false`, then destroy." },
     { codes: ["volumes-kept"], cause: "Destroy leaves the volumes of claims.", remedy: "Pass `--delete-volumes`, or delete them by hand." },
+    { codes: ["plan-invalid"], cause: "The file after `--plan` is not a saved plan.", remedy: "Give what `davit plan --out` wrote." },
+    { codes: ["plan-destructive"], cause: "The plan has a destructive change, and `--refuse-destructive` was given.", remedy: "Review it, and apply without the flag." },
+    { codes: ["plan-partial"], cause: "A [read-only plan](teams.md#read-only-plans) cannot see everything.", remedy: "Add `--viewer-kubeconfig`, or plan with the store." },
+    { codes: ["change-undone"], cause: "The file puts back what someone else has changed.", remedy: "Update your checkout, unless you mean it." },
+    { codes: ["cluster-left-running"], cause: "The file was last applied under another name or to another cloud.", remedy: "Put `metadata.name` and `cloud` back, or destroy the other cluster." },
+    { codes: ["kubelets-unverified"], cause: "The kubelets have signed certificates, but an API server from before that does not check them.", remedy: "`davit replace CLUSTER control-plane`." },
   ],
 } as const;

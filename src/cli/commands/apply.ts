@@ -1,11 +1,14 @@
-import type { CommandUnknownOpts } from "@commander-js/extra-typings";
+import { type CommandUnknownOpts, Option } from "@commander-js/extra-typings";
+import { failure } from "../../base/problems.ts";
+import { readText } from "../../base/text.ts";
 import type { Outcome } from "../../cluster/results.ts";
 import { change } from "../change.ts";
 import { define } from "../define.ts";
-import { CATCH_UP, FILES, FORCE_DRAIN, HTML, NO_BACKUP, until, YES } from "../flags.ts";
+import { CATCH_UP, FILES, FORCE_DRAIN, filled, HTML, NO_BACKUP, until, YES } from "../flags.ts";
 import type { Run } from "../run.ts";
 import { suggested } from "../shell.ts";
 import { chooseWords, readSource } from "../target.ts";
+import { MAX_PLAN_BYTES } from "./plan.ts";
 
 export function applyCommand(run: Run): CommandUnknownOpts {
   return define("apply", {
@@ -17,18 +20,31 @@ export function applyCommand(run: Run): CommandUnknownOpts {
     examples: [
       "davit apply cluster.yaml",
       "davit apply cluster.yaml --yes --html run.html",
+      "davit apply --plan reviewed.json",
       "davit apply cluster.yaml --until prerequisites",
     ],
   })
-    .argument(...FILES)
+    .argument("[file...]", FILES[1])
     .option(...YES)
     .option(...NO_BACKUP)
+    .addOption(
+      new Option("--plan <file>", "do exactly what `plan --out` saved, with no question")
+        .argParser(filled)
+        .conflicts(["until", "rotateCredential", "catchUp"]),
+    )
+    .option("--refuse-destructive", "fail, having written nothing, if the plan has a destructive change")
     .addOption(until)
     .option(...FORCE_DRAIN)
     .option("--rotate-credential", "give the cluster a new application credential")
     .option(...CATCH_UP)
     .option(...HTML)
     .action(async (files, flags) => {
+      if (flags.plan) return applySaved(run, flags.plan, files, flags);
+      if (files.length === 0) {
+        throw failure("usage-invalid", "Name the cluster's file.", {
+          hint: "Give a file, or a saved plan with --plan.",
+        });
+      }
       const { until = "ready", forceDrain, rotateCredential, catchUp } = flags;
       const target = await readSource(run, files);
       const { apply } = await import("../../lifecycle/apply.ts");
@@ -47,6 +63,21 @@ export function applyCommand(run: Run): CommandUnknownOpts {
         (options) => apply(target, { ...options, until, forceDrain, rotateCredential, catchUp }),
       );
     });
+}
+
+async function applySaved(
+  run: Run,
+  path: string,
+  files: readonly string[],
+  flags: { html?: string; backup?: boolean; forceDrain?: boolean; refuseDestructive?: boolean },
+): Promise<void> {
+  const text = await readText(path, { maxBytes: MAX_PLAN_BYTES });
+  const { applyPlan } = await import("../../lifecycle/saved-plan.ts");
+  const { cluster } = (await import("../../lifecycle/plan-format.ts")).decodeSavedPlan(text);
+  const source = files.length > 0 ? await readSource(run, files) : undefined;
+  await change(run, { target: source ?? cluster.metadata.name, flags: { ...flags, yes: true } }, (options) =>
+    applyPlan(text, { ...options, source, forceDrain: flags.forceDrain }),
+  );
 }
 
 /** Behind a bastion, the only way to the API that is known to work is the one that Davit took. */

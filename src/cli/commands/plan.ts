@@ -1,14 +1,19 @@
-import type { CommandUnknownOpts } from "@commander-js/extra-typings";
-import { Option } from "@commander-js/extra-typings";
+import { rm } from "node:fs/promises";
+import { type CommandUnknownOpts, Option } from "@commander-js/extra-typings";
 import { failure } from "../../base/problems.ts";
+import { readText } from "../../base/text.ts";
+import type { Plan } from "../../cluster/results.ts";
 import { planMarkdown } from "../../report/markdown.ts";
 import { planText } from "../../report/plan.ts";
 import { withCloud } from "../cloud.ts";
 import { define } from "../define.ts";
-import { DELETE_VOLUMES, FILES, FORCE_DRAIN, HTML, until } from "../flags.ts";
+import { checkAbsent, writeWhole } from "../files.ts";
+import { DELETE_VOLUMES, FILES, FORCE_DRAIN, filled, HTML, until } from "../flags.ts";
 import { checkPagePath, writePage } from "../page.ts";
 import type { Run } from "../run.ts";
 import { readSource, readTarget } from "../target.ts";
+
+export const MAX_PLAN_BYTES = 64 * 2 ** 20;
 
 export function planCommand(run: Run): CommandUnknownOpts {
   return define("plan", {
@@ -18,6 +23,7 @@ export function planCommand(run: Run): CommandUnknownOpts {
       "davit plan cluster.yaml",
       "davit plan cluster.yaml --check --markdown",
       "davit plan cluster.yaml --html plan.html",
+      "davit plan cluster.yaml --read-only --out reviewed.json",
       "davit plan dev --destroy",
     ],
   })
@@ -27,21 +33,33 @@ export function planCommand(run: Run): CommandUnknownOpts {
     .option(...DELETE_VOLUMES)
     .addOption(until)
     .option(...FORCE_DRAIN)
+    .addOption(new Option("--out <file>", "save the plan, for `apply --plan`").argParser(filled).conflicts("destroy"))
+    .addOption(new Option("--read-only", "use no store, and a login that may only read").conflicts("destroy"))
+    .addOption(
+      new Option("--viewer-kubeconfig <file>", "for --read-only: see add-ons, labels and pods too")
+        .argParser(filled)
+        .implies({ readOnly: true })
+        .conflicts("destroy"),
+    )
     .option("--markdown", "print it for a pull request")
     .option(...HTML)
-    .action(async (files, { check, destroy, deleteVolumes, until, forceDrain, markdown, html }) => {
+    .action(async (files, { check, destroy, deleteVolumes, markdown, html, out, ...flags }) => {
       if (deleteVolumes && !destroy) {
         throw failure("usage-invalid", "Only a destroy deletes volumes.", {
           hint: "Add --destroy, or drop --delete-volumes.",
         });
       }
       await checkPagePath(html);
+      if (out) await clearPlanFile(out);
       const target = destroy ? await readTarget(run, files) : await readSource(run, files);
-      const result = await withCloud(run, target, async (options) =>
-        destroy || typeof target === "string"
-          ? (await import("../../lifecycle/destroy.ts")).planDestroy(target, { ...options, deleteVolumes })
-          : (await import("../../lifecycle/plan.ts")).plan(target, { ...options, until, forceDrain }),
-      );
+      const viewerKubeconfig = flags.viewerKubeconfig && (await readText(flags.viewerKubeconfig));
+      const { saved, ...result } = await withCloud(run, target, async (options): Promise<Plan & { saved?: string }> => {
+        if (destroy || typeof target === "string")
+          return (await import("../../lifecycle/destroy.ts")).planDestroy(target, { ...options, deleteVolumes });
+        const { plan, savePlan } = await import("../../lifecycle/plan.ts");
+        return (out ? savePlan : plan)(target, { ...options, ...flags, viewerKubeconfig });
+      });
+      if (out && saved) await writeWhole(out, saved);
       await writePage(run, html, result);
       const comment = markdown && planMarkdown(run.withoutExpected(result));
       run.answer(
@@ -52,4 +70,11 @@ export function planCommand(run: Run): CommandUnknownOpts {
         },
       );
     });
+}
+
+/** An earlier plan must not outlive one that fails, and a mistyped path must not cost any other file. */
+async function clearPlanFile(path: string): Promise<void> {
+  const text = await readText(path, { maxBytes: MAX_PLAN_BYTES }).catch(() => "");
+  if (text.startsWith('{\n  "format": "davit-plan"')) await rm(path);
+  await checkAbsent(path, "It is not a saved plan, so choose another path.");
 }

@@ -14,15 +14,20 @@ export function statusCommand(run: Run): CommandUnknownOpts {
     examples: ["davit status dev", "davit status cluster.yaml --html status.html", "davit status dev --json"],
   })
     .argument(...TARGETS)
+    .option("--check", "exit with 2 if the cluster is unhealthy or a backup is overdue")
     .option(...HTML)
-    .action(async (words, { html }) => {
+    .action(async (words, { check, html }) => {
       await checkPagePath(html);
       const target = await readTarget(run, words);
       const { status } = await import("../../lifecycle/status.ts");
       const result = await withCloud(run, target, (options) => status(target, options));
       await writePage(run, html, result);
+      const isWell = result.healthy && !result.problems.some(({ code }) => code === "backup-overdue");
       // The report leads with the problems, so they are not told again after it.
       const rest = run.flags.json ? result : { ...result, problems: [] };
-      run.answer(rest, { report: (paint) => statusText(run.withoutExpected(result), paint, run.host.clock.now()) });
+      run.answer(rest, {
+        report: (paint) => statusText(run.withoutExpected(result), paint, run.host.clock.now()),
+        exitCode: check && !isWell ? 2 : 0,
+      });
     });
 }

@@ -1,0 +1,71 @@
+import { type DavitError, failure, hasErrors } from "../base/problems.ts";
+import { losses } from "../cluster/changes.ts";
+import { type Context, withContext } from "../cluster/context.ts";
+import { type Identity, identify } from "../cluster/identity.ts";
+import type { ApplyOptions, RepairOptions } from "../cluster/options.ts";
+import type { Outcome } from "../cluster/results.ts";
+import { findNewRow } from "../runner/approval.ts";
+import { type Draft, proposer } from "../runner/propose.ts";
+import { Runner } from "../runner/run.ts";
+import type { ClusterSource } from "../spec/source.ts";
+import { applying } from "./commands.ts";
+import { basisOf, decodeSavedPlan, type SavedPlan, sourceOfPlan } from "./plan-format.ts";
+import { draftReadOnly } from "./read-only.ts";
+
+export interface ApplyPlanOptions extends RepairOptions {
+  /** The file that the plan was made from, for secrets that the plan does not hold. */
+  source?: ClusterSource;
+}
+
+/** Does what a saved plan says, or nothing if the cluster or the inputs have changed. It goes on from its own unfinished run. */
+export async function applyPlan(text: string, options: ApplyPlanOptions = {}): Promise<Outcome> {
+  const saved = decodeSavedPlan(text);
+  const target = { cluster: saved.cluster, problems: [], locate: () => ({}) };
+  const { rotateCredential, forceDrain = options.forceDrain } = saved;
+  const given: ApplyOptions = { ...options, rotateCredential, forceDrain };
+  return withContext(options.source ?? target, given, async (context) => {
+    const first = await identify(context);
+    const { place } = basisOf(context, first);
+    if (place !== saved.place) throw outdated(`it is for ${saved.place}, and these credentials are for ${place}`);
+    const source = options.source ?? sourceOfPlan(saved, context.env, first.record?.cluster);
+    const propose = proposer(context, source, { ...applying(saved.until), savedPlan: saved.hash });
+    return new Runner(context, first).run(async (identity) => {
+      const proposal = await propose(identity);
+      if (!hasErrors(proposal.plan.problems)) await assertAsSaved(context, saved, identity, { ...proposal, source });
+      return proposal;
+    });
+  });
+}
+
+async function assertAsSaved(
+  context: Context,
+  saved: SavedPlan,
+  identity: Identity,
+  { plan, inputs, source }: Pick<Draft, "plan" | "inputs"> & { source: ClusterSource },
+): Promise<void> {
+  if (inputs !== saved.inputs) throw outdated("the file, or a secret, file or manifest that it names, has changed");
+  const approved = new Set(losses(saved.changes));
+  const loss = losses(plan.changes).find((each) => !approved.has(each));
+  if (loss) throw outdated(`the ${loss} would be replaced or deleted too`);
+
+  // Halfway, a run has rows that its plan had not, such as a machine to wait for. Nobody else has applied since.
+  const last = identity.record?.history?.at(-1);
+  if (last?.plan === saved.hash) return;
+  if (basisOf(context, identity).state !== saved.state) {
+    throw outdated(
+      identity.anchor
+        ? `${last ? `${last.by} ran ${last.command} at ${last.at}` : "another run has changed the cluster"}`
+        : "the cluster is gone",
+    );
+  }
+  // A read-only plan is compared with its like, since a full one has more rows.
+  const now = saved.readOnly ? (await draftReadOnly(context, source, identity.anchor, saved)).plan : plan;
+  const extra = findNewRow(now.changes, saved.changes);
+  if (extra) throw outdated(`it would now also ${extra.action} the ${extra.kind} ${extra.name}`);
+}
+
+function outdated(why: string): DavitError {
+  return failure("plan-outdated", `The saved plan no longer holds: ${why}.`, {
+    hint: "Make the plan again, and review it.",
+  });
+}
