@@ -135,7 +135,7 @@ test("a plan says whose change it would undo, and which cluster a renamed file l
   await davit.apply(gpu, as("second"));
 
   const { problems } = await davit.plan({}, as("first"));
-  expect(problems.find(({ code }) => code === "change-undone").message).toMatch(/second .*: workers.gpu and tags\.$/);
+  expect(problems.find(({ code }) => code === "change-undone").message).toMatch(/second .*: workers.gpu, tags\.$/);
   expect(codesOf(await davit.plan({}, as("second")))).not.toContain("change-undone");
   expect(codesOf(await davit.plan({ ...gpu, tags: ["b"] }, as("first")))).not.toContain("change-undone");
 

@@ -104,5 +104,10 @@ export function shortHash(...parts: string[]): string {
 
 /** `inputs` stands for what the rows do not spell out. */
 export function planHash(clusterID: string, changes: readonly Change[], inputs = ""): string {
-  return shortHash(clusterID, inputs, JSON.stringify(changes));
+  return shortHash(clusterID, inputs, withoutIDs(JSON.stringify(changes)));
+}
+
+/** Some names end in the cluster's id, which is drawn anew for each plan of a cluster that does not exist yet. */
+export function withoutIDs(text: string): string {
+  return text.replace(/-davit-[0-9a-f]{12}\b/g, "");
 }

@@ -93,7 +93,7 @@ export function topmost(fields: readonly string[]): string[] {
 /** For a file that would make a new cluster: the clusters that this same file made under another name or in another cloud. */
 export async function findLeftRunning(
   { store }: Context,
-  { cluster, directory, locate }: ClusterSource,
+  { directory, locate }: ClusterSource,
   ownID: string,
 ): Promise<Problem[]> {
   const { file } = locate([]);

@@ -82,7 +82,7 @@ interface Result {
 export interface Plan extends Result, Topology {
   changes: Change[];
   quota: QuotaUse[];
-  /** Names the destructive changes, and stays the same while they do. */
+  /** Stands for the rows, the file and all that the file names. */
   hash: string;
 }
 
@@ -100,7 +100,7 @@ export interface Status extends Result, Topology {
   /** Whose credential the cluster uses for the cloud. */
   credentialOwner: string | null;
   /** The newest in the store. `age` is in milliseconds. */
-  lastBackup?: { entry: string; takenAt: string; age: number } | null;
+  lastBackup: { entry: string; takenAt: string; age: number } | null;
   /** When the certificate authorities end. Not set when the store is lost. */
   authoritiesExpire?: string;
 }

@@ -29,6 +29,7 @@ import { revertKubeadmConfig } from "../tasks/kubeadm-config.ts";
 import { approveCertificates, checkKubeletsVerified } from "../tasks/kubelet-certificates.ts";
 import { updateNodes } from "../tasks/nodes.ts";
 import { awaitServers, firstBoot, rollout } from "../tasks/rollout.ts";
+import { checkUnfinishedRestore } from "../tasks/standby.ts";
 import { regainQuorum } from "../tasks/start-machines.ts";
 import { taintNodes } from "../tasks/taints.ts";
 
@@ -82,7 +83,14 @@ export function applying(until: Stage = "ready"): Command {
     decideRollout(observed, { targets, toReplace: new Map(), followFile: true }, until);
   return until === "servers"
     ? { name, planners: [updateAnchor, awaitServers, convergeCloud, firstBoot], decide, checks, askKubernetes: false }
-    : { name, planners: APPLY, decide, checks: [...checks, checkAddons], inputs: readAddonInputs, askKubernetes: true };
+    : {
+        name,
+        planners: APPLY,
+        decide,
+        checks: [...checks, checkUnfinishedRestore, checkAddons],
+        inputs: readAddonInputs,
+        askKubernetes: true,
+      };
 }
 
 /** What a plan with no store can show of `applying`. */

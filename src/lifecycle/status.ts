@@ -3,7 +3,7 @@ import { checkAddonHealth } from "../addons/health.ts";
 import { error, type Problem, warning } from "../base/problems.ts";
 import { listed } from "../base/suggest.ts";
 import { unreachable } from "../cluster/api-state.ts";
-import { expiringCertificates } from "../cluster/certificates.ts";
+import { authoritiesExpire, expiringCertificates } from "../cluster/certificates.ts";
 import { type Context, located, type Target, withContext } from "../cluster/context.ts";
 import { controlPlaneLost } from "../cluster/decide.ts";
 import { diagnoseMachines } from "../cluster/diagnosis.ts";
@@ -52,7 +52,7 @@ export function status(target: Target, options: Options = {}): Promise<Status> {
       ...troubles.map((each) => ({ ...each, severity: "warning" as const })),
       ...(record && isStale(record, anchor) ? [{ ...staleStore(context), severity: "warning" as const }] : []),
       ...(record ? exposedKeys(record) : []),
-      ...expiringCertificates(observed.machines, context.clock.now()),
+      ...expiringCertificates(observed.machines, context.clock.now(), record),
       ...(await checkLeftCredentials(record, context)),
     ];
     return {
@@ -69,6 +69,7 @@ export function status(target: Target, options: Options = {}): Promise<Status> {
       addons,
       lastBackup: backups.lastBackup,
       credentialOwner: record?.credentials.at(-1)?.userName ?? null,
+      authoritiesExpire: record && new Date(authoritiesExpire(record.keys)).toISOString(),
       problems: located(problems, context.source),
     };
   });

@@ -2,7 +2,7 @@
 
 import { SECOND } from "../base/clock.ts";
 import { failure } from "../base/problems.ts";
-import { losses } from "../cluster/changes.ts";
+import { losses, withoutIDs } from "../cluster/changes.ts";
 import type { Context } from "../cluster/context.ts";
 import { planOutdated } from "../cluster/locked.ts";
 import type { Change, Plan } from "../cluster/results.ts";
@@ -40,7 +40,8 @@ const ROUTINE = ["backup", "joinToken", "kubeletCertificate"];
 
 /** The first row that the approved ones lack, field for field. */
 export function findNewRow(changes: readonly Change[], approved: readonly Change[]): Change | undefined {
-  const keyOf = ({ action, kind, name, fields = [] }: Change): string => JSON.stringify([action, kind, name, fields]);
+  const keyOf = ({ action, kind, name, fields = [] }: Change): string =>
+    withoutIDs(JSON.stringify([action, kind, name, fields]));
   const allowed = new Set(approved.map(keyOf));
   return changes.find((change) => !ROUTINE.includes(change.kind) && !allowed.has(keyOf(change)));
 }

@@ -110,7 +110,9 @@ class GatewayConnection {
 
   async use(_timeout, work) {
     const call = async (method, body) => JSON.parse(await this.#post(method, body));
-    return work({ call, stream: async (method) => [await this.#post(method)] }).catch((thrown) => {
+    const stream = async (method) => [await this.#post(method)];
+    const metrics = async () => [await this.#send("GET", "/metrics")];
+    return work({ call, stream, metrics }).catch((thrown) => {
       this.close();
       throw thrown;
     });
@@ -120,10 +122,14 @@ class GatewayConnection {
     this.closed = true;
   }
 
-  async #post(method, fields = {}) {
+  #post(method, fields = {}) {
+    return this.#send("POST", `/v3/${method}`, JSON.stringify(fields));
+  }
+
+  async #send(method, path, sent = "") {
     this.line ??= this.#forward();
-    const url = new URL(`https://localhost/v3/${method}`);
-    const request = { method: "POST", url, body: JSON.stringify(fields), signal: this.k.signal };
+    const url = new URL(`https://localhost${path}`);
+    const request = { method, url, body: sent, signal: this.k.signal };
     const { status, body } = await ask(this.line, request);
     if (status !== 200)
       throw new Error(`${body}`.startsWith("{") ? JSON.parse(body).message : `etcd answered ${status}`);
