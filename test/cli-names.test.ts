@@ -24,6 +24,8 @@ test("no command takes a bare name for a cluster of another name", async () => {
   const { run } = await userWithProdInDev();
   const named = treeOf(createProgram(new Run({ env: {}, stdout: {}, stderr: {}, version: "0" })))
     .filter((command) => command.registeredArguments[0]?.name() === "cluster")
+    // These take only a name, and never read a path.
+    .filter((command) => command.parent.name() !== "backups")
     .map((command) => {
       const others = command.registeredArguments.slice(1).filter(({ required }) => required);
       const words = [command.parent.parent && command.parent.name(), command.name(), "dev", ...others.map(() => "x")];

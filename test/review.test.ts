@@ -41,6 +41,9 @@ test("a saved plan builds a cluster, goes on from its own killed runs, and then 
   await davit.applySaved(next);
   await davit.expectSettled(rolled);
   expect(await davit.applySaved(next)).toMatchObject({ applied: false, changes: [] });
+  const [{ id }] = davit.sandbox.inventory().subnets;
+  await (await davit.byHand()).neutron(`PUT /subnets/${id}`, { subnet: { dns_nameservers: ["192.0.2.53"] } });
+  await davit.expectRefused(next, /ran apply/);
   expect((await history("dev", davit.options)).history.map(({ changed }) => changed)).toEqual([
     [],
     ["workers.general.flavor"],
@@ -66,7 +69,10 @@ test("a saved plan is refused after a colleague's apply, a change by hand, an ed
 });
 
 test("a saved plan holds no secret, and takes each from its variable or from what was applied", async () => {
-  const files = [{ path: "/etc/token", contentFrom: { file: "token" } }];
+  const files = [
+    { path: "/etc/token", contentFrom: { file: "token" } },
+    { path: "/etc/inline", content: "CANARY-3" },
+  ];
   const proxy = { http: "http://ops:CANARY-1@proxy.example.org:3128" };
   const davit = await reviewing({ ...BARE, machineDefaults: { files, proxy } });
   writeFileSync(join(davit.folder, "token"), "CANARY-2");
@@ -74,13 +80,18 @@ test("a saved plan holds no secret, and takes each from its variable or from wha
   expect(saved).not.toContain("CANARY");
 
   expect(await failureOf(davit.applySaved(saved))).toMatchObject({ code: "secret-withheld" });
-  await davit.applySaved(saved, { env: { DAVIT_SECRET_MACHINEDEFAULTS_PROXY_HTTP: proxy.http } });
+  await davit.applySaved(saved, {
+    env: {
+      DAVIT_SECRET_MACHINEDEFAULTS_PROXY_HTTP: proxy.http,
+      DAVIT_SECRET_MACHINEDEFAULTS_FILES_1_CONTENT: "CANARY-3",
+    },
+  });
   const tagged = await davit.save({ tags: ["a"] }, EARLY);
   writeFileSync(join(davit.folder, "token"), "edited");
   await davit.expectRefused(tagged, /has changed/);
   writeFileSync(join(davit.folder, "token"), "CANARY-2");
   expect((await davit.applySaved(tagged)).applied).toBe(true);
-  expect(JSON.stringify(await history("dev", davit.options))).not.toContain("CANARY");
+  expect(JSON.stringify(await history("dev", davit.options))).not.toMatch(/CANARY-[12]/);
 });
 
 test("the hash tells any two changes apart, and a read-only plan shows what the full one does", async () => {
@@ -120,6 +131,10 @@ test("the hash tells any two changes apart, and a read-only plan shows what the 
   expect(davit.sandbox.requests.filter(({ service }) => service === "kubernetes")).toEqual([]);
   expect(summary(await davit.plan(edit, { ...readOnly, viewerKubeconfig }))).toEqual(full);
   expect(davit.sandbox.requests.filter(({ write, path }) => write || /secrets|credentials/.test(path))).toEqual([]);
+
+  const narrow = davit.sandbox.faults.fail({ path: "/persistentvolumes", times: Infinity }, { status: 403 });
+  expect(summary(await davit.plan(edit, { ...readOnly, viewerKubeconfig }))).toEqual(full);
+  narrow.remove();
 
   await davit.applySaved(await davit.save(edit, readOnly));
   await davit.expectSettled(edit);

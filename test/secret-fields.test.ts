@@ -1,4 +1,5 @@
 // A canary in each field that the schema marks as secret, and every command of the program.
+
 import { createHash } from "node:crypto";
 import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -16,7 +17,7 @@ import { readCluster } from "../src/interop/read.ts";
 import { clusterSchema } from "../src/spec/cluster.ts";
 import { clusterFrom } from "../src/spec/load.ts";
 import { schemasAt } from "../src/spec/marks.ts";
-import { isSecretField } from "../src/spec/secrets.ts";
+import { isSecretField, withholdSecrets } from "../src/spec/secrets.ts";
 import { accepts, fieldsOf } from "../src/spec/shape.ts";
 import { serveFiles } from "./support/addons.ts";
 import { clusterText, newUser } from "./support/cli.ts";
@@ -134,7 +135,7 @@ test("no command shows a canary of a cluster that runs", async () => {
   const FLAGS = { "--yes": "", "--html": "OUT/a.html", "--age-recipient": recipient };
   /** These run until they are stopped, or exist to print the cluster's credentials. */
   const skipped = /^davit (sandbox|tunnel|credential|operator( run)?$|complete$|export cloud-conf)/;
-  const last = ["davit state move", "davit destroy"];
+  const last = ["davit state move", "davit destroy", "davit backups purge"];
   const order = (command) => (command.name() === "apply" ? -2 : last.indexOf(pathOf(command)));
   const commands = treeOf(createProgram(new Run({ env: {}, stdout: {}, stderr: {}, version: "0" })))
     .filter((command) => command.commands.length === 0 && !skipped.test(pathOf(command)))
@@ -148,9 +149,13 @@ test("no command shows a canary of a cluster that runs", async () => {
       if (mandatory) return [long, "OUT"];
       return long in FLAGS ? [long, FLAGS[long]] : [];
     });
-    const more = { bundle: "--out OUT/a.tar.gz", init: "OUT/new.yaml --name other", destroy: `--state ${WORDS.store}` }[
-      name
-    ];
+    const moved = `--state ${WORDS.store}`;
+    const more = {
+      bundle: "--out OUT/a.tar.gz",
+      init: "OUT/new.yaml --name other",
+      destroy: moved,
+      "backups purge": moved,
+    }[name];
     const { code, text } = await user.run([name, ...words, ...flags, more, "--debug --json"].filter(Boolean).join(" "));
     expect(leaks(text), name).toBe(false);
     if (code !== 0) failed.push(`${name} ${/"severity":\s*"error",\s*"code":\s*"(.*?)"/.exec(text)?.[1]}`);
@@ -218,4 +223,22 @@ test("a mistake in a secret field, or kubectl's copy of the object, does not sho
     expect(leaks(JSON.stringify(await errorsOf(read(clusterText(spec)))))).toBe(false);
   const annotations = { "kubectl.kubernetes.io/last-applied-configuration": CANARY };
   expect(leaks(JSON.stringify(clusterWith({}, { annotations })))).toBe(false);
+});
+
+test("a chart's secrets are known by more than the word password", () => {
+  const values = {
+    s3: { secretAccessKey: CANARY, bucket: "plain" },
+    cookieSecret: CANARY,
+    encryptionKey: CANARY,
+    tls: { key: `-----BEGIN EC PRIVATE KEY-----\n${CANARY}` },
+    env: [
+      { name: "DB_PASSWORD", value: CANARY },
+      { name: "MODE", value: "plain" },
+    ],
+    existingSecret: "plain",
+  };
+
+  const text = JSON.stringify(withholdSecrets(clusterWith({ addons: { cni: "cilium", cilium: { values } } })).cluster);
+
+  expect([text.includes(CANARY), text.match(/"plain"/g).length]).toEqual([false, 3]);
 });

@@ -94,6 +94,10 @@ test("no command shows a secret, or writes one to a report or an export", async 
     "schema",
     "completion bash",
     "plan dev --destroy",
+    `plan ${cluster} --out ${out}.plan`,
+    "history dev",
+    "history dev --show 1",
+    "backups list",
   ];
   for (const line of succeeding) expect(await user.run(line), `${line}\n${shown.at(-1).stderr}`).toBe(0);
   // Exports take no file content from the environment; whether they refuse or not, they must not show it.
@@ -116,7 +120,8 @@ test("no command shows a secret, or writes one to a report or an export", async 
     each.name(),
   );
   const untried = all.filter((name) => !shown.some(({ line }) => line.startsWith(name)) && !name.includes("complete"));
-  expect(untried).toEqual(["sandbox"]);
+  // test/bundle.test.ts looks into the archive. The others run until they are stopped, or exist to print a credential.
+  expect(untried.sort()).toEqual(["bundle", "credential", "sandbox", "tunnel"]);
 });
 
 test("a service that quotes the request in its refusal does not get a secret shown", async () => {

@@ -34,7 +34,10 @@ jobs:
       - run: printenv CLOUDS_YAML > "$OS_CLIENT_CONFIG_FILE"
         env:
           CLOUDS_YAML: ${{ secrets.READER_CLOUDS_YAML }}
-      - run: davit plan "$FILE" --read-only --out plan.json --markdown > plan.md
+      - run: printenv VIEWER > ../viewer
+        env:
+          VIEWER: ${{ secrets.VIEWER_KUBECONFIG }}
+      - run: davit plan "$FILE" --read-only --viewer-kubeconfig ../viewer --out plan.json --markdown > plan.md
       - if: ${{ !cancelled() }}
         run: gh pr comment "$NUMBER" --body-file plan.md
         env:

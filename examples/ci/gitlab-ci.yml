@@ -1,5 +1,6 @@
 # Copy to .gitlab-ci.yml. docs/teams.md explains the steps and the variables.
-# READER_CLOUDS_YAML and CLOUDS_YAML are file variables. Protect CLOUDS_YAML, DAVIT_STATE_KEY and API_TOKEN (read_api).
+# READER_CLOUDS_YAML, VIEWER_KUBECONFIG and CLOUDS_YAML are file variables.
+# Protect CLOUDS_YAML, DAVIT_STATE_KEY and API_TOKEN (read_api).
 default:
   image: node:22
   before_script:
@@ -24,7 +25,7 @@ plan:
   variables:
     OS_CLIENT_CONFIG_FILE: $READER_CLOUDS_YAML
   script:
-    - davit plan "$FILE" --read-only --out plan.json
+    - davit plan "$FILE" --read-only --viewer-kubeconfig "$VIEWER_KUBECONFIG" --out plan.json
   artifacts:
     paths: [plan.json]
 

@@ -116,6 +116,9 @@ export function bastionLabel({ servers }: CloudResources, clusterName: string): 
 }
 
 function ownBastionKey({ name, keys, bastion: pinned }: ClusterRecord, cloud: CloudResources): string {
+  // The cloud's pin outlives a store that was put back, whose record would trust the key in the user data again.
+  const inCloud = cloud.servers.find((each) => each.name === bastionName(name))?.metadata[META.hostKey];
+  if (inCloud) return inCloud;
   const label = bastionLabel(cloud, name);
   if (label && label !== pinned?.label) return firstHostKey(keys, label).public;
   return pinned?.hostKey ?? keys.bastionHost.public;

@@ -7,7 +7,7 @@ import type { Cluster } from "../spec/cluster.ts";
 import { withholdSecrets } from "../spec/secrets.ts";
 import type { ClusterSource } from "../spec/source.ts";
 import type { ClusterRecord, HistoryEntry } from "../store/record.ts";
-import { listRecords } from "../store/records.ts";
+import { listRecords, readRecord, writeRecord } from "../store/records.ts";
 import type { Context } from "./context.ts";
 
 const KEPT = 50;
@@ -25,10 +25,18 @@ export function withEntry(
   const last = history.at(-1);
   const text = JSON.stringify(withholdSecrets(cluster).cluster);
   const isSameFile = text === fileAt(history, history.length - 1);
-  if (last && isSameFile && last.by === run.by && last.plan === run.plan) return history;
+  if (last && !last.finished && isSameFile && last.by === run.by && last.plan === run.plan) return history;
   const all = [...history, { ...run, number: (last?.number ?? 0) + 1, ...(!isSameFile && { cluster: text }) }];
   const first = Math.max(0, all.length - KEPT);
   return all.slice(first).map((entry, index) => (index === 0 ? { ...entry, cluster: fileAt(all, first) } : entry));
+}
+
+/** It needs no new generation: a copy of the store that lacks the mark undoes nothing. */
+export async function markFinished({ store }: Context, id: string, plan: string | undefined): Promise<void> {
+  const record = await readRecord(store, id);
+  const last = record?.history?.at(-1);
+  if (!record || !last || last.finished || last.plan !== plan) return;
+  await writeRecord(store, { ...record, history: record.history?.with(-1, { ...last, finished: true }) });
 }
 
 /** The file that was in force after an entry, as JSON with its secrets withheld. */

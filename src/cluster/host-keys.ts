@@ -11,12 +11,12 @@ import { reasonOf } from "../net/faults.ts";
 import { readHostKey } from "../net/host-key.ts";
 import { Dialer, type Route } from "../net/route.ts";
 import { OpenStackError } from "../openstack/errors.ts";
+import { META } from "../resources/marker.ts";
 import type { Instance } from "../resources/server.ts";
 import { connectCluster } from "./connection.ts";
 import type { Context } from "./context.ts";
 import type { Observed } from "./observe.ts";
 
-const PIN = "davit.v1.hostKey";
 const TIMEOUT = 15 * SECOND;
 /** An RSA key would not fit in metadata. */
 const KEY = /(?:ssh-ed25519|ecdsa-sha2-nistp256) [\w+/=]+/g;
@@ -28,7 +28,7 @@ export async function learnHostKey(
   server: Instance,
   firstUse?: { route: Route; address: string },
 ): Promise<string> {
-  const pinned = server.metadata[PIN]?.match(KEY)?.[0];
+  const pinned = server.metadata[META.hostKey]?.match(KEY)?.[0];
   if (pinned && !firstUse) return pinned;
   const key = firstUse
     ? await askMachine(context, firstUse)
@@ -39,7 +39,7 @@ export async function learnHostKey(
     });
   }
   // A login that may only read still gets a checked connection.
-  await context.os.nova.servers.setMetadata(server.id, { [PIN]: key }).catch(unlessRefused);
+  await context.os.nova.servers.setMetadata(server.id, { [META.hostKey]: key }).catch(unlessRefused);
   return key;
 }
 

@@ -2,7 +2,7 @@ import { scryptSync } from "node:crypto";
 import { digest } from "../addons/catalog/digest.ts";
 import type { Secret } from "../base/secret.ts";
 import type { Cluster } from "../spec/cluster.ts";
-import { withholdSecrets } from "../spec/secrets.ts";
+import { isFreeText, withholdSecrets } from "../spec/secrets.ts";
 
 /** What a plan reads beside the file: contents, manifests and charts. */
 export interface Inputs {
@@ -18,6 +18,6 @@ export function inputDigest(
 ): string {
   const texts = Object.values(contents).map((content) => content.reveal());
   const plain = digest([cluster.metadata.name, cluster.spec, texts, more.data]);
-  const holdsSecrets = more.holdsSecrets || texts.length > 0 || withholdSecrets(cluster).secrets.length > 0;
+  const holdsSecrets = more.holdsSecrets || texts.length > 0 || withholdSecrets(cluster, isFreeText).secrets.length > 0;
   return holdsSecrets ? scryptSync(plain, `davit ${cluster.metadata.name}`, 16).toString("hex") : plain;
 }

@@ -44,13 +44,13 @@ export async function guessRecord(
   return { cache, record: { ...fresh, id, generation, pinned, cluster } };
 }
 
-/** Takes every running server for a healthy machine, but for what `nodes` says of it. */
+/** Takes every server that has booted to have joined, and every one that runs to be healthy. */
 export function assumeHealthy(observed: Observed, nodes: Node[] = []): Observed {
   const machines = observed.machines.map((seen): ObservedMachine => {
     const { name, role, server } = seen.machine;
-    if (server !== "running" && server !== "busy") return seen;
-    const node = { ready: true, since: 0, leaving: false };
-    const member = role === "controlPlane" ? { healthy: true, learner: false } : undefined;
+    if (!seen.machine.booted || server === "building" || server === "deleting") return seen;
+    const node = { ready: server === "running" || server === "busy", since: 0, leaving: false };
+    const member = role === "controlPlane" ? { healthy: node.ready, learner: false } : undefined;
     return { ...seen, node: nodes.find((each) => each.name === name), machine: { ...seen.machine, node, member } };
   });
   return {

@@ -9,6 +9,7 @@ import type { ResourceStep } from "../engine/diff.ts";
 import { demandOf, type PoolChange } from "../preflight/demand.ts";
 import { resolveEndpoint } from "../preflight/endpoint.ts";
 import { checkExposure } from "../preflight/exposure.ts";
+import { checkImage } from "../preflight/images.ts";
 import { checkAddressHandover, checkImmutable, checkSameGround } from "../preflight/immutable.ts";
 import { resolveNetwork } from "../preflight/network.ts";
 import { checkServerGroups, resolveBastion, resolvePool } from "../preflight/pools.ts";
@@ -129,7 +130,8 @@ export async function checkCapacity(
   const adding = new Set(intents.adding.map(({ name }) => name));
   const machines = new Set([...leavingNames, ...adding]);
   const demand = demandOf({ resolved, steps, pools, machines, needsAnchor: !anchor, parts: cloud, adding });
-  for (const { pool, adding } of pools) if (adding > 0) inquiry.problems.push(...checkUserData(resolved, pool));
+  for (const { pool, adding } of pools)
+    if (adding > 0) inquiry.problems.push(...checkImage(pool), ...checkUserData(resolved, pool));
 
   const [quota] = await Promise.all([
     checkQuota(inquiry, demand),

@@ -66,7 +66,7 @@ export interface MachineStatus {
 export interface Topology {
   endpoint: EndpointStatus;
   machines: MachineStatus[];
-  network: { id: string | null; name: string; subnets: { id: string | null; cidr: string }[] } | null;
+  network: { id: string | null; name: string; subnets: { id: string | null; cidr: string }[]; shared?: boolean } | null;
   router: { id: string | null; name: string } | null;
   externalNetwork: { id: string; name: string } | null;
   loadBalancer: { id: string | null; name: string; provider: string; state: string | null } | null;

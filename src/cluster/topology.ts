@@ -71,7 +71,7 @@ function plannedMachines({ planned }: TopologyInput): Omit<MachineStatus, "serve
 
 function networkStatus(
   cloud: CloudResources,
-  { existing, cidrs }: ResolvedNetwork,
+  { existing, cidrs, shared }: ResolvedNetwork,
   prefix: string,
 ): Topology["network"] {
   const { network, subnets } = existing ?? cloud;
@@ -79,6 +79,7 @@ function networkStatus(
   return {
     id: network?.id ?? null,
     name: network?.name ?? prefix,
+    ...(shared && { shared }),
     subnets: cidrs.map((cidr) => ({ id: subnets.find((each) => each.cidr === cidr)?.id ?? null, cidr })),
   };
 }

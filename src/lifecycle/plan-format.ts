@@ -2,14 +2,14 @@
 
 import { relative, resolve } from "node:path";
 import { z } from "zod";
-import { DavitError, failure } from "../base/problems.ts";
+import { DavitError, error, failure, fieldName, type Problem } from "../base/problems.ts";
 import type { Context } from "../cluster/context.ts";
 import type { Identity } from "../cluster/identity.ts";
 import type { Change } from "../cluster/results.ts";
 import type { Environment } from "../net/proxy.ts";
 import { type Cluster, clusterSchema } from "../spec/cluster.ts";
 import { mapScalars } from "../spec/marks.ts";
-import { checkWithheld, withheldAs, withholdSecrets } from "../spec/secrets.ts";
+import { isFreeText, withheldAs, withholdSecrets } from "../spec/secrets.ts";
 import type { ClusterSource } from "../spec/source.ts";
 import { parseJSON } from "../store/record-format.ts";
 
@@ -54,7 +54,7 @@ export function encodeSavedPlan(
   plan: Omit<SavedPlan, "format" | "version" | "cluster">,
 ): string {
   const directory = source.directory === undefined ? undefined : relative(".", source.directory);
-  const { cluster } = withholdSecrets(source.cluster);
+  const { cluster } = withholdSecrets(source.cluster, isFreeText);
   return `${JSON.stringify({ format: FORMAT, version: 1, ...plan, file: source.locate([]).file, directory, cluster }, null, 2)}\n`;
 }
 
@@ -72,17 +72,20 @@ export function sourceOfPlan(
   env: Environment,
   applied?: Cluster,
 ): ClusterSource {
-  const known = new Map((applied ? withholdSecrets(applied).secrets : []).map((each) => [each.variable, each]));
-  const filled = mapScalars(cluster, (value) => {
-    const variable = withheldAs(value) ?? "";
+  const known = new Map(
+    (applied ? withholdSecrets(applied, isFreeText).secrets : []).map((each) => [each.variable, each]),
+  );
+  const missing: Problem[] = [];
+  const filled = mapScalars(cluster, (value, path) => {
+    const variable = withheldAs(value);
+    if (!variable) return value;
     const last = known.get(variable);
     const text = env[variable] || last?.value.reveal();
-    return text === undefined ? value : last?.isText === false ? Number(text) : text;
+    if (text !== undefined) return last?.isText === false ? Number(text) : text;
+    const hint = `Give the cluster's file beside --plan, or set the variable ${variable}.`;
+    missing.push(error("secret-withheld", `The plan does not hold ${fieldName(path)}, which may be secret.`, { hint }));
+    return value;
   });
-  const missing = checkWithheld(filled).map((each) => ({
-    ...each,
-    hint: `${each.hint} Or give the cluster's file beside --plan.`,
-  }));
   if (missing.length > 0) throw new DavitError(missing);
   const { data } = clusterSchema.safeParse(filled);
   if (!data) throw failure("plan-invalid", "The cluster in the plan is not valid.", { hint: "Make the plan again." });

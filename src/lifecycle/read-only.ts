@@ -1,6 +1,7 @@
 // A plan for whoever may only look, such as the job that checks a pull request.
 
 import { DavitError, failure, note, type Problem } from "../base/problems.ts";
+import { listed } from "../base/suggest.ts";
 import type { APIState } from "../cluster/api-state.ts";
 import type { ClusterConnection } from "../cluster/connection.ts";
 import type { Context } from "../cluster/context.ts";
@@ -11,7 +12,7 @@ import type { Planner } from "../cluster/task.ts";
 import { connectKubernetes, type Kubernetes } from "../kubernetes/connect.ts";
 import { kubeconfigFromText } from "../kubernetes/kubeconfig.ts";
 import { listNodes, type Node } from "../kubernetes/nodes.ts";
-import type { Anchor } from "../resources/anchor.ts";
+import { type Anchor, listAnchors } from "../resources/anchor.ts";
 import { type Draft, draftPlan, observeThrough } from "../runner/propose.ts";
 import type { ClusterSource } from "../spec/source.ts";
 import type { Store } from "../store/store.ts";
@@ -60,13 +61,24 @@ export async function draftReadOnly(
   const api: APIState = viewer ? { state: "up", connection: { kubernetes: viewer } as ClusterConnection } : seen.api;
   const observed = isRunning ? { ...assumeHealthy(seen, nodes), api } : seen;
   const command = previewing(until);
-  const planners = command.planners.map(
-    (planner): Planner =>
-      async (...given) =>
-        Promise.resolve(planner(...given)).catch(unlessForbidden),
-  );
+  // What the viewer may not read must not hide what the cloud alone tells.
+  const orBlind =
+    (planner: Planner): Planner =>
+    async (desired, seenNow, read) => {
+      try {
+        return await planner(desired, seenNow, read);
+      } catch (thrown) {
+        unlessForbidden(thrown);
+        const blind = { ...seenNow, api: seen.api };
+        return Promise.resolve(planner(desired, blind, { ...read, observed: blind })).catch(unlessForbidden);
+      }
+    };
+  const planners = command.planners.map(orBlind);
   const draft = await draftPlan(context, observed, file, { ...command, planners });
-  const problems = [...draft.plan.problems, ...(anchor ? [leftOut(viewer !== undefined, refused)] : [])];
+  const problems = [
+    ...draft.plan.problems,
+    anchor ? leftOut(viewer !== undefined, refused) : await describeNeighbours(context),
+  ];
   // What was only assumed is not shown as known.
   const machines = draft.plan.machines.map((each) =>
     each.id ? { ...each, node: "Unknown" as const, etcd: each.etcd && ("unknown" as const) } : each,
@@ -96,6 +108,19 @@ function checkSameCluster({ record, machines }: Observed, nodes: Node[]): void {
   );
 }
 
+/** Only the record knows which file made which cluster. */
+async function describeNeighbours({ os, name }: Context): Promise<Problem> {
+  const others = (await listAnchors(os)).map((each) => each.name);
+  const beside = others.length > 0 ? ` beside ${listed(others)}, which all keep running` : "";
+  return note(
+    "plan-partial",
+    `This plan makes a new cluster, ${name}${beside}. It cannot tell if this file made another before.`,
+    {
+      hint: "If the file is meant for a cluster that exists, check `metadata.name` and `cloud`.",
+    },
+  );
+}
+
 function leftOut(hasViewer: boolean, refused: string[]): Problem {
   const parts = [
     ...(hasViewer
@@ -104,6 +129,7 @@ function leftOut(hasViewer: boolean, refused: string[]): Problem {
     "the machines' health",
     "the cluster's credential",
     "backups",
+    "whose change it would undo",
     "what only the record can tell, such as a change to a field that is fixed",
   ];
   return note("plan-partial", [`This plan leaves out: ${parts.join("; ")}.`, ...new Set(refused)].join("\n"), {

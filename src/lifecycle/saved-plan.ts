@@ -50,7 +50,7 @@ async function assertAsSaved(
 
   // Halfway, a run has rows that its plan had not, such as a machine to wait for. Nobody else has applied since.
   const last = identity.record?.history?.at(-1);
-  if (last?.plan === saved.hash) return;
+  if (last?.plan === saved.hash && (!last.finished || plan.changes.length === 0)) return;
   if (basisOf(context, identity).state !== saved.state) {
     throw outdated(
       identity.anchor
@@ -66,6 +66,6 @@ async function assertAsSaved(
 
 function outdated(why: string): DavitError {
   return failure("plan-outdated", `The saved plan no longer holds: ${why}.`, {
-    hint: "Make the plan again, and review it.",
+    hint: "Make the plan again, and review it. Give the cluster's file beside --plan if it changes a secret, a file's content, a command or a chart's value.",
   });
 }

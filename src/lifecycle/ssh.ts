@@ -39,10 +39,13 @@ export function findSSHAccess(
         hint: "Add spec.bastion, or spec.network.sshAllowedCIDRs if this machine can reach the nodes' network, and apply.",
       });
     }
-    const bastionKey = server.name === bastionName(record.name) ? route.bastion?.hostKey : undefined;
-    const hostKey =
-      bastionKey ??
-      (await learnHostKey(context, observed, server, options.acceptHostKey ? { route, address } : undefined));
+    const bastion = server.name === bastionName(record.name) ? route.bastion : undefined;
+    // The way to a bastion that has a new key cannot lead through it.
+    const way = bastion ? { route: { proxy: route.proxy }, address: bastion.host } : { route, address };
+    const hostKey = options.acceptHostKey
+      ? await learnHostKey(context, observed, server, way)
+      : (bastion?.hostKey ?? (await learnHostKey(context, observed, server)));
+    if (bastion) bastion.hostKey = hostKey;
     return { address, hostKey, user: "davit", privateKey: record.keys.ssh.private, route };
   });
 }

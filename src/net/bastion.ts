@@ -174,7 +174,7 @@ function impostor(bastion: Bastion, key: Buffer): Error {
     "bastion-host-key-mismatch",
     `The bastion ${nameOf(bastion)} shows an unknown host key, ${fingerprint}.`,
     {
-      hint: "If the host was rebuilt, update bastion.hostKey. Otherwise something else answers at its address.",
+      hint: "If the host was rebuilt, update bastion.hostKey, or for Davit's own run `davit ssh CLUSTER bastion --accept-host-key`. Otherwise something else answers at its address.",
     },
   );
 }

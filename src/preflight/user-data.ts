@@ -3,7 +3,6 @@ import { clusterFacts } from "../blueprint/machines.ts";
 import type { Resolved, ResolvedPool } from "../blueprint/resolved.ts";
 import { machineFiles, packParcel } from "../bootstrap/parcel.ts";
 import { userData } from "../bootstrap/user-data.ts";
-import { checkImage } from "./images.ts";
 
 const LIMIT = 65_535;
 /** For what is not known yet: ids, addresses, and the first machine's certificate. */
@@ -11,13 +10,8 @@ const MARGIN = 1600;
 /** A Secret holds 1 MiB. */
 const PARCEL_LIMIT = 1_000_000;
 
-/** Whether a new machine of the pool can run its user data, and whether Nova takes that. */
-export function checkUserData(resolved: Resolved, pool: ResolvedPool): Problem[] {
-  return [...checkImage(pool), ...checkSize(resolved, pool)];
-}
-
 /** Renders the largest user data that one of the pool's machines could get. */
-function checkSize(resolved: Resolved, pool: ResolvedPool): Problem[] {
+export function checkUserData(resolved: Resolved, pool: ResolvedPool): Problem[] {
   const addresses = resolved.network.cidrs.map((cidr) => cidr.replace(/\/.*/, ""));
   const [sample] = addresses;
   if (!sample) return [];

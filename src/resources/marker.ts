@@ -32,6 +32,8 @@ export const META = {
   zone: "davit.v1.zone",
   /** On a control-plane server that renews its own certificates. */
   renewal: "davit.v1.renewal",
+  /** The SSH host key that Davit has pinned. */
+  hostKey: "davit.v1.hostKey",
   /** On a control-plane machine whose API server checks the kubelets' certificates. */
   kubelets: "davit.v1.kubelets",
   /** Followed by a field's name; the value is a hash of that field. */

@@ -1,5 +1,6 @@
 // Makes the plan of a command that brings a cluster in line with a file.
 
+import { isDeepStrictEqual } from "node:util";
 import type { Code } from "../base/codes/table.ts";
 import { DavitError, hasErrors, type Problem } from "../base/problems.ts";
 import { unreachable } from "../cluster/api-state.ts";
@@ -8,7 +9,7 @@ import { type Context, located } from "../cluster/context.ts";
 import type { Decide } from "../cluster/decide.ts";
 import { type Desired, desire } from "../cluster/desired.ts";
 import { isStale, staleStore, touchRecord } from "../cluster/generation.ts";
-import { actorOf, withEntry } from "../cluster/history.ts";
+import { actorOf, markFinished, withEntry } from "../cluster/history.ts";
 import type { Identity } from "../cluster/identity.ts";
 import { type Inputs, inputDigest } from "../cluster/input-digest.ts";
 import { LockedCluster } from "../cluster/locked.ts";
@@ -20,6 +21,7 @@ import { topologyOf } from "../cluster/topology.ts";
 import { survey } from "../engine/diff.ts";
 import { KINDS } from "../resources/kinds.ts";
 import type { ClusterSource } from "../spec/source.ts";
+import type { ClusterRecord } from "../store/record.ts";
 import type { Proposal } from "./run.ts";
 
 /** A command is its planners, in the order in which their tasks run. */
@@ -58,11 +60,14 @@ export function proposer(
     const known = await locate(context, source, identity);
     const { observed, file } = await observeThrough(context, known, command.askKubernetes ? "patiently" : "no");
     const { plan, tasks, desired, inputs } = await draftPlan(context, observed, file, command);
-    if (plan.changes.length > 0) {
-      firstHash ??= plan.hash;
+    const { history } = observed.record;
+    const isIdle = plan.changes.length === 0;
+    if (!isIdle) firstHash ??= plan.hash;
+    // An edit with no effect today is someone's too.
+    if (!isIdle || (history && !sameSpec(desired.record, observed.record))) {
       const [at, by] = [new Date(context.clock.now()).toISOString(), actorOf(context)];
-      const run = { at, by, command: command.name, plan: firstHash, file: source.locate([]).file };
-      desired.record.history = withEntry(desired.record, run);
+      const run = { at, by, command: command.name, plan: firstHash ?? plan.hash, file: source.locate([]).file };
+      desired.record.history = withEntry(desired.record, { ...run, ...(isIdle && { finished: true }) });
     }
     return {
       plan,
@@ -77,8 +82,10 @@ export function proposer(
         return cluster;
       },
       conclude: (cluster) => conclude(plan, cluster),
+      finish: () => markFinished(context, desired.record.id, firstHash),
       async idle(free) {
         if (free) await touchRecord(context, observed.record, desired.record);
+        if (free && firstHash) await markFinished(context, desired.record.id, firstHash);
         const sick = plan.problems.filter(({ code }) => code === "machine-unhealthy");
         if (sick.length > 0) throw new DavitError(sick.map((each) => ({ ...each, severity: "error" })));
       },
@@ -176,4 +183,10 @@ async function conclude(plan: Plan, cluster: LockedCluster): Promise<Plan> {
   const settled: Code[] = ["kubernetes-unreachable", "machine-unhealthy", "machines-postponed"];
   if (cluster.connection) settled.push("dns-assumed");
   return { ...plan, ...topology, problems: plan.problems.filter(({ code }) => !settled.includes(code)) };
+}
+
+/** As the store would hold them, where a field that is undefined is absent. */
+function sameSpec(...records: [ClusterRecord, ClusterRecord]): boolean {
+  const [one, other] = records.map(({ cluster }): unknown => JSON.parse(JSON.stringify(cluster.spec)));
+  return isDeepStrictEqual(one, other);
 }

@@ -27,6 +27,8 @@ export interface Proposal<Cluster> {
   open(lease: Lease): Cluster;
   /** The plan as it stands once the tasks have run. */
   conclude?(cluster: Cluster): Promise<Plan>;
+  /** Runs after the tasks, unless they have asked for another plan. */
+  finish?(): Promise<void>;
   /** Runs instead of the tasks when the plan has no changes. `free` says that no other run holds the lease. */
   idle?(free: boolean): Promise<void>;
 }
@@ -73,7 +75,9 @@ export class Runner {
     const { problems, again } = await runTasks(proposal.tasks, cluster);
     const done = (await proposal.conclude?.(cluster)) ?? proposal.plan;
     const outcome = this.#outcome({ ...done, problems: [...done.problems, ...problems] }, true);
-    return again ? this.run(propose) : outcome;
+    if (again) return this.run(propose);
+    await proposal.finish?.();
+    return outcome;
   }
 
   /** Throws preflight's errors, if there are any. */

@@ -6,7 +6,8 @@ import { type Cluster, clusterSchema } from "./cluster.ts";
 import { isMarked, mapScalars, pathsOf } from "./marks.ts";
 
 const SECRET_KEY =
-  /^(?!existing).*(password|passwd|token|(^|client|credential)[-_]?secret|(api|secret|private)[-_]?key)$/i;
+  /^(?!existing|.*pull[-_]?secret$).*(password|passwd|passphrase|token|secret|(api|secret|private|access|encryption|signing|licen[cs]e)[-_]?key)$/i;
+const PRIVATE_KEY = /PRIVATEKEY-----|^LS0tLS1CRUdJT(?!iBDRVJU)/;
 /** As Davit writes it, and as Flux leaves it when the variable is missing. */
 const STAND_IN = /^(?:\$\{|\*)(DAVIT_SECRET_\w+)\}?$/;
 
@@ -25,18 +26,30 @@ export function withheldAs(value: unknown): string | undefined {
   return typeof value === "string" ? STAND_IN.exec(value)?.[1] : undefined;
 }
 
-/** Within a marked field: what a key such as `password` holds, and a URL with a user or a token. */
-function isCredential(value: unknown, path: FieldPath): boolean {
-  if (value === "" || (typeof value !== "string" && typeof value !== "number")) return false;
+/** Within a marked field: what a key or a variable such as `password` holds, a private key, and a URL with a user or a token. */
+function isCredential(value: string | number, path: FieldPath, cluster: Cluster): boolean {
   const text = String(value).replace(/\s/g, "");
-  return (SECRET_KEY.test(String(path.at(-1))) || withoutCredentials(text) !== text) && isSecretField(path);
+  const holder = path.slice(0, -1).reduce<unknown>((inner, step) => Object(inner)[step], cluster);
+  const key = String(path.at(-1) === "value" ? Object(holder).name : path.at(-1));
+  return (SECRET_KEY.test(key) || PRIVATE_KEY.test(text) || withoutCredentials(text) !== text) && isSecretField(path);
 }
 
-/** The cluster with `${DAVIT_SECRET_...}` in the place of each credential. */
-export function withholdSecrets(cluster: Cluster): { cluster: Cluster; secrets: Withheld[] } {
+/** Text into which a variable may have put a secret that nothing marks: contents, commands and charts' values. */
+export function isFreeText(value: unknown, path: FieldPath): boolean {
+  const inValues = path[1] === "addons" && path.includes("values");
+  const inMachine = path.at(-1) === "content" || /Commands$/.test(String(path.at(-2)));
+  return typeof value === "string" && (inValues || inMachine);
+}
+
+/** The cluster with `${DAVIT_SECRET_...}` in the place of each credential, and of whatever `also` picks. */
+export function withholdSecrets(
+  cluster: Cluster,
+  also?: (value: unknown, path: FieldPath) => boolean,
+): { cluster: Cluster; secrets: Withheld[] } {
   const secrets: Withheld[] = [];
   const copy = mapScalars(cluster, (value, path) => {
-    if (!isCredential(value, path)) return value;
+    if (value === "" || (typeof value !== "string" && typeof value !== "number")) return value;
+    if (!isCredential(value, path, cluster) && !also?.(value, path)) return value;
     const name = `DAVIT_SECRET_${path.slice(1).join("_").replace(/\W/g, "_").toUpperCase()}`;
     const variable = secrets.some((each) => each.variable === name) ? `${name}_${secrets.length}` : name;
     secrets.push({ path, variable, value: new Secret(String(value)), isText: typeof value === "string" });

@@ -47,6 +47,8 @@ export interface HistoryEntry {
   command: string;
   /** The plan's hash. */
   plan: string;
+  /** Not set while it is under way, or if it failed or was cut off. */
+  finished?: boolean;
   /** The cluster file's path, as it was given. */
   file?: string;
   /** That file as JSON, without its secrets. Not set where it is the same as in the entry before. */

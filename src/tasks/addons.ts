@@ -65,11 +65,10 @@ function inputsOf({ manifests }: Sources): Inputs {
   };
 }
 
-function prepare({
-  context: { os, options, env },
-  observed: { source, record },
-}: ClusterReader): ReturnType<typeof prepareAddons> {
-  return prepareAddons({ source, os, options, env, record });
+function prepare({ context: { os, options, env }, observed }: ClusterReader): ReturnType<typeof prepareAddons> {
+  // A cluster that has not come up holds no login that it could keep.
+  const record = isInitialised(observed) ? observed.record : undefined;
+  return prepareAddons({ source: observed.source, os, options, env, record });
 }
 
 async function listChanges(read: ClusterReader, desired: Desired): Promise<Change[]> {

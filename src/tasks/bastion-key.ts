@@ -9,9 +9,11 @@ import { listResources } from "../cluster/cloud-resources.ts";
 import { bastionLabel } from "../cluster/connection.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
 import type { Planner } from "../cluster/task.ts";
+import { persist } from "../engine/writes.ts";
 import { within } from "../net/deadline.ts";
 import { reasonOf } from "../net/faults.ts";
 import { Dialer } from "../net/route.ts";
+import { META } from "../resources/marker.ts";
 import { server } from "../resources/server.ts";
 
 const READ_KEY = "cat /etc/ssh/ssh_host_ed25519_key.pub";
@@ -29,9 +31,13 @@ export const pinBastionKey: Planner = ({ resolved, record, steps }, { cloud }) =
 
 async function pin(cluster: LockedCluster): Promise<void> {
   const { record } = cluster.desired;
-  const label = bastionLabel(await listResources(cluster.observed.cache), record.name);
+  const cloud = await listResources(cluster.observed.cache);
+  const label = bastionLabel(cloud, record.name);
   if (!label || label === record.bastion?.label) return;
   const hostKey = await askBastion(cluster);
+  const live = cloud.servers.find(({ name }) => name === bastionName(record.name));
+  const { nova } = cluster.context.os;
+  if (live) await persist(cluster.engine, () => nova.servers.setMetadata(live.id, { [META.hostKey]: hostKey }));
   record.bastion = { label, hostKey };
   await cluster.saveRecord();
   // The connection that the plan was made with goes on, and knows only the key of then.

@@ -27,8 +27,8 @@ def write(path, data, mode=0o600, owner="root:root"):
         os.fsync(file.fileno())
 
 
-def replace(path, data):
-    write(path + ".part", data)
+def replace(path, data, *how):
+    write(path + ".part", data, *how)
     os.replace(path + ".part", path)
     folder = os.open(os.path.dirname(path), os.O_RDONLY)
     os.fsync(folder)
@@ -86,7 +86,9 @@ def unpack(parcel):
         path = entry["path"]
         try:
             os.makedirs(os.path.dirname(path), exist_ok=True)
-            write(path, content_of(entry), int(entry["permissions"], 8), entry.get("owner", "root:root"))
+            # The bootstrap cannot start again with half of its own files. A user's may be a link or a mount.
+            put = replace if path.startswith("/etc/davit/") else write
+            put(path, content_of(entry), int(entry["permissions"], 8), entry.get("owner", "root:root"))
         except (OSError, LookupError) as error:
             sys.exit(f"error: cannot write {path}: {error}")
 

@@ -24,11 +24,11 @@ export function historyCommand(run: Run): CommandUnknownOpts {
       if (show === undefined) {
         const runs = items.map(({ cluster, ...item }) => item);
         if (runs.length === 0) return run.answer({ history: runs }, { next: "No run has been recorded yet." });
-        const rows = printable(runs).map(({ number, at, by, command, plan, changed }) => [
+        const rows = printable(runs).map(({ number, at, by, command, plan, finished, changed }) => [
           `${number}`,
           at.replace(/\.\d+Z$/, "Z"),
           by,
-          command,
+          finished ? command : `${command} (unfinished)`,
           plan,
           listed(changed),
         ]);

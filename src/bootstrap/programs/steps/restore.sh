@@ -43,12 +43,25 @@ forget_tokens() {
     "https://127.0.0.1:$PORT/$roles?labelSelector=davit.dev/join-token,davit.dev/founder!=$TOKEN_ID"
 }
 
+# Until those tokens are gone, only this machine may reach the API.
+# admit_others yes|no
+admit_others() {
+  local tables rule=(INPUT -w '!' -i lo -p tcp --dport "$PORT" -j REJECT --reject-with tcp-reset)
+  for tables in iptables ip6tables; do
+    while "$tables" -D "${rule[@]}" 2>/dev/null; do :; done
+    # A machine without IPv6 has no such table.
+    if [[ $1 == no ]]; then "$tables" -I "${rule[@]}" || [[ $tables == ip6tables ]]; fi
+  done
+}
+
 restore_cluster() {
   once check_machine
   need_parcel
   once receive_snapshot
   once restore_etcd
   rm -f "$STATE/snapshot.db"
+  admit_others no
   init_cluster
   forget_tokens
+  admit_others yes
 }

@@ -4,6 +4,7 @@ import { harness } from "../../../../test/support/harness.ts";
 import { clusterWith, documentsIn, errorsOf } from "../../../../test/support/interop.ts";
 import { exportClusterAPI } from "../../export-clusterapi.ts";
 import { exportFlux } from "../../flux/export.ts";
+import { checkExposure } from "./exposure.ts";
 
 const allowedCIDRs = ["10.1.0.0/16"];
 const loadBalancer = { provider: "amphora" };
@@ -26,6 +27,13 @@ test.each([
   for (const attempt of [async () => exportClusterAPI(cluster), () => exportFlux(cluster)])
     expect(await errorsOf(attempt())).toMatchObject([{ code: "export-opens-more", path: field.split(".") }]);
   expect((await exportFlux(cluster, { target: "operator" })).files.size).toBeGreaterThan(0);
+});
+
+test("on a shared network, Cluster API would open NodePorts to other projects", () => {
+  const { spec } = clusterWith({ network: { existing: "campus" } });
+  const on = (shared) => checkExposure(spec, { network: { subnets: [{ cidr: "10.9.0.0/24" }], shared } });
+
+  expect([on(true), on(false)]).toMatchObject([[{ code: "export-opens-more" }], []]);
 });
 
 test("a list that admits everyone loses nothing", () => {

@@ -61,14 +61,15 @@ function bastion(spec: Spec): Problem | undefined {
   return opens(["bastion", "allowedCIDRs"], "its bastion's SSH port is open to everyone", hint);
 }
 
-/** With a cloud controller Davit admits the subnets too, and on a network of the cluster's own they hold no one else. */
+/** With a cloud controller Davit admits the subnets too, unless other projects share them. The cluster's own hold no one else. */
 function nodePorts(spec: Spec, prerequisites?: Topology): Problem | undefined {
   const { existing, nodePortAllowedCIDRs } = spec.network;
-  if (!existing || spec.addons.cloudController !== "none" || !hasWorkers(spec)) return undefined;
+  const admitsSubnets = spec.addons.cloudController !== "none" && !prerequisites?.network?.shared;
+  if (!existing || admitsSubnets || !hasWorkers(spec)) return undefined;
   const subnets = prerequisites?.network?.subnets.map(({ cidr }) => cidr).filter((cidr) => familyOf(cidr) === 4);
   const isAllowed = (subnet: string): boolean => nodePortAllowedCIDRs.some((range) => includes(range, subnet));
   if ((subnets ?? [ANYWHERE]).every(isAllowed)) return undefined;
-  const hint = `Use a cloud controller, or list the subnets there and run \`davit apply --until prerequisites\`, ${OPERATOR}.`;
+  const hint = `Use a cloud controller on a network that is not shared, or list the subnets there and run \`davit apply --until prerequisites\`, ${OPERATOR}.`;
   return opens(["network", "nodePortAllowedCIDRs"], "NodePorts are open to all of the existing network", hint);
 }
 
