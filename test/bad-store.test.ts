@@ -21,7 +21,7 @@ async function withRecord(edit) {
 }
 
 test("a record from a later release stops apply and destroy, and status says so", async () => {
-  const davit = await withRecord((text) => JSON.stringify({ ...JSON.parse(text), version: 2 }));
+  const davit = await withRecord((text) => JSON.stringify({ ...JSON.parse(text), version: 99 }));
   for (const call of [davit.apply, davit.destroy]) expect((await failureOf(call())).code).toBe("store-too-new");
   expect(codesOf(await davit.status())).toEqual(["store-too-new"]);
   expect([davit.writes(), davit.isUntouched()]).toEqual([[], true]);
@@ -44,7 +44,7 @@ test("a damaged record stops apply; destroy passes over it, by name only on a na
 test("a destroy that cannot remove the keys says that the cluster is gone, and the next removes them", async () => {
   const davit = await withRecord((text) => text);
   const state = await openStore(davit.options);
-  state.remove = () => Promise.reject(failure("store-unwritable", "It is read-only.", {}));
+  state.remove = () => Promise.reject(failure("store-unwritable", "It is read-only.", { hint: "Let it be written." }));
   await expect(davit.destroy({}, { state })).rejects.toThrow(/dev is gone from the cloud.* It is read-only/);
   expect(davit.sandbox.inventory()).toEqual(davit.before);
   await davit.destroy();

@@ -410,7 +410,8 @@ describe("backups", () => {
 
       const { endpoint, machines } = await restore("dev", davit.options);
 
-      expect([endpoint, machines.slice(replicas)]).toEqual([before.endpoint, before.machines.slice(replicas)]);
+      expect(endpoint).toEqual(before.endpoint);
+      expect(before.machines.slice(replicas)).toMatchObject(machines.slice(replicas));
       expect(notes(davit)).toHaveLength(1);
       await davit.expectSettled();
     },

@@ -59,7 +59,7 @@ test("a saved plan is refused after a colleague's apply, a change by hand, an ed
 
   const tagged = await davit.save({ tags: ["a"] }, EARLY);
   await davit.expectRefused(tagged, /file.*has changed/, { source: davit.file({ tags: ["b"] }) });
-  await davit.expectRefused(tagged.replace('"a"\n', '"b"\n'), /file.*has changed/);
+  await davit.expectRefused(tagged.replaceAll('"a"\n', '"b"\n'), /file.*has changed/);
   const { neutron } = await davit.byHand();
   const [{ id }] = davit.sandbox.inventory().subnets;
   await neutron(`PUT /subnets/${id}`, { subnet: { dns_nameservers: ["192.0.2.53"] } });

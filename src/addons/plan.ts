@@ -1,4 +1,4 @@
-import { listed } from "../base/suggest.ts";
+import { listed } from "../base/listed.ts";
 import type { Change } from "../cluster/results.ts";
 import { CONTROLLER } from "./catalog/cloud-controller.ts";
 import type { AddonContext } from "./context.ts";

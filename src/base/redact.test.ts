@@ -28,3 +28,7 @@ test("a known value goes in each of its encodings", () => {
   const forms = [value, Buffer.from(value).toString("base64"), encodeURIComponent(value), JSON.stringify(value)];
   expect(redactor([value, "a"])(`a ${forms.join(" ")}`)).toBe('a [secret] [secret]== [secret] "[secret]"');
 });
+
+test("a password that is the word `secret` leaves the stand-ins whole", () => {
+  expect(redactor(["a longer one", "secret"])("a longer one, secret")).toBe("[secret], [secret]");
+});

@@ -29,7 +29,13 @@ export function redact(text: string): string {
 export function redactor(secrets: readonly string[]): (text: string) => string {
   const known = [...new Set(secrets.filter(({ length }) => length >= SHORTEST).flatMap(formsOf))];
   known.sort((a, b) => b.length - a.length);
-  return (text) => redact(known.reduce((rest, secret) => rest.replaceAll(secret, HIDDEN), text));
+  // Split, since a secret may itself be a part of the word that stands in for it.
+  const hide = (text: string, secret: string): string =>
+    text
+      .split(HIDDEN)
+      .map((part) => part.replaceAll(secret, HIDDEN))
+      .join(HIDDEN);
+  return (text) => redact(known.reduce(hide, text));
 }
 
 function formsOf(secret: string): string[] {

@@ -1,4 +1,5 @@
 import { distance } from "fastest-levenshtein";
+import { listed } from "./listed.ts";
 
 /** The candidates that a misspelt word most likely stands for, nearest first. */
 export function nearest(word: string, candidates: Iterable<string>, most = 3): string[] {
@@ -17,10 +18,4 @@ export function didYouMean(word: string, candidates: readonly string[]): string 
   const near = nearest(word, candidates);
   if (near.length > 0) return `Did you mean ${near.map((name) => `"${name}"`).join(" or ")}?`;
   return candidates.length > 0 ? `Choose from: ${listed(candidates)}.` : "There is none to choose from.";
-}
-
-/** Joins names for a message, and counts those past the first few. */
-export function listed(names: readonly string[], most = 12): string {
-  const shown = names.slice(0, most).join(", ");
-  return names.length > most ? `${shown} and ${names.length - most} more` : shown;
 }

@@ -1,7 +1,7 @@
 // What every command that changes a cluster does: show the plan, ask, show progress, and sum up.
 
+import { listed } from "../base/listed.ts";
 import { DavitError, error, type Problem } from "../base/problems.ts";
-import { listed } from "../base/suggest.ts";
 import type { WriteOptions } from "../cluster/options.ts";
 import type { Outcome, Plan } from "../cluster/results.ts";
 import { planText } from "../report/plan.ts";

@@ -1,8 +1,8 @@
 // When the control plane's certificates end. Pure.
 import { X509Certificate } from "node:crypto";
 import { DAY } from "../base/clock.ts";
+import { listed } from "../base/listed.ts";
 import { type Problem, warning } from "../base/problems.ts";
-import { listed } from "../base/suggest.ts";
 import { META } from "../resources/marker.ts";
 import type { ClusterKeys, ClusterRecord } from "../store/record.ts";
 import type { ObservedMachine } from "./machines.ts";

@@ -1,7 +1,7 @@
 // What is to become of the machines, for each kind of run. Pure.
 
+import { listed } from "../base/listed.ts";
 import { error, type Problem, warning } from "../base/problems.ts";
-import { listed } from "../base/suggest.ts";
 import { splitName, stemOf } from "../blueprint/names.ts";
 import { conditionOf, type Fleet, type Machine, type PoolTarget } from "../rollout/fleet.ts";
 import { checkControlPlaneRoll, checkEtcdStep, checkOlderPools, checkSkew } from "../rollout/guards.ts";

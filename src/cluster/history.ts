@@ -1,8 +1,8 @@
 // Who applied what and when, and what that says about a new plan.
 
 import { isDeepStrictEqual } from "node:util";
+import { listed } from "../base/listed.ts";
 import { note, type Problem, warning } from "../base/problems.ts";
-import { listed } from "../base/suggest.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import { withholdSecrets } from "../spec/secrets.ts";
 import type { ClusterSource } from "../spec/source.ts";

@@ -1,5 +1,6 @@
+import { listed } from "../base/listed.ts";
 import { DavitError, failure } from "../base/problems.ts";
-import { didYouMean, listed } from "../base/suggest.ts";
+import { didYouMean } from "../base/suggest.ts";
 import { CLUSTER_CLASS_HINT, isCluster, isClusterAPI } from "./clusterapi/in/objects.ts";
 import { type Base, readBases, readRealPath } from "./extends/bases.ts";
 import { isDavit, kindOf, type Manifest, nameOf, placeOf } from "./manifest.ts";

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { type Clock, systemClock } from "../base/clock.ts";
+import { listed } from "../base/listed.ts";
 import { DavitError, failure, hasErrors, note, type Problem } from "../base/problems.ts";
-import { listed } from "../base/suggest.ts";
 import { readText } from "../base/text.ts";
 import { checkBounds } from "../spec/bounds.ts";
 import { clusterFromData, parseCluster } from "../spec/load.ts";

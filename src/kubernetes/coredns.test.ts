@@ -30,6 +30,7 @@ test.each([
   ["cannot use a node that is not Ready", { nodes: [node("a"), node("b", {}, false)] }, true, []],
   ["cannot spread one replica", { replicas: 1, pods: [pod("a")] }, true, []],
   ["is waited for while a pod starts elsewhere", { pods: [pod("a"), pod("b", false)] }, false, []],
+  ["is waited for while a pod is on a node that has gone", { pods: [pod("a"), pod("gone")] }, false, []],
   ["loses one pod when the rule is there already", { rules: hard }, false, [EVICT]],
   ["never loses its only Ready pod", { rules: hard, pods: [pod("a"), pod("a", false)] }, false, []],
   ["loses no pod during a rollout", { rules: hard, status: { replicas: 3, updatedReplicas: 1 } }, false, []],

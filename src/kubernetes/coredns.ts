@@ -55,6 +55,8 @@ function decide(deployment: Deployment, nodes: readonly Node[], pods: readonly P
   const { replicas = 1, template } = deployment.spec;
   const ready = pods.filter(isReady);
   if (replicas < 2 || nodes.filter((node) => canHost(node, template.spec)).length < 2) return "done";
+  // A pod outlives its Node by a minute, as after a restore, and still reads as Ready.
+  if (pods.some(({ spec }) => spec.nodeName && !nodes.some(({ name }) => name === spec.nodeName))) return "wait";
   if (nodeCount(ready) > 1) return "done";
   if (nodeCount(pods) > 1 || nodeCount(pods) === 0) return "wait";
 

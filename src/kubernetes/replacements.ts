@@ -1,6 +1,6 @@
 import { SECOND } from "../base/clock.ts";
+import { listed } from "../base/listed.ts";
 import { poll } from "../base/poll.ts";
-import { listed } from "../base/suggest.ts";
 import { conditionOf } from "./api.ts";
 import type { Kubernetes } from "./connect.ts";
 import { controllerOf, isReady, listPods, nameOf, type Pod } from "./pods.ts";

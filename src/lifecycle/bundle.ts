@@ -1,7 +1,7 @@
 import PQueue from "p-queue";
+import { listed } from "../base/listed.ts";
 import { type Problem, warning } from "../base/problems.ts";
 import { redactor } from "../base/redact.ts";
-import { listed } from "../base/suggest.ts";
 import { bastionName } from "../blueprint/names.ts";
 import { type Context, type Target, withContext } from "../cluster/context.ts";
 import { type Existing, identifyExisting, observeExisting } from "../cluster/existing.ts";

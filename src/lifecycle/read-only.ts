@@ -1,7 +1,7 @@
 // A plan for whoever may only look, such as the job that checks a pull request.
 
+import { listed } from "../base/listed.ts";
 import { DavitError, failure, note, type Problem } from "../base/problems.ts";
-import { listed } from "../base/suggest.ts";
 import type { APIState } from "../cluster/api-state.ts";
 import type { ClusterConnection } from "../cluster/connection.ts";
 import type { Context } from "../cluster/context.ts";

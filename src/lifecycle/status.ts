@@ -1,7 +1,7 @@
 import { checkLeftCredentials } from "../addons/credentials/retire.ts";
 import { checkAddonHealth } from "../addons/health.ts";
+import { listed } from "../base/listed.ts";
 import { error, type Problem, warning } from "../base/problems.ts";
-import { listed } from "../base/suggest.ts";
 import { unreachable } from "../cluster/api-state.ts";
 import { authoritiesExpire, expiringCertificates } from "../cluster/certificates.ts";
 import { type Context, located, type Target, withContext } from "../cluster/context.ts";

@@ -1,6 +1,7 @@
 import { z } from "zod";
+import { listed } from "../base/listed.ts";
 import { failure } from "../base/problems.ts";
-import { didYouMean, listed } from "../base/suggest.ts";
+import { didYouMean } from "../base/suggest.ts";
 import type { CloudConfig } from "./config.ts";
 import { titleOf } from "./errors.ts";
 import { list, text } from "./fields.ts";

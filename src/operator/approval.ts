@@ -1,5 +1,5 @@
+import { listed } from "../base/listed.ts";
 import { failure } from "../base/problems.ts";
-import { listed } from "../base/suggest.ts";
 import { losses, shortHash } from "../cluster/changes.ts";
 import type { Plan } from "../cluster/results.ts";
 import { APPROVE, SINGULAR } from "./names.ts";

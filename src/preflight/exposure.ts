@@ -1,7 +1,7 @@
 // Says who can reach each port that no list of ranges guards. Pure.
 
+import { listed } from "../base/listed.ts";
 import { note, type Problem, warning } from "../base/problems.ts";
-import { listed } from "../base/suggest.ts";
 import { bastionCallers } from "../blueprint/firewall.ts";
 import type { Resolved, ResolvedNetwork } from "../blueprint/resolved.ts";
 

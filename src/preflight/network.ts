@@ -1,6 +1,6 @@
 import { overlap } from "../base/addresses.ts";
+import { listed } from "../base/listed.ts";
 import { error, fieldName, note, type Problem, warning } from "../base/problems.ts";
-import { listed } from "../base/suggest.ts";
 import type { ResolvedNetwork } from "../blueprint/resolved.ts";
 import type { OpenStack } from "../openstack/connect.ts";
 import type { Network, Subnet } from "../openstack/neutron.ts";

@@ -1,6 +1,7 @@
 import type { SubjectOf } from "../base/codes/table.ts";
+import { listed } from "../base/listed.ts";
 import { error, type FieldPath, fieldName, note, type Problem } from "../base/problems.ts";
-import { didYouMean, listed } from "../base/suggest.ts";
+import { didYouMean } from "../base/suggest.ts";
 import type { OpenStack } from "../openstack/connect.ts";
 import { isRefusal } from "../openstack/errors.ts";
 import type { Query } from "../openstack/service.ts";

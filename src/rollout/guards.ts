@@ -1,6 +1,7 @@
 // What is refused before the first step.
+
+import { listed } from "../base/listed.ts";
 import { error, type Problem, warning } from "../base/problems.ts";
-import { listed } from "../base/suggest.ts";
 import { share } from "../spec/pools.ts";
 import { compareVersions, minorOf } from "../spec/units.ts";
 import { conditionOf, type Fleet, faultOf, hasJoined, type Machine, type PoolTarget } from "./fleet.ts";

@@ -1,5 +1,5 @@
+import { listed } from "../base/listed.ts";
 import { error, type Problem } from "../base/problems.ts";
-import { listed } from "../base/suggest.ts";
 import { compareVersions } from "../spec/units.ts";
 import {
   conditionOf,

@@ -1,5 +1,5 @@
+import { listed } from "../base/listed.ts";
 import { type Problem, warning } from "../base/problems.ts";
-import { listed } from "../base/suggest.ts";
 import { compareVersions } from "../spec/units.ts";
 import type { Fleet } from "./fleet.ts";
 import { runningVersions } from "./guards.ts";

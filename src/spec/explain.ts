@@ -1,8 +1,9 @@
 // Puts the schema's complaints into words that say what to do.
 
 import type { z } from "zod";
+import { listed } from "../base/listed.ts";
 import { error, type FieldPath, fieldName, type Problem } from "../base/problems.ts";
-import { didYouMean, listed, nearest } from "../base/suggest.ts";
+import { didYouMean, nearest } from "../base/suggest.ts";
 import { clusterSchema } from "./cluster.ts";
 import type { UnknownKey } from "./normalise.ts";
 import { isSecretField } from "./secrets.ts";

@@ -1,5 +1,5 @@
+import { listed } from "../base/listed.ts";
 import { DavitError, type FieldPath, failure, fieldName, hasErrors, note, type Problem } from "../base/problems.ts";
-import { listed } from "../base/suggest.ts";
 import { checkBounds } from "./bounds.ts";
 import { checkCluster } from "./checks.ts";
 import { API_VERSION, type ClusterInput, clusterSchema, KIND } from "./cluster.ts";

@@ -1,8 +1,8 @@
 // The cluster's own bookkeeping: its record in the store, and its anchor in the cloud.
 
 import { isDeepStrictEqual } from "node:util";
+import { listed } from "../base/listed.ts";
 import { error, type Problem } from "../base/problems.ts";
-import { listed } from "../base/suggest.ts";
 import { plainChange } from "../cluster/changes.ts";
 import { isStale, saveRecord } from "../cluster/generation.ts";
 import { actorOf, checkUndoing, findLeftRunning } from "../cluster/history.ts";

@@ -1,8 +1,8 @@
 // Empties a node, or part of it, and says beforehand what would be lost for good.
 
 import { MINUTE } from "../base/clock.ts";
+import { listed } from "../base/listed.ts";
 import { DavitError, error, type Problem, warning } from "../base/problems.ts";
-import { listed } from "../base/suggest.ts";
 import { plainChange } from "../cluster/changes.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
 import type { ObservedMachine } from "../cluster/machines.ts";

@@ -1,8 +1,8 @@
 // Davit reaches etcd through the kubelets. One that waits for its serving certificate refuses that, so these
 // requests are judged by what the cloud says of a machine, and before etcd is asked anything.
 
+import { listed } from "../base/listed.ts";
 import { warning } from "../base/problems.ts";
-import { listed } from "../base/suggest.ts";
 import { plainChange } from "../cluster/changes.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
 import type { MachineState } from "../cluster/machine-state.ts";

@@ -1,9 +1,9 @@
 // Adds and removes machines, by taking the rollout's steps until there is none left.
 
 import { SECOND } from "../base/clock.ts";
+import { listed } from "../base/listed.ts";
 import { poll, type Round } from "../base/poll.ts";
 import { DavitError } from "../base/problems.ts";
-import { listed } from "../base/suggest.ts";
 import { createLabel } from "../bootstrap/labels.ts";
 import { machineChanges } from "../cluster/changes.ts";
 import { withDataVolumes } from "../cluster/data-volumes.ts";

@@ -1,9 +1,9 @@
 // In a restore, the old control plane is stopped, not deleted, until the new one answers. It is the way back.
 
 import { MINUTE, SECOND } from "../base/clock.ts";
+import { listed } from "../base/listed.ts";
 import { poll } from "../base/poll.ts";
 import { DavitError, error, failure, note, type Problem } from "../base/problems.ts";
-import { listed } from "../base/suggest.ts";
 import type { Desired } from "../cluster/desired.ts";
 import { engineOf, type LockedCluster } from "../cluster/locked.ts";
 import type { MachineState } from "../cluster/machine-state.ts";

@@ -1,8 +1,8 @@
 // The tasks of a destroy. They need neither the store nor Kubernetes.
 
 import { planAddonRemoval, removeAddons } from "../addons/remove.ts";
+import { listed } from "../base/listed.ts";
 import { DavitError, error, note, type Problem } from "../base/problems.ts";
-import { listed } from "../base/suggest.ts";
 import { splitName } from "../blueprint/names.ts";
 import { changeOf, plainChange } from "../cluster/changes.ts";
 import type { Context } from "../cluster/context.ts";

@@ -53,10 +53,10 @@ function inCloud({ method, path, body }, rows, known) {
   const isMachinePart = ({ name = "" } = {}) => rows.some((row) => namesMachine(row, name.split(".")[0]));
   const ofMachines = ["servers", "ports", "volumes"].includes(collection);
   if (collection === "security-group-rules") return ruleIsListed(method, [sent ?? subject].flat(), own, known);
+  // A balancer that a killed run left bare has one row for its listener and all below that.
+  const fillsBalancer = own.some(({ fields = [] }) => fields.some(({ field }) => /listener|pool|Monitor/.test(field)));
+  if (steps.at(-1) === "members" && fillsBalancer) return true;
   if (method === "POST" && steps.at(-1) === collection) {
-    const fillsBalancer = own.some(({ fields = [] }) =>
-      fields.some(({ field }) => /listener|pool|Monitor/.test(field)),
-    );
     return (ofMachines && [sent].flat().every(isMachinePart)) || own.some(isMade) || fillsBalancer;
   }
   // What came and went within the run is a twin after a lost reply, or a new machine that failed.

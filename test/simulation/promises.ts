@@ -66,7 +66,7 @@ export function expectPromisesKept(davit, { before, plans, thrown, destroying, c
   ).toEqual([]);
   const known = new Map([...before.all, ...now.all].map((each) => [each.id, each]));
   const rows = plans.flatMap(({ changes }) => changes);
-  expect(unaccounted(writes, rows, known), "writes that no row accounts for").toEqual([]);
+  expect(unaccounted(writes, rows, known).join("\n"), "writes that no row accounts for").toBe("");
   if (calm && !destroying) expect(lost, "servers deleted though nothing had changed").toEqual([]);
   if (!destroying && before.servers.length > 0 && before.networks.length === 1) {
     expect(now.networks, "the network").toEqual(expect.arrayContaining(before.networks));

@@ -1,6 +1,5 @@
 import { type CommandUnknownOpts, Option } from "@commander-js/extra-typings";
 import { failure } from "../../base/problems.ts";
-import { readText } from "../../base/text.ts";
 import type { Outcome } from "../../cluster/results.ts";
 import { change } from "../change.ts";
 import { define } from "../define.ts";
@@ -71,6 +70,7 @@ async function applySaved(
   files: readonly string[],
   flags: { html?: string; backup?: boolean; forceDrain?: boolean; refuseDestructive?: boolean },
 ): Promise<void> {
+  const { readText } = await import("../../base/text.ts");
   const text = await readText(path, { maxBytes: MAX_PLAN_BYTES });
   const { applyPlan } = await import("../../lifecycle/saved-plan.ts");
   const { cluster } = (await import("../../lifecycle/plan-format.ts")).decodeSavedPlan(text);

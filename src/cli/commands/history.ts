@@ -1,6 +1,6 @@
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
+import { listed } from "../../base/listed.ts";
 import { failure } from "../../base/problems.ts";
-import { listed } from "../../base/suggest.ts";
 import { printable } from "../../report/printable.ts";
 import { table } from "../../report/style.ts";
 import { withCloud } from "../cloud.ts";

@@ -1,7 +1,6 @@
 import { rm } from "node:fs/promises";
 import { type CommandUnknownOpts, Option } from "@commander-js/extra-typings";
 import { failure } from "../../base/problems.ts";
-import { readText } from "../../base/text.ts";
 import type { Plan } from "../../cluster/results.ts";
 import { planMarkdown } from "../../report/markdown.ts";
 import { planText } from "../../report/plan.ts";
@@ -52,6 +51,7 @@ export function planCommand(run: Run): CommandUnknownOpts {
       await checkPagePath(html);
       if (out) await clearPlanFile(out);
       const target = destroy ? await readTarget(run, files) : await readSource(run, files);
+      const { readText } = await import("../../base/text.ts");
       const viewerKubeconfig = flags.viewerKubeconfig && (await readText(flags.viewerKubeconfig));
       const { saved, ...result } = await withCloud(run, target, async (options): Promise<Plan & { saved?: string }> => {
         if (destroy || typeof target === "string")
@@ -74,6 +74,7 @@ export function planCommand(run: Run): CommandUnknownOpts {
 
 /** An earlier plan must not outlive one that fails, and a mistyped path must not cost any other file. */
 async function clearPlanFile(path: string): Promise<void> {
+  const { readText } = await import("../../base/text.ts");
   const text = await readText(path, { maxBytes: MAX_PLAN_BYTES }).catch(() => "");
   if (text.startsWith('{\n  "format": "davit-plan"')) await rm(path);
   await checkAbsent(path, "It is not a saved plan, so choose another path.");

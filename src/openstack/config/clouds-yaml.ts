@@ -1,6 +1,7 @@
 import { type Document, isCollection, isNode, LineCounter, type Node, visit } from "yaml";
+import { listed } from "../../base/listed.ts";
 import { type DavitError, failure } from "../../base/problems.ts";
-import { didYouMean, listed } from "../../base/suggest.ts";
+import { didYouMean } from "../../base/suggest.ts";
 import { documentsOf, UNCOUNTED } from "../../base/yaml.ts";
 import { type CloudSettings, normalKey, type SelectedCloud, toSettings } from "./settings.ts";
 

@@ -1,6 +1,7 @@
 import type { Code } from "../../../base/codes/table.ts";
+import { listed } from "../../../base/listed.ts";
 import { DavitError, error, note, type Problem } from "../../../base/problems.ts";
-import { didYouMean, listed } from "../../../base/suggest.ts";
+import { didYouMean } from "../../../base/suggest.ts";
 import { textAt } from "../../data.ts";
 import { groupOf, kindOf, type Manifest, nameOf, namespaceOf, placeOf } from "../../manifest.ts";
 import { type ClusterAPIKind, GROUPS } from "../names.ts";
