@@ -3,7 +3,7 @@ export const STORES = {
   intro: "See [stores](stores.md). Davit never repairs or replaces a record that it cannot read, and other clusters are not affected.",
   rows: [
     { codes: ["keys-missing", "keys-mismatch"], cause: "This store has no keys for the cluster, or other ones.", remedy: "Point `--state` at the right store, or `davit restore --keys-only`." },
-    { codes: ["store-invalid", "store-name-invalid", "store-same"], cause: "The store's URL or a name in it is wrong, or a move goes nowhere.", remedy: "Give a folder, `swift://CONTAINER/PREFIX` or `kubernetes://NAMESPACE`." },
+    { codes: ["store-invalid", "store-name-invalid", "store-same"], cause: "The store's URL or a name in it is wrong, or a move goes nowhere.", remedy: "Give a folder, `swift://CONTAINER/PREFIX`, `s3://BUCKET/PREFIX` or `kubernetes://NAMESPACE`." },
     { codes: ["store-unreadable", "store-unwritable"], cause: "The disk is full or read-only, or a permission or the namespace is missing.", remedy: "Mend what the message names, and run again." },
     { codes: ["store-damaged"], cause: "An entry is cut short, edited or has lost a part.", remedy: "Put back a copy, or `record.json` from a backup." },
     { codes: ["store-too-new"], cause: "A later release wrote it.", remedy: "Upgrade Davit." },
