@@ -151,6 +151,7 @@ test("no command shows a canary of a cluster that runs", async () => {
     });
     const moved = `--state ${WORDS.store}`;
     const more = {
+      apply: file,
       bundle: "--out OUT/a.tar.gz",
       init: "OUT/new.yaml --name other",
       destroy: moved,
