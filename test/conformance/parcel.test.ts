@@ -54,8 +54,8 @@ const boot = (address = "127.0.0.1") => `ip link set lo up; /etc/davit/bootstrap
 
 test("the first machine takes its parcel from Davit alone, keeps it through a power cut, and waits for the release", async () => {
   const machine = await firstMachine({ endpoint: { type: "vip", vip: { holder: "keepalived" } } });
-  const tries =
-    "put parcel /etc/davit/delivery.pem; put parcel /a.2.pem; ask parcel -T /sent -H Expect:; put parcel /a.1.pem";
+  // The refused call has no body, since one that is left unread may reset the connection ahead of the reply.
+  const tries = "put parcel /etc/davit/delivery.pem; put parcel /a.2.pem; ask parcel -X PUT; put parcel /a.1.pem";
   expect(machine.run(`${boot("192.0.2.10")}; ${tries}`)).toBe("000 000 403 200 ");
   expect(machine.calls().filter((call) => call.startsWith("kubeadm init"))).toEqual([
     expect.stringMatching(/phase preflight .* Port-6443$/),
