@@ -190,7 +190,8 @@ describe("one replica", () => {
       labelSelector: "store.davit.dev/role=head",
     });
     const entries = kept.map(({ metadata }) => metadata.labels["store.davit.dev/entry"]);
-    expect(entries.filter((entry) => /^backup-\d/.test(entry))).toHaveLength(2);
+    const backups = entries.filter((entry) => /^backup-\d/.test(entry));
+    expect(backups.map((entry) => entry.includes("before-destroy")).sort()).toEqual([false, false, true]);
   });
 
   test.concurrent("one unhealthy machine is replaced, but not two of two, and none with repair off", async () => {
