@@ -95,7 +95,7 @@ test.each([
   }
 });
 
-test("ssh logs in with the cluster's key, passes on the output and exit code, and leaves no key behind", async () => {
+test("ssh logs in only to the pinned host, passes on the output and exit code, and leaves no key behind", async () => {
   debianProgram("ssh", "openssh-client");
   const [key, hostKey] = [createSSHKey("davit"), createSSHKey("host")];
   const machine = new ssh2.Server({ hostKeys: [hostKey.private.reveal()] }, (client) => {
@@ -123,10 +123,13 @@ test("ssh logs in with the cluster's key, passes on the output and exit code, an
   vi.stubEnv("TMPDIR", user.home);
   const route = { proxy: `http://127.0.0.1:${proxy.address().port}` };
   const access = { address: "127.0.0.1", user: "davit", privateKey: key.private, route };
-  const ending = await runSSH({ flags: { json: true }, host: { env } }, access, ["-x", "uptime"]).finally(() =>
-    proxy.close(),
-  );
+  const pinning = (pin) =>
+    runSSH({ flags: { json: true }, host: { env } }, { ...access, hostKey: pin.public }, ["-x", "uptime"]);
+  const endings = await Promise.all([hostKey, key].map(pinning)).finally(() => proxy.close());
   vi.unstubAllEnvs();
-  expect(ending).toEqual({ exitCode: 7, stdout: "ran -x uptime" });
+  expect(endings).toEqual([
+    { exitCode: 7, stdout: "ran -x uptime" },
+    { exitCode: 255, stdout: "" },
+  ]);
   expect(readdirSync(user.home).filter((name) => name.startsWith("davit-ssh-"))).toEqual([]);
 });
