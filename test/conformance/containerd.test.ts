@@ -19,7 +19,7 @@ beforeAll(() => {
 });
 afterAll(() => rmSync(folder, { recursive: true }));
 
-/** What containerd makes of its configuration after the step, and what systemd was told. */
+/** What containerd makes of its configuration after the step, and whether it was started again. */
 function configured(shipped: string | undefined, { mirrors = false } = {}) {
   const etc = mkdtempSync(join(folder, "etc-"));
   const moved = (text: string) => text.replaceAll("/etc/containerd", etc);
@@ -45,7 +45,7 @@ test.each([
   ["one that disables CRI by its full name", "version = 2\ndisabled_plugins = ['io.containerd.grpc.v1.cri']\n"],
 ])("a package like %s is made fit for the kubelet", (_, shipped) => {
   const result = configured(shipped);
-  expect(result).toMatch(/^systemctl restart containerd\n/);
+  expect(result).toMatch(/^start_containerd\n/);
   expect(result).toContain("disabled_plugins = []");
   expect(result.match(/SystemdCgroup = \w+/g)).toEqual(["SystemdCgroup = true"]);
   expect(result).toMatch(/sandbox(_image)? = "mirror.test\/pause:3.10"/);
