@@ -82,7 +82,7 @@ export class Scene {
     for (;;) {
       const value = await read();
       if (done(value)) return value;
-      if (this.clock.now() > deadline || /"ERROR"/.test(JSON.stringify(value?.status ?? value?.provisioning_status))) {
+      if (this.clock.now() > deadline || /"ERROR"/i.test(JSON.stringify(value?.status ?? value?.provisioning_status))) {
         throw new Error(`Gave up waiting on ${JSON.stringify(value)}`);
       }
       await this.clock.sleep(700);

@@ -140,8 +140,8 @@ test("an administrator's cluster credential makes the controller's and CSI's cal
   const { volume } = await cinder("POST /volumes", { volume: { size: 1, availability_zone: "az1" } });
   const once = (kind, id, status) =>
     scene.until(
-      () => cinder(`GET /${kind}s/${id}`),
-      (found) => found[kind].status === status,
+      async () => (await cinder(`GET /${kind}s/${id}`))[kind],
+      (found) => found.status === status,
     );
   await once("volume", volume.id, "available");
   await cinder(`POST /volumes/${volume.id}/action`, { "os-extend": { new_size: 2 } });
