@@ -4,11 +4,13 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { measureFleet, shortfalls } from "../../bench/measure-fleet.ts";
 import { fromBase64 } from "../../src/kubernetes/api.ts";
+import { cloudConfigFromText } from "../../src/openstack/config.ts";
 import { tenantStore } from "../../src/operator/tenant.ts";
 import { findRecords, writeRecord } from "../../src/store/records.ts";
 import { secretsStore } from "../../src/store/secrets.ts";
 import { clusterObject, FOR_SANDBOX, startFleetSandbox, startManagement, until } from "../support/operator.ts";
 import { signIn } from "../support/sandbox-http.ts";
+import { tryUserData } from "../support/user-data.ts";
 
 let m: Awaited<ReturnType<typeof startManagement>>;
 let sandbox: Awaited<ReturnType<typeof startFleetSandbox>>["sandbox"];
@@ -116,6 +118,12 @@ describe("one replica", () => {
     expect([spec, metadata.generation]).toEqual([object.spec, 1]);
     expect(status.conditions.map(({ type }) => type)).toEqual(["Ready"]);
     expect((await m.events("dev")).map(({ message }) => message)).toContain("create network dev");
+    const cloud = await cloudConfigFromText({ cloudsYaml: sandbox.cloudsYaml, cloud: "sandbox" });
+    const userData = Object.fromEntries(servers("dev").map(({ name, hidden }) => [name, hidden.user_data]));
+    expect(await tryUserData("dev", { cloud, state: secretsStore(m.api, "davit-store-dev") }, userData)).toEqual({
+      opened: [],
+      tried: ["certificate", "key", "text", "token"],
+    });
 
     const { data: outputs } = await m.api.get("/api/v1/namespaces/dev/configmaps/dev-outputs");
     const port = sandbox.state.ports.find(({ id }) => id === outputs.vip_port_id);
