@@ -109,7 +109,10 @@ test("on another project's network, a refused address pair stops the run before 
     workers: [{ name: "general" }],
   });
   onTestFinished(async () => expect(await os.nova.servers.list({ name: "foreign" })).toEqual([]));
-  expect((await davit.plan({}, { until: "servers" })).problems).toMatchObject([{ code: "network-foreign" }]);
+  expect((await davit.plan({}, { until: "servers" })).problems).toMatchObject([
+    { code: "api-open" },
+    { code: "network-foreign" },
+  ]);
   await expect(davit.apply({}, { until: "servers" })).rejects.toMatchObject({ code: "address-forbidden" });
 });
 
