@@ -1,6 +1,7 @@
 // Takes secrets out of text that others wrote: consoles, journals and events.
 
-const HIDDEN = "[secret]";
+import { HIDDEN } from "./secret.ts";
+
 /** Anything shorter is found all over a log by chance. */
 const SHORTEST = 4;
 

@@ -1,6 +1,6 @@
 import { inspect } from "node:util";
 
-const HIDDEN = "[secret]";
+export const HIDDEN = "[secret]";
 
 /** Text that must not reach a log, a plan or an error. It prints as `[secret]` everywhere. */
 export class Secret {
