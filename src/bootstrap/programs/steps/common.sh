@@ -45,6 +45,9 @@ once() {
   mark "$1"
 }
 
+# systemd reads a new unit when it is started, so reloading all the others would only cost time.
+enable_unit() { systemctl enable --now --no-reload "$@"; }
+
 with_proxy() (
   set -a
   [[ ! -e /etc/davit/proxy.env ]] || source /etc/davit/proxy.env

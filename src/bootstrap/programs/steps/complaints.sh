@@ -61,9 +61,10 @@ watch_programs() {
         fi
       fi
     done
-    if [[ -e $STATE/done ]]; then sleep 10; else sleep 2; fi
+    # A look starts dozens of processes, and more of them would slow the boot.
+    sleep 6
   done
 }
 
 # A machine that cannot explain itself can still be a node.
-start_watch() { run systemctl enable --now --no-block davit-complaints || true; }
+start_watch() { run enable_unit --no-block davit-complaints || true; }

@@ -2,7 +2,7 @@
 # Starts what every control-plane machine runs beside Kubernetes.
 
 guard_metadata() {
-  must "cannot keep pods from the metadata service" systemctl enable --now davit-metadata-guard
+  must "cannot keep pods from the metadata service" enable_unit davit-metadata-guard
 }
 
 start_keepalived() {
@@ -10,8 +10,8 @@ start_keepalived() {
 }
 
 serve_endpoint() {
-  must "cannot start davit-fence" systemctl enable --now davit-fence
-  must "cannot start the timer that renews certificates" systemctl enable --now davit-renew-certificates.timer
+  must "cannot start davit-fence" enable_unit davit-fence
+  must "cannot start the timer that renews certificates" enable_unit davit-renew-certificates.timer
   start_keepalived
 }
 
