@@ -47,9 +47,9 @@ test("the archive has what could be reached, names the rest, and holds no canary
     expect(read(name), name).toContain("it leaks [secret]");
   expect(canaries.filter((canary) => read("*").includes(canary))).toEqual([]);
   expect(JSON.parse(read("status.json")).healthy).toBe(false);
-  // The sandbox's nodes have no sshd.
+  // The sandbox's nodes have no journals.
   expect(read("missing.txt")).toMatch(
-    /^machines\/dev-general-1\/journals: Through Kubernetes: .*refused.* no bastion/m,
+    /^machines\/dev-general-1\/journals: Through Kubernetes: .*journalctl.* no bastion/m,
   );
   expect(statSync(file).mode & 0o777).toBe(0o600);
 

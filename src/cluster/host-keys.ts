@@ -3,8 +3,7 @@
 
 import { SECOND } from "../base/clock.ts";
 import { DavitError, failure } from "../base/problems.ts";
-import type { Kubernetes } from "../kubernetes/connect.ts";
-import { type Pod, podPath, SYSTEM_PODS } from "../kubernetes/pods.ts";
+import { findHostPod } from "../kubernetes/host-pod.ts";
 import { portForward } from "../kubernetes/port-forward.ts";
 import { within } from "../net/deadline.ts";
 import { reasonOf } from "../net/faults.ts";
@@ -51,15 +50,6 @@ function hostKeyIn(log: string): string | undefined {
 
 async function askConsole({ os }: Context, { id }: Instance): Promise<string | undefined> {
   return hostKeyIn((await os.nova.servers.consoleLog(id).catch(unlessRefused)) ?? "");
-}
-
-/** The path of a pod on a node's own network. A port-forward to it reaches the machine's sshd. */
-export async function findHostPod(kubernetes: Kubernetes, node: string): Promise<string | undefined> {
-  const pods = await kubernetes.list<Pod & { spec: { hostNetwork?: boolean } }>(SYSTEM_PODS, {
-    fieldSelector: `spec.nodeName=${node}`,
-  });
-  const pod = pods.find(({ spec, status }) => spec.hostNetwork && status?.phase === "Running");
-  return pod && podPath(pod);
 }
 
 async function askKubernetes(context: Context, observed: Observed, { name }: Instance): Promise<string | undefined> {

@@ -1,39 +1,104 @@
 // Runs commands on a machine, by whichever way leads to its sshd.
-import { addAbortSignal } from "node:stream";
+import { addAbortSignal, type Duplex } from "node:stream";
 import { MINUTE, SECOND } from "../base/clock.ts";
+import { DavitError } from "../base/problems.ts";
+import { coreImages } from "../bootstrap/kubeadm.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
+import { findHostPod, pausePath, startPausePod } from "../kubernetes/host-pod.ts";
 import { portForward } from "../kubernetes/port-forward.ts";
 import { within } from "../net/deadline.ts";
 import { reasonOf } from "../net/faults.ts";
 import { Dialer } from "../net/route.ts";
-import { runCommands } from "../net/ssh-command.ts";
+import { type Command, runCommands } from "../net/ssh-command.ts";
 import type { Instance } from "../resources/server.ts";
 import { findRoute } from "./connection.ts";
 import type { Context } from "./context.ts";
-import { findHostPod, learnHostKey } from "./host-keys.ts";
+import { learnHostKey } from "./host-keys.ts";
 import { firstAddresses } from "./machines.ts";
 import type { Observed } from "./observe.ts";
 
 const TIMEOUT = MINUTE;
 const DIAL_TIMEOUT = 15 * SECOND;
+const WAYS = ["Through Kubernetes", "By SSH"] as const;
 
-/** Tries the machine's kubelet, which needs no open port, and then the network, which needs no kubelet. */
-export async function runOnMachine(
-  context: Context,
-  observed: Observed,
-  server: Instance,
-  commands: readonly string[],
-): Promise<string[]> {
-  const { api, record, cloud } = observed;
-  const login = { user: "davit", privateKey: record.keys.ssh.private };
+type Way = (typeof WAYS)[number];
 
-  async function throughKubelet(kubernetes: Kubernetes, signal: AbortSignal): Promise<string[]> {
-    const pod = await findHostPod(kubernetes, server.name);
-    if (!pod) throw new Error("no pod runs on its host network");
-    return runCommands(await portForward(kubernetes, pod, 22, signal), login, commands);
+/** The kubelet needs no open port, and the network needs no kubelet. Each call is a login of its own. */
+export class MachineShell {
+  readonly #context: Context;
+  readonly #observe: () => Observed;
+  readonly #server: Instance;
+  readonly #sendsSecrets: boolean;
+  #way: Way | undefined;
+  #hostKey: string | undefined;
+  #pod: string | undefined;
+
+  /** An API server may take any kubelet's word for who it is, so with `sendsSecrets` the host key is checked there too. */
+  constructor(context: Context, observe: () => Observed, server: Instance, { sendsSecrets = false } = {}) {
+    this.#context = context;
+    this.#observe = observe;
+    this.#server = server;
+    this.#sendsSecrets = sendsSecrets;
   }
 
-  async function overNetwork(signal: AbortSignal): Promise<string[]> {
+  /** It keeps to the first way that worked, so a later success shows that this way works still. */
+  async run(commands: readonly Command[]): Promise<string[]> {
+    const reasons: string[] = [];
+    for (const way of this.#way ? [this.#way] : WAYS) {
+      try {
+        const outputs = await within(TIMEOUT, [this.#context.signal], (signal) => this.#runBy(way, commands, signal));
+        this.#way = way;
+        return outputs;
+      } catch (thrown) {
+        this.#context.signal?.throwIfAborted();
+        if (thrown instanceof DavitError && thrown.code === "lease-lost") throw thrown;
+        reasons.push(`${way}: ${reasonOf(thrown).replace(/\.$/, "")}.`);
+      }
+    }
+    throw new Error(reasons.join(" "));
+  }
+
+  /** A stream to its sshd. It is destroyed when the signal aborts. */
+  async throughKubelet(signal: AbortSignal): Promise<Duplex> {
+    const { api } = this.#observe();
+    if (api.state !== "up") throw new Error("its API does not answer");
+    const { kubernetes } = api.connection;
+    const known = this.#pod;
+    this.#pod = undefined;
+    const pod = known ?? (await this.#findPod(kubernetes));
+    const stream = await portForward(kubernetes, pod, 22, signal);
+    this.#pod = pod;
+    return stream;
+  }
+
+  async #findPod(kubernetes: Kubernetes): Promise<string> {
+    const { name } = this.#server;
+    // Once it has been reached, the caller does the waiting.
+    const found = await findHostPod(kubernetes, name, this.#way && { patience: 0, timeout: 5 * SECOND });
+    if (!found || found === pausePath(name))
+      this.#context.defer(() => kubernetes.remove(pausePath(name), { patience: 0 }).catch(() => {}));
+    if (found) return found;
+    const { spec } = this.#observe().record.cluster;
+    const pause = coreImages(spec, spec.kubernetes.version).all.find((image) => image.includes("/pause:"));
+    return startPausePod(kubernetes, name, pause ?? "registry.k8s.io/pause:3.10");
+  }
+
+  async #runBy(way: Way, commands: readonly Command[], signal: AbortSignal): Promise<string[]> {
+    const stream = await (way === "By SSH" ? this.#overNetwork(signal) : this.throughKubelet(signal));
+    try {
+      const observed = this.#observe();
+      if (way === "By SSH" || this.#sendsSecrets)
+        this.#hostKey ??= await learnHostKey(this.#context, observed, this.#server);
+      const login = { user: "davit", privateKey: observed.record.keys.ssh.private, hostKey: this.#hostKey };
+      return await runCommands(stream, login, commands);
+    } finally {
+      stream.destroy();
+    }
+  }
+
+  async #overNetwork(signal: AbortSignal): Promise<Duplex> {
+    const [observed, server] = [this.#observe(), this.#server];
+    const { record, cloud } = observed;
     const { bastion, network } = record.cluster.spec;
     if (!bastion && network.sshAllowedCIDRs.length === 0)
       throw new Error("there is no bastion, and no network.sshAllowedCIDRs");
@@ -41,35 +106,17 @@ export async function runOnMachine(
       { server, ports: cloud.ports.filter((port) => port.device_id === server.id) },
       cloud,
     );
-    const route = address && (await findRoute(context, observed, `https://${address}`));
+    const route = address && (await findRoute(this.#context, observed, `https://${address}`));
     if (!address || !route) throw new Error("it or the bastion has no address");
-    const hostKey = await learnHostKey(context, observed, server);
-    const dialer = new Dialer(route, context.options.http?.allowHost);
-    const close = (): void => dialer.close();
-    signal.addEventListener("abort", close);
+    const dialer = new Dialer(route, this.#context.options.http?.allowHost);
     try {
       const stream = await within(DIAL_TIMEOUT, [signal], (stop) => dialer.dial(address, 22, stop));
-      return await runCommands(addAbortSignal(signal, stream), { ...login, hostKey }, commands);
-    } finally {
-      close();
-    }
-  }
-
-  const ways = {
-    "Through Kubernetes": (signal: AbortSignal) =>
-      api.state === "up"
-        ? throughKubelet(api.connection.kubernetes, signal)
-        : Promise.reject(new Error("its API does not answer")),
-    "By SSH": overNetwork,
-  };
-  const reasons: string[] = [];
-  for (const [name, way] of Object.entries(ways)) {
-    try {
-      return await within(TIMEOUT, [context.signal], way);
+      // Its errors are read once the login begins.
+      stream.on("error", () => {}).once("close", () => dialer.close());
+      return addAbortSignal(signal, stream);
     } catch (thrown) {
-      context.signal?.throwIfAborted();
-      reasons.push(`${name}: ${reasonOf(thrown)}.`);
+      dialer.close();
+      throw thrown;
     }
   }
-  throw new Error(reasons.join(" "));
 }

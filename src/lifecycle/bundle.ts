@@ -6,7 +6,7 @@ import { bastionName } from "../blueprint/names.ts";
 import { type Context, type Target, withContext } from "../cluster/context.ts";
 import { type Existing, identifyExisting, observeExisting } from "../cluster/existing.ts";
 import { knownSecrets } from "../cluster/known-secrets.ts";
-import { runOnMachine } from "../cluster/machine-shell.ts";
+import { MachineShell } from "../cluster/machine-shell.ts";
 import type { Options } from "../cluster/options.ts";
 import type { Status } from "../cluster/results.ts";
 import type { KubeObject } from "../kubernetes/api.ts";
@@ -113,7 +113,7 @@ function machineParts(context: Context, observed: Existing, server: Instance): P
     const commands = Object.values(JOURNALS).map(
       (filter) => `sudo -n journalctl --no-pager --utc --output=short-iso-precise --lines=2000 ${filter}`,
     );
-    const outputs = await runOnMachine(context, { ...observed, record, source }, server, commands);
+    const outputs = await new MachineShell(context, () => ({ ...observed, record, source }), server).run(commands);
     return Object.fromEntries(
       Object.keys(JOURNALS).map((name, index) => [`${folder}/journals/${name}.log`, outputs[index] ?? ""]),
     );

@@ -10,10 +10,12 @@ export interface SSHLogin {
   hostKey?: string;
 }
 
+export type Command = string | { command: string; input: string };
+
 const MAX_BYTES = 2 ** 25;
 
 /** Logs in over a stream, and runs commands one by one. Gives what each printed, its errors included. */
-export async function runCommands(stream: Duplex, login: SSHLogin, commands: readonly string[]): Promise<string[]> {
+export async function runCommands(stream: Duplex, login: SSHLogin, commands: readonly Command[]): Promise<string[]> {
   const { Client } = (await import("ssh2")).default;
   const [type, key] = login.hostKey?.split(" ") ?? [];
   const client = new Client();
@@ -34,11 +36,13 @@ export async function runCommands(stream: Duplex, login: SSHLogin, commands: rea
       }),
     );
     const outputs: string[] = [];
-    for (const command of commands) {
+    for (const each of commands) {
+      const { command, input } = typeof each === "string" ? { command: each, input: "" } : each;
       const channel = await new Promise<ClientChannel>((resolve, reject) => {
         client.exec(`${command} 2>&1`, (problem, opened) => (problem ? reject(problem) : resolve(opened)));
       });
       channel.stderr.resume();
+      if (input) channel.end(input);
       const closed = new Promise((resolve) => channel.once("close", resolve));
       const chunks = channel.iterator({ destroyOnReturn: false });
       const output = String(await readAtMost(chunks, MAX_BYTES, () => new Error("it prints more than 32 MiB")));

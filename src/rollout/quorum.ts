@@ -32,3 +32,12 @@ export function checkAddition(fleet: Fleet): QuorumVerdict {
     ? SAFE
     : unsafe(`etcd has only ${healthy} of ${members.length} members healthy`);
 }
+
+/** The only member has no quorum to keep: the cluster pauses while it restarts. */
+export function checkRestart(fleet: Fleet, name: string): QuorumVerdict {
+  const [all, others] = [voters(fleet), voters(fleet, name)];
+  const healthy = healthyAmong(others);
+  return others.length === 0 || healthy > all.length / 2
+    ? SAFE
+    : unsafe(`etcd would have ${healthy} of ${all.length} members healthy meanwhile`);
+}

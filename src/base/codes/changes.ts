@@ -13,6 +13,8 @@ export const CHANGES = {
     { codes: ["server-failed", "volume-failed", "load-balancer-failed"], cause: "The resource is in ERROR, or the balancer has lost a part.", remedy: "Apply again, which makes it anew. If that fails, ask the cloud's operator." },
     { codes: ["address-forbidden"], cause: "Neutron forbids the address or address pair on that network.", remedy: "As for `network-foreign`." },
     { codes: ["join-failed"], cause: "A machine's bootstrap failed, or it was not Ready in time.", remedy: "Read [its console](machines.md#when-a-machine-does-not-join), mend the file or put it back, and apply." },
+    { codes: ["change-failed"], cause: "A change in place broke a machine, which undoes it.", remedy: "Read the component's complaint, mend the file or put it back, and run again." },
+    { codes: ["machine-unreached"], cause: "Neither Kubernetes nor SSH leads to a machine that is to change in place.", remedy: "Run again once it answers, or `davit replace` it." },
     { codes: ["join-in-progress"], cause: "Another machine is joining etcd.", remedy: "Run again." },
     { codes: ["init-unknown"], cause: "Kubernetes has not answered, so the first machine may hold data.", remedy: "Apply the earlier file until it answers. If it never came up, destroy and apply." },
     { codes: ["machines-postponed"], cause: "Machines are to go, and Kubernetes has yet to answer for the first time.", remedy: "Nothing. `apply` waits for it, and then shows their plan." },

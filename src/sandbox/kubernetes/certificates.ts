@@ -8,5 +8,5 @@ const LIFE = 365 * DAY;
 /** kubeadm's last a year. A machine with the timer renews them half-way through, or at its next boot. */
 export function certificatesExpired({ state, clock }: GuestHost, machine: Machine): boolean {
   const { launched, user_data } = state.servers.find(({ id }) => id === machine.id)?.hidden ?? {};
-  return !!launched && clock.now() > launched + LIFE && !hasRenewalTimer(user_data ?? "");
+  return !!launched && clock.now() > launched + LIFE && !hasRenewalTimer(user_data ?? "", machine);
 }

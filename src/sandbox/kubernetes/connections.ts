@@ -5,12 +5,14 @@ import type { GuestHost } from "../guests.ts";
 import { respond } from "../http/respond.ts";
 import { acceptForward } from "./api/port-forward.ts";
 import { Rejection } from "./api/status.ts";
-import { serveSSH } from "./bastion.ts";
 import { certificatesExpired } from "./certificates.ts";
 import { Line } from "./line.ts";
+import { changeProgram } from "./machines/change.ts";
 import { addressOf } from "./machines/control-plane.ts";
+import { readUserData } from "./machines/user-data.ts";
 import type { Service } from "./network/listeners.ts";
 import { fromMachine, type Landing, type Wiring } from "./network/route.ts";
+import { type Forward, serveSSH } from "./sshd.ts";
 import { callerOf, type Identity, identityOf, issue, secure } from "./tls.ts";
 import { isUp, type Machine } from "./world.ts";
 
@@ -19,7 +21,7 @@ export class Connections {
   readonly #catchUp: () => Wiring;
   readonly #open = new Map<Duplex, { machine: Machine; started: number }>();
   readonly #lines = new WeakMap<object, Line>();
-  readonly #identities = new WeakMap<Machine, Partial<Record<Service, Promise<Identity>>>>();
+  readonly #identities = new WeakMap<object, Partial<Record<Service, Promise<Identity>>>>();
   /** It never listens: connections are handed to it. */
   readonly #http = createServer({ keepAliveTimeout: 0 });
 
@@ -48,12 +50,7 @@ export class Connections {
 
   async #serve(stream: Duplex, landing: Landing): Promise<void> {
     const { machine, service } = landing;
-    if (service === "ssh" && machine.userData.ssh) {
-      return serveSSH(stream, machine.userData.ssh, (host, port) => {
-        const outcome = fromMachine(this.#catchUp(), machine, host, port);
-        return typeof outcome === "string" ? undefined : (inner) => this.accept(inner, outcome);
-      });
-    }
+    if (service === "ssh") return this.#serveSSH(stream, machine);
     const identity = await this.#identity(landing);
     if (stream.destroyed) return;
     const socket = secure(stream, identity);
@@ -67,14 +64,28 @@ export class Connections {
     this.#http.emit("connection", socket);
   }
 
+  async #serveSSH(stream: Duplex, machine: Machine): Promise<void> {
+    // A sandbox that an earlier release saved did not read this of its nodes.
+    const server = this.#host.state.servers.find(({ id }) => id === machine.id);
+    machine.userData.ssh ??= readUserData(server?.hidden.user_data ?? "").ssh;
+    if (!machine.userData.ssh) throw new Error(`${machine.name} has no sshd.`);
+    const forward: Forward = (host, port) => {
+      const outcome = fromMachine(this.#catchUp(), machine, host, port);
+      return typeof outcome === "string" ? undefined : (inner) => this.accept(inner, outcome);
+    };
+    return serveSSH(stream, machine.userData.ssh, forward, changeProgram(this.#host, this.#catchUp, machine));
+  }
+
   #identity({ machine, service }: Landing): Promise<Identity> {
     const { name = "", controlPlane, awaitsParcel, receiver } = machine.userData.node ?? {};
     if (awaitsParcel && receiver) return Promise.resolve(identityOf(receiver));
     if (!controlPlane?.ca || !controlPlane.etcdCA) throw new Error(`${machine.name} has no keys.`);
     if (service === "api" && certificatesExpired(this.#host, machine))
       return issue(controlPlane.ca, machine.apiServer?.names ?? [], true);
-    const known = this.#identities.get(machine) ?? {};
-    this.#identities.set(machine, known);
+    // A change in place gives the machine another `apiServer`.
+    const holder = machine.apiServer ?? machine;
+    const known = this.#identities.get(holder) ?? {};
+    this.#identities.set(holder, known);
     const names = service === "etcd" ? [name, "localhost", addressOf(machine), "127.0.0.1", "::1"] : ["davit-restore"];
     known[service] ??=
       service === "api" ? issue(controlPlane.ca, machine.apiServer?.names ?? []) : issue(controlPlane.etcdCA, names);

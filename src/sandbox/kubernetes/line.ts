@@ -43,8 +43,8 @@ export class Line {
     if (peer?.service !== "api") return undefined;
     const cluster = enter(peer.world, peer.machine, peer.caller);
     const { machine, port, onHostNetwork } = forwardTarget(peer, cluster, peer.machine, { url, protocols });
-    const listens = onHostNetwork && serviceOn(peer.world, machine, port) === "etcd";
-    return { port, landing: listens ? { machine, port, service: "etcd" } : undefined };
+    const service = onHostNetwork && serviceOn(peer.world, machine, port);
+    return { port, landing: service === "etcd" || service === "ssh" ? { machine, port, service } : undefined };
   }
 
   /** Who asks which machine. Undefined if the service that took the connection has ended. */

@@ -4,6 +4,7 @@ import type { GuestHost, Guests } from "../guests.ts";
 import { Connections, refuse } from "./connections.ts";
 import { type Controls, createControls } from "./controls.ts";
 import { runMachines } from "./machines/bootstrap.ts";
+import { runChanges } from "./machines/change.ts";
 import { observe } from "./machines/power.ts";
 import { fromCaller, memberIsUp, type Wiring } from "./network/route.ts";
 import { Topology } from "./network/topology.ts";
@@ -22,6 +23,7 @@ export function simulateKubernetes(host: GuestHost): Guests & Controls & { wirin
     observe({ state, world });
     world.at = Math.max(world.at, clock.now());
     runMachines(wiring);
+    runChanges(world);
     for (const cluster of Object.values(world.clusters)) {
       while (cluster.wake !== null && cluster.wake <= world.at) runRound({ state, world }, cluster);
     }

@@ -75,6 +75,23 @@ export interface Machine {
   complaint?: string;
   /** On the control plane: what kubeadm set up. */
   apiServer?: { version: string; names: string[] };
+  /** What changes in place have written, by path. */
+  files?: Record<string, string>;
+  /** The latest change in place. */
+  change?: ChangeInPlace;
+}
+
+export interface ChangeInPlace {
+  id: string;
+  state: "running" | "waiting" | "confirmed" | "undone";
+  /** When it leaves that state by itself. */
+  until: number;
+  confirmWithin: number;
+  /** The components that it restarts. */
+  restarts: string[];
+  complaint?: string;
+  /** What undoing it puts back. */
+  before?: Pick<Machine, "userData" | "apiServer" | "files">;
 }
 
 export interface Authority {
@@ -87,7 +104,8 @@ export interface Authority {
 /** What a machine makes of its user data. */
 export interface UserData {
   ssh?: {
-    hostKey: string;
+    /** A node makes its own. */
+    hostKey?: string;
     authorized: { user?: string; key: string }[];
     /** Whether it is told to make a further host key, and that key once it is made. */
     makesOwnKey?: boolean;

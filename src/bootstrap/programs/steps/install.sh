@@ -83,7 +83,8 @@ install_kubernetes() {
   echo "deb [signed-by=$KEYRING] $REPOSITORY/ /" >"$SOURCE"
   insist "$reason: no signed index from its repository" fetch_index
   [[ $(offered) == *" ${VERSION#v}-"* ]] || fail "$reason: its repository does not have that version"
-  insist "$reason from its repository" apt_install {kubeadm,kubelet,kubectl}"=${VERSION#v}-*"
+  # dpkg may take that version for installed, if a change in place was undone while the repository was out of reach.
+  insist "$reason from its repository" apt_install --reinstall {kubeadm,kubelet,kubectl}"=${VERSION#v}-*"
   run apt-mark hold kubeadm kubelet kubectl
   hash -r
   has_kubernetes || fail "$reason: $(command -v kubeadm) or $(command -v kubelet) hides the package's"

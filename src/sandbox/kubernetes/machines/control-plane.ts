@@ -13,7 +13,10 @@ export function newMember({ machine, setup }: Step, learner: boolean): EtcdMembe
 }
 
 /** The API server that kubeadm sets up from a ClusterConfiguration, with the names in its certificate. */
-export function apiServerFor({ machine, setup }: Step, configuration: unknown): Machine["apiServer"] {
+export function apiServerFor(
+  { machine, setup }: Pick<Step, "machine" | "setup">,
+  configuration: unknown,
+): Machine["apiServer"] {
   const [services = ""] = String(dig(configuration, "networking", "serviceSubnet") ?? "10.96.0.0/12").split(",");
   const { first, version } = rangeOf(services);
   const domain = dig(configuration, "networking", "dnsDomain") ?? "cluster.local";

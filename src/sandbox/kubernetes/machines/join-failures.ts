@@ -34,7 +34,7 @@ export function joinFailureOf({ world, machine }: Step, configuration: unknown):
   return machine.joinFailure ?? BY_FLAG.find(([path]) => hasUnknownFlag(path))?.[1];
 }
 
-function flagsIn(extraArgs: unknown): unknown[] {
+export function flagsIn(extraArgs: unknown): unknown[] {
   if (Array.isArray(extraArgs)) return extraArgs.map((flag) => dig(flag, "name"));
   return isRecord(extraArgs) ? Object.keys(extraArgs) : [];
 }

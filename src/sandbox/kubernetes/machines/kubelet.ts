@@ -21,8 +21,11 @@ export function register(cluster: Cluster, machine: Machine): void {
   const known = find<Node>(cluster, "nodes", { name: setup.name });
   if (known) amend(cluster, known, { status: { ...fresh.status, conditions: known.status?.conditions } });
   const node = known ?? save(cluster, "nodes", fresh);
-  for (const pod of staticPods(machine, setup, node))
-    if (!find(cluster, "pods", pod.metadata)) save(cluster, "pods", pod);
+  for (const pod of staticPods(machine, setup, node)) {
+    const mirror = find<Pod>(cluster, "pods", pod.metadata);
+    if (mirror) amend(cluster, mirror, { spec: { ...mirror.spec, containers: pod.spec.containers } });
+    else save(cluster, "pods", pod);
+  }
   if (!known && setup.requestsCertificate)
     save(cluster, "certificatesigningrequests.certificates.k8s.io", servingRequest(cluster, machine, setup));
 }

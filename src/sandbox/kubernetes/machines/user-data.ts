@@ -4,7 +4,7 @@ import { parse, parseAllDocuments } from "yaml";
 
 import { dig, isRecord, type Pod, type Taint } from "../shapes.ts";
 import { hashOf } from "../tls.ts";
-import type { Authority, ControlPlaneSetup, NodeSetup, Seed, UserData } from "../world.ts";
+import type { Authority, ControlPlaneSetup, Machine, NodeSetup, Seed, UserData } from "../world.ts";
 
 interface CloudConfig {
   users?: (string | { name: string; ssh_authorized_keys?: string[] })[];
@@ -47,8 +47,8 @@ export function readParcel(encoded: string): Files {
   return filesOf({ write_files: JSON.parse(gunzipSync(Buffer.from(encoded, "base64")).toString()) });
 }
 
-export function hasRenewalTimer(encoded: string): boolean {
-  return filesOf(cloudConfigOf(encoded) ?? {}).has(RENEWAL_TIMER);
+export function hasRenewalTimer(encoded: string, { files = {} }: Machine): boolean {
+  return RENEWAL_TIMER in files || filesOf(cloudConfigOf(encoded) ?? {}).has(RENEWAL_TIMER);
 }
 
 function cloudConfigOf(encoded: string): CloudConfig | undefined {
@@ -57,7 +57,7 @@ function cloudConfigOf(encoded: string): CloudConfig | undefined {
   return /^(## template: jinja\n)?#cloud-config\s/.test(text) ? (parse(text, YAML) ?? {}) : undefined;
 }
 
-function filesOf({ write_files = [] }: CloudConfig): Files {
+export function filesOf({ write_files = [] }: CloudConfig): Files {
   const files: Files = new Map();
   for (const { path, content = "", encoding, append } of write_files) {
     const text = encoding?.includes("64") ? Buffer.from(content, "base64").toString() : content;
@@ -72,7 +72,7 @@ function sshOf({ users = [], ssh_authorized_keys = [], ssh_keys = {}, runcmd = [
     typeof user === "string" ? [] : (user.ssh_authorized_keys ?? []).map((key) => ({ user: user.name, key })),
   );
   const authorized = [...named, ...ssh_authorized_keys.map((key) => ({ key }))];
-  return hostKey ? { hostKey, authorized, makesOwnKey: runcmd.includes("ssh-keygen -A") } : undefined;
+  return { hostKey, authorized, makesOwnKey: !hostKey || runcmd.includes("ssh-keygen -A") };
 }
 
 function need<T>(value: T | undefined, what: string): T {
@@ -91,15 +91,10 @@ function nodeOf(files: Files): NodeSetup {
     (["init", "join", "restore"] as const).find((each) => each === setting(files, "TASK")),
     "TASK",
   );
-  const parsed = parseAllDocuments(read(files, "/etc/davit/kubeadm.yaml"), YAML).map((document) => document.toJS());
-  const documents = Object.fromEntries(parsed.filter(isRecord).map((document) => [String(document.kind), document]));
+  const documents = documentsIn(read(files, "/etc/davit/kubeadm.yaml"));
   const kind = task === "join" ? "JoinConfiguration" : "InitConfiguration";
   const own = need(documents[kind], kind);
-  const {
-    name = setting(files, "NAME"),
-    taints,
-    kubeletExtraArgs: flags = {},
-  } = (own.nodeRegistration ?? {}) as Registration;
+  const { name = setting(files, "NAME"), taints } = (own.nodeRegistration ?? {}) as Registration;
   const local = task === "join" ? own.controlPlane : own;
   const hasParcel = /^PARCEL='(first|last)'$/m.test(read(files, "/etc/davit/settings"));
   const awaitsParcel = hasParcel && !files.has("/var/lib/davit/take_parcel");
@@ -108,7 +103,7 @@ function nodeOf(files: Files): NodeSetup {
     name,
     version: setting(files, "VERSION"),
     ...(task === "join" ? discoveryOf(own) : seedOf(own, need(documents.ClusterConfiguration, "ClusterConfiguration"))),
-    kubeletArgs: Array.isArray(flags) ? Object.fromEntries(flags.map((flag) => [flag.name, flag.value])) : flags,
+    kubeletArgs: kubeletArgsOf(own),
     requestsCertificate: [...files].some(
       ([path, text]) => path.includes("/kubeletconfiguration") && /serverTLSBootstrap"?: ?true/.test(text),
     ),
@@ -122,6 +117,17 @@ function nodeOf(files: Files): NodeSetup {
         ? { identity: read(files, "/etc/davit/delivery.pem"), authority: read(files, "/etc/davit/delivery-ca.crt") }
         : undefined,
   };
+}
+
+/** kubeadm's, by kind. */
+export function documentsIn(text: string): NodeSetup["documents"] {
+  const parsed = parseAllDocuments(text, YAML).map((document) => document.toJS());
+  return Object.fromEntries(parsed.filter(isRecord).map((document) => [String(document.kind), document]));
+}
+
+export function kubeletArgsOf(configuration: unknown): NodeSetup["kubeletArgs"] {
+  const { kubeletExtraArgs: flags = {} } = (dig(configuration, "nodeRegistration") ?? {}) as Registration;
+  return Array.isArray(flags) ? Object.fromEntries(flags.map((flag) => [flag.name, flag.value])) : flags;
 }
 
 type Access = Pick<NodeSetup, "endpoint" | "token" | "seeds" | "caHashes">;

@@ -7,7 +7,7 @@ export type Service = "api" | "etcd" | "restore" | "ssh";
 export function serviceOn(world: World, machine: Machine, tcpPort: number): Service | undefined {
   if (!isUp(machine) || machine.phase === "booting") return undefined;
   const { ssh, node } = machine.userData;
-  if (tcpPort === 22) return ssh && "ssh";
+  if (tcpPort === 22) return (ssh || node) && "ssh";
   const apiPort = tcpPort === node?.controlPlane?.port;
   if (machine.phase === "receiving") return apiPort ? "restore" : undefined;
   // A machine whose member was removed shuts its API server off.

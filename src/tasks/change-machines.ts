@@ -1,0 +1,125 @@
+// Takes a change over running machines: the control plane one at a time, and then each pool.
+
+import { MINUTE, SECOND } from "../base/clock.ts";
+import { poll } from "../base/poll.ts";
+import { type DavitError, error, failure, type Problem } from "../base/problems.ts";
+import type { MachineChange } from "../bootstrap/change.ts";
+import type { LockedCluster } from "../cluster/locked.ts";
+import type { ObservedMachine } from "../cluster/machines.ts";
+import { all } from "../engine/delete.ts";
+import { conditionOf } from "../rollout/fleet.ts";
+import { checkRestart } from "../rollout/quorum.ts";
+import { type Trial, tryChange } from "./try-change.ts";
+
+export interface Campaign {
+  /** A verb, which the machine's name follows. */
+  title: string;
+  changeOf(seen: ObservedMachine): MachineChange | Promise<MachineChange>;
+  /** Before the machine is touched. */
+  begin?(seen: ObservedMachine): Promise<void>;
+  /** It has confirmed the change. */
+  done(seen: ObservedMachine): Promise<void>;
+  /** It is known to be as it was. */
+  undone?(seen: ObservedMachine): Promise<void>;
+  /** After the first worker, all go side by side, whatever their pools allow. */
+  together?: boolean;
+}
+
+const MOST_AT_ONCE = 20;
+/** For the member that restarted last to be seen healthy. */
+const SETTLING = MINUTE;
+
+/** Throws at the first machine that the change breaks. Gives an error for each that it had to leave as it is. */
+export async function changeMachines(
+  cluster: LockedCluster,
+  machines: readonly ObservedMachine[],
+  campaign: Campaign,
+): Promise<Problem[]> {
+  const left: Problem[] = [];
+  async function attempt(seen: ObservedMachine): Promise<boolean> {
+    const problem = await changeMachine(cluster, seen, campaign);
+    if (problem) left.push(problem);
+    return !problem;
+  }
+
+  for (const seen of machines.filter(({ machine }) => machine.role === "controlPlane")) await attempt(seen);
+  const workers = machines.filter(({ machine }) => machine.role === "workers");
+  const groupOf = ({ machine }: ObservedMachine): string => (campaign.together ? "" : machine.pool);
+  for (const group of new Set(workers.map(groupOf))) {
+    const waiting = workers.filter((seen) => groupOf(seen) === group);
+    const atOnce = Math.min(MOST_AT_ONCE, campaign.together ? Infinity : allowance(cluster, group));
+    // They go alone until one has taken the change.
+    for (let proven = false; waiting.length > 0; )
+      proven = (await all(waiting.splice(0, proven ? atOnce : 1).map(attempt))).includes(true) || proven;
+  }
+  return left;
+}
+
+/** With a `maxUnavailable` of 0 they still go one by one: their pods run on. */
+function allowance({ desired, state: { fleet } }: LockedCluster, pool: string): number {
+  const { maxUnavailable = 0 } = desired.targets.find(({ name }) => name === pool) ?? {};
+  const missing = fleet.machines.filter((each) => each.pool === pool && conditionOf(each, fleet) !== "healthy");
+  return Math.max(1, maxUnavailable - missing.length);
+}
+
+function changeMachine(
+  cluster: LockedCluster,
+  seen: ObservedMachine,
+  campaign: Campaign,
+): Promise<Problem | undefined> {
+  const { name, role } = seen.machine;
+  return cluster.context.timeline.span({ title: `${campaign.title} ${name}` }, async (onWait) => {
+    const change = await campaign.changeOf(seen);
+    const risk = role === "controlPlane" && mayRestartPods(change) && (await awaitQuorum(cluster, name, onWait));
+    if (risk) {
+      return error("quorum-at-stake", `Davit has left ${name} as it is: ${risk}.`, {
+        hint: "Bring the other control-plane machines back with `davit repair`, and run the command again.",
+      });
+    }
+    const trial = await tryChange(cluster, seen, { change, onWait, begin: async () => campaign.begin?.(seen) });
+    if (trial.outcome === "confirmed") return void (await campaign.done(seen));
+    if (trial.outcome === "unreached") {
+      return error("machine-unreached", `Davit cannot reach ${name}, and has left it as it is. ${trial.reason}`, {
+        hint: `Run the command again once it answers, or \`davit replace ${cluster.context.name} ${name}\`.`,
+      });
+    }
+    if (trial.outcome === "undone") await campaign.undone?.(seen);
+    throw changeFailed(cluster.context.name, name, trial);
+  });
+}
+
+/** Keys and the programs of a first boot are read by none of them. */
+function mayRestartPods({ files = [], remove, kubeadm, script, restart, enable }: MachineChange): boolean {
+  const lists = [files.filter(({ path }) => path.startsWith("/etc/kubernetes/")), remove, restart, enable];
+  return Boolean(kubeadm || script) || lists.some((list) => list?.length);
+}
+
+/** Gives the reason if the others could not carry the cluster meanwhile. */
+async function awaitQuorum(
+  cluster: LockedCluster,
+  name: string,
+  onWait: (reason: string) => void,
+): Promise<string | undefined> {
+  let risk: string | undefined;
+  await poll(cluster.context, { every: SECOND, timeout: SETTLING }, async () => {
+    const verdict = checkRestart((await cluster.refreshPatiently()).fleet, name);
+    risk = verdict.safe ? undefined : verdict.reason;
+    if (risk) onWait(risk);
+    return verdict.safe;
+  });
+  return risk;
+}
+
+function changeFailed(cluster: string, name: string, trial: Exclude<Trial, { outcome: "confirmed" }>): DavitError {
+  const reason = trial.reason.replaceAll("\n", "\n  ");
+  if (trial.outcome === "undone") {
+    return failure("change-failed", `${name} has undone its change, and the run has stopped there:\n  ${reason}`, {
+      hint: "Mend the file or put it back, and run the command again.",
+    });
+  }
+  const how =
+    trial.outcome === "stuck" ? "has undone its change, but is not healthy" : "has not answered since its change";
+  return failure("change-failed", `${name} ${how}, and the run has stopped there:\n  ${reason}`, {
+    hint: `See \`davit status ${cluster}\`. Then run the command again, or \`davit replace ${cluster} ${name}\`.`,
+  });
+}
