@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { rmSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { MINUTE } from "../src/base/clock.ts";
@@ -7,10 +6,11 @@ import { listBackups } from "../src/lifecycle/backups.ts";
 import { repair } from "../src/lifecycle/repair.ts";
 import { restore } from "../src/lifecycle/restore.ts";
 import { recipientOf } from "../src/store/age.ts";
-import { openWhole, sealWhole } from "./support/backups.ts";
+import { junkSnapshot, openWhole, sealWhole } from "./support/backups.ts";
 import { codesOf, failureOf, summary } from "./support/cluster-file.ts";
 import { harness } from "./support/harness.ts";
 
+const NODE = { endpoint: { type: "node" } };
 const note = (name) => ({ apiVersion: "v1", kind: "ConfigMap", metadata: { name, namespace: "default" } });
 
 /** A cluster with the note `before` in its backup, and `after` written since. */
@@ -33,6 +33,15 @@ async function backedUp(spec = {}, davit = undefined) {
     taken,
     fromFile: { from: taken.data, identities: [taken.identity.reveal()] },
     restore: (options, target = "dev") => restore(target, { ...davit.options, ...options }),
+    async altered(alter) {
+      const opened = await openWhole(taken.data, [taken.identity]);
+      const snapshot = alter(opened.snapshot);
+      return { from: await sealWhole({ ...opened, snapshot }, [await recipientOf(taken.identity)]) };
+    },
+    async deleteByHand(name) {
+      await (await davit.byHand()).nova(`DELETE /servers/${davit.server(name).id}`);
+      davit.clock.advance(MINUTE);
+    },
     notes: () => ["before", "after"].filter((name) => named("ConfigMap", name)),
     expectLiveCredential() {
       const conf = Object.values(named("Secret", "cloud-config").data)
@@ -67,28 +76,24 @@ describe("over a cluster that runs", () => {
       expect(await failureOf(davit.restore({}, target))).toMatchObject({ code: "cluster-protected" });
     expect(davit.writes()).toEqual([]);
 
-    await (await davit.byHand()).nova(`DELETE /servers/${davit.server("dev-control-plane-1").id}`);
-    davit.clock.advance(MINUTE);
+    await davit.deleteByHand("dev-control-plane-1");
     await davit.restore({}, davit.file({ protect: false }));
     expect(await davit.status()).toMatchObject({ healthy: true, protect: true });
   });
 
-  test("a snapshot that does not restore costs no machine and no data", async () => {
-    const davit = await backedUp();
+  test.each([
+    ["behind a balancer", {}],
+    ["with the endpoint on the machine's own port", NODE],
+    ["with no surge", { controlPlane: { maxSurge: 0 } }],
+  ])("%s, a snapshot that does not restore costs no machine and no data", async (_, spec) => {
+    const davit = await backedUp(spec);
     const servers = davit.sandbox.state.servers.map(({ id }) => id);
-    const { identity, data } = davit.taken;
-    const opened = await openWhole(data, [identity]);
-    const withSnapshot = async (snapshot) => ({
-      from: await sealWhole({ ...opened, snapshot }, [await recipientOf(identity)]),
-    });
     davit.sandbox.requests.length = 0;
 
-    const cut = await failureOf(davit.restore(await withSnapshot(opened.snapshot.subarray(1))));
+    const cut = await failureOf(davit.restore(await davit.altered((snapshot) => snapshot.subarray(1))));
     expect([cut.code, davit.writes()]).toEqual(["backup-damaged", []]);
 
-    const junk = Buffer.alloc(8192, 7);
-    const whole = Buffer.concat([junk, createHash("sha256").update(junk).digest()]);
-    expect((await failureOf(davit.restore(await withSnapshot(whole)))).problems).toMatchObject([
+    expect((await failureOf(davit.restore(await davit.altered(junkSnapshot)))).problems).toMatchObject([
       { code: "join-failed", message: expect.stringContaining("etcd cannot restore the snapshot") },
       { code: "restore-undone" },
     ]);
@@ -97,6 +102,68 @@ describe("over a cluster that runs", () => {
     expect(davit.sandbox.state.servers.map(({ id }) => id)).toEqual(servers);
     expect(davit.notes()).toEqual(["before", "after"]);
     await davit.expectSettled();
+  });
+
+  test("of three with no surge, one makes room, and the other two are the way back", async () => {
+    const davit = await backedUp({ controlPlane: { replicas: 3, maxSurge: 0 }, workers: [] });
+    davit.sandbox.quotas.instances = 3;
+
+    expect(codesOf(await failureOf(davit.restore(await davit.altered(junkSnapshot))))).toContain("restore-undone");
+    davit.clock.advance(2 * MINUTE);
+    expect([davit.cluster().hasQuorum, davit.notes()]).toEqual([true, ["before", "after"]]);
+
+    await repair("dev", davit.options);
+    await davit.restore(davit.fromFile);
+    expect(davit.notes()).toEqual(["before"]);
+    await davit.expectSettled();
+  });
+
+  test("with no room for a second machine it is refused, and a worker's room will do", async () => {
+    const davit = await backedUp({ ...NODE, controlPlane: { maxSurge: 0 } });
+    davit.sandbox.quotas.instances = 2;
+    davit.sandbox.requests.length = 0;
+
+    const [refusal] = (await failureOf(davit.restore())).problems;
+    expect(refusal).toMatchObject({ code: "quota-exceeded", hint: expect.stringContaining("delete a worker's") });
+    expect(davit.writes()).toEqual([]);
+
+    await davit.deleteByHand("dev-general-1");
+    await davit.restore();
+    expect(davit.notes()).toEqual(["before"]);
+    await davit.expectSettled();
+  });
+
+  test("the old machine gets its port back from repair, if the restore was cut off and the new one is deleted", async () => {
+    const davit = await backedUp(NODE);
+    const interrupt = new AbortController();
+    const onProgress = ({ title }) => title?.startsWith("send the snapshot") && interrupt.abort(new Error("killed"));
+    await expect(davit.restore({ signal: interrupt.signal, onProgress })).rejects.toThrow("killed");
+    await davit.deleteByHand("dev-control-plane-3");
+
+    await repair("dev", davit.options);
+
+    expect(davit.notes()).toEqual(["before", "after"]);
+    await davit.expectSettled();
+  });
+
+  test("the one plan that is approved lists all that the workers lose, and a worker in ERROR is left alone", async () => {
+    const davit = await backedUp({ workers: [{ name: "general" }, { name: "gpu" }] });
+    const taints = [{ key: "reserved", effect: "NoExecute" }];
+    await davit.apply({
+      workers: [
+        { name: "general", replicas: 2 },
+        { name: "gpu", taints },
+      ],
+    });
+    davit.server("dev-general-1").status = "SOFT_DELETED";
+    const failed = Object.assign(davit.server("dev-general-2"), { status: "ERROR" });
+    const plans = [];
+    const approve = (plan) => plans.push(summary(plan));
+
+    expect(await failureOf(davit.restore({ approve }))).toMatchObject({ code: "machine-unhealthy" });
+
+    expect(plans).toEqual([expect.arrayContaining(["replace machine dev-general-1", "update node dev-gpu-1"])]);
+    expect(davit.sandbox.state.servers).toContain(failed);
   });
 
   test("after one that was cut off, repair does not start the old control plane beside the new", async () => {
@@ -177,8 +244,10 @@ describe("a cluster that is gone", () => {
     });
     await davit.destroy();
 
-    await davit.restore();
+    let asked = 0;
+    await davit.restore({ approve: () => ++asked });
 
+    expect(asked).toBe(1);
     expect(davit.notes()).toEqual(["before", "after"]);
     expect(await davit.status()).toMatchObject({ id, healthy: true });
     expect(
@@ -193,6 +262,16 @@ describe("a cluster that is gone", () => {
     await davit.expectSettled();
     await davit.destroy();
     expect(davit.sandbox.inventory()).toEqual(davit.before);
+  });
+
+  test("is refused before any write if the workers would not fit", async () => {
+    const davit = await backedUp({ workers: [{ name: "general", replicas: 2 }] });
+    await davit.destroy();
+    davit.sandbox.quotas.instances = 2;
+    davit.sandbox.requests.length = 0;
+
+    expect((await failureOf(davit.restore())).message).toContain("needs 3, and 2 of 2 are free");
+    expect(davit.writes()).toEqual([]);
   });
 
   test("comes back on the cloud that its file named, whatever the environment says", async () => {

@@ -14,6 +14,15 @@ export interface Decision {
   problems: Problem[];
   /** The machines are planned only once Kubernetes has answered. */
   deferred?: boolean;
+  /** For a command that goes on with a second plan, so that preflight covers both before the first write. */
+  stages?: Stage[];
+}
+
+/** All that a command has done by the end of one of its plans. */
+export interface Stage {
+  intents: Intents;
+  /** The most control-plane servers at once during that plan. Default: the replicas and their surge. */
+  mostInControlPlane?: number;
 }
 
 /** How a command chooses the machines that leave and come. */

@@ -5,7 +5,7 @@ import type { PlannedMachine } from "../blueprint/machines.ts";
 import { bastionName } from "../blueprint/names.ts";
 import type { Resolved } from "../blueprint/resolved.ts";
 import { createLabel } from "../bootstrap/labels.ts";
-import { diff, type ResourceStep, survey } from "../engine/diff.ts";
+import { diff, type Found, type ResourceStep, survey } from "../engine/diff.ts";
 import type { QuotaUse } from "../preflight/quota.ts";
 import { inquiry } from "../preflight/refs.ts";
 import { KINDS } from "../resources/kinds.ts";
@@ -14,6 +14,7 @@ import type { Cloud, Scope } from "../resources/scope.ts";
 import { volume } from "../resources/volume.ts";
 import type { PoolTarget } from "../rollout/fleet.ts";
 import { runningVersions } from "../rollout/guards.ts";
+import type { Intents } from "../rollout/intents.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import type { ClusterRecord } from "../store/record.ts";
 import type { Context } from "./context.ts";
@@ -43,16 +44,19 @@ export async function desire(
   const { cache, record } = observed;
   const targets = targetsOf(record, pools, observed);
   const decision = decide(observed, targets);
-  const { intents } = decision;
+  const { intents, stages } = decision;
   const questions = inquiry(os);
-  const resolved = await resolveCluster(questions, observed, { pools, intents, thorough });
+  const resolved = await resolveCluster(questions, observed, {
+    pools,
+    intents: stages?.at(-1)?.intents ?? intents,
+    thorough,
+  });
   await listVolumesIfImplied(cache, resolved);
 
-  const without = new Set(intents.leaving.map(({ name }) => name));
-  const planned = intents.adding.map((each) => ({ ...each, tokenLabel: createLabel(each.name) }));
-  const wanted = blueprint(resolved, machinesOf(observed, record.name, { planned, without }));
-  const steps = diff(wanted, await survey(cache, KINDS, { details: true }));
-  const quota = await checkCapacity(questions, observed, { resolved, intents, steps });
+  const found = await survey(cache, KINDS, { details: true });
+  const steps = stepsFor(resolved, observed, intents, found);
+  const loads = stages?.map((each) => ({ ...each, steps: stepsFor(resolved, observed, each.intents, found) }));
+  const quota = await checkCapacity(questions, observed, resolved, loads ?? [{ intents, steps }]);
   // Repairs work from the record, so its machines change only in a run that has checked them against the cluster.
   const unchecked = isInitialised(observed) && observed.api.state !== "up" && intents.adding.length === 0;
   const { cluster, directory } = observed.source;
@@ -61,6 +65,17 @@ export async function desire(
   const written = { ...record, ...file, directory, pinned: pinsOf(observed, resolved) };
   const problems = [...decision.problems, ...questions.problems];
   return { ...decision, problems, resolved, record: written, targets, steps, quota };
+}
+
+function stepsFor(
+  resolved: Resolved,
+  state: MachineState,
+  intents: Intents,
+  found: Found<Scope>[],
+): ResourceStep<Scope>[] {
+  const without = new Set(intents.leaving.map(({ name }) => name));
+  const planned = intents.adding.map((each) => ({ ...each, tokenLabel: createLabel(each.name) }));
+  return diff(blueprint(resolved, machinesOf(state, resolved.name, { planned, without })), found);
 }
 
 /** The file need not mention volumes: a flavor with no disk boots from one. */

@@ -6,7 +6,7 @@ import type { Resolved, ShapedPool } from "../blueprint/resolved.ts";
 import { groupUses } from "../blueprint/server-groups.ts";
 import { changedFields } from "../blueprint/shape.ts";
 import type { ResourceStep } from "../engine/diff.ts";
-import { demandOf, type PoolChange } from "../preflight/demand.ts";
+import { type Demand, demandOf, highestDemand, type PoolChange, peakGrowth } from "../preflight/demand.ts";
 import { resolveEndpoint } from "../preflight/endpoint.ts";
 import { checkExposure } from "../preflight/exposure.ts";
 import { checkImage } from "../preflight/images.ts";
@@ -19,6 +19,7 @@ import { checkUserData } from "../preflight/user-data.ts";
 import { META } from "../resources/marker.ts";
 import type { Scope } from "../resources/scope.ts";
 import type { Intents } from "../rollout/intents.ts";
+import type { Stage } from "./decide.ts";
 import type { ObservedMachine } from "./machines.ts";
 import { isInitialised, type Observed } from "./observe.ts";
 import { needsNodePorts } from "./traffic.ts";
@@ -109,12 +110,38 @@ function bastionIsDue({ source, record, cloud }: Observed): boolean {
   );
 }
 
-/** Whether the cloud can take the change, surge included. */
+type Load = Stage & { steps: ResourceStep<Scope>[] };
+
+/** Whether the cloud can take the change at each of its stages, surge included. */
 export async function checkCapacity(
   inquiry: Inquiry,
-  { anchor, cloud, machines: existing }: Observed,
-  { resolved, intents, steps }: { resolved: Resolved; intents: Intents; steps: ResourceStep<Scope>[] },
+  observed: Observed,
+  resolved: Resolved,
+  loads: Load[],
 ): Promise<QuotaUse[]> {
+  const { cloud } = observed;
+  const stages = loads.map((load) => measure(observed, resolved, load));
+  const demand = highestDemand(stages.map((each) => each.demand));
+  const changes = stages
+    .flatMap((each) => each.pools)
+    .sort((a, b) => peakGrowth(b) - peakGrowth(a) || b.adding - a.adding);
+  const pools = resolved.pools.flatMap((pool) => changes.find((each) => each.pool === pool) ?? []);
+  for (const { pool, adding } of pools)
+    if (adding > 0) inquiry.problems.push(...checkImage(pool), ...checkUserData(resolved, pool));
+
+  const [quota] = await Promise.all([
+    checkQuota(inquiry, demand),
+    checkGroupSizes(inquiry, resolved, pools, cloud.groups),
+    checkAddresses(inquiry, resolved, demand.get("Subnet addresses")?.peak ?? 0, cloud.ports.length),
+  ]);
+  return quota;
+}
+
+function measure(
+  { anchor, cloud, machines: existing }: Observed,
+  resolved: Resolved,
+  { intents, steps, mostInControlPlane }: Load,
+): { pools: PoolChange[]; demand: Demand } {
   const leavingNames = new Set(intents.leaving.map(({ name }) => name));
   const pools = resolved.pools.map((pool): PoolChange => {
     const own = existing.filter(({ machine, standing }) => machine.pool === pool.name && standing);
@@ -125,18 +152,16 @@ export async function checkCapacity(
         ...standing?.server.size,
         gigabytes: (standing?.volumes ?? []).reduce((sum, { size }) => sum + size, 0),
       }));
-    return { pool, adding, leaving, now: own.length };
+    return {
+      pool,
+      adding,
+      leaving,
+      now: own.length,
+      most: pool.role === "controlPlane" ? mostInControlPlane : undefined,
+    };
   });
   const adding = new Set(intents.adding.map(({ name }) => name));
   const machines = new Set([...leavingNames, ...adding]);
   const demand = demandOf({ resolved, steps, pools, machines, needsAnchor: !anchor, parts: cloud, adding });
-  for (const { pool, adding } of pools)
-    if (adding > 0) inquiry.problems.push(...checkImage(pool), ...checkUserData(resolved, pool));
-
-  const [quota] = await Promise.all([
-    checkQuota(inquiry, demand),
-    checkGroupSizes(inquiry, resolved, pools, cloud.groups),
-    checkAddresses(inquiry, resolved, demand.get("Subnet addresses")?.peak ?? 0, cloud.ports.length),
-  ]);
-  return quota;
+  return { pools, demand };
 }

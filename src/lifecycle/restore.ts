@@ -1,13 +1,12 @@
-import { DavitError, error, failure } from "../base/problems.ts";
-import { plainChange } from "../cluster/changes.ts";
+import { DavitError, error, failure, type Problem } from "../base/problems.ts";
 import { fetchConsole } from "../cluster/console.ts";
 import { type Context, type Target, withContext } from "../cluster/context.ts";
 import { cacheOf, explainNotFound, fingerprint, type Identity, identify } from "../cluster/identity.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
-import { type Observed, observe } from "../cluster/observe.ts";
 import type { PlanOptions, RepairOptions } from "../cluster/options.ts";
-import type { Change, Outcome, Plan } from "../cluster/results.ts";
-import type { Check, ClusterReader, Planner } from "../cluster/task.ts";
+import { checkAppliedContents } from "../cluster/pools.ts";
+import type { Outcome } from "../cluster/results.ts";
+import type { Check, Planner } from "../cluster/task.ts";
 import { survey } from "../engine/diff.ts";
 import { KINDS } from "../resources/kinds.ts";
 import { META } from "../resources/marker.ts";
@@ -15,7 +14,6 @@ import { type Command, proposer } from "../runner/propose.ts";
 import { type Propose, Runner } from "../runner/run.ts";
 import { CONTROL_PLANE } from "../spec/pools.ts";
 import type { ClusterSource } from "../spec/source.ts";
-import { compareVersions } from "../spec/units.ts";
 import type { Backup } from "../store/backup-format.ts";
 import { findClusters, type KnownCluster } from "../store/lineage.ts";
 import type { ClusterRecord } from "../store/record.ts";
@@ -24,7 +22,8 @@ import { awaitOwnAddons, checkOwnAddons, forgetLostBalancers, updateOwnAddons } 
 import { updateAnchor } from "../tasks/anchor.ts";
 import { backupTasks } from "../tasks/backup.ts";
 import { convergeCloud } from "../tasks/cloud.ts";
-import { bootFromSnapshot, restoreIntents } from "../tasks/restore.ts";
+import { chooseTooNew, implyLostMachines, previewRejoin, sparingFailedWorkers } from "../tasks/rejoin.ts";
+import { askOldControlPlane, bootFromSnapshot, decideRestore } from "../tasks/restore.ts";
 import { planRevival, revivedRecord } from "../tasks/revival.ts";
 import { controlPlaneServers } from "../tasks/standby.ts";
 import { applying, replacing } from "./commands.ts";
@@ -62,8 +61,8 @@ export async function restore(target: Target, options: RestoreOptions = {}): Pro
 
     const runner = new Runner(context, { ...identity, record });
     const rebuild = proposer(context, source, rebuilding(backup, revival?.planner));
-    const first = await runner.run(withPreview(rebuild, source));
-    return first.applied ? runner.run(proposer(context, source, rejoining(backup)), { approved: true }) : first;
+    const first = await runner.run(asRestore(rebuild));
+    return first.applied ? runner.run(proposer(context, source, rejoining(backup)), { approved: first }) : first;
   });
 }
 
@@ -76,59 +75,46 @@ function rebuilding(backup: Backup & { entry?: string }, revive?: Planner): Comm
   };
   return {
     name: "restore",
-    planners: [backupFirst, updateAnchor, ...(revive ? [revive] : []), convergeCloud, bootFromSnapshot(backup)],
-    decide: (observed, targets) => ({ intents: restoreIntents(observed, targets, backup), problems: [] }),
-    checks: [checkProtection, checkOwnAddons(backup.record)],
+    planners: [
+      backupFirst,
+      updateAnchor,
+      ...(revive ? [revive] : []),
+      convergeCloud,
+      bootFromSnapshot(backup),
+      previewRejoin(backup.record),
+    ],
+    decide: decideRestore(backup),
+    checks: [checkProtection, checkContents, checkOwnAddons(backup.record)],
     askKubernetes: false,
   };
 }
 
-/** Apart from the plan, which must not treat the new machine as one that joins a running cluster. */
-async function askOldControlPlane({ context, observed }: ClusterReader): Promise<Observed> {
-  return controlPlaneServers(observed).length > 0 ? observe(context, observed, "patiently") : observed;
-}
-
 /** The other machines join it, or are made anew, and the snapshot learns what has become of the cloud. */
 function rejoining({ record }: Backup): Command {
-  const command = replacing(
-    ({ fleet, source }) => ({ toReplace: tooNew(fleet.machines, source), problems: [] }),
-    [forgetLostBalancers, updateOwnAddons(record)],
-  );
-  return { ...command, name: "restore", planners: [...command.planners, awaitOwnAddons(record)] };
+  const command = replacing(chooseTooNew, [implyLostMachines, forgetLostBalancers, updateOwnAddons(record)]);
+  return {
+    ...command,
+    name: "restore",
+    decide: sparingFailedWorkers(command.decide),
+    planners: [...command.planners, awaitOwnAddons(record)],
+  };
 }
 
-/** The workers whose kubelets would be newer than the API server, each with the reason. */
-function tooNew(
-  machines: readonly { name: string; pool: string; version?: string | null }[],
-  { cluster }: ClusterSource,
-): Map<string, string> {
-  const { version } = cluster.spec.kubernetes;
-  const newer = machines.filter(
-    (each) => each.pool !== CONTROL_PLANE && each.version && compareVersions(each.version, version) > 0,
-  );
-  return new Map(
-    newer.map((each) => [each.name, `it runs ${each.version}, and the API server goes back to ${version}`]),
-  );
-}
-
-/** One approval covers both plans, so the first shows what the second does to the workers. */
-function withPreview(propose: Propose<LockedCluster>, source: ClusterSource): Propose<LockedCluster> {
-  const later = ({ machines }: Plan): Change[] => [
-    ...[...tooNew(machines, source)].map(([name, reason]) =>
-      plainChange("replace", "machine", name, "machines", { destructive: true, reason }),
-    ),
-    ...source.cluster.spec.workers.flatMap(({ name, replicas }) => {
-      const missing = replicas - machines.filter(({ pool, id }) => pool === name && id !== null).length;
-      const summary = `${missing} new, once Kubernetes is back`;
-      return missing > 0 ? [plainChange("create", "pool", name, "machines", { summary })] : [];
-    }),
-  ];
+/** A cluster that is gone keeps its keys, and `maxSurge: 0` is no way out of a full quota. */
+function asRestore(propose: Propose<LockedCluster>): Propose<LockedCluster> {
+  const hint =
+    "Ask the cloud's operator for more, or free some. The old control plane stays until the new machine answers; to make room for that, delete a worker's server, which the restore makes again.";
+  const rehinted = (each: Problem): Problem => (each.code === "quota-exceeded" ? { ...each, hint } : each);
   return async (identity) => {
     const reviving = { ...identity, keepsKeys: true };
     const { plan, ...proposal } = await propose(reviving);
-    return { ...proposal, plan: { ...plan, changes: [...plan.changes, ...later(plan)] } };
+    const hasOld = plan.machines.some(({ pool, id }) => pool === CONTROL_PLANE && id !== null);
+    return { ...proposal, plan: hasOld ? { ...plan, problems: plan.problems.map(rehinted) } : plan };
   };
 }
+
+/** A file that is given says itself what new machines are to get. */
+const checkContents: Check = (observed, { context }) => (context.source ? [] : checkAppliedContents(observed));
 
 /** Only a machine that an earlier try did not get as far as running Kubernetes is known to hold no data. */
 const checkProtection: Check = async (observed, read) => {

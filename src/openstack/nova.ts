@@ -119,6 +119,9 @@ export interface Nova {
     reboot(id: string, type?: "SOFT" | "HARD"): Promise<void>;
     /** Deletes at once, where the cloud would keep a deleted server for a while. Succeeds too if it is gone. */
     forceDelete(id: string): Promise<void>;
+    attachPort(id: string, portID: string): Promise<void>;
+    /** Only begins it. Succeeds too if the server does not have the port. */
+    detachPort(id: string, portID: string): Promise<void>;
     /** Sets these keys, and leaves the others. */
     setMetadata(id: string, metadata: Readonly<Record<string, string>>): Promise<void>;
     consoleLog(id: string, lines?: number): Promise<string>;
@@ -192,6 +195,14 @@ export function nova(unversioned: Service): Nova {
       stop: async (id) => service.write(action(id, { "os-stop": null })),
       reboot: async (id, type = "SOFT") => service.write(action(id, { reboot: { type } })),
       forceDelete: async (id) => service.write({ ...action(id, { forceDelete: null }), allow: [404] }),
+      attachPort: async (id, port_id) =>
+        service.write({
+          method: "POST",
+          path: path`/servers/${id}/os-interface`,
+          json: { interfaceAttachment: { port_id } },
+        }),
+      detachPort: async (id, portID) =>
+        service.write({ method: "DELETE", path: path`/servers/${id}/os-interface/${portID}`, allow: [404] }),
       setMetadata: async (id, metadata) =>
         service.write({ method: "POST", path: path`/servers/${id}/metadata`, json: { metadata } }),
       consoleLog: async (id, lines) =>

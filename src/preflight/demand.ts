@@ -25,13 +25,15 @@ export interface PoolChange {
   pool: ResolvedPool;
   now: number;
   adding: number;
+  /** The most servers at once. Default: the pool's replicas and surge. */
+  most?: number;
   /** The servers that go, as far as the cloud tells their size. */
   leaving: { vcpus?: number; ram?: number; gigabytes: number }[];
 }
 
 /** Machines are added only while the pool is within its replicas and surge. */
-export function peakGrowth({ pool, now, adding }: PoolChange): number {
-  return Math.max(0, Math.min(adding, pool.replicas + pool.maxSurge - now));
+export function peakGrowth({ pool, now, adding, most = pool.replicas + pool.maxSurge }: PoolChange): number {
+  return Math.max(0, Math.min(adding, most - now));
 }
 
 const PER_KIND: Record<string, Amounts> = {
@@ -103,6 +105,14 @@ export function demandOf({ resolved, steps, pools, machines, needsAnchor, parts,
   add({ "Neutron port": ports, "Subnet addresses": ports }, -1, -1);
   for (const { size } of parts.volumes.filter(adopted)) add({ "Cinder volumes": 1, "Cinder gigabytes": size }, -1, -1);
   return demand;
+}
+
+/** Of stages that each count from the same start: the highest peak, and what the last leaves taken. */
+export function highestDemand(stages: Demand[]): Demand {
+  const highest: Demand = new Map();
+  for (const [key, { peak, net }] of stages.flatMap((each) => [...each]))
+    highest.set(key, { peak: Math.max(peak, highest.get(key)?.peak ?? peak), net });
+  return highest;
 }
 
 /** What a resource gives back when it goes. Before 2.47, Nova tells no server's size, and its pool's has to do. */

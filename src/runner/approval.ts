@@ -18,10 +18,16 @@ export async function askApproval({ clock, options }: Context, plan: Plan): Prom
   return clock.now() - asked > AT_ONCE ? "slow" : "yes";
 }
 
-/** Throws if a plan made anew would destroy something that the approved one did not list. */
-export function assertWithin(tasks: readonly Pick<Task, "changes" | "implied">[], approved: Plan): void {
+type Listed = readonly Pick<Task, "changes" | "implied">[];
+
+/** The first thing that the tasks would destroy and that the approved plan did not list. */
+export function findNewLoss(tasks: Listed, approved: Plan): string | undefined {
   const allowed = new Set(losses([...approved.changes, ...tasks.flatMap(({ implied = [] }) => implied)]));
-  const extra = losses(tasks.flatMap(({ changes }) => changes)).find((loss) => !allowed.has(loss));
+  return losses(tasks.flatMap(({ changes }) => changes)).find((loss) => !allowed.has(loss));
+}
+
+export function assertWithin(tasks: Listed, approved: Plan): void {
+  const extra = findNewLoss(tasks, approved);
   if (extra) throw planOutdated(`the ${extra}`);
 }
 

@@ -34,6 +34,8 @@ export function mergeChanges(earlier: readonly Change[], later: readonly Change[
 function asOne(first: Change, second: Change): Change | undefined {
   // A restore deletes the servers first, and their Nodes once Kubernetes is back.
   if (first.action === "delete") return second.destructive ? { ...second, reason: first.reason } : undefined;
+  // Its first plan also lists the workers that its second replaces.
+  if (first.action === "replace" && second.action === "replace" && first.kind === "machine") return second;
   if (second.action !== "update") return undefined;
   if (first.action !== "update" || !second.fields) return first;
   return { ...first, fields: [...(first.fields ?? []), ...second.fields] };

@@ -11,7 +11,7 @@ import { removeUnusedKeys } from "../cluster/unused-keys.ts";
 import type { Anchor, Marker } from "../resources/anchor.ts";
 import type { ClusterRecord } from "../store/record.ts";
 import { removeRecord, writeRecord } from "../store/records.ts";
-import { askApproval, assertNothingNew, assertWithin } from "./approval.ts";
+import { askApproval, assertNothingNew, assertWithin, findNewLoss } from "./approval.ts";
 import { type Phases, withPhase } from "./outcome.ts";
 
 /** A plan, with what it takes to carry it out. */
@@ -51,8 +51,8 @@ export class Runner {
     this.#forgiving = forgiving;
   }
 
-  /** `approved` is for a later phase of something that was approved as a whole. */
-  async run<Cluster>(propose: Propose<Cluster>, { approved = false } = {}): Promise<Outcome> {
+  /** `approved` is an earlier plan that stands for this one too, unless this one would destroy more than it listed. */
+  async run<Cluster>(propose: Propose<Cluster>, { approved }: { approved?: Plan } = {}): Promise<Outcome> {
     const context = this.#context;
     const shown = await this.#propose(propose);
     const { plan, anchor } = shown;
@@ -61,7 +61,7 @@ export class Runner {
       return this.#outcome(plan, false);
     }
     if (!this.#lease && anchor) assertFree(context, anchor);
-    const answer = approved ? "yes" : await askApproval(context, plan);
+    const answer = approved && !findNewLoss(shown.tasks, approved) ? "yes" : await askApproval(context, plan);
     if (answer === "no") return this.#outcome(plan, false);
 
     const held = this.#lease;

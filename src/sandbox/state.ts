@@ -57,6 +57,7 @@ export interface Job {
     | "server.fail"
     | "server.start"
     | "server.stop"
+    | "server.detach"
     | "server.delete"
     | "volume.create"
     | "volume.delete"
@@ -68,6 +69,8 @@ export interface Job {
   /** Why a server fails, and whether it loses its ports. */
   message?: string;
   detachPorts?: boolean;
+  /** The port that a server gives up. */
+  port?: string;
   /** A delete that a cloud with soft deletion carries out at once. */
   force?: boolean;
 }

@@ -4,7 +4,6 @@ import { MINUTE, SECOND } from "../base/clock.ts";
 import { listed } from "../base/listed.ts";
 import { poll } from "../base/poll.ts";
 import { DavitError, error, failure, note, type Problem } from "../base/problems.ts";
-import type { Desired } from "../cluster/desired.ts";
 import { engineOf, type LockedCluster } from "../cluster/locked.ts";
 import type { MachineState } from "../cluster/machine-state.ts";
 import type { ObservedMachine } from "../cluster/machines.ts";
@@ -14,7 +13,9 @@ import { survey } from "../engine/diff.ts";
 import { persist } from "../engine/writes.ts";
 import { KINDS } from "../resources/kinds.ts";
 import { META, machineOf } from "../resources/marker.ts";
-import { server } from "../resources/server.ts";
+import { type Instance, server } from "../resources/server.ts";
+import { isAlive, type PoolTarget } from "../rollout/fleet.ts";
+import { attachEndpoint, detachEndpoint } from "./endpoint-port.ts";
 import { removeMachines } from "./remove-machines.ts";
 
 export function controlPlaneServers({ machines }: MachineState): ObservedMachine[] {
@@ -36,39 +37,63 @@ export function checkUnfinishedRestore(observed: Observed): Problem[] {
   return [error("restore-unfinished", `A restore of ${observed.record.name} was cut off.`, { hint })];
 }
 
-/** None where the new machine needs the old one's port, or where `maxSurge: 0` says that there is no room for it. */
-export function standbysOf({ resolved, targets: [target] }: Desired, state: MachineState): ObservedMachine[] {
+/**
+ * The old machines that stay until the new one answers. They are enough for etcd's quorum whatever `maxSurge` says. Beyond
+ * that, one that is unfit goes at once, and so does one whose room the new machine needs.
+ */
+export function standbysOf({ replicas, maxSurge }: PoolTarget, state: MachineState): ObservedMachine[] {
   const founders = unfinishedFounders(state);
-  const usable = controlPlaneServers(state).filter(
-    (each) => ["running", "stopped"].includes(each.machine.server) && !founders.includes(each),
+  const holders = controlPlaneServers(state).filter(
+    (each) =>
+      each.machine.booted && !["building", "deleting"].includes(each.machine.server) && !founders.includes(each),
   );
-  const hasRoom = target && (target.maxSurge > 0 || usable.length < target.replicas);
-  return hasRoom && resolved.spec.endpoint.type !== "node" ? usable : [];
+  const rank = ({ machine }: ObservedMachine): number =>
+    isAlive(machine.member) ? -1 : ["running", "stopped", "error", "busy"].indexOf(machine.server);
+  const quorum = Math.floor(Math.max(holders.length, replicas) / 2) + 1;
+  const fit = holders.filter(({ machine }) => ["running", "stopped"].includes(machine.server)).length;
+  const room = maxSurge > 0 ? fit : Math.min(fit, replicas - 1);
+  return holders.toSorted((a, b) => rank(a) - rank(b)).slice(0, Math.max(quorum, room));
 }
 
-/** `boot` brings up the new control plane, and keeps the machines that it is told of out of the balancer. */
+export function checkStoppable(standbys: ObservedMachine[]): Problem[] {
+  return standbys
+    .filter(({ machine }) => machine.server === "busy")
+    .map(({ machine: { name }, standing }) =>
+      error("server-busy", `${name} is ${standing?.server.status}, so it cannot be stopped and kept as the way back.`, {
+        hint: "Wait until it is ACTIVE or SHUTOFF. If you can do without its data, delete that server and restore again.",
+      }),
+    );
+}
+
+/** `boot` brings up the new control plane while the machines of these names stand by. */
 export async function replaceControlPlane(
   cluster: LockedCluster,
-  boot: (resting: ReadonlySet<string>) => Promise<void>,
+  resting: ReadonlySet<string>,
+  boot: () => Promise<void>,
 ): Promise<void> {
-  const standbys = standbysOf(cluster.desired, cluster.state);
-  const others = controlPlaneServers(cluster.state).filter((each) => !standbys.includes(each));
+  const old = controlPlaneServers(cluster.state);
+  const standbys = old.filter(({ machine }) => resting.has(machine.name));
+  const servers = standbys.flatMap(({ standing }) => standing?.server ?? []);
   cluster.connection = undefined;
-  await all(standbys.map((each) => power(cluster, each, "stop")));
-  await removeServers(cluster, others);
   try {
-    await boot(new Set(standbys.map(({ machine }) => machine.name)));
+    await all(servers.map((each) => power(cluster, each, "stop")));
+    await removeServers(
+      cluster,
+      old.filter((each) => !standbys.includes(each)),
+    );
+    for (const each of servers) await detachEndpoint(cluster, each);
+    await boot();
   } catch (thrown) {
     if (!(thrown instanceof DavitError) || standbys.length === 0) throw thrown;
-    await goBack(cluster, standbys);
-    const names = listed(standbys.map(({ machine }) => machine.name));
-    const undone = note(
-      "restore-undone",
-      `The new machine is deleted, and the old control plane (${names}) is started again.`,
-      {
-        hint: "Nothing was lost. `davit status` shows when it is back.",
-      },
-    );
+    await goBack(cluster, servers).catch((further) => {
+      throw further instanceof DavitError ? new DavitError([...thrown.problems, ...further.problems]) : further;
+    });
+    const hint =
+      standbys.length < old.length
+        ? "No data was lost. Once `davit status` shows that it is back, `davit repair` makes up its number."
+        : "Nothing was lost. `davit status` shows when it is back.";
+    const message = `The restore is undone, and the old control plane (${listed([...resting])}) is started again.`;
+    const undone = note("restore-undone", message, { hint });
     throw new DavitError([...thrown.problems, undone], { cause: thrown });
   }
   await removeServers(cluster, standbys);
@@ -85,7 +110,7 @@ async function removeServers(cluster: LockedCluster, machines: ObservedMachine[]
   cluster.connection = connection;
 }
 
-async function goBack(cluster: LockedCluster, standbys: ObservedMachine[]): Promise<void> {
+async function goBack(cluster: LockedCluster, standbys: Instance[]): Promise<void> {
   const { context, desired, observed } = cluster;
   const { cache } = observed;
   const made = desired.intents.adding.map(({ name }) => name);
@@ -99,23 +124,24 @@ async function goBack(cluster: LockedCluster, standbys: ObservedMachine[]): Prom
   const { cluster: file, contents } = observed.record;
   Object.assign(desired.record, { cluster: file, contents });
   await cluster.saveRecord();
+  for (const each of standbys) await attachEndpoint(cluster, each);
   await all(standbys.map((each) => power(cluster, each, "start")));
   await cluster.refresh();
   await cluster.converge();
 }
 
-function power({ context, engine }: LockedCluster, seen: ObservedMachine, action: "start" | "stop"): Promise<void> {
-  const id = seen.standing?.server.id ?? "";
-  const before = action === "stop" ? "ACTIVE" : "SHUTOFF";
-  const checkDone = async (): Promise<boolean> =>
-    (await engine.cache.poll(server)).find((each) => each.id === id)?.status !== before;
-  return context.timeline.span({ title: `${action} ${seen.machine.name}` }, async () => {
+function power({ context, engine }: LockedCluster, { id, name }: Instance, action: "start" | "stop"): Promise<void> {
+  async function checkDone(): Promise<boolean> {
+    const live = (await engine.cache.poll(server)).find((each) => each.id === id);
+    return !live || (live.status === "SHUTOFF") === (action === "stop");
+  }
+  return context.timeline.span({ title: `${action} ${name}` }, async () => {
     await persist(engine, async () => {
       if (!(await checkDone())) await context.os.nova.servers[action](id);
     });
     if (await poll(context, { every: 2 * SECOND, timeout: 10 * MINUTE }, checkDone)) return;
-    throw failure("server-busy", `The cloud does not ${action} ${seen.machine.name}.`, {
-      hint: "Look at the server in Nova, and run the restore again.",
+    throw failure("server-busy", `The cloud does not ${action} ${name}.`, {
+      hint: "Look at the server in Nova. If you can do without its data, delete it. Then restore again.",
     });
   });
 }

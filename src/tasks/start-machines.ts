@@ -6,12 +6,25 @@ import type { Planner, Task } from "../cluster/task.ts";
 import { all } from "../engine/delete.ts";
 import { persist } from "../engine/writes.ts";
 import { type Instance, server } from "../resources/server.ts";
-import { unfinishedFounders } from "./standby.ts";
+import { attachEndpoint } from "./endpoint-port.ts";
+import { controlPlaneServers, unfinishedFounders } from "./standby.ts";
 
 export const startMachines: Planner = (_, observed) => {
   const needed = neededForQuorum(observed);
-  return startTasks(observed.machines.filter((each) => each.machine.server === "stopped" || needed.includes(each)));
+  const stopped = observed.machines.filter((each) => each.machine.server === "stopped" || needed.includes(each));
+  return [...reattachEndpoint(observed), ...startTasks(stopped)];
 };
+
+/** A restore that was cut off may have taken the endpoint's port from the machine that is to go on serving. */
+function reattachEndpoint(observed: Observed): Task[] {
+  const live = controlPlaneServers(observed)[0]?.standing?.server;
+  const isLoose =
+    observed.source.cluster.spec.endpoint.type === "node" && observed.cloud.endpointPort?.device_id === "";
+  if (!isLoose || !live || !["ACTIVE", "SHUTOFF"].includes(live.status)) return [];
+  const summary = `goes back to ${live.name}`;
+  const changes = [plainChange("update", "port", observed.cloud.endpointPort?.name ?? "", "endpoint", { summary })];
+  return [{ changes, run: (cluster) => attachEndpoint(cluster, live) }];
+}
 
 export const regainQuorum: Planner = (_, observed) => startTasks(neededForQuorum(observed));
 

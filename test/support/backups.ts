@@ -16,3 +16,9 @@ export async function openWhole(data, identities) {
 export function deliverable(data) {
   return { size: data.length, sha256: createHash("sha256").update(data).digest("hex"), read: () => chunksOf(data) };
 }
+
+/** It passes its checksum, and etcd cannot open it. */
+export function junkSnapshot() {
+  const junk = Buffer.alloc(8192, 7);
+  return Buffer.concat([junk, createHash("sha256").update(junk).digest()]);
+}

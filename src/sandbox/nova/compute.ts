@@ -57,6 +57,9 @@ export function finishServerJob(cloud: Cloud, job: Job): void {
     case "server.stop":
       become("SHUTOFF");
       break;
+    case "server.detach":
+      releasePorts(cloud, server, job.port);
+      break;
     case "server.fail":
       server.fault = { code: 500, message: job.message ?? "", created: zuluTime(now) };
       if (job.detachPorts) releasePorts(cloud, server);
@@ -69,8 +72,8 @@ export function finishServerJob(cloud: Cloud, job: Job): void {
 }
 
 /** Ports that were made beforehand outlive the server. */
-function releasePorts(cloud: Cloud, server: Server): void {
-  for (const port of portsOf(cloud.state, server)) {
+function releasePorts(cloud: Cloud, server: Server, only?: string): void {
+  for (const port of portsOf(cloud.state, server).filter(({ id }) => id === (only ?? id))) {
     const trunked = cloud.state.trunks.some(({ port_id }) => port_id === port.id);
     if (server.hidden.own_ports.includes(port.id) && !trunked) ports.remove(asAdmin(cloud, server.tenant_id), port);
     else revise(cloud, port, { device_id: "", device_owner: "", status: "DOWN" });

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { byId, cancelJobs, schedule } from "../cloud.ts";
 import { type Call, NO_CONTENT, ok, type Reply, type Routes, refuse, unwrap } from "../http/api.ts";
 import { listBody, paginate, TAG_FILTERS, tagFilter } from "../http/lists.ts";
+import { revise } from "../neutron/kind.ts";
 import type { Job, State } from "../state.ts";
 import { portsOf } from "./compute.ts";
 import { createServer } from "./create-server.ts";
@@ -176,6 +177,23 @@ export const serverRoutes: Routes = {
         fixed_ips: port.fixed_ips,
       })),
     }),
+  "POST /v2.1/servers/:id/os-interface"(call) {
+    const server = idle(call, "attach_interface", ["ACTIVE", "SHUTOFF", "PAUSED"]);
+    const { port_id } = parse(z.object({ port_id: z.string() }), unwrap(call.body, "interfaceAttachment"));
+    const port = byId(call.state.ports, port_id) ?? refuse(404, `Port id ${port_id} could not be found.`);
+    if (port.device_id) refuse(409, `Port ${port_id} is still in use.`);
+    revise(call.cloud, port, {
+      device_id: server.id,
+      device_owner: `compute:${server["OS-EXT-AZ:availability_zone"]}`,
+    });
+    return ok({ interfaceAttachment: { port_id } });
+  },
+  "DELETE /v2.1/servers/:id/os-interface/:child"(call) {
+    const { id } = idle(call, "detach_interface", ["ACTIVE", "SHUTOFF", "PAUSED"]);
+    // Nova accepts it even for a port that the server does not have.
+    schedule(call.cloud, call.cloud.delays.change, { action: "server.detach", id, port: call.params.child });
+    return ACCEPTED;
+  },
 
   "GET /v2.1/servers/:id/metadata": (call) => ok({ metadata: addressed(call).metadata }),
   "POST /v2.1/servers/:id/metadata": (call) => setMetadata(call, true),
