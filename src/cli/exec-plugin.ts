@@ -13,7 +13,7 @@ import { kubeconfigWithPlugin, type Origin } from "../lifecycle/credential.ts";
 import type { KubeconfigOptions } from "../lifecycle/kubeconfig.ts";
 import { withCloud } from "./cloud.ts";
 import type { Run } from "./run.ts";
-import { isShared } from "./stores.ts";
+import { pinStoreVariables } from "./stores.ts";
 import type { CommandTarget } from "./target.ts";
 
 type Environment = Run["host"]["env"];
@@ -21,8 +21,6 @@ type Environment = Run["host"]["env"];
 /** The variables that say where and as whom to log in. One that is not listed might be a secret, and is not written. */
 const LOGIN =
   /^(XDG_CONFIG_HOME|OS_(AUTH_(URL|TYPE)|CLOUD(_NAME)?|CLIENT_(CONFIG|SECURE)_FILE|USER_?(NAME|ID)|\w*DOMAIN(_ID|_NAME)?|(PROJECT|TENANT|APPLICATION_CREDENTIAL)_(ID|NAME)|REGION_NAME|INTERFACE|ENDPOINT_TYPE|\w+_ENDPOINT_OVERRIDE|CA_?CERT|CERT|INSECURE|VERIFY))$/;
-const STORE =
-  /^(DAVIT_STATE_KEY_FILE|AWS_(PROFILE|(DEFAULT_)?REGION|ENDPOINT_URL(_S3)?|(CONFIG|SHARED_CREDENTIALS)_FILE|CA_BUNDLE|ROLE_ARN|WEB_IDENTITY_TOKEN_FILE))$/;
 
 export function execKubeconfig(
   run: Run,
@@ -67,11 +65,11 @@ function inSandbox({ store }: Origin): Settings {
 }
 
 async function inCloud({ flags: { openrc }, host: { env } }: Run, { store, cloud }: Origin): Promise<Settings> {
-  const isKept = ([name, value = ""]: [string, string | undefined]): boolean =>
-    (LOGIN.test(name) || (isShared(store) && STORE.test(name))) && withoutCredentials(value) === value;
+  const isKept = ([, value = ""]: [string, string | undefined]): boolean => withoutCredentials(value) === value;
+  const login = Object.entries(env).filter(([name]) => LOGIN.test(name));
   const isFile = !openrc && existsSync(cloud.source);
   const variables = {
-    ...Object.fromEntries(Object.entries(env).filter(isKept)),
+    ...Object.fromEntries([...login, ...Object.entries(pinStoreVariables(store, env))].filter(isKept)),
     ...(isFile && { OS_CLIENT_CONFIG_FILE: cloud.source }),
     ...(cloud.region && { OS_REGION_NAME: cloud.region }),
     ...(/^kubernetes:/.test(store) && (await storeContext(env))),

@@ -6,6 +6,7 @@ import { cachedCredential } from "../credential-cache.ts";
 import { define } from "../define.ts";
 import { duration, filled, repeated } from "../flags.ts";
 import { Run } from "../run.ts";
+import { S3_SETTINGS } from "../stores.ts";
 import { GROUP, IRREVOCABLE, USER } from "./kubeconfig.ts";
 
 type Environment = Run["host"]["env"];
@@ -40,10 +41,12 @@ export function credentialCommand(run: Run): CommandUnknownOpts {
     });
 }
 
-/** Of the shell's own login only the secrets count, and none that belongs to another cloud. */
+/** Of the shell's own logins only the secrets count, and none that belongs to another cloud. */
 function environmentOf(shell: Environment, pinned: Environment): Environment {
   const isOther = pinned.OS_AUTH_URL && shell.OS_AUTH_URL && pinned.OS_AUTH_URL !== shell.OS_AUTH_URL;
   const counts = (name: string): boolean =>
-    !name.startsWith("OS_") || (!isOther && /^OS_(AUTH_URL|KEY|CLUSTER_PROXY|\w*(PASSWORD|SECRET|TOKEN))$/.test(name));
+    name.startsWith("OS_")
+      ? !isOther && /^OS_(AUTH_URL|KEY|CLUSTER_PROXY|\w*(PASSWORD|SECRET|TOKEN))$/.test(name)
+      : !S3_SETTINGS.test(name);
   return { ...Object.fromEntries(Object.entries(shell).filter(([name]) => counts(name))), ...pinned };
 }
