@@ -1,7 +1,9 @@
 // Review, then apply.
-import { readFileSync, writeFileSync } from "node:fs";
+import { randomUUID } from "node:crypto";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { parse } from "yaml";
 import { apply, applyPlan, history, kubeconfig, parseCluster, plan, savePlan } from "../src/index.ts";
 import { clusterText, codesOf as errorsOf, newUser } from "./support/cli.ts";
 import { codesOf, failureOf, summary } from "./support/cluster-file.ts";
@@ -113,6 +115,7 @@ test("the hash tells any two changes apart, and a read-only plan shows what the 
   );
 
   const readOnly = { readOnly: true, state: "swift://nowhere" };
+  // The sandbox has little of RBAC. A real viewer's rights are in conformance/viewer.
   const viewerKubeconfig = (await kubeconfig("dev", davit.options)).kubeconfig.reveal();
   expect(summary(await davit.plan({}, { ...readOnly, viewerKubeconfig }))).toEqual([]);
   const { hash } = await davit.plan();
@@ -140,6 +143,69 @@ test("the hash tells any two changes apart, and a read-only plan shows what the 
   await davit.expectSettled(edit);
   const dropped = { ...edit, addons: { manifests: [] } };
   await davit.expectRefused(await davit.save(dropped, readOnly), /addon team.yaml would be replaced or deleted/);
+});
+
+test("a plan confirms no guess at a secret to someone outside the project, nor with a store to anyone without it", async () => {
+  const files = [{ path: "/etc/password", content: "hunter2" }];
+  const spec = { ...BARE, machineDefaults: { files } };
+  const [davit, outsider] = [await reviewing(spec), await reviewing(spec)];
+  const digestOf = async (who, more) => JSON.parse(await who.save({}, { ...EARLY, ...more })).inputs.file;
+
+  const first = await digestOf(davit);
+  expect(await digestOf(davit, { readOnly: true, cloud: await davit.cloud("sandbox-colleague") })).toBe(first);
+  expect(await digestOf(outsider)).not.toBe(first);
+  const { id } = davit.sandbox.state.securityGroups.find(({ name }) => name === "default");
+  expect(await davit.save({}, EARLY)).not.toContain(id);
+
+  await davit.apply({}, EARLY);
+  expect(await digestOf(davit)).not.toBe(await digestOf(davit, { readOnly: true }));
+});
+
+test("a saved plan is bound to the hosted controller's files, the service credential and the image", async () => {
+  const davit = await reviewing();
+  await davit.apply();
+  const write = (name, text) => writeFileSync(join(davit.folder, name), text);
+  const issue = async () => (await kubeconfig("dev", davit.options)).kubeconfig.reveal();
+  const [ca, cert, key] = ["ca", "cert", "key"].map((file) => ({ file }));
+  for (const { file } of [ca, cert, key]) write(file, "CANARY");
+  write("management", await issue());
+  write("clouds.yaml", davit.sandbox.cloudsYaml);
+  const hosted = { kubeconfig: { file: "management" }, openVPN: { image: "vpn", host: "gate.test", ca, cert, key } };
+  const cloudConfig = { credential: { cloud: "sandbox-colleague" } };
+  const edit = {
+    name: "hosted",
+    addons: { cloudController: "hosted", controller: { hosted }, cloudConfig },
+  };
+  const saved = await davit.save(edit);
+  const { hash } = JSON.parse(saved);
+  expect(saved).not.toContain("CANARY");
+
+  async function expectBound(file, change, why) {
+    const before = readFileSync(join(davit.folder, file), "utf8");
+    write(file, change(before));
+    expect((await davit.plan(edit)).hash).not.toBe(hash);
+    await davit.expectRefused(saved, why);
+    write(file, before);
+  }
+  await expectBound("key", () => "another", /an OpenVPN file has changed/);
+  await expectBound("management", (text) => text.replace(":6443", ":6443/"), /kubeconfig has changed/);
+  const { clouds } = parse(davit.sandbox.cloudsYaml);
+  const swapped = JSON.stringify({ clouds: { "sandbox-colleague": clouds.sandbox } });
+  await expectBound("clouds.yaml", () => swapped, /service credential has changed/);
+  write("management", await issue());
+  expect((await davit.plan(edit)).hash).toBe(hash);
+
+  const image = davit.sandbox.state.images.find(({ name }) => name === "ubuntu-24.04");
+  image.id = randomUUID();
+  await davit.expectRefused(saved, /image or flavor/);
+
+  const holding = await davit.save(edit, { readOnly: true });
+  rmSync(join(davit.folder, "key"));
+  const lacking = await savePlan(davit.file(edit), { ...davit.options, readOnly: true });
+  expect(lacking.problems.map(({ message }) => message)).toContainEqual(expect.stringMatching(/leave out .* OpenVPN/));
+  write("key", "another");
+  await davit.expectRefused(holding, /an OpenVPN file has changed/);
+  expect((await davit.applySaved(lacking.saved, { approve: () => false })).changes).not.toEqual([]);
 });
 
 test("a plan says whose change it would undo, and which cluster a renamed file leaves running", async () => {

@@ -3,12 +3,13 @@
 
 import type { Change } from "../cluster/results.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
+import { ignoring } from "../kubernetes/errors.ts";
 import { cniObjects } from "./catalog/cni.ts";
 import type { ClusterView } from "./context.ts";
-import { type AddonDiff, referencesOf } from "./install/compare.ts";
+import { type AddonDiff, type Item, referencesOf } from "./install/compare.ts";
 import { type Entry, everything, type Reference, readInventory } from "./install/inventory.ts";
 import { planPruning } from "./install/prune.ts";
-import { keyOf, listLive, referenceTo, resolveScope } from "./install/references.ts";
+import { keyOf, type Live, listLive, referenceTo, resolveScope } from "./install/references.ts";
 import { addonChange, removalOf } from "./plan.ts";
 import { hasGenerated } from "./sources/generated.ts";
 import type { Addon, Sources } from "./sources/load.ts";
@@ -26,8 +27,14 @@ const UNITS: Record<string, number> = {
   Ti: 2 ** 40,
 };
 
+interface Preview {
+  changes: Change[];
+  /** The kinds that the viewer may not list. Their objects are neither compared nor missed. */
+  forbidden: string[];
+}
+
 /** Without `kubernetes`, the cluster does not exist yet. */
-export async function previewAddons(sources: Sources, view: ClusterView, kubernetes?: Kubernetes): Promise<Change[]> {
+export async function previewAddons(sources: Sources, view: ClusterView, kubernetes?: Kubernetes): Promise<Preview> {
   const { spec, network, endpoint } = view;
   const cni =
     sources.cni && cniObjects(spec, sources.cni.objects, { mtu: network.mtu, endpointHost: endpoint.privateHost });
@@ -37,13 +44,15 @@ export async function previewAddons(sources: Sources, view: ClusterView, kuberne
   }));
   const wanted: (Omit<Addon, "objects"> & Partial<Addon>)[] = [...own, ...sources.manifests];
   const inventory = kubernetes ? await readInventory(kubernetes) : { addons: [] };
-  const visible = (references: Reference[]): Reference[] => references.filter(({ kind }) => kind !== "Secret");
-  const live = kubernetes ? await listLive(kubernetes, visible(everything(inventory))) : new Map();
+  const { live, forbidden } = await listVisible(kubernetes, everything(inventory));
+  const isMissing = (reference: Reference): boolean =>
+    !reference.passing && !["Secret", ...forbidden].includes(reference.kind) && !live.has(keyOf(reference));
 
   const diffs = await Promise.all(
     wanted.map(async ({ objects, ...addon }): Promise<AddonDiff> => {
       const entry = inventory.addons.find(({ name }) => name === addon.name);
-      const unchanged = { addon: { ...addon, objects: [] }, entry, hash: entry?.hash ?? "", items: [], todo: [] };
+      const todo = (entry?.objects ?? []).filter(isMissing).map(missingItem);
+      const unchanged = { addon: { ...addon, objects: [] }, entry, hash: entry?.hash ?? "", items: [], todo };
       if (!entry || !objects || !kubernetes) return unchanged;
       const items = await Promise.all(
         objects.map(async (object) => ({
@@ -67,10 +76,28 @@ export async function previewAddons(sources: Sources, view: ClusterView, kuberne
   const leavingOf = (entry?: Entry): typeof leaving =>
     leaving.filter(({ reference }) => entry && everything({ addons: [entry] }).includes(reference));
   const dropped = inventory.addons.filter(({ name }) => !wanted.some((addon) => addon.name === name));
-  return [
+  const changes = [
     ...diffs.flatMap((diff) => addonChange(diff, leavingOf(diff.entry), [])),
     ...dropped.map((entry) => removalOf(entry, leavingOf(entry))),
   ];
+  return { changes, forbidden };
+}
+
+async function listVisible(
+  kubernetes: Kubernetes | undefined,
+  references: readonly Reference[],
+): Promise<{ live: Live; forbidden: string[] }> {
+  const kinds = [...new Set(references.map(({ kind }) => kind))].filter((kind) => kind !== "Secret").sort();
+  const ofKind = (kind: string): Reference[] => references.filter((each) => each.kind === kind);
+  const lists = await Promise.all(
+    kinds.map((kind) => kubernetes && listLive(kubernetes, ofKind(kind)).catch(ignoring(403))),
+  );
+  return { live: new Map(lists.flatMap((list) => [...(list ?? [])])), forbidden: kinds.filter((_, at) => !lists[at]) };
+}
+
+function missingItem(reference: Reference): Item {
+  const { apiVersion, kind, name, namespace } = reference;
+  return { reference, missing: true, edits: [], object: { apiVersion, kind, metadata: { name, namespace } } };
 }
 
 /** Whether the cluster has all that is wanted. It adds defaults, drops what is blank, and respells quantities. */

@@ -5,6 +5,7 @@ import { z } from "zod";
 import { DavitError, error, failure, fieldName, type Problem } from "../base/problems.ts";
 import type { Context } from "../cluster/context.ts";
 import type { Identity } from "../cluster/identity.ts";
+import { INPUTS, type InputName } from "../cluster/input-digest.ts";
 import type { Change } from "../cluster/results.ts";
 import type { Environment } from "../net/proxy.ts";
 import { type Cluster, clusterSchema } from "../spec/cluster.ts";
@@ -20,7 +21,7 @@ const schema = z.object({
   format: z.literal(FORMAT),
   version: z.literal(1),
   hash: z.string(),
-  inputs: z.string(),
+  inputs: z.partialRecord(z.enum(Object.keys(INPUTS) as InputName[]), z.string()),
   /** The project and region. */
   place: z.string(),
   /** The cluster's id and the record's generation. Empty for a cluster that does not exist yet. */

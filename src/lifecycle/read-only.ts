@@ -1,22 +1,18 @@
 // A plan for whoever may only look, such as the job that checks a pull request.
 
 import { listed } from "../base/listed.ts";
-import { DavitError, failure, note, type Problem } from "../base/problems.ts";
-import type { APIState } from "../cluster/api-state.ts";
-import type { ClusterConnection } from "../cluster/connection.ts";
+import { note, type Problem } from "../base/problems.ts";
 import type { Context } from "../cluster/context.ts";
+import type { InputDigests } from "../cluster/input-digest.ts";
 import { assumeHealthy, guessRecord } from "../cluster/keyless.ts";
-import { locate, type Observed } from "../cluster/observe.ts";
+import { locate } from "../cluster/observe.ts";
 import type { Options, PlanOptions } from "../cluster/options.ts";
-import type { Planner } from "../cluster/task.ts";
-import { connectKubernetes, type Kubernetes } from "../kubernetes/connect.ts";
-import { kubeconfigFromText } from "../kubernetes/kubeconfig.ts";
-import { listNodes, type Node } from "../kubernetes/nodes.ts";
 import { type Anchor, listAnchors } from "../resources/anchor.ts";
 import { type Draft, draftPlan, observeThrough } from "../runner/propose.ts";
 import type { ClusterSource } from "../spec/source.ts";
 import type { Store } from "../store/store.ts";
 import { previewing } from "./commands.ts";
+import { openView, orUnseen } from "./viewer.ts";
 
 export interface ReadOnlyOptions extends Pick<PlanOptions, "until">, Options {
   /** As text: the kubeconfig of someone who may view the cluster. */
@@ -47,37 +43,17 @@ export async function draftReadOnly(
     : await locate(context, source, { claims: [] });
   const { observed: seen, file } = await observeThrough(context, known, "no");
   const isRunning = anchor?.phase === "initialised";
-  const viewer = isRunning && viewerKubeconfig ? await connectViewer(context, viewerKubeconfig) : undefined;
-  const refused: string[] = [];
-  const unlessForbidden = (thrown: unknown): never[] => {
-    if (!(thrown instanceof DavitError) || thrown.code !== "kubernetes-forbidden") throw thrown;
-    refused.push(thrown.message);
-    return [];
-  };
-
-  const nodes = viewer && (await listNodes(viewer).catch(unlessForbidden));
-  if (nodes) checkSameCluster(seen, nodes);
-  // Planners read only `kubernetes` of a connection.
-  const api: APIState = viewer ? { state: "up", connection: { kubernetes: viewer } as ClusterConnection } : seen.api;
-  const observed = isRunning ? { ...assumeHealthy(seen, nodes), api } : seen;
+  const view =
+    isRunning && viewerKubeconfig !== undefined ? await openView(context, viewerKubeconfig, seen) : undefined;
+  const observed = isRunning ? { ...assumeHealthy(seen, view?.nodes), api: view?.api ?? seen.api } : seen;
   const command = previewing(until);
-  // What the viewer may not read must not hide what the cloud alone tells.
-  const orBlind =
-    (planner: Planner): Planner =>
-    async (desired, seenNow, read) => {
-      try {
-        return await planner(desired, seenNow, read);
-      } catch (thrown) {
-        unlessForbidden(thrown);
-        const blind = { ...seenNow, api: seen.api };
-        return Promise.resolve(planner(desired, blind, { ...read, observed: blind })).catch(unlessForbidden);
-      }
-    };
-  const planners = command.planners.map(orBlind);
-  const draft = await draftPlan(context, observed, file, { ...command, planners });
+  const planners = command.planners.map(orUnseen);
+  const draft = await draftPlan(context, observed, file, { ...command, planners, withoutClusterKey: true });
   const problems = [
     ...draft.plan.problems,
-    anchor ? leftOut(viewer !== undefined, refused) : await describeNeighbours(context),
+    ...(view?.problems ?? []),
+    anchor ? leftOut(view !== undefined) : await describeNeighbours(context),
+    ...(until === undefined || until === "ready" ? unreadFiles(source, draft.inputs) : []),
   ];
   // What was only assumed is not shown as known.
   const machines = draft.plan.machines.map((each) =>
@@ -86,26 +62,18 @@ export async function draftReadOnly(
   return { ...draft, plan: { ...draft.plan, problems, machines } };
 }
 
-async function connectViewer({ clock, signal, options, defer }: Context, text: string): Promise<Kubernetes> {
-  const viewer = connectKubernetes({
-    ...(await kubeconfigFromText(text, { clock })),
-    clock,
-    signal,
-    allowHost: options.http?.allowHost,
-  });
-  defer(() => viewer.close());
-  return viewer;
-}
-
-function checkSameCluster({ record, machines }: Observed, nodes: Node[]): void {
-  if (nodes.length === 0 || nodes.some(({ name }) => machines.some(({ machine }) => machine.name === name))) return;
-  throw failure(
-    "kubeconfig-invalid",
-    `The viewer's kubeconfig leads to a cluster that has none of the machines of ${record.name}.`,
-    {
-      hint: "Give the kubeconfig of this cluster.",
-    },
-  );
+/** The job that plans need not hold a hosted controller's files. */
+function unreadFiles({ cluster }: ClusterSource, inputs: InputDigests): Problem[] {
+  const { cloudController, controller } = cluster.spec.addons;
+  if (cloudController !== "hosted") return [];
+  const { kubeconfig, openVPN } = controller.hosted;
+  const unread = [
+    ...(kubeconfig && !inputs.management ? ["kubeconfig"] : []),
+    ...(openVPN && !inputs.openVPN ? ["OpenVPN files"] : []),
+  ];
+  if (unread.length === 0) return [];
+  const message = `This plan and its hash leave out the hosted controller's ${unread.join(" and ")}, which cannot be read here.`;
+  return [note("plan-partial", message, { hint: "A plan that can read them is refused once they change." })];
 }
 
 /** Only the record knows which file made which cluster. */
@@ -121,10 +89,10 @@ async function describeNeighbours({ os, name }: Context): Promise<Problem> {
   );
 }
 
-function leftOut(hasViewer: boolean, refused: string[]): Problem {
+function leftOut(hasViewer: boolean): Problem {
   const parts = [
     ...(hasViewer
-      ? ["Secrets and the settings of the cloud controller and CSI"]
+      ? ["Secrets, the settings of the cloud controller and CSI, and fields that an add-on has lost"]
       : ["add-ons", "labels and taints", "the pods that a drain would meet"]),
     "the machines' health",
     "the cluster's credential",
@@ -132,7 +100,7 @@ function leftOut(hasViewer: boolean, refused: string[]): Problem {
     "whose change it would undo",
     "what only the record can tell, such as a change to a field that is fixed",
   ];
-  return note("plan-partial", [`This plan leaves out: ${parts.join("; ")}.`, ...new Set(refused)].join("\n"), {
+  return note("plan-partial", `This plan leaves out: ${parts.join("; ")}.`, {
     hint: hasViewer
       ? "A plan with the store shows everything."
       : "--viewer-kubeconfig adds the first three, and a plan with the store shows everything.",

@@ -2,6 +2,7 @@ import { type DavitError, failure, hasErrors } from "../base/problems.ts";
 import { losses } from "../cluster/changes.ts";
 import { type Context, withContext } from "../cluster/context.ts";
 import { type Identity, identify } from "../cluster/identity.ts";
+import { INPUTS, type InputDigests, type InputName } from "../cluster/input-digest.ts";
 import type { ApplyOptions, RepairOptions } from "../cluster/options.ts";
 import type { Outcome } from "../cluster/results.ts";
 import { findNewRow } from "../runner/approval.ts";
@@ -27,8 +28,10 @@ export async function applyPlan(text: string, options: ApplyPlanOptions = {}): P
     const first = await identify(context);
     const { place } = basisOf(context, first);
     if (place !== saved.place) throw outdated(`it is for ${saved.place}, and these credentials are for ${place}`);
+    if (saved.state && !saved.state.startsWith(`${first.anchor?.id} `)) throw outdated("the cluster is gone");
     const source = options.source ?? sourceOfPlan(saved, context.env, first.record?.cluster);
-    const propose = proposer(context, source, { ...applying(saved.until), savedPlan: saved.hash });
+    const withoutClusterKey = saved.readOnly || !saved.state;
+    const propose = proposer(context, source, { ...applying(saved.until), savedPlan: saved.hash, withoutClusterKey });
     return new Runner(context, first).run(async (identity) => {
       const proposal = await propose(identity);
       if (!hasErrors(proposal.plan.problems)) await assertAsSaved(context, saved, identity, { ...proposal, source });
@@ -43,7 +46,9 @@ async function assertAsSaved(
   identity: Identity,
   { plan, inputs, source }: Pick<Draft, "plan" | "inputs"> & { source: ClusterSource },
 ): Promise<void> {
-  if (inputs !== saved.inputs) throw outdated("the file, or a secret, file or manifest that it names, has changed");
+  // Which machines are yet to be launched changes as a run goes on.
+  const { launches, ...lasting } = saved.inputs;
+  assertSameInputs(lasting, inputs);
   const approved = new Set(losses(saved.changes));
   const loss = losses(plan.changes).find((each) => !approved.has(each));
   if (loss) throw outdated(`the ${loss} would be replaced or deleted too`);
@@ -59,9 +64,15 @@ async function assertAsSaved(
     );
   }
   // A read-only plan is compared with its like, since a full one has more rows.
-  const now = saved.readOnly ? (await draftReadOnly(context, source, identity.anchor, saved)).plan : plan;
-  const extra = findNewRow(now.changes, saved.changes);
+  const now = saved.readOnly ? await draftReadOnly(context, source, identity.anchor, saved) : { plan, inputs };
+  const extra = findNewRow(now.plan.changes, saved.changes);
   if (extra) throw outdated(`it would now also ${extra.action} the ${extra.kind} ${extra.name}`);
+  assertSameInputs({ launches }, now.inputs);
+}
+
+function assertSameInputs(saved: InputDigests, now: InputDigests): void {
+  const changed = (Object.keys(saved) as InputName[]).find((name) => saved[name] !== now[name]);
+  if (changed) throw outdated(`${INPUTS[changed]} ${now[changed] ? "has changed" : "cannot be read here"}`);
 }
 
 function outdated(why: string): DavitError {

@@ -11,7 +11,7 @@ import { type Desired, desire } from "../cluster/desired.ts";
 import { isStale, staleStore, touchRecord } from "../cluster/generation.ts";
 import { actorOf, markFinished, withEntry } from "../cluster/history.ts";
 import type { Identity } from "../cluster/identity.ts";
-import { type Inputs, inputDigest } from "../cluster/input-digest.ts";
+import { digestInputs, fileInputs, type InputDigests, type Inputs } from "../cluster/input-digest.ts";
 import { LockedCluster } from "../cluster/locked.ts";
 import { type Asking, isInitialised, locate, type Observed, observe } from "../cluster/observe.ts";
 import { type ReadPools, readPools } from "../cluster/pools.ts";
@@ -35,6 +35,8 @@ export interface Command {
   inputs?(read: ClusterReader): Promise<Inputs>;
   /** The hash of the saved plan that the command carries out. */
   savedPlan?: string;
+  /** For a plan that is made, or was first made, without the cluster's keys. */
+  withoutClusterKey?: boolean;
   /** Whether the plan needs Kubernetes' own word. */
   askKubernetes: boolean;
   /** Also look up refs that the changes do not need, for the news that they may hold. */
@@ -46,8 +48,8 @@ export interface Draft {
   plan: Plan;
   tasks: Task[];
   desired: Desired;
-  /** The digest of the file and of all that it reads. */
-  inputs: string;
+  /** Of the file and of all that it reads. */
+  inputs: InputDigests;
 }
 
 export function proposer(
@@ -127,7 +129,10 @@ export async function draftPlan(
     : (await Promise.all(planners.map((each) => each(desired, observed, read)))).flat();
   const only = all.find(({ alone }) => alone);
   const tasks = only ? [only] : all;
-  const inputs = inputDigest(source.cluster, file.contents, await command.inputs?.(read));
+  const given = { ...fileInputs(source.cluster, file.contents, desired), ...(await command.inputs?.(read)) };
+  // Until there is an anchor, each plan draws new keys.
+  const key = anchor && !command.withoutClusterKey ? record.keys.tokenSeed : undefined;
+  const inputs = await digestInputs(given, context.os, key);
   return { plan: planOf(desired, observed, { tasks, inputs }, problems), tasks, desired, inputs };
 }
 
@@ -163,7 +168,7 @@ function planOf(
     changes,
     quota,
     // A new cluster's id is drawn anew for each plan.
-    hash: planHash(observed.anchor?.id ?? "", changes, inputs),
+    hash: planHash(observed.anchor?.id ?? "", changes, JSON.stringify(inputs)),
     ...topologyOf({ ...record, record, network: resolved.network, planned }, observed),
   };
 }

@@ -3,13 +3,15 @@
 
 import { awaitAddons } from "../addons/await.ts";
 import { Findings } from "../addons/findings.ts";
+import { credentialInputs, readHostedInputs, sourceInputs } from "../addons/inputs.ts";
 import { installAddons } from "../addons/install.ts";
 import { planAddons } from "../addons/plan.ts";
 import { prepareAddons } from "../addons/prepare.ts";
 import { previewAddons } from "../addons/preview.ts";
 import { loadSources, type Sources } from "../addons/sources/load.ts";
 import { addonContext, clusterView } from "../addons/view.ts";
-import type { Problem } from "../base/problems.ts";
+import { listed } from "../base/listed.ts";
+import { type Problem, warning } from "../base/problems.ts";
 import { type Desired, isUpgrade } from "../cluster/desired.ts";
 import type { Inputs } from "../cluster/input-digest.ts";
 import { isInitialised } from "../cluster/observe.ts";
@@ -19,8 +21,12 @@ import type { Check, ClusterReader, Planner, Task } from "../cluster/task.ts";
 export const checkAddons: Check = async (_, read) => (await read.once(prepare)).problems;
 
 export async function readAddonInputs(read: ClusterReader): Promise<Inputs> {
-  return inputsOf((await read.once(prepare)).prepared);
+  const { prepared } = await read.once(prepare);
+  return { ...(await readInputs(read, prepared)), ...credentialInputs(prepared.spec, prepared.login) };
 }
+
+export const VIEWER_HINT =
+  "Give the viewer the role in examples/ci/viewer.yaml, and add your add-ons' own kinds to it.";
 
 export const addonsBeforeRollout: Planner = async (desired, observed, read) => {
   const changes = await read.once(listChanges, desired);
@@ -39,13 +45,16 @@ export const addonsAfterRollout: Planner = async (desired, observed, read) => {
 /** For a plan with no store, which can neither choose nor compare the cluster's credential. */
 export const addonsWithoutKeys = {
   check: (async (_, read) => (await read.once(loadOnly)).problems) satisfies Check,
-  readInputs: async (read: ClusterReader): Promise<Inputs> => inputsOf(await read.once(loadOnly)),
+  readInputs: async (read: ClusterReader): Promise<Inputs> => readInputs(read, await read.once(loadOnly)),
   planner: (async ({ record, resolved }, { api, cloud, anchor }, read) => {
     const sources = await read.once(loadOnly);
     if (anchor?.phase === "initialised" && api.state !== "up") return [];
     const view = clusterView(read.context, record, resolved.network, cloud);
-    const changes = await previewAddons(sources, view, api.state === "up" ? api.connection.kubernetes : undefined);
-    return [{ changes, run: async () => {} }];
+    const viewer = api.state === "up" ? api.connection.kubernetes : undefined;
+    const { changes, forbidden } = await previewAddons(sources, view, viewer);
+    const message = `This plan also leaves out the add-ons' objects of kinds that the viewer may not list: ${listed(forbidden, Infinity)}.`;
+    const problems = forbidden.length > 0 ? [warning("plan-partial", message, { hint: VIEWER_HINT })] : [];
+    return [{ changes, problems, run: async () => {} }];
   }) satisfies Planner,
 };
 
@@ -58,11 +67,10 @@ async function loadOnly({
   return { ...(await loadSources(source.cluster.spec, route, findings)), problems: findings.problems };
 }
 
-function inputsOf({ manifests }: Sources): Inputs {
-  return {
-    data: manifests.map(({ inputs, objects }) => inputs ?? objects),
-    holdsSecrets: manifests.some(({ objects }) => objects.some(({ kind }) => kind === "Secret")),
-  };
+async function readInputs({ context: { options, env }, observed }: ClusterReader, sources: Sources): Promise<Inputs> {
+  const { cluster, directory } = observed.source;
+  const hosted = await readHostedInputs(cluster.spec, { directory, env, options });
+  return { ...sourceInputs(cluster.spec, sources), ...hosted };
 }
 
 function prepare({ context: { os, options, env }, observed }: ClusterReader): ReturnType<typeof prepareAddons> {

@@ -69,9 +69,10 @@ export interface Eviction {
 
 /** The rows and the problems of drains after which the nodes stay. */
 export function planEvictions({ context, observed }: ClusterReader, evictions: Eviction[]): Omit<Task, "run"> {
+  const none = observed.api.state === "up" ? "no pod that is there now" : "pods that this plan cannot see";
   return {
     changes: evictions.map(({ seen, pods, why }) => {
-      const reason = `${why} ${listed(pods.map(nameOf), 50) || "no pod that is there now"}`;
+      const reason = `${why} ${listed(pods.map(nameOf), 50) || none}`;
       // Not of the kind `machine`, so that approving it does not approve the machine's end.
       return plainChange("update", "node", seen.machine.name, "machines", { destructive: true, reason });
     }),
