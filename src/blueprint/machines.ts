@@ -1,5 +1,6 @@
 import { issueDeliveryIdentity } from "../bootstrap/delivery.ts";
 import type { ClusterFacts } from "../bootstrap/input.ts";
+import { epochAtBirth } from "../bootstrap/trust.ts";
 import { userData } from "../bootstrap/user-data.ts";
 import { keep, want } from "../engine/graph.ts";
 import type { Volume } from "../openstack/cinder.ts";
@@ -81,6 +82,7 @@ export function plannedPart(
     wanted: wantVolume(spec),
   }));
   const launch = pool.launch;
+  const epoch = epochAtBirth(resolved.keys);
 
   const made = want(server, {
     name,
@@ -113,6 +115,7 @@ export function plannedPart(
         [META.pool]: pool.name,
         ...(pool.role === "controlPlane" && { [META.renewal]: "timer" }),
         ...(pool.role === "controlPlane" && resolved.verifiesKubelets && { [META.kubelets]: "verified" }),
+        ...(epoch > 0 && { [META.keys]: String(epoch) }),
         [META.task]: task,
         [META.token]: tokenLabel,
         [META.version]: pool.version,

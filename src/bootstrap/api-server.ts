@@ -2,6 +2,7 @@
 import type { Spec } from "../spec/cluster.ts";
 import type { ClusterFacts } from "./input.ts";
 import { file, type NodeFile, toYAML } from "./text.ts";
+import { encryptionKeysOf } from "./trust.ts";
 
 const FOLDER = "/etc/kubernetes/davit";
 const ENCRYPTION = `${FOLDER}/encryption.yaml`;
@@ -90,8 +91,8 @@ export function apiServerFiles({ spec }: ClusterFacts): NodeFile[] {
   return apiServerAdditions(spec.kubernetes).files.map(({ path, content }) => file(path, content));
 }
 
-export function encryptionFile({ keys }: ClusterFacts): NodeFile {
-  const secretbox = { keys: [{ name: "davit-1", secret: keys.encryptionKey.reveal() }] };
+export function encryptionFile({ keys }: Pick<ClusterFacts, "keys">): NodeFile {
+  const secretbox = { keys: encryptionKeysOf(keys).map(({ name, secret }) => ({ name, secret: secret.reveal() })) };
   const encryption = {
     apiVersion: "apiserver.config.k8s.io/v1",
     kind: "EncryptionConfiguration",

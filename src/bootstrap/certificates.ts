@@ -6,6 +6,7 @@ import {
   randomBytes,
   webcrypto,
 } from "node:crypto";
+import { isIP } from "node:net";
 import type * as X509 from "@peculiar/x509";
 import { type Clock, DAY, MINUTE } from "../base/clock.ts";
 import { Secret } from "../base/secret.ts";
@@ -22,6 +23,13 @@ type Usage = "clientAuth" | "serverAuth";
 interface Key {
   publicKey: Uint8Array<ArrayBuffer>;
   privateKey: KeyObject;
+}
+
+interface Holder {
+  name: string;
+  groups: readonly string[];
+  usage: Usage;
+  hosts?: readonly string[];
 }
 
 interface Period {
@@ -71,13 +79,22 @@ export function issueClientCertificate(
   return issue(ca, { name: user, groups, usage: "clientAuth" }, validity(clock, clock.now() + ttl));
 }
 
+/** The same for a server, with its names and addresses. */
+export function issueServerCertificate(
+  ca: KeyPair,
+  { user, groups, ttl, hosts }: { user: string; groups: readonly string[]; ttl: number; hosts: readonly string[] },
+  clock: Clock,
+): Promise<KeyPair> {
+  return issue(ca, { name: user, groups, usage: "serverAuth", hosts }, validity(clock, clock.now() + ttl));
+}
+
 export function issueTimelessCertificate(ca: KeyPair, name: string, usage: Usage): Promise<KeyPair> {
   return issue(ca, { name, groups: [], usage }, ALWAYS);
 }
 
 async function issue(
   ca: KeyPair,
-  { name, groups, usage }: { name: string; groups: readonly string[]; usage: Usage },
+  { name, groups, usage, hosts = [name] }: Holder,
   { notBefore, notAfter }: Period,
 ): Promise<KeyPair & { expires: number }> {
   const x509 = await library();
@@ -85,6 +102,7 @@ async function issue(
   const authority = new x509.X509Certificate(ca.public);
   // Given as bare strings, names would be parsed for quotes, escapes and hex.
   const subject = [...groups.map((group) => ({ O: [{ utf8String: group }] })), { CN: [{ utf8String: name }] }];
+  const names = hosts.map((value) => ({ type: isIP(value) ? ("ip" as const) : ("dns" as const), value }));
   const certificate = await x509.X509CertificateGenerator.create({
     subject: new x509.Name(subject),
     issuer: authority.subjectName,
@@ -97,7 +115,7 @@ async function issue(
       new x509.BasicConstraintsExtension(false, undefined, true),
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
       new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage[usage]]),
-      ...(usage === "serverAuth" ? [new x509.SubjectAlternativeNameExtension([{ type: "dns", value: name }])] : []),
+      ...(usage === "serverAuth" ? [new x509.SubjectAlternativeNameExtension(names)] : []),
     ],
   });
   return { ...pair(certificate, privateKey), expires: certificate.notAfter.getTime() };

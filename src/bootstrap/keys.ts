@@ -6,12 +6,13 @@ import type { ClusterKeys, KeyPair } from "../store/record.ts";
 import { createAuthority } from "./certificates.ts";
 import { createSSHKey } from "./openssh.ts";
 
-export async function createKeys(clock: Clock): Promise<ClusterKeys> {
+/** OpenSSL tells two authorities apart by their names, so those that follow others have a `suffix`. */
+export async function createKeys(clock: Clock, suffix = ""): Promise<ClusterKeys> {
   const [serviceAccount, ca, etcdCA, frontProxyCA, identity] = await Promise.all([
     createServiceAccountKey(),
-    createAuthority("kubernetes", clock),
-    createAuthority("etcd-ca", clock),
-    createAuthority("front-proxy-ca", clock),
+    createAuthority(`kubernetes${suffix}`, clock),
+    createAuthority(`etcd-ca${suffix}`, clock),
+    createAuthority(`front-proxy-ca${suffix}`, clock),
     import("age-encryption").then((age) => age.generateX25519Identity()),
   ]);
   return {

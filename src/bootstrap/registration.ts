@@ -8,6 +8,7 @@ import { caHash } from "./keys.ts";
 import { apiVersion, cloudProvider, clusterConfiguration, extraArgs, imageSettings } from "./kubeadm.ts";
 import { file, type NodeFile, toYAML } from "./text.ts";
 import { joinToken } from "./tokens.ts";
+import { trusted } from "./trust.ts";
 
 const PATCHES = "/etc/davit/patches";
 const NO_BALANCERS = "node.kubernetes.io/exclude-from-external-load-balancers";
@@ -56,7 +57,7 @@ function joinConfiguration({ spec, keys, endpointHost }: ClusterFacts, machine: 
   const bootstrapToken = {
     apiServerEndpoint: hostPort(endpointHost, spec.endpoint.port),
     token: joinToken(keys, machine.tokenLabel).reveal(),
-    caCertHashes: [caHash(keys.ca.public)],
+    caCertHashes: trusted(keys, "ca").map((each) => caHash(each)),
   };
   return {
     ...common("JoinConfiguration", spec, machine),

@@ -1,10 +1,15 @@
 // What kubeadm is told when a control-plane machine renews its certificates.
-import type { MachineFacts } from "./input.ts";
 import { apiVersion, hasV1beta4, KEY_ALGORITHM } from "./kubeadm.ts";
 import { file, type NodeFile, toYAML } from "./text.ts";
 
 /** Without it kubeadm would ask the API server and look for a default route. The names come from the old certificates. */
-export function renewalFile({ pool: { version }, addresses }: MachineFacts): NodeFile {
+export function renewalFile({
+  pool: { version },
+  addresses,
+}: {
+  pool: { version: string };
+  addresses: string[];
+}): NodeFile {
   const common = { apiVersion: apiVersion(version) };
   const init = { ...common, kind: "InitConfiguration", localAPIEndpoint: { advertiseAddress: addresses[0] } };
   const cluster = {

@@ -8,6 +8,7 @@ import { asSSHKey } from "./openssh.ts";
 import { machineFiles } from "./parcel.ts";
 import { file, type NodeFile, toYAML } from "./text.ts";
 import { joinToken } from "./tokens.ts";
+import { bundleOf, trusted } from "./trust.ts";
 
 /** As Nova takes it. A machine that does not join needs `receiver`. The same facts always give the same bytes. */
 export function userData(cluster: ClusterFacts, machine: MachineFacts, receiver?: DeliveryIdentity): string {
@@ -38,7 +39,7 @@ function receiverFiles(identity: DeliveryIdentity): NodeFile[] {
 
 function joinerFiles({ keys }: ClusterFacts, { tokenLabel }: MachineFacts): NodeFile[] {
   return [
-    file("/etc/davit/cluster-ca.crt", keys.ca.public),
+    file("/etc/davit/cluster-ca.crt", bundleOf(keys)),
     file("/etc/davit/authorization", `Authorization: Bearer ${joinToken(keys, tokenLabel).reveal()}\n`),
   ];
 }
@@ -62,7 +63,7 @@ export function bastionUserData(keys: ClusterKeys, label: string, sshAuthorizedK
 }
 
 function davitUser(keys: ClusterKeys): object {
-  return { name: "davit", shell: "/bin/bash", ssh_authorized_keys: [keys.ssh.public] };
+  return { name: "davit", shell: "/bin/bash", ssh_authorized_keys: trusted(keys, "ssh") };
 }
 
 /** cloud-init's schema refuses an empty list. */

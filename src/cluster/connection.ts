@@ -7,6 +7,7 @@ import { Secret } from "../base/secret.ts";
 import { readText } from "../base/text.ts";
 import { bastionName } from "../blueprint/names.ts";
 import { issueClientCertificate } from "../bootstrap/certificates.ts";
+import { bundleOf } from "../bootstrap/trust.ts";
 import { firstHostKey } from "../bootstrap/user-data.ts";
 import { connectKubernetes, type Kubernetes } from "../kubernetes/connect.ts";
 import { connectEtcd, type Etcd } from "../kubernetes/etcd.ts";
@@ -83,7 +84,7 @@ export async function connectCluster(context: Context, where: Destination): Prom
     route,
     // Every API server has this name, whatever has become of the floating IP since it booted.
     serverName: "kubernetes",
-    ca: ca.public,
+    ca: bundleOf(record.keys),
     certificate: admin.public,
     key: admin.private,
     allowHost: options.http?.allowHost,
@@ -93,7 +94,8 @@ export async function connectCluster(context: Context, where: Destination): Prom
   });
   context.defer(() => kubernetes.close());
   const etcdClient = { certificate: etcd.public, key: etcd.private };
-  return { kubernetes, server, route, etcdClient, etcd: connectEtcd(kubernetes, { ca: etcdCA.public, ...etcdClient }) };
+  const etcdAccess = { ca: bundleOf(record.keys, "etcdCA"), ...etcdClient };
+  return { kubernetes, server, route, etcdClient, etcd: connectEtcd(kubernetes, etcdAccess) };
 }
 
 /** Undefined while the bastion has no address. */

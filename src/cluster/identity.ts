@@ -13,7 +13,7 @@ import type { Spec } from "../spec/cluster.ts";
 import { isHeldAddress } from "../spec/network.ts";
 import { poolsOf } from "../spec/pools.ts";
 import type { ClusterSource } from "../spec/source.ts";
-import type { ClusterRecord } from "../store/record.ts";
+import { type ClusterRecord, foundingCAOf } from "../store/record.ts";
 import { findRecords, readRecord } from "../store/records.ts";
 import type { Context } from "./context.ts";
 import { nextGeneration } from "./generation.ts";
@@ -74,8 +74,13 @@ async function findAnchorlessRecord({ os, store, name, source }: Context): Promi
   );
 }
 
+/** A rotation leaves it as it is. */
 export function fingerprint({ keys }: ClusterRecord): string {
-  return caHash(keys.ca.public).replace("sha256:", "").slice(0, 16);
+  return shortCAHash(foundingCAOf(keys));
+}
+
+export function shortCAHash(certificate: string): string {
+  return caHash(certificate).replace("sha256:", "").slice(0, 16);
 }
 
 export function markerOf(record: ClusterRecord, phase: Marker["phase"]): Marker {

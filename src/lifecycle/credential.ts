@@ -4,6 +4,7 @@ import { failure } from "../base/problems.ts";
 import type { Secret } from "../base/secret.ts";
 import { issueClientCertificate } from "../bootstrap/certificates.ts";
 import { type ExecPlugin, renderExecCredential, renderKubeconfig } from "../bootstrap/kubeconfig.ts";
+import { clientAuthority } from "../bootstrap/trust.ts";
 import { type Target, withContext } from "../cluster/context.ts";
 import { identifyWithKeys } from "../cluster/existing.ts";
 import type { CloudConfig } from "../openstack/config.ts";
@@ -46,7 +47,7 @@ export function execCredential(
         hint: `Make a new one with \`davit kubeconfig ${name} --exec\`.`,
       });
     }
-    const certificate = await issueClientCertificate(record.keys.ca, subject, context.clock);
+    const certificate = await issueClientCertificate(clientAuthority(record.keys), subject, context.clock);
     return { credential: renderExecCredential(certificate), expires: certificate.expires };
   });
 }

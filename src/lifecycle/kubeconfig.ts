@@ -3,6 +3,7 @@ import { type DavitError, failure } from "../base/problems.ts";
 import type { Secret } from "../base/secret.ts";
 import { issueClientCertificate } from "../bootstrap/certificates.ts";
 import { type Access, renderKubeconfig } from "../bootstrap/kubeconfig.ts";
+import { bundleOf, clientAuthority } from "../bootstrap/trust.ts";
 import { listResources } from "../cluster/cloud-resources.ts";
 import { endpointOf } from "../cluster/connection.ts";
 import { type Context, type Target, withContext } from "../cluster/context.ts";
@@ -35,7 +36,7 @@ export function kubeconfig(
     const subject = subjectOf(context, options);
     const { record } = await identifyWithKeys(context);
     const access = await findAccess(context, record, options);
-    const credentials = await issueClientCertificate(record.keys.ca, subject, context.clock);
+    const credentials = await issueClientCertificate(clientAuthority(record.keys), subject, context.clock);
     const expires = new Date(credentials.expires).toISOString();
     return { kubeconfig: renderKubeconfig({ ...access, credentials }), expires };
   });
@@ -61,7 +62,7 @@ export async function findAccess(
   const { name, os } = context;
   const { url: server } = endpointOf(await listResources(cacheOf(context, record.id, [record.cluster.spec])), record);
   if (!server) throw endpointMissing(name);
-  return { name, server, ca: record.keys.ca.public, user, proxyURL: os.config.clusterProxy };
+  return { name, server, ca: bundleOf(record.keys), user, proxyURL: os.config.clusterProxy };
 }
 
 export function endpointMissing(name: string): DavitError {

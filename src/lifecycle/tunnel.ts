@@ -7,6 +7,7 @@ import { DavitError, failure, type Problem } from "../base/problems.ts";
 import type { Secret } from "../base/secret.ts";
 import { issueClientCertificate } from "../bootstrap/certificates.ts";
 import { type ExecPlugin, renderExecCredential, renderKubeconfig } from "../bootstrap/kubeconfig.ts";
+import { bundleOf, clientAuthority } from "../bootstrap/trust.ts";
 import { connectCluster, endpointOf } from "../cluster/connection.ts";
 import { type Context, type Target, withContext } from "../cluster/context.ts";
 import { identifyWithKeys, observeApplied } from "../cluster/existing.ts";
@@ -64,13 +65,13 @@ export function withTunnel<Result>(
     const proxy = await openProxy(hostPort(host, port), dialOrTell, options.port);
     context.defer(proxy.close);
 
-    const { ca } = observed.record.keys;
+    const { keys } = observed.record;
     const credentials = await serveCredentials(context, async () =>
-      renderExecCredential(await issueClientCertificate(ca, subject, clock)),
+      renderExecCredential(await issueClientCertificate(clientAuthority(keys), subject, clock)),
     );
     const proxyURL = `http://127.0.0.1:${proxy.localPort}`;
     const user = options.user ?? "admin";
-    const kubeconfig = renderKubeconfig({ name, server, ca: ca.public, user, credentials, proxyURL });
+    const kubeconfig = renderKubeconfig({ name, server, ca: bundleOf(keys), user, credentials, proxyURL });
     return work({ proxyURL, server, kubeconfig });
   });
 }

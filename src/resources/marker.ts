@@ -36,6 +36,8 @@ export const META = {
   hostKey: "davit.v1.hostKey",
   /** On a control-plane machine whose API server checks the kubelets' certificates. */
   kubelets: "davit.v1.kubelets",
+  /** The epoch of the keys that the machine has. Not set before the first rotation. */
+  keys: "davit.v1.keys",
   /** Followed by a field's name; the value is a hash of that field. */
   shape: "davit.v1.shape.",
 } as const;

@@ -11,6 +11,11 @@ function keysIn(identity: AgeIdentity): string[] {
   return lines.flatMap((line) => (line.trim().startsWith("#") ? [] : line.toUpperCase().split(/\s+/))).filter(Boolean);
 }
 
+/** A file of keys, whose first encrypts and of which any decrypts. */
+export function withEarlier(identity: Secret, earlier: Secret): Secret {
+  return new Secret([...new Set([...keysIn(identity), ...keysIn(earlier)])].join("\n"));
+}
+
 /** The public key of an identity, or of the first in a file. */
 export async function recipientOf(identity: AgeIdentity): Promise<string> {
   const { identityToRecipient } = await import("age-encryption");

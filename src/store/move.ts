@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { failure } from "../base/problems.ts";
-import type { ClusterRecord } from "./record.ts";
+import { type ClusterRecord, foundingCAOf } from "./record.ts";
 import { RECORD, readRecord, writeRecord } from "./records.ts";
 import type { Store } from "./store.ts";
 import { readChunks, streamsOf } from "./streams.ts";
@@ -30,7 +30,7 @@ export async function moveCluster(from: Store, to: Store, id: string): Promise<s
 
 /** Whether the new store has a later generation of the record, which may be the only current copy. */
 function isSuperseded({ id, keys, generation }: ClusterRecord, there: ClusterRecord | undefined, to: Store): boolean {
-  if (!there?.generation || there.keys.ca.private.reveal() !== keys.ca.private.reveal()) return false;
+  if (!there?.generation || foundingCAOf(there.keys) !== foundingCAOf(keys)) return false;
   const { count, stamp } = there.generation;
   if (count !== generation?.count) return count > (generation?.count ?? 0);
   if (stamp === generation.stamp) return false;

@@ -1,5 +1,6 @@
 import type { Secret } from "../base/secret.ts";
 import type { Cluster } from "../spec/cluster.ts";
+import type { KeyName } from "../spec/key-names.ts";
 
 /** A certificate or a public key, with its private key. */
 export interface KeyPair {
@@ -7,21 +8,62 @@ export interface KeyPair {
   private: Secret;
 }
 
-/** Everything secret that makes a cluster itself. Made once, by `createKeys`. */
-export interface ClusterKeys {
+/** The keys that machines hold or admit, and that a rotation therefore changes in stages. */
+export interface MachineKeys {
   ca: KeyPair;
   etcdCA: KeyPair;
   frontProxyCA: KeyPair;
   serviceAccount: KeyPair;
   /** Encrypts Secrets in etcd: 32 bytes, as base64. */
   encryptionKey: Secret;
+  /** What etcd's data calls that key. Not set for a cluster's first. */
+  encryptionKeyName?: string;
+  /** Davit's own, in OpenSSH's formats. */
+  ssh: KeyPair;
+}
+
+export interface EncryptionKey {
+  name: string;
+  secret: Secret;
+}
+
+/** A stage is written before it starts, and only once every machine has been through the one before. */
+export interface Rotation {
+  names: KeyName[];
+  /** `serve` is the end of signing: the API's own certificate changes last, when the pods trust the new one. */
+  stage: "trust" | "sign" | "serve" | "drop";
+  /** In ISO 8601, like the next. */
+  startedAt: string;
+  /** When every machine had come to trust the new keys. */
+  trustedAt?: string;
+  /** Trusted beside the keys in use: the new ones in `trust`, then the old ones, and none in `drop`. */
+  other: Partial<MachineKeys>;
+  /** The ids of the cloud credentials that are to be replaced. */
+  credentials: string[];
+}
+
+/** Everything secret that makes a cluster itself. Made by `createKeys`, and changed only by a rotation. */
+export interface ClusterKeys extends MachineKeys {
   /** Join tokens, and all else that user data holds to prove who a machine is, are derived from it. */
   tokenSeed: Secret;
-  /** Davit's SSH key, and the host key of a bastion that 0.1.0 made, in OpenSSH's formats. */
-  ssh: KeyPair;
+  /** The host key of a bastion that 0.1.0 made. */
   bastionHost: KeyPair;
-  /** The age identity for backups when the file names no recipient. */
+  /** The age identity for backups when the file names no recipient, and on further lines those before it. */
   backupIdentity: Secret;
+  /** The certificate of the first authority, once `ca` is another. */
+  foundingCA?: string;
+  /** Counts the stages that rotations have begun. A server's metadata says which it has been through. */
+  epoch?: number;
+  rotation?: Rotation;
+  /** When each was last rotated, in ISO 8601. */
+  rotatedAt?: Partial<Record<KeyName, string>>;
+  /** Those of a restored backup, which only read. The next rotation of the encryption key ends them. */
+  restoredEncryptionKeys?: EncryptionKey[];
+}
+
+/** With the id, this is who the cluster is, however often its keys change. */
+export function foundingCAOf({ foundingCA, ca }: ClusterKeys): string {
+  return foundingCA ?? ca.public;
 }
 
 /** Counts a record's versions. The random `stamp` tells apart two copies that each went on from one version. */
@@ -62,6 +104,8 @@ export interface ClusterRecord {
   keys: ClusterKeys;
   /** No user data has ever held the keys. A cluster of 0.1.0 lacks this, whatever machines it has now. */
   keysUnexposed?: true;
+  /** The `operator.rotation.generation` that the cluster was made with, or for which a rotation last began. */
+  rotationGeneration?: number;
   /** The label of the last machine that started the cluster, once it has its parcel, which is then never sent again. */
   deliveredTo?: string;
   /** The host key that the bastion with this label made itself. */

@@ -1,5 +1,5 @@
 import { DavitError, failure } from "../base/problems.ts";
-import type { ClusterRecord } from "./record.ts";
+import { type ClusterKeys, type ClusterRecord, foundingCAOf } from "./record.ts";
 import { damaged, decodeRecord, encodeRecord, mayBeRecordOf } from "./record-format.ts";
 import type { Store } from "./store.ts";
 import { readTombstone, settleTombstone, tombstoneOf } from "./tombstone.ts";
@@ -15,13 +15,20 @@ export async function readRecord(store: Store, id: string): Promise<ClusterRecor
 /** Never replaces a record that it cannot read, or one with other keys: they may be a live cluster's only copy. */
 export async function writeRecord(store: Store, record: ClusterRecord): Promise<void> {
   const existing = await readRecord(store, record.id);
-  if (existing && existing.keys.ca.private.reveal() !== record.keys.ca.private.reveal()) {
+  if (existing && !followsFrom(record.keys, existing.keys)) {
     throw failure("store-conflict", `${store.location} already holds other keys for cluster ${record.name}.`, {
       hint: `Find out which keys the cluster runs on. If those in the store are wrong, move ${record.id}/${RECORD} away.`,
     });
   }
   const data = encodeRecord(record);
   if (!existing || Buffer.compare(encodeRecord(existing), data) !== 0) await store.write(record.id, RECORD, data);
+}
+
+/** They are the same keys, or a rotation has taken them further. */
+function followsFrom(keys: ClusterKeys, earlier: ClusterKeys): boolean {
+  const steps = (keys.epoch ?? 0) - (earlier.epoch ?? 0);
+  if (steps === 0) return keys.ca.private.reveal() === earlier.ca.private.reveal();
+  return steps > 0 && foundingCAOf(keys) === foundingCAOf(earlier);
 }
 
 /** Every record that can be read. */

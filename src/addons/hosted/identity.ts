@@ -4,6 +4,7 @@ import { DAY } from "../../base/clock.ts";
 import { Secret } from "../../base/secret.ts";
 import { issueClientCertificate } from "../../bootstrap/certificates.ts";
 import { renderKubeconfig } from "../../bootstrap/kubeconfig.ts";
+import { bundleOf, clientAuthority } from "../../bootstrap/trust.ts";
 import { fromBase64, type KubeObject } from "../../kubernetes/api.ts";
 import type { KeyPair } from "../../store/record.ts";
 import { CONTROLLER } from "../catalog/cloud-controller.ts";
@@ -21,11 +22,15 @@ export async function issueHostedKubeconfig(view: ClusterView, present: readonly
   const { server, openVPN } = spec.addons.controller.hosted;
   const credentials =
     reusable(present, view) ??
-    (await issueClientCertificate(record.keys.ca, { user: HOSTED_USER, groups: [], ttl: LIFETIME }, clock));
+    (await issueClientCertificate(
+      clientAuthority(record.keys),
+      { user: HOSTED_USER, groups: [], ttl: LIFETIME },
+      clock,
+    ));
   return renderKubeconfig({
     name: record.name,
     server: server ?? (openVPN ? `https://${hostPort(endpoint.privateHost, endpoint.port)}` : endpoint.url),
-    ca: record.keys.ca.public,
+    ca: bundleOf(record.keys),
     user: CONTROLLER,
     credentials,
   });
@@ -39,7 +44,7 @@ function reusable(present: readonly KubeObject[], { record, clock }: ClusterView
     fromBase64(new RegExp(`client-${name}-data: (\\S+)`).exec(fromBase64(data?.kubeconfig))?.[1]);
   try {
     const certificate = new X509Certificate(field("certificate"));
-    const authority = new X509Certificate(record.keys.ca.public);
+    const authority = new X509Certificate(clientAuthority(record.keys).public);
     const good =
       certificate.verify(authority.publicKey) &&
       certificate.checkPrivateKey(createPrivateKey(field("key"))) &&

@@ -45,6 +45,7 @@ renew_aside() {
   # shellcheck disable=SC2016
   unshare --mount sh -ec 'mount --bind "$0" /etc/kubernetes; kubeadm certs renew all --config /etc/davit/renewal.yaml' \
     "$RENEWED.part"
+  embed_authorities "$RENEWED.part"
   sync -f .
   mv "$RENEWED.part" "$RENEWED"
   sync .

@@ -22,3 +22,9 @@ issue() {
     openssl x509 -req -in "$out.csr" -CA "$ca.crt" -CAkey "$ca.key" -set_serial "$(date +%s%N)" -days 30 \
       -extfile <(echo "$4") >>"$out"
 }
+
+# embed_authorities FOLDER: gives its kubeconfigs all of its pki/ca.crt, which is a bundle while keys are rotated.
+# kubeadm writes only the first.
+embed_authorities() {
+  sed -i "s|^\( *certificate-authority-data:\).*|\1 $(base64 -w0 "$1/pki/ca.crt")|" "$1"/*.conf
+}

@@ -48,7 +48,16 @@ try_join() {
     tar -C / -xf "$STATE/originals.tar"
   fi
   mark tried
+  if [[ $ROLE == controlPlane ]] && (($(grep -c BEGIN /etc/kubernetes/pki/ca.crt) > 1)); then join_in_rotation; fi
   exec kubeadm join --config "$CONFIG"
+}
+
+# The API servers may still show the old authority's certificates, and kubeadm's admin.conf would trust only the new.
+join_in_rotation() {
+  local phase
+  for phase in certs kubeconfig; do kubeadm join phase control-plane-prepare "$phase" --config "$CONFIG"; done
+  embed_authorities /etc/kubernetes
+  exec kubeadm join --config "$CONFIG" --skip-phases control-plane-prepare/kubeconfig
 }
 
 # A process of its own, whose failure is not final.
