@@ -61,6 +61,7 @@ test("a saved plan is refused after a colleague's apply, a change by hand, an ed
 
   const tagged = await davit.save({ tags: ["a"] }, EARLY);
   await davit.expectRefused(tagged, /file.*has changed/, { source: davit.file({ tags: ["b"] }) });
+  await davit.expectRefused(tagged, /for the cluster dev, and the file/, { source: davit.file({ name: "prod" }) });
   await davit.expectRefused(tagged.replaceAll('"a"\n', '"b"\n'), /file.*has changed/);
   const { neutron } = await davit.byHand();
   const [{ id }] = davit.sandbox.inventory().subnets;
@@ -227,6 +228,8 @@ test("a plan says whose change it would undo, and which cluster a renamed file l
       ({ code }) => code === "cluster-left-running",
     );
   expect(await leftBy("shpo", "shop.yaml")).toMatchObject([{ message: expect.stringContaining("the cluster shop") }]);
+  expect(await leftBy("shpo", "./shop.yaml")).toHaveLength(1);
+  expect(await leftBy("shpo", join(davit.folder, "shop.yaml"))).toHaveLength(1);
   expect(await leftBy("other", "other.yaml")).toEqual([]);
 });
 

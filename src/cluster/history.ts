@@ -1,5 +1,6 @@
 // Who applied what and when, and what that says about a new plan.
 
+import { basename, normalize } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { listed } from "../base/listed.ts";
 import { note, type Problem, warning } from "../base/problems.ts";
@@ -106,9 +107,13 @@ export async function findLeftRunning(
 ): Promise<Problem[]> {
   const { file } = locate([]);
   if (!file || directory === undefined) return [];
-  // By the path as it was typed, since each checkout has the file somewhere else.
-  const madeByFile = ({ id, history }: ClusterRecord): boolean =>
-    id !== ownID && history?.findLast((entry) => entry.file)?.file === file;
+  // By the path as it was typed too, since each checkout has the file somewhere else.
+  const madeByFile = (other: ClusterRecord): boolean => {
+    const applied = other.history?.findLast((entry) => entry.file)?.file;
+    if (other.id === ownID || !applied) return false;
+    const isSamePlace = other.directory === directory && basename(applied) === basename(file);
+    return isSamePlace || normalize(applied) === normalize(file);
+  };
   const others = (await listRecords(store)).filter(madeByFile);
   return others.map(({ name, pinned }) =>
     note(

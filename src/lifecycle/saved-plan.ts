@@ -22,6 +22,8 @@ export interface ApplyPlanOptions extends RepairOptions {
 export async function applyPlan(text: string, options: ApplyPlanOptions = {}): Promise<Outcome> {
   const saved = decodeSavedPlan(text);
   const target = { cluster: saved.cluster, problems: [], locate: () => ({}) };
+  const [planned, named] = [saved.cluster.metadata.name, options.source?.cluster.metadata.name];
+  if (named && named !== planned) throw outdated(`it is for the cluster ${planned}, and the file is for ${named}`);
   const { rotateCredential, forceDrain = options.forceDrain } = saved;
   const given: ApplyOptions = { ...options, rotateCredential, forceDrain };
   return withContext(options.source ?? target, given, async (context) => {
