@@ -125,6 +125,28 @@ test("after --until servers the first machine waits, for days if need be, and st
   expect(await davit.tryAll()).toEqual(SPENT);
 });
 
+test.each([
+  ["a balancer", {}],
+  ["a VIP", { endpoint: { type: "vip", vip: { holder: "keepalived" } } }],
+])("behind %s, the first machine gets its parcel, once, while the cloud still builds a worker", async (_, spec) => {
+  const davit = await withSecrets(spec);
+  const workerAtDelivery = [];
+  davit.sandbox.faults.intercept(({ method, path, body }, phase) => {
+    if (phase !== "before") return;
+    if (method === "POST" && path.endsWith("/servers") && body.includes('"dev-general-1"'))
+      davit.sandbox.delays.server = 10 * MINUTE;
+    if (davit.sent("/release").length > 0)
+      workerAtDelivery.push(davit.sandbox.state.servers.find(({ name }) => name === "dev-general-1").status);
+  });
+
+  await davit.apply();
+
+  expect(workerAtDelivery[0]).toBe("BUILD");
+  expect(davit.sent("/parcel")).toHaveLength(1);
+  expect(await davit.tryAll()).toEqual(SPENT);
+  expect((await davit.plan()).changes).toEqual([]);
+});
+
 test("wherever a create is cut off, what has joined is spent, and nobody who poses as it is sent a key", {
   timeout: 10 * MINUTE,
 }, async () => {

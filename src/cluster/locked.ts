@@ -1,3 +1,4 @@
+import PQueue from "p-queue";
 import { MINUTE, SECOND } from "../base/clock.ts";
 import { poll } from "../base/poll.ts";
 import { type DavitError, failure } from "../base/problems.ts";
@@ -64,6 +65,10 @@ export class LockedCluster {
   /** The planned machines that are not yet made. */
   toAdd: NewMachine[];
   notReadyCutoff: number;
+  /** The label of the founder that this run has seen take its parcel and go on. */
+  released: string | undefined;
+  /** Two saves at once would both count the same generation. */
+  readonly #saves = new PQueue({ concurrency: 1 });
   /** Control-plane machines that join a running cluster. The balancer gets each once it has been healthy. */
   #unproven: Set<string> | undefined;
 
@@ -134,6 +139,12 @@ export class LockedCluster {
     const machines = { ...machinesOf(this.state, record.name, { ...selection, resting }), resting };
     await converge(this.engine, blueprint({ ...resolved, keepNodePorts }, machines), spared);
     this.toAdd = later;
+    await this.pinAddresses();
+  }
+
+  /** Writes the endpoint's addresses to the record, once the cloud has given them. */
+  async pinAddresses(): Promise<void> {
+    const { record } = this.desired;
     const { pinned } = withAddresses(record, await listResources(this.observed.cache));
     if (pinned.endpointIP === record.pinned.endpointIP && pinned.floatingIP === record.pinned.floatingIP) return;
     record.pinned = pinned;
@@ -167,6 +178,6 @@ export class LockedCluster {
   }
 
   saveRecord(): Promise<void> {
-    return saveRecord(this.context, this.lease, this.desired.record);
+    return this.#saves.add(() => saveRecord(this.context, this.lease, this.desired.record));
   }
 }

@@ -1,3 +1,4 @@
+import { EventEmitter, once } from "node:events";
 import { MINUTE, SECOND } from "../base/clock.ts";
 import { poll, type Waiter } from "../base/poll.ts";
 import { DavitError, failure } from "../base/problems.ts";
@@ -30,6 +31,7 @@ export class ResourceCache<Context> {
   readonly #nextPolls = new Map<string, Promise<Resource[]>>();
   readonly #underWay = new Map<string, Promise<unknown>>();
   readonly #latestPoll = new Map<string, number>();
+  readonly #listed = new EventEmitter();
   #polls = 0;
   /** Our own writes that no listing has shown yet. A stale listing must not undo them. */
   readonly #written = new Map<string, Map<string, Resource>>();
@@ -64,6 +66,11 @@ export class ResourceCache<Context> {
     const next = this.#nextPolls.get(kind.name) ?? this.#listAfter(kind, delay).then(() => this.current(kind));
     this.#nextPolls.set(kind.name, next);
     return next as Promise<Live[]>;
+  }
+
+  /** Waits for someone else to list the kind again. */
+  async nextListing(kind: Kind<Context>): Promise<void> {
+    await once(this.#listed, kind.name);
   }
 
   inspect<Live extends Resource>(kind: Kind<Context, unknown, Live>, live: Live): Promise<Live> {
@@ -167,6 +174,7 @@ export class ResourceCache<Context> {
       this.#latestPoll.set(kind.name, number);
       for (const { id } of listing) if (earlier.get(id) === writes.get(id)) writes.delete(id);
       await this.#remember(kind, Promise.resolve(listing));
+      this.#listed.emit(kind.name);
     }
     await heartbeat?.();
   }

@@ -23,6 +23,7 @@ import { pinBastionKey } from "../tasks/bastion-key.ts";
 import { convergeCloud } from "../tasks/cloud.ts";
 import { updateCoreImages } from "../tasks/core-images.ts";
 import { spreadDNS } from "../tasks/coredns.ts";
+import { firstBootWithParcel } from "../tasks/early-delivery.ts";
 import { closeNodePorts, moveLocalEndpoints } from "../tasks/handover.ts";
 import { removeSpentTokens } from "../tasks/join-tokens.ts";
 import { revertKubeadmConfig } from "../tasks/kubeadm-config.ts";
@@ -41,7 +42,7 @@ const APPLY: Planner[] = [
   updateAnchor,
   regainQuorum,
   convergeCloud,
-  firstBoot,
+  firstBootWithParcel,
   pinBastionKey,
   approveCertificates,
   awaitAPI,

@@ -57,14 +57,13 @@ export async function prepareDelivery(
     return sendFile(transport, name, data, context.signal);
   }
 
-  let released = false;
   return async () => {
     if (record.deliveredTo !== label) {
       if (!(await send("parcel", parcel))) return false;
       record.deliveredTo = label;
       await cluster.saveRecord();
     }
-    released ||= await send("release", Buffer.from("go on\n"));
-    return released;
+    if (cluster.released !== label && (await send("release", Buffer.from("go on\n")))) cluster.released = label;
+    return cluster.released === label;
   };
 }
