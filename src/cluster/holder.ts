@@ -3,6 +3,8 @@ import { createHash, randomBytes } from "node:crypto";
 import { readFileSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
 
+const AUTOSCALER = "autoscaler-in-";
+
 /** The runs of this process that hold a lease now. */
 const running = new Set<string>();
 
@@ -41,6 +43,15 @@ export function isDead(holder: string, name?: string): boolean {
   } catch (thrown) {
     return (thrown as NodeJS.ErrnoException).code === "ESRCH";
   }
+}
+
+/** The provider of one pod. When its container starts again, it knows that the last is dead. */
+export function autoscalerHolder(): string {
+  return AUTOSCALER + hostname();
+}
+
+export function isAutoscaler(holder: string): boolean {
+  return holder.startsWith(AUTOSCALER);
 }
 
 export function describeHolder(holder: string): string {

@@ -12,7 +12,7 @@ import {
   writeAnchor,
 } from "../resources/anchor.ts";
 import type { Context } from "./context.ts";
-import { beginHolding, describeHolder, endHolding, isDead } from "./holder.ts";
+import { beginHolding, describeHolder, endHolding, isAutoscaler, isDead } from "./holder.ts";
 
 const TERM = 5 * MINUTE;
 /** What is left of the term must outlast the retries of one request. */
@@ -21,16 +21,18 @@ const ATTEMPTS = 5;
 /** Enough to outlast an outage of a minute or two. */
 const CLAIM_ATTEMPTS = 8;
 
+export type LeaseContext = Pick<Context, "name" | "os" | "clock" | "signal" | "options" | "defer" | "onHeartbeat">;
+
 /** The right to write to one cluster. It is renewed before writes and during waits, with no timer of its own. */
 export class Lease {
   /** Someone else has written to the cluster since it was read, or died while doing so. */
   readonly contested: boolean;
-  readonly #context: Context;
+  readonly #context: LeaseContext;
   readonly #holder: string;
   #anchor: Anchor | undefined;
   #queue: Promise<unknown> = Promise.resolve();
 
-  private constructor(context: Context, holder: string, anchor: Anchor, contested: boolean) {
+  private constructor(context: LeaseContext, holder: string, anchor: Anchor, contested: boolean) {
     this.#context = context;
     this.#holder = holder;
     this.#anchor = anchor;
@@ -39,12 +41,13 @@ export class Lease {
     context.defer(() => this.#release());
   }
 
-  static async take(context: Context, seen: Anchor): Promise<Lease> {
+  static async take(context: LeaseContext, seen: Anchor): Promise<Lease> {
     const { os } = context;
     const holder = hold(context);
     const checksRevisions = (await os.neutron.extensions()).has("revision-if-match");
     let anchor = checksRevisions ? seen : await readAnchor(os, seen);
     for (let attempt = 0; anchor && attempt < ATTEMPTS; attempt++) {
+      anchor = await afterAutoscaler(context, anchor);
       assertFree(context, anchor);
       const contested = attempt > 0 || seen.lease !== undefined || !checksRevisions;
       const written = await writeAnchor(os, { ...anchor, lease: term(context, holder) }).catch(unlessOutdated);
@@ -59,7 +62,7 @@ export class Lease {
    * Makes the anchor. Only a run that then sees no other goes on, so at most one of those who race does. Of those who
    * see each other, the one with the lowest id waits for the rest to withdraw.
    */
-  static async found(context: Context, marker: Omit<Marker, "lease">): Promise<Lease> {
+  static async found(context: LeaseContext, marker: Omit<Marker, "lease">): Promise<Lease> {
     const holder = hold(context);
     let own: Anchor | undefined;
     const every = ({ number }: Round): number => Math.min(2 ** number, 30) * SECOND;
@@ -141,32 +144,41 @@ export class Lease {
   }
 }
 
-/** Throws if someone who may be alive holds the lease. */
-export function assertFree(context: Context, anchor: Anchor): void {
+/** The autoscaler's provider holds the lease for moments, at times that nobody chooses. So it is waited for. */
+function afterAutoscaler(context: LeaseContext, seen: Anchor): Promise<Anchor> {
+  return poll(context, { every: SECOND }, async ({ number }) => {
+    const anchor = number === 0 ? seen : await readAnchor(context.os, seen);
+    if (!anchor) throw raced(context.name);
+    return !(isHeld(context, anchor) && isAutoscaler(anchor.lease?.holder ?? "")) && anchor;
+  });
+}
+
+/** Throws if someone who may be alive holds the lease, and will not give it back in a moment. */
+export function assertFree(context: LeaseContext, anchor: Anchor): void {
   const { lease, name } = anchor;
-  if (!lease || !isHeld(context, anchor)) return;
+  if (!lease || !isHeld(context, anchor) || isAutoscaler(lease.holder)) return;
   const seconds = Math.ceil((lease.expires - context.clock.now()) / SECOND);
   throw failure("cluster-locked", `The cluster ${name} is being changed by ${describeHolder(lease.holder)}.`, {
     hint: `Wait for that run. If it has died, its lease runs out in ${seconds} seconds.`,
   });
 }
 
-export function isHeld({ clock, options }: Context, { lease }: Anchor): boolean {
+export function isHeld({ clock, options }: LeaseContext, { lease }: Anchor): boolean {
   return lease !== undefined && lease.expires > clock.now() && !isDead(lease.holder, options.holder);
 }
 
 /** Its creator died before it knew whether it had won, so nothing else was made. */
-function isAbandoned(context: Context, anchor: Anchor): boolean {
+function isAbandoned(context: LeaseContext, anchor: Anchor): boolean {
   return anchor.phase === "claimed" && !isHeld(context, anchor);
 }
 
-function hold(context: Context): string {
+function hold(context: LeaseContext): string {
   const holder = beginHolding(context.options.holder);
   context.defer(() => endHolding(holder));
   return holder;
 }
 
-function term({ clock }: Context, holder: string): Marker["lease"] {
+function term({ clock }: LeaseContext, holder: string): Marker["lease"] {
   return { holder, expires: clock.now() + TERM };
 }
 

@@ -1,7 +1,7 @@
 // A machine's ticket is a Role that lets its join token read its parcel. It owns the token, which owns the parcel.
 // The machine deletes it once it has joined, so for as long as it exists, the token is not spent.
 import { path } from "../openstack/service.ts";
-import type { Metadata } from "./api.ts";
+import type { KubeObject, Metadata } from "./api.ts";
 import type { Kubernetes } from "./connect.ts";
 
 const RBAC = "rbac.authorization.k8s.io";
@@ -27,38 +27,51 @@ export async function listTickets(k: Kubernetes): Promise<Map<string, Owner>> {
 }
 
 /** `founder` stands for the machine that last started the cluster. One that restores it deletes the tickets of any other. */
-export async function openTicket(k: Kubernetes, tokenID: string, founder: string): Promise<Owner> {
+export function ticketObject(tokenID: string, founder: string, { parcel = true } = {}): KubeObject {
   const name = ticketName(tokenID);
-  const { metadata } = await k.apply<{ metadata: Metadata }>({
+  return {
     apiVersion: `${RBAC}/v1`,
     kind: "Role",
     metadata: { name, namespace: "kube-system", labels: { [LABEL]: tokenID, "davit.dev/founder": founder } },
     rules: [
-      { apiGroups: [""], resources: ["secrets"], resourceNames: [parcelName(tokenID)], verbs: ["get", "delete"] },
+      ...(parcel
+        ? [{ apiGroups: [""], resources: ["secrets"], resourceNames: [parcelName(tokenID)], verbs: ["get", "delete"] }]
+        : []),
       { apiGroups: [RBAC], resources: ["roles"], resourceNames: [name], verbs: ["delete"] },
     ],
-  });
-  return asOwner(metadata);
+  };
 }
 
-export async function bindTicket(k: Kubernetes, tokenID: string, ticket: Owner): Promise<void> {
-  await k.apply({
+export function bindingObject(tokenID: string, ticket: Owner): KubeObject {
+  return {
     apiVersion: `${RBAC}/v1`,
     kind: "RoleBinding",
     metadata: { name: ticket.name, namespace: "kube-system", ownerReferences: [ticket] },
     roleRef: { apiGroup: RBAC, kind: "Role", name: ticket.name },
     subjects: [{ apiGroup: RBAC, kind: "User", name: `system:bootstrap:${tokenID}` }],
-  });
+  };
+}
+
+export function parcelObject(tokenID: string, parcel: Buffer, owner: Owner): KubeObject {
+  return {
+    apiVersion: "v1",
+    kind: "Secret",
+    metadata: { name: parcelName(tokenID), namespace: "kube-system", ownerReferences: [owner] },
+    type: "davit.dev/parcel",
+    data: { parcel: parcel.toString("base64") },
+  };
+}
+
+export async function openTicket(k: Kubernetes, tokenID: string, founder: string): Promise<Owner> {
+  return asOwner((await k.apply<{ metadata: Metadata }>(ticketObject(tokenID, founder))).metadata);
+}
+
+export async function bindTicket(k: Kubernetes, tokenID: string, ticket: Owner): Promise<void> {
+  await k.apply(bindingObject(tokenID, ticket));
 }
 
 export async function putParcel(k: Kubernetes, tokenID: string, parcel: Buffer, token: Owner): Promise<void> {
-  await k.apply({
-    apiVersion: "v1",
-    kind: "Secret",
-    metadata: { name: parcelName(tokenID), namespace: "kube-system", ownerReferences: [token] },
-    type: "davit.dev/parcel",
-    data: { parcel: parcel.toString("base64") },
-  });
+  await k.apply(parcelObject(tokenID, parcel, token));
 }
 
 export async function closeTicket(k: Kubernetes, tokenID: string): Promise<void> {

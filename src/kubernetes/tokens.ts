@@ -1,6 +1,6 @@
 import type { Secret } from "../base/secret.ts";
 import { path } from "../openstack/service.ts";
-import { fromBase64, type Metadata, toBase64 } from "./api.ts";
+import { fromBase64, type KubeObject, type Metadata, toBase64 } from "./api.ts";
 import type { Kubernetes } from "./connect.ts";
 import type { Owner } from "./tickets.ts";
 
@@ -26,8 +26,17 @@ export async function putJoinToken(
   k: Kubernetes,
   token: Secret,
   expires: number,
-  { owner, works = true }: { owner?: Owner; works?: boolean } = {},
+  options: { owner?: Owner; works?: boolean } = {},
 ): Promise<Owner> {
+  const { metadata } = await k.apply<{ metadata: Metadata }>(tokenObject(token, expires, options));
+  return { apiVersion: "v1", kind: "Secret", name: metadata.name, uid: metadata.uid };
+}
+
+export function tokenObject(
+  token: Secret,
+  expires: number,
+  { owner, works = true }: { owner?: Owner; works?: boolean },
+): KubeObject {
   const [, id, secret] = /^([a-z0-9]{6})\.([a-z0-9]{16})$/.exec(token.reveal()) ?? [];
   if (!id || !secret) throw new RangeError("A join token is six and sixteen letters or digits, joined by a dot.");
   const fields = {
@@ -39,14 +48,13 @@ export async function putJoinToken(
     "usage-bootstrap-signing": String(works),
     "auth-extra-groups": "system:bootstrappers:kubeadm:default-node-token",
   };
-  const { metadata } = await k.apply<{ metadata: Metadata }>({
+  return {
     apiVersion: "v1",
     kind: "Secret",
     metadata: { name: `bootstrap-token-${id}`, namespace: "kube-system", ownerReferences: owner && [owner] },
     type: TYPE,
     data: Object.fromEntries(Object.entries(fields).map(([key, value]) => [key, toBase64(value)])),
-  });
-  return { apiVersion: "v1", kind: "Secret", name: metadata.name, uid: metadata.uid };
+  };
 }
 
 export async function removeJoinToken(k: Kubernetes, id: string): Promise<void> {

@@ -21,7 +21,11 @@ export async function syncNodes(cluster: LockedCluster, { rolledOut = false } = 
   );
 }
 
-export function wantedNode({ resolved }: Desired, machine: Machine, spec = resolved.spec): WantedNode {
+export function wantedNode(
+  { resolved }: Pick<Desired, "resolved">,
+  machine: Pick<Machine, "pool">,
+  spec = resolved.spec,
+): WantedNode {
   const pool = resolved.pools.find(({ name }) => name === machine.pool);
   return {
     labels: { ...(pool && labelsOf(spec, pool)), "davit.dev/pool": machine.pool.slice(0, 63).replace(/[.-]+$/, "") },

@@ -41,10 +41,36 @@ const WRITES: Readonly<Record<string, readonly string[]>> = {
   ),
 };
 
-export const ACCESS_RULES: readonly AccessRule[] = Object.entries(WRITES).flatMap(([service, writes]) => [
-  { service, method: "GET", path: "/**" },
-  ...writes.flatMap((write) => {
-    const [methods = "", path] = write.split(" ");
-    return methods.split(",").map((method) => ({ service, method, path: `/**/${path}` }));
-  }),
-]);
+export const ACCESS_RULES: readonly AccessRule[] = rulesFor(WRITES);
+
+/** Those of the autoscaler's provider. It may act on no server, since a rescue would open the control plane's disks. */
+export function providerRules({ volumes }: { volumes: boolean }): AccessRule[] {
+  const attaching = ["POST attachments", "PUT,DELETE attachments/*", "POST attachments/*/action"];
+  const storage = ["POST volumes", "DELETE volumes/*", "POST volumes/*/action", ...attaching];
+  return rulesFor({
+    compute: ["POST servers", "DELETE servers/*"],
+    // The lease is a security group's description.
+    network: [
+      "POST ports",
+      "PUT,DELETE ports/*",
+      "PUT ports/*/tags",
+      "POST trunks",
+      "DELETE trunks/*",
+      "PUT security-groups/*",
+    ],
+    // Nova and Cinder fetch the image with the caller's token.
+    image: [],
+    ...(volumes && { "key-manager": ["POST orders", "DELETE secrets/*"] }),
+    ...(volumes && Object.fromEntries(BLOCK_STORAGE.map((type) => [type, storage]))),
+  });
+}
+
+function rulesFor(writesByService: typeof WRITES): AccessRule[] {
+  return Object.entries(writesByService).flatMap(([service, writes]) => [
+    { service, method: "GET", path: "/**" },
+    ...writes.flatMap((write) => {
+      const [methods = "", path] = write.split(" ");
+      return methods.split(",").map((method) => ({ service, method, path: `/**/${path}` }));
+    }),
+  ]);
+}

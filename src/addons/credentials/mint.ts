@@ -6,7 +6,7 @@ import type { ClusterRecord, Credential } from "../../store/record.ts";
 import { cloudClusterName } from "../catalog/names.ts";
 import type { AddonContext } from "../context.ts";
 import { CREDENTIAL } from "../findings.ts";
-import { ACCESS_RULES } from "./access-rules.ts";
+import { ACCESS_RULES, type AccessRule } from "./access-rules.ts";
 import type { ClusterLogin } from "./login.ts";
 import { authOf, probeServices, tryLogin } from "./probe.ts";
 import { rolesToGive } from "./roles.ts";
@@ -52,14 +52,18 @@ interface Limits {
 }
 
 /** Makes the narrowest credential that the cloud's services accept, which only trying it can tell. */
-export async function mintCredential(name: string, context: AddonContext): Promise<Problem[]> {
+export async function mintCredential(
+  name: string,
+  context: AddonContext,
+  rules: readonly AccessRule[] = ACCESS_RULES,
+): Promise<Problem[]> {
   const { os, record, spec, saveRecord } = context;
   const { least, most } = rolesToGive(spec, os);
   const limits = { roles: least, accessRules: spec.addons.cloudConfig.credential.accessRules ?? true };
   const problems: Problem[] = [];
   for (;;) {
-    const { id, secret, access_rules } = await createCredential(name, limits, context);
-    const { unauthorized, forbidden } = await probeServices(authOf({ id, secret }), spec, context);
+    const { id, secret, access_rules } = await createCredential(name, { ...limits, rules }, context);
+    const { unauthorized, forbidden } = await probeServices(authOf({ id, secret }), spec, context, rules);
     if (limits.accessRules && unauthorized.length > 0) {
       limits.accessRules = false;
       problems.push(unrestricted(`tokens with them are refused by ${titlesOf(unauthorized)}`));
@@ -77,7 +81,7 @@ export async function mintCredential(name: string, context: AddonContext): Promi
 
 async function createCredential(
   name: string,
-  { roles, accessRules }: Limits,
+  { roles, accessRules, rules }: Limits & { rules: readonly AccessRule[] },
   { os, record }: AddonContext,
 ): Promise<{ id: string; secret: Secret; access_rules: unknown[] }> {
   const credentials = os.keystone.applicationCredentials(os.user.id);
@@ -90,7 +94,7 @@ async function createCredential(
       if (earlier.description === description) await credentials.delete(earlier.id);
     }
     try {
-      return await credentials.create({ ...body, ...(withRules && { access_rules: [...ACCESS_RULES] }) });
+      return await credentials.create({ ...body, ...(withRules && { access_rules: [...rules] }) });
     } catch (cause) {
       if (!(cause instanceof OpenStackError)) throw cause;
       if (withRules && cause.status === 400 && /access.rule/i.test(cause.message)) withRules = false;

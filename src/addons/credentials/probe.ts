@@ -6,6 +6,7 @@ import { connect, type OpenStack } from "../../openstack/connect.ts";
 import { OpenStackError } from "../../openstack/errors.ts";
 import type { Spec } from "../../spec/cluster.ts";
 import type { Credential } from "../../store/record.ts";
+import type { AccessRule } from "./access-rules.ts";
 import { wantsBalancers } from "./roles.ts";
 
 export interface Caller {
@@ -47,12 +48,18 @@ interface Refusals {
   forbidden: string[];
 }
 
-/** Reads one item from each service that a cluster may call. */
-export async function probeServices(auth: Auth, spec: Spec, caller: Caller): Promise<Refusals> {
+/** Reads one item from each service that the rules are to open. */
+export async function probeServices(
+  auth: Auth,
+  spec: Spec,
+  caller: Caller,
+  rules: readonly AccessRule[],
+): Promise<Refusals> {
   const cluster = await logIn(auth, caller);
   const probes = [
     { type: "compute", path: "/servers", needed: true },
     { type: "network", path: "/ports", needed: true },
+    { type: "image", path: "/images", needed: true },
     { type: "load-balancer", path: "/loadbalancers", needed: wantsBalancers(spec, caller.os) },
     { type: "block-storage", path: "/volumes", needed: spec.addons.cinderCSI },
     { type: "key-manager", path: "/v1/secrets", needed: false },
@@ -69,7 +76,8 @@ export async function probeServices(auth: Auth, spec: Spec, caller: Caller): Pro
     }
   }
   try {
-    await Promise.all(probes.filter(({ type }) => cluster.has(type)).map(probe));
+    const opened = probes.filter(({ type }) => cluster.has(type) && rules.some(({ service }) => service === type));
+    await Promise.all(opened.map(probe));
     return refusals;
   } finally {
     await cluster.close();

@@ -1,4 +1,4 @@
-// Of all RBAC, what counts here is a binding to cluster-admin, and a Role that is bound in its namespace.
+// Of all RBAC, what counts here is a binding to cluster-admin or another ClusterRole, and a Role that is bound in its namespace.
 import { all, find } from "./objects.ts";
 import { dig, type KubeObject } from "./shapes.ts";
 import type { Cluster } from "./world.ts";
@@ -41,9 +41,14 @@ export function isAdministrator(cluster: Cluster, who: User): boolean {
 
 export function roleAllows(cluster: Cluster, who: User, { verb, group, resource, namespace, name }: Action): boolean {
   const has = (values: string[] = [], value: string): boolean => values.includes(value) || values.includes("*");
-  return bindingsOf(cluster, "rolebindings", who)
+  const roleName = (binding: Binding): string => String(dig(binding, "roleRef", "name"));
+  const everywhere = bindingsOf(cluster, "clusterrolebindings", who).map((each) =>
+    find<Role>(cluster, `clusterroles.${GROUP}`, { name: roleName(each) }),
+  );
+  const here = bindingsOf(cluster, "rolebindings", who)
     .filter((each) => each.metadata.namespace === namespace && dig(each, "roleRef", "kind") === "Role")
-    .map((each) => find<Role>(cluster, `roles.${GROUP}`, { namespace, name: String(dig(each, "roleRef", "name")) }))
+    .map((each) => find<Role>(cluster, `roles.${GROUP}`, { namespace, name: roleName(each) }));
+  return [...everywhere, ...here]
     .flatMap((role) => role?.rules ?? [])
     .filter(({ resourceNames }) => !resourceNames?.length || resourceNames.includes(name))
     .some((rule) => has(rule.verbs, verb) && has(rule.apiGroups, group) && has(rule.resources, resource));

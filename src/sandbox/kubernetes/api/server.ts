@@ -70,7 +70,7 @@ function identify(world: World, cluster: Cluster, caller: User | "anonymous", re
 }
 
 function actionOf(cluster: Cluster, request: GuestRequest): Action | undefined {
-  if (!request.path.includes("/namespaces/")) return undefined;
+  if (discover(kindsOf(cluster), request.path)) return undefined;
   const { method, kind, namespace, name, subresource } = parseCall(cluster, request);
   const verbs: Record<string, string> = { GET: name ? "get" : "list", POST: "create", PUT: "update" };
   const resource = subresource ? `${kind.plural}/${subresource}` : kind.plural;
