@@ -6,7 +6,7 @@ import { openRelease } from "./support/release.ts";
 
 const BACKUP = "backup-20261229T232816.383Z.age";
 
-test("a cluster of 0.1.0 needs no change, and can be scaled, restored from its backup and destroyed", async () => {
+test("a cluster of 0.1.0 keeps its machines, and can be scaled, restored from its backup and destroyed", async () => {
   const { json, path, file, close, original } = await openRelease();
   const cluster = path("cluster.yaml");
   async function davit(...args) {
@@ -24,8 +24,10 @@ test("a cluster of 0.1.0 needs no change, and can be scaled, restored from its b
   const [controlPlane, workers] = [idsIn(original, "prod-control-plane"), idsIn(original, "prod-general")];
   expect([controlPlane.length, workers.length]).toEqual([3, 2]);
 
+  // Its hashes of a `contentFrom` file would confirm a guess.
+  const rehashed = { action: "update", kind: "server", fields: [{ field: "hash of files" }] };
+  expect((await davit("apply", cluster, "--yes")).changes).toMatchObject(Array(5).fill(rehashed));
   expect((await davit("plan", cluster)).changes).toEqual([]);
-  expect((await davit("apply", cluster, "--yes")).changes).toEqual([]);
 
   file("cluster.yaml", readFileSync(cluster, "utf8").replace("replicas: 2", "replicas: 3"));
   await davit("apply", cluster, "--yes");

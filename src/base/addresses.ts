@@ -35,3 +35,8 @@ export function span(first: string, last: string): number {
 export function hostPort(host: string, port: number): string {
   return host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`;
 }
+
+/** A range of one address is that address. */
+export function singleAddress(range: string): string {
+  return range.replace(range.includes(":") ? /\/128$/ : /\/32$/, "");
+}

@@ -6,19 +6,11 @@ import { META } from "../resources/marker.ts";
 import { port } from "../resources/port.ts";
 import type { CloudWanted } from "../resources/scope.ts";
 import { server } from "../resources/server.ts";
-import type { Spec } from "../spec/cluster.ts";
 import { type MachineGround, volumesOf, wantVolume } from "./machines.ts";
 import { bastionName } from "./names.ts";
-import { type Shape, shapeOf } from "./shape.ts";
-
-/** Only its own fields count, so that it stays up while the control plane, whose image it may share, rolls. */
-export function bastionShape(clusterID: string, { bastion }: Spec): Shape {
-  const { image, flavor, keypair, sshAuthorizedKeys } = bastion ?? {};
-  return shapeOf(clusterID, { image, flavor, keypair, sshAuthorizedKeys });
-}
 
 export function bastionPart({ resolved, network, security, endpoint }: MachineGround): CloudWanted[] {
-  const { spec, keys, tags, bastion: launch } = resolved;
+  const { spec, keys, tags, bastion: launch, bastionShape: shape } = resolved;
   const { bastion } = spec;
   if (!bastion || bastion.host) return [];
   const name = bastionName(resolved.name);
@@ -36,7 +28,6 @@ export function bastionPart({ resolved, network, security, endpoint }: MachineGr
     }),
   });
   // A volume goes with its server, so each bastion's has a name of its own.
-  const shape = bastionShape(resolved.id, spec);
   const volumes = volumesOf({ launch }, `${name}.${Object.values(shape).join("").slice(0, 48) || "first"}`).map(
     wantVolume,
   );

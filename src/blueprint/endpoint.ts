@@ -1,16 +1,17 @@
 import { familyOf } from "../base/addresses.ts";
 import { given, want } from "../engine/graph.ts";
+import type { Resource } from "../engine/kind.ts";
 import type { Port } from "../openstack/neutron.ts";
 import { balancerPort } from "../resources/balancer-port.ts";
 import { borrowedFloatingIP, borrowedPort } from "../resources/borrowed.ts";
 import { type Address, floatingIP } from "../resources/floating-ip.ts";
 import { isOVN } from "../resources/listener.ts";
 import { loadBalancer } from "../resources/load-balancer.ts";
-import { addressesOf, port } from "../resources/port.ts";
+import { addressesOf, type PortGroups, port } from "../resources/port.ts";
 import type { CloudGet, CloudInput, CloudWanted } from "../resources/scope.ts";
 import { prefixOf } from "./names.ts";
 import type { NetworkPart } from "./network.ts";
-import type { Resolved } from "./resolved.ts";
+import type { Resolved, ResolvedPool } from "./resolved.ts";
 import type { SecurityPart } from "./security.ts";
 
 export interface EndpointPart {
@@ -42,22 +43,35 @@ export function endpointPart(ground: Ground): EndpointPart {
   };
 }
 
+/** The security groups of a machine's port: Davit's own, and those of its pool. */
+export function groupsOf(own: Resource[], pool?: ResolvedPool): PortGroups {
+  const wanted = { ...Object.fromEntries(own.map(({ id, name }) => [id, name])), ...pool?.groups };
+  const former = pool?.former?.securityGroups ?? {};
+  return {
+    securityGroups: Object.keys(wanted),
+    formerGroups: Object.keys(former),
+    groupNames: { ...former, ...wanted },
+  };
+}
+
 function endpointPort({ resolved, network, security }: Ground): CloudWanted<Port> {
   const { existingPort, address } = resolved.endpoint;
   // Only with type node is this a machine's port. Otherwise the ports of whatever holds the address do the filtering.
   const isMachine = resolved.spec.endpoint.type === "node";
   const groups = isMachine && network.filtered ? [security.groups.controlPlane] : [];
-  const groupIDs = (get: CloudGet): string[] => [
-    ...groups.map((group) => get(group).id),
-    ...(isMachine ? (resolved.pools[0]?.securityGroupIDs ?? []) : []),
-  ];
+  const pool = isMachine ? resolved.pools[0] : undefined;
+  const filters = (get: CloudGet): PortGroups =>
+    groupsOf(
+      groups.map((group) => get(group)),
+      pool,
+    );
   if (existingPort) {
     return want(borrowedPort, {
       name: existingPort.name || existingPort.id,
       key: existingPort.id,
       summary: `uses the reserved ${addressesOf(existingPort)[0]}`,
       needs: groups,
-      spec: (get) => ({ port: existingPort, securityGroups: groupIDs(get) }),
+      spec: (get) => ({ port: existingPort, ...filters(get) }),
     });
   }
   const name = `${prefixOf(resolved.name)}-api`;
@@ -74,8 +88,9 @@ function endpointPort({ resolved, network, security }: Ground): CloudWanted<Port
         networkID,
         subnetIDs: isMachine ? subnetIDs : subnetIDs.slice(0, 1),
         address,
-        securityGroups: groupIDs(get),
-        addressPairs: isMachine ? (resolved.pools[0]?.allowedAddressPairs ?? []) : [],
+        ...filters(get),
+        addressPairs: pool?.allowedAddressPairs ?? [],
+        formerPairs: pool?.former?.allowedAddressPairs,
         tags: resolved.tags,
       };
     },

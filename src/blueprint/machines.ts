@@ -7,13 +7,13 @@ import type { Volume } from "../openstack/cinder.ts";
 import type { Port, Trunk } from "../openstack/neutron.ts";
 import type { ServerGroup } from "../openstack/nova.ts";
 import { META, roleOf } from "../resources/marker.ts";
-import { addressesOf, port } from "../resources/port.ts";
+import { addressesOf, type PortSpec, port } from "../resources/port.ts";
 import type { CloudGet, CloudInput, CloudWanted } from "../resources/scope.ts";
 import { type Instance, server } from "../resources/server.ts";
 import { trunk } from "../resources/trunk.ts";
 import { type VolumeSpec, volume } from "../resources/volume.ts";
 import type { Role } from "../spec/network.ts";
-import type { EndpointPart, Ground } from "./endpoint.ts";
+import { type EndpointPart, type Ground, groupsOf } from "./endpoint.ts";
 import { prefixOf } from "./names.ts";
 import type { Launch, Resolved, ResolvedPool } from "./resolved.ts";
 
@@ -28,6 +28,7 @@ export interface Standing {
 export interface StandingMachine extends Standing {
   pool: string;
   role: Role;
+  /** It differs from its pool in a way that only a new machine makes up for. */
   outdated: boolean;
   /** Whether the balancer should send it traffic. */
   serving: boolean;
@@ -49,7 +50,7 @@ export interface MachinePart {
 
 export type MachineGround = Ground & { endpoint: EndpointPart };
 
-/** A machine that exists is never rebuilt in place. Only what its first port lets through is kept in line. */
+/** A machine that exists is never rebuilt in place. Only what its ports let through is kept in line. */
 export function standingPart(ground: MachineGround, machine: StandingMachine): MachinePart {
   const pool = machine.outdated ? undefined : ground.resolved.pools.find(({ name }) => name === machine.pool);
   const own = machine.ports.filter((each) => roleOf(each) !== "endpoint");
@@ -58,12 +59,28 @@ export function standingPart(ground: MachineGround, machine: StandingMachine): M
   const kept = keep(server, machine.server);
   const wanted = [
     ...(firstPort ? [firstPort] : []),
-    ...own.filter((each) => each !== first).map((each) => keep(port, each)),
+    ...own.filter((each) => each !== first).map((each) => standingExtraPort(each, pool)),
     ...machine.trunks.map((each) => keep(trunk, each)),
     ...machine.volumes.map((each) => keep(volume, each)),
     kept,
   ];
   return { wanted, firstPort, server: kept };
+}
+
+function standingExtraPort(live: Port, pool?: ResolvedPool): CloudWanted<Port> {
+  const role = roleOf(live);
+  if (!pool || (role !== "extra" && role !== "trunk") || live.port_security_enabled === false) return keep(port, live);
+  const spec = {
+    name: live.name,
+    role,
+    networkID: live.network_id,
+    subnetIDs: [],
+    addressPairs: [],
+  } satisfies Partial<PortSpec>;
+  return want(port, {
+    name: live.name,
+    spec: () => ({ ...spec, ...groupsOf([], pool), tags: { wanted: [], former: [] } }),
+  });
 }
 
 /** `after` is what the server waits for besides its own parts. */
@@ -168,7 +185,8 @@ function wantFirstPort(ground: MachineGround, name: string, role: Role, pool?: R
   // A chosen address must be reserved before any other port can draw it.
   const afterEndpoint = holdsVIP || resolved.endpoint.address !== undefined;
   const filters = (get: CloudGet) => ({
-    securityGroups: [get(security.groups[role]).id, ...(pool?.securityGroupIDs ?? [])],
+    ...groupsOf([get(security.groups[role])], pool),
+    formerPairs: pool?.former?.allowedAddressPairs,
     addressPairs: [...(holdsVIP ? [endpoint.host(get)] : []), ...(pool?.allowedAddressPairs ?? [])],
   });
   return want(port, {
@@ -204,7 +222,7 @@ function wantExtraPorts(
         vnicType: each.vnicType,
         // On a network without port security the default already does it, and asking takes the owner's right.
         portSecurity: pool.networks?.[index]?.portSecurity,
-        securityGroups: filtered ? [get(group).id, ...pool.securityGroupIDs] : [],
+        ...(filtered ? groupsOf([get(group)], pool) : { securityGroups: [] }),
         addressPairs: each.allowedAddressPairs,
         tags: resolved.tags,
       }),

@@ -6,11 +6,12 @@ import type { Address } from "../resources/floating-ip.ts";
 import type { Tags } from "../resources/tags.ts";
 import type { Spec } from "../spec/cluster.ts";
 import type { Pool } from "../spec/pools.ts";
-import type { ClusterKeys } from "../store/record.ts";
-import type { Shape } from "./shape.ts";
+import type { CloudEntries, ClusterKeys } from "../store/record.ts";
+import type { Settings, Shape } from "./shape.ts";
 
 /** A pool whose files have been read. */
 export interface ShapedPool extends Pool {
+  settings: Settings;
   shape: Shape;
 }
 
@@ -27,7 +28,10 @@ export interface Launch {
 export interface ResolvedPool extends ShapedPool {
   /** Only for a pool that gets new machines. */
   launch?: Launch;
-  securityGroupIDs: string[];
+  /** The names of its `securityGroups`, by id. */
+  groups: Record<string, string>;
+  /** What Davit has put on its ports and servers, and the file no longer has. */
+  former?: CloudEntries;
   extraNetworks: (NonNullable<Pool["networks"]>[number] & { networkID: string; subnetIDs: string[] })[];
 }
 
@@ -64,6 +68,8 @@ export interface Resolved {
   verifiesKubelets?: boolean;
   /** Only when the bastion has to be made. */
   bastion?: Launch;
+  /** The hashes that the bastion has, unless it has to be made. */
+  bastionShape: Shape;
   /** The control plane stays open to Services, since no worker has taken over yet. */
   keepNodePorts?: boolean;
 }

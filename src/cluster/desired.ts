@@ -17,8 +17,11 @@ import { runningVersions } from "../rollout/guards.ts";
 import type { Intents } from "../rollout/intents.ts";
 import type { Cluster } from "../spec/cluster.ts";
 import type { ClusterRecord } from "../store/record.ts";
+import { addedEntries } from "./added.ts";
 import type { Context } from "./context.ts";
 import type { Decide, Decision } from "./decide.ts";
+import { hashedValues } from "./drift.ts";
+import { literalTexts } from "./literal-texts.ts";
 import type { MachineState } from "./machine-state.ts";
 import type { ObservedMachine } from "./machines.ts";
 import { isInitialised, type Observed } from "./observe.ts";
@@ -62,7 +65,12 @@ export async function desire(
   const { cluster, directory } = observed.source;
   const file =
     unchecked && !options.catchUp ? { cluster: withMachinesOf(record.cluster, cluster) } : { cluster, contents };
-  const written = { ...record, ...file, directory, pinned: pinsOf(observed, resolved) };
+  const onServers = {
+    hashed: hashedValues(observed),
+    literalTexts: literalTexts(observed),
+    added: addedEntries(resolved, observed),
+  };
+  const written = { ...record, ...file, ...onServers, directory, pinned: pinsOf(observed, resolved) };
   const problems = [...decision.problems, ...questions.problems];
   return { ...decision, problems, resolved, record: written, targets, steps, quota };
 }
@@ -99,9 +107,9 @@ export function machinesOf(
   clusterName: string,
   { planned = [], without, resting }: Selection,
 ): Machines {
-  const standing = machines.flatMap(({ machine: { name, pool, role, outdated }, standing: parts }) =>
+  const standing = machines.flatMap(({ machine: { name, pool, role, outdated, inPlace }, standing: parts }) =>
     parts && !without?.has(name)
-      ? [{ ...parts, pool, role, outdated: outdated.length > 0, serving: !resting?.has(name) }]
+      ? [{ ...parts, pool, role, outdated: outdated.length > 0 && !inPlace, serving: !resting?.has(name) }]
       : [],
   );
   const bastionVolumes = cloud.volumes.filter(({ name }) => machineOf(name) === bastionName(clusterName));

@@ -54,7 +54,9 @@ export async function saveRecord({ store }: Context, lease: Lease, record: Clust
  * pool. It gives way to any run that has written since `seen` was read.
  */
 export async function touchRecord({ store }: Context, seen: ClusterRecord, record: ClusterRecord): Promise<void> {
-  if (isSameRecord({ ...seen, directory: record.directory }, record)) return;
+  const { directory, hashed, literalTexts } = record;
+  // What the last run has made needless is dropped with the next write.
+  if (isSameRecord({ ...seen, directory, hashed, literalTexts }, record)) return;
   const stored = await readRecord(store, record.id);
   if (stored && isDeepStrictEqual(stored.generation, seen.generation)) await writeRecord(store, record);
 }

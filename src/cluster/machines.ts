@@ -4,7 +4,6 @@ import { groupBy } from "../base/node20.ts";
 import type { Standing } from "../blueprint/machines.ts";
 import { splitName, stemOf } from "../blueprint/names.ts";
 import type { ShapedPool } from "../blueprint/resolved.ts";
-import { changedFields } from "../blueprint/shape.ts";
 import type { EtcdMember } from "../kubernetes/etcd.ts";
 import type { Node } from "../kubernetes/nodes.ts";
 import type { Port } from "../openstack/neutron.ts";
@@ -15,6 +14,7 @@ import type { Machine, ServerState } from "../rollout/fleet.ts";
 import type { Spec } from "../spec/cluster.ts";
 import { CONTROL_PLANE } from "../spec/pools.ts";
 import type { CloudResources } from "./cloud-resources.ts";
+import type { Drift, Setting } from "./drift.ts";
 
 export interface ObservedMachine {
   machine: Machine;
@@ -24,6 +24,8 @@ export interface ObservedMachine {
   addresses: string[];
   node?: Node;
   member?: EtcdMember;
+  /** The fields whose hashes on its server are not those that a new one would get. */
+  settings: Setting[];
 }
 
 /** What a running cluster says of itself. */
@@ -37,7 +39,9 @@ export interface ClusterReport {
 export interface Expected {
   name: string;
   spec?: Spec;
-  pools: (Pick<ShapedPool, "name" | "zones"> & Partial<Pick<ShapedPool, "shape">>)[];
+  pools: Pick<ShapedPool, "name" | "zones">[];
+  /** Only for a plan. */
+  driftOf?(server: Instance): Drift;
 }
 
 /** The control plane first, and each pool in the order in which its machines were made. */
@@ -64,12 +68,22 @@ export function joinMachines(
     const role = pool === CONTROL_PLANE ? "controlPlane" : "workers";
     const componentsReady = role === "workers" || report?.readyControlPlanes.has(name) === true;
     const wanted = expected.pools.find((each) => each.name === pool);
+    const drift = server && expected.driftOf?.(server);
     const facts = {
-      ...factsOf(server, wanted),
+      ...factsOf(server, wanted, drift),
       node: node && nodeFacts(node, server, componentsReady, expected),
       member: member && memberFacts(member, server),
     };
-    return [{ machine: { name, pool, role, number, ...facts }, standing, addresses, node, member }];
+    return [
+      {
+        machine: { name, pool, role, number, ...facts },
+        standing,
+        addresses,
+        node,
+        member,
+        settings: drift?.settings ?? [],
+      },
+    ];
   });
   const rank = ({ machine }: ObservedMachine): string => `${machine.role} ${machine.name}`;
   return machines.sort((a, b) => collator.compare(rank(a), rank(b)));
@@ -138,21 +152,24 @@ const STATES: Record<string, ServerState> = {
   ERROR: "error",
 };
 
-type Facts = Pick<Machine, "server" | "booted" | "init" | "outdated" | "zone" | "version">;
+type Facts = Pick<Machine, "server" | "booted" | "init" | "outdated" | "inPlace" | "zone" | "version">;
 
-function factsOf(server: Instance | undefined, pool: Expected["pools"][number] | undefined): Facts {
+function factsOf(server: Instance | undefined, pool: Expected["pools"][number] | undefined, drift?: Drift): Facts {
   if (!server) return { server: "gone", booted: true, init: false, outdated: [] };
   const { metadata, zone } = server;
-  // A server in a cell that is down shows no metadata, and must not look outdated for that.
-  const changed = pool?.shape && metadata[META.pool] ? changedFields(pool.shape, metadata) : [];
   // By the zone that it was made in, since the cloud moving a server is no change to the file.
   const home = metadata[META.zone] ?? zone;
   const misplaced = home && pool?.zones?.length && !pool.zones.includes(home);
+  const inPlace = drift?.inPlace === true && !misplaced;
+  const changed = (drift?.settings ?? [])
+    .filter(({ changed, method }) => changed && !(inPlace && method === "cloud"))
+    .map(({ field }) => field);
   return {
     server: server.deleting ? "deleting" : (STATES[server.status] ?? "busy"),
     booted: server.booted,
     init: metadata[META.task] === "init",
     outdated: misplaced ? [...changed, "zones"] : changed,
+    inPlace,
     zone,
     version: metadata[META.version],
   };

@@ -23,6 +23,8 @@ import type { Expected } from "./machines.ts";
 export interface Observed extends MachineState {
   source: ClusterSource;
   expected: Expected;
+  /** There is no store, and the record is a guess. */
+  keyless?: boolean;
   anchor?: Anchor;
   /** As the store holds it, or new. */
   record: ClusterRecord;

@@ -2,7 +2,7 @@ import { DavitError, error, type Problem } from "../base/problems.ts";
 import { Secret } from "../base/secret.ts";
 import { splitName, stemOf } from "../blueprint/names.ts";
 import type { ShapedPool } from "../blueprint/resolved.ts";
-import { poolShape } from "../blueprint/shape.ts";
+import { type Hasher, poolSettings, shapeOf } from "../blueprint/shape.ts";
 import { machineOf } from "../resources/marker.ts";
 import type { PoolTarget } from "../rollout/fleet.ts";
 import type { ContentSource } from "../spec/addons.ts";
@@ -15,7 +15,7 @@ import { readContent } from "./local-files.ts";
 import type { MachineState } from "./machine-state.ts";
 import type { Observed } from "./observe.ts";
 
-/** A file's pools, with their `contentFrom` entries read. */
+/** A file's pools, with their `contentFrom` entries read. Those stay, and mark the contents as secret. */
 export interface ReadPools {
   pools: ShapedPool[];
   /** By source, as the record keeps them. */
@@ -23,11 +23,12 @@ export interface ReadPools {
   problems: Problem[];
 }
 
-export async function readPools({ env, options }: Context, source: ClusterSource, id: string): Promise<ReadPools> {
+export async function readPools({ env, options }: Context, source: ClusterSource, hasher: Hasher): Promise<ReadPools> {
   const { spec } = source.cluster;
   const contents = new Map<string, Secret>();
   const problems: Problem[] = [];
-  async function read(pool: Pool, { contentFrom, ...file }: MachineFile, index: number): Promise<MachineFile> {
+  async function read(pool: Pool, file: MachineFile, index: number): Promise<MachineFile> {
+    const { contentFrom } = file;
     if (!contentFrom) return file;
     const key = contentKey(contentFrom);
     const content =
@@ -45,9 +46,8 @@ export async function readPools({ env, options }: Context, source: ClusterSource
       const files =
         written.files && (await Promise.all(written.files.map((file, index) => read(written, file, index))));
       const pool = { ...written, files };
-      // The hash is of the contents alone. `contentFrom` then goes back, to mark them as secret.
-      const marked = files?.map((file, index) => ({ ...written.files?.[index], ...file }));
-      return { ...pool, files: marked, shape: poolShape(id, spec, pool) };
+      const settings = poolSettings(spec, pool);
+      return { ...pool, settings, shape: shapeOf(hasher, settings) };
     }),
   );
   // In one order, whichever was read first, so that the record does not change for that.

@@ -1,10 +1,9 @@
 // Puts preflight's questions to the cloud, for the change at hand.
 
-import { bastionShape } from "../blueprint/bastion.ts";
 import { bastionName } from "../blueprint/names.ts";
 import type { Resolved, ShapedPool } from "../blueprint/resolved.ts";
 import { groupUses } from "../blueprint/server-groups.ts";
-import { changedFields } from "../blueprint/shape.ts";
+import { bastionSettings, type Shape, shapeOf } from "../blueprint/shape.ts";
 import type { ResourceStep } from "../engine/diff.ts";
 import { type Demand, demandOf, highestDemand, type PoolChange, peakGrowth } from "../preflight/demand.ts";
 import { resolveEndpoint } from "../preflight/endpoint.ts";
@@ -19,7 +18,9 @@ import { checkUserData } from "../preflight/user-data.ts";
 import { META } from "../resources/marker.ts";
 import type { Scope } from "../resources/scope.ts";
 import type { Intents } from "../rollout/intents.ts";
+import { withFormerEntries } from "./added.ts";
 import type { Stage } from "./decide.ts";
+import { hasherOf } from "./drift.ts";
 import type { ObservedMachine } from "./machines.ts";
 import { isInitialised, type Observed } from "./observe.ts";
 import { needsNodePorts } from "./traffic.ts";
@@ -43,10 +44,15 @@ export async function resolveCluster(
 
   const network = resolveNetwork(inquiry, spec, pinned);
   const [controlPlane] = shaped;
+  const standingBastion = shapeOfGoodBastion(observed);
   const [endpoint, pools, bastion] = await Promise.all([
     network.then((resolved) => resolveEndpoint(inquiry, { id, spec, network: resolved, pinned })),
-    Promise.all(shaped.map((pool) => resolveOnePool(inquiry, observed, pool, intents, thorough))),
-    spec.bastion && controlPlane && bastionIsDue(observed)
+    Promise.all(
+      shaped.map(async (pool) =>
+        withFormerEntries(inquiry, observed, await resolveOnePool(inquiry, observed, pool, intents, thorough)),
+      ),
+    ),
+    spec.bastion && !spec.bastion.host && controlPlane && !standingBastion
       ? resolveBastion(inquiry, spec.bastion, controlPlane)
       : undefined,
     checkServerGroups(inquiry, groupUses(record, shaped), cloud.groups),
@@ -69,6 +75,7 @@ export async function resolveCluster(
     endpoint,
     pools,
     bastion,
+    bastionShape: standingBastion ?? shapeOf(hasherOf(observed), bastionSettings(spec)),
     keepNodePorts,
   };
 }
@@ -101,13 +108,12 @@ async function resolveOnePool(
   return resolvePool(inquiry, pool, { launching: false });
 }
 
-function bastionIsDue({ source, record, cloud }: Observed): boolean {
-  const { spec } = source.cluster;
+/** Not set if a bastion would have to be made. */
+function shapeOfGoodBastion({ expected, record, cloud }: Observed): Shape | undefined {
   const live = cloud.servers.find(({ name }) => name === bastionName(record.name));
-  return (
-    !spec.bastion?.host &&
-    (!live || live.status === "ERROR" || changedFields(bastionShape(record.id, spec), live.metadata).length > 0)
-  );
+  if (!live || live.status === "ERROR" || expected.driftOf?.(live).settings.some(({ changed }) => changed))
+    return undefined;
+  return Object.fromEntries(Object.entries(live.metadata).filter(([key]) => key.startsWith(META.shape)));
 }
 
 type Load = Stage & { steps: ResourceStep<Scope>[] };

@@ -24,7 +24,18 @@ export interface Change {
   summary?: string;
   /** Why it is replaced or deleted. */
   reason?: string;
-  fields?: { field: string; from?: string; to?: string }[];
+  fields?: FieldChange[];
+  /** What restarts on a machine that is updated in place, such as `kubelet`. */
+  restarts?: string[];
+}
+
+/** A secret's value is never in one. */
+export interface FieldChange {
+  field: string;
+  from?: string;
+  to?: string;
+  /** For text, in place of the two: the hunks of a unified diff. */
+  diff?: string;
 }
 
 export interface EndpointStatus {

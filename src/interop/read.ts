@@ -7,6 +7,7 @@ import { checkBounds } from "../spec/bounds.ts";
 import { clusterFromData, parseCluster } from "../spec/load.ts";
 import { withheldAs } from "../spec/secrets.ts";
 import type { ClusterSource } from "../spec/source.ts";
+import { machineTexts } from "../spec/texts.ts";
 import { type ClusterCandidate, chooseCluster, isRoot, readCandidates } from "./choose.ts";
 import { type Choices, convert } from "./clusterapi/in/convert.ts";
 import { type IdentitySecret, secretReader } from "./clusterapi/in/identity.ts";
@@ -79,16 +80,20 @@ export async function readCluster(paths: readonly string[], options: ReadOptions
     problems.push(...ignored([...beside, ...bases.flatMap(({ others }) => others)]));
     const data = overlay(flat.data, chosen(options));
     const { locate, written } = flat;
-    return {
-      ...checked(problems, () => clusterFromData(data, { locate, written, directory, now })),
-      readSecret,
-    };
+    const source = checked(problems, () => clusterFromData(data, { locate, written, directory, now }));
+    return { ...source, filled: filledTexts(source, [root, ...below]), readSecret };
   }
   const { data, locate, credentials, problems: reports } = convert(cluster, visible, options);
   const source = checked([...problems, ...reports], () =>
     clusterFromData(withSecrets(data, candidate), { locate, directory, now }),
   );
-  return { ...source, credentials, readSecret };
+  return { ...source, filled: filledTexts(source, inScope.filter(isClusterAPI)), credentials, readSecret };
+}
+
+/** The fields whose text is not found as it is in what was read. */
+function filledTexts({ cluster }: ClusterSource, written: Manifest[]): string[] {
+  const isWritten = (text: string): boolean => written.some(({ data }) => someString(data, (each) => each === text));
+  return [...machineTexts(cluster)].flatMap(([field, text]) => (isWritten(text) ? [] : [field]));
 }
 
 const isSecret = (manifest: Manifest): boolean => kindOf(manifest) === "Secret";

@@ -7,8 +7,10 @@ import type { Observed } from "../cluster/observe.ts";
 import { checkAppliedContents } from "../cluster/pools.ts";
 import type { Stage } from "../cluster/results.ts";
 import type { Check, Planner } from "../cluster/task.ts";
+import { checkKubeletConfig } from "../preflight/kubelet.ts";
 import type { PoolTarget } from "../rollout/fleet.ts";
 import type { Command } from "../runner/propose.ts";
+import { poolsOf } from "../spec/pools.ts";
 import {
   addonsAfterRollout,
   addonsBeforeRollout,
@@ -30,6 +32,7 @@ import { revertKubeadmConfig } from "../tasks/kubeadm-config.ts";
 import { approveCertificates, checkKubeletsVerified } from "../tasks/kubelet-certificates.ts";
 import { updateNodes } from "../tasks/nodes.ts";
 import { awaitServers, firstBoot, rollout } from "../tasks/rollout.ts";
+import { updateServers } from "../tasks/servers.ts";
 import { checkUnfinishedRestore } from "../tasks/standby.ts";
 import { regainQuorum } from "../tasks/start-machines.ts";
 import { taintNodes } from "../tasks/taints.ts";
@@ -42,6 +45,7 @@ const APPLY: Planner[] = [
   updateAnchor,
   regainQuorum,
   convergeCloud,
+  updateServers,
   firstBootWithParcel,
   pinBastionKey,
   approveCertificates,
@@ -72,18 +76,31 @@ const REPLACE: Planner[] = [
 const checkCertificates: Check = ({ machines, record }, { context }) =>
   expiringCertificates(machines, context.clock.now(), record);
 
+/** With no store the applied file is unknown, and only machines that keep their kubelet's settings tell what they have. */
+const checkKubelets: Check = ({ source, record, api, fleet, keyless }) => {
+  const isUnknown = keyless && fleet.machines.some(({ outdated }) => outdated.includes("kubelet"));
+  const applied = api.state === "absent" || isUnknown ? [] : poolsOf(record.cluster.spec);
+  return checkKubeletConfig(poolsOf(source.cluster.spec), applied);
+};
+
 /** Follows the file in everything, as far as `until`. */
 export function applying(until: Stage = "ready"): Command {
-  const checks = [checkCertificates, checkKubeletsVerified, checkHistory];
+  const checks = [checkCertificates, checkKubelets, checkKubeletsVerified, checkHistory];
   const name = "apply";
   if (until === "prerequisites") {
     const decide: Decide = () => ({ intents: NO_INTENTS, problems: [] });
-    return { name, planners: [updateAnchor, convergeCloud], decide, checks, askKubernetes: false };
+    return { name, planners: [updateAnchor, convergeCloud, updateServers], decide, checks, askKubernetes: false };
   }
   const decide: Decide = (observed, targets) =>
     decideRollout(observed, { targets, toReplace: new Map(), followFile: true }, until);
   return until === "servers"
-    ? { name, planners: [updateAnchor, awaitServers, convergeCloud, firstBoot], decide, checks, askKubernetes: false }
+    ? {
+        name,
+        planners: [updateAnchor, awaitServers, convergeCloud, updateServers, firstBoot],
+        decide,
+        checks,
+        askKubernetes: false,
+      }
     : {
         name,
         planners: APPLY,
@@ -97,10 +114,15 @@ export function applying(until: Stage = "ready"): Command {
 /** What a plan with no store can show of `applying`. */
 export function previewing(until: Stage = "ready"): Command {
   const command = applying(until);
-  if (until !== "ready") return { ...command, checks: [] };
+  if (until !== "ready") return { ...command, checks: [checkKubelets] };
   const needKeys = [backupIfChangingOrDue, pinBastionKey, addonsBeforeRollout, addonsAfterRollout, removeSpentTokens];
   const planners = [...APPLY.filter((each) => !needKeys.includes(each)), addonsWithoutKeys.planner];
-  return { ...command, planners, checks: [addonsWithoutKeys.check], inputs: addonsWithoutKeys.readInputs };
+  return {
+    ...command,
+    planners,
+    checks: [checkKubelets, addonsWithoutKeys.check],
+    inputs: addonsWithoutKeys.readInputs,
+  };
 }
 
 /** Picks machines to replace, each with the reason. */

@@ -32,6 +32,7 @@ const schema = z.object({
   readOnly: z.boolean().optional(),
   changes: z.array(change).transform((rows) => rows as unknown as Change[]),
   file: z.string().optional(),
+  filled: z.array(z.string()).optional(),
   /** From the working folder, so that another checkout will do. */
   directory: z.string().optional(),
   cluster: z
@@ -56,7 +57,10 @@ export function encodeSavedPlan(
 ): string {
   const directory = source.directory === undefined ? undefined : relative(".", source.directory);
   const { cluster } = withholdSecrets(source.cluster, isFreeText);
-  return `${JSON.stringify({ format: FORMAT, version: 1, ...plan, file: source.locate([]).file, directory, cluster }, null, 2)}\n`;
+  // A diff would quote the texts that are withheld.
+  const changes = plan.changes.map((each) => ({ ...each, fields: each.fields?.map(({ diff: _, ...rest }) => rest) }));
+  const origin = { file: source.locate([]).file, filled: source.filled, directory };
+  return `${JSON.stringify({ format: FORMAT, version: 1, ...plan, changes, ...origin, cluster }, null, 2)}\n`;
 }
 
 export function decodeSavedPlan(text: string): SavedPlan {
@@ -69,7 +73,7 @@ export function decodeSavedPlan(text: string): SavedPlan {
 
 /** The file that the plan was made from. Each secret comes from its variable, or else from what was last applied. */
 export function sourceOfPlan(
-  { cluster, directory, file }: SavedPlan,
+  { cluster, directory, file, filled: filledTexts }: SavedPlan,
   env: Environment,
   applied?: Cluster,
 ): ClusterSource {
@@ -92,6 +96,7 @@ export function sourceOfPlan(
   if (!data) throw failure("plan-invalid", "The cluster in the plan is not valid.", { hint: "Make the plan again." });
   return {
     cluster: data,
+    filled: filledTexts,
     problems: [],
     directory: directory === undefined ? undefined : resolve(directory),
     locate: () => ({ file }),

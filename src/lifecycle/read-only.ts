@@ -39,7 +39,7 @@ export async function draftReadOnly(
   { until, viewerKubeconfig }: ReadOnlyOptions,
 ): Promise<Draft> {
   const known = anchor
-    ? { source, anchor, ...(await guessRecord(context, source, anchor)) }
+    ? { source, anchor, keyless: true, ...(await guessRecord(context, source, anchor)) }
     : await locate(context, source, { claims: [] });
   const { observed: seen, file } = await observeThrough(context, known, "no");
   const isRunning = anchor?.phase === "initialised";
@@ -97,6 +97,7 @@ function leftOut(hasViewer: boolean): Problem {
     "the machines' health",
     "the cluster's credential",
     "backups",
+    "a change to a secret alone: a `contentFrom` file, or the password in a URL",
     "whose change it would undo",
     "what only the record can tell, such as a change to a field that is fixed",
   ];

@@ -10,6 +10,7 @@ import { contentKey } from "../cluster/pools.ts";
 import { loadCloudConfig } from "../openstack/config.ts";
 import { checkImmutable } from "../preflight/immutable.ts";
 import type { Spec } from "../spec/cluster.ts";
+import type { MachineSettings } from "../spec/machine.ts";
 import { poolsOf } from "../spec/pools.ts";
 import type { ClusterSource } from "../spec/source.ts";
 import { compareVersions, minorOf } from "../spec/units.ts";
@@ -100,12 +101,26 @@ function sourceByName(record: ClusterRecord, { record: old, kubernetesVersion: v
     const pinned = former?.version && !isNewer(former.version) && { version: former.version };
     return { ...rest, ...(former?.image && { image: former.image }), ...pinned };
   });
-  const spec = { ...today, machineDefaults, controlPlane, workers, kubernetes: { ...kubernetes, version } };
+  const spec = {
+    ...today,
+    machineDefaults: withAccessOf(today.machineDefaults, machineDefaults),
+    controlPlane: withAccessOf(today.controlPlane, controlPlane),
+    workers,
+    kubernetes: { ...kubernetes, version },
+  };
   return lastSource({
     ...record,
     cluster: { ...record.cluster, spec },
     contents: { ...old.contents, ...record.contents, ...controlPlaneContents(old) },
   });
+}
+
+/** A key or a security group that has been taken off the machines must not come back with a backup. */
+function withAccessOf<Settings extends MachineSettings>(today: MachineSettings, old: Settings): Settings {
+  const access = ["sshAuthorizedKeys", "securityGroups", "allowedAddressPairs", "metadata", "update"];
+  const entries = (settings: object, among: boolean): [string, unknown][] =>
+    Object.entries(settings).filter(([key]) => access.includes(key) === among);
+  return Object.fromEntries([...entries(old, false), ...entries(today, true)]) as Settings;
 }
 
 /** Those that only workers read stay as they are today. */

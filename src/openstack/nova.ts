@@ -124,6 +124,8 @@ export interface Nova {
     detachPort(id: string, portID: string): Promise<void>;
     /** Sets these keys, and leaves the others. */
     setMetadata(id: string, metadata: Readonly<Record<string, string>>): Promise<void>;
+    /** Succeeds too if the key is gone. */
+    deleteMetadata(id: string, key: string): Promise<void>;
     consoleLog(id: string, lines?: number): Promise<string>;
   };
   flavors: Readable<Flavor>;
@@ -205,6 +207,8 @@ export function nova(unversioned: Service): Nova {
         service.write({ method: "DELETE", path: path`/servers/${id}/os-interface/${portID}`, allow: [404] }),
       setMetadata: async (id, metadata) =>
         service.write({ method: "POST", path: path`/servers/${id}/metadata`, json: { metadata } }),
+      deleteMetadata: async (id, key) =>
+        service.write({ method: "DELETE", path: path`/servers/${id}/metadata/${key}`, allow: [404] }),
       consoleLog: async (id, lines) =>
         service.json(consoleOutput, {
           ...action(id, { "os-getConsoleOutput": { length: lines } }),

@@ -15,7 +15,7 @@ import { publishOutputs } from "./outputs.ts";
 import { hasCode } from "./reasons.ts";
 import { type Connected, type Reconciliation, withCloud } from "./reconciliation.ts";
 import type { Requeue } from "./scheduler.ts";
-import { problemsStatus, type Reason, topologyStatus } from "./status.ts";
+import { changesStatus, problemsStatus, type Reason, topologyStatus } from "./status.ts";
 
 const SHORTEST_WAIT = 5 * SECOND;
 
@@ -78,7 +78,7 @@ async function converge(reconciliation: Connected, source: ClusterSource): Promi
 
   reconciliation.stage = "Failed";
   await adopt(reconciliation);
-  object.setStatus({ ...topologyStatus(outcome), established: true, version: kubernetes.version });
+  object.setStatus({ ...topologyStatus(outcome), established: true, version: kubernetes.version, changes: undefined });
   endApproval(object);
   if (!hosted && object.status.hostedNamespace) {
     if (manager.settings.hosted !== "none") await removeHosting(manager.api, object);
@@ -91,7 +91,7 @@ async function converge(reconciliation: Connected, source: ClusterSource): Promi
 function applyOptions(reconciliation: Connected, reason: Reason): ApplyOptions {
   const { object, essentials } = reconciliation;
   async function approve(plan: Plan): Promise<boolean> {
-    object.setStatus({ ...topologyStatus(plan), ...problemsStatus(plan.problems) });
+    object.setStatus({ ...topologyStatus(plan), ...problemsStatus(plan.problems), ...changesStatus(plan.changes) });
     if (essentials.operator.requireApproval) requireApproval(object, plan);
     reconciliation.stage = "Failed";
     await adopt(reconciliation);

@@ -1,9 +1,13 @@
 // What the operator reports on an object. Pure.
 import { z } from "zod";
 import { fieldName, type Problem } from "../base/problems.ts";
-import type { Topology } from "../cluster/results.ts";
+import type { Change, Topology } from "../cluster/results.ts";
+import { detailsOf } from "../report/plan.ts";
+import { folded } from "../report/series.ts";
 
 const MOST_PROBLEMS = 30;
+const MOST_CHANGES = 30;
+const MOST_DETAILS = 10;
 const MOST_MACHINES = 1000;
 const LONGEST_MESSAGE = 1000;
 
@@ -44,6 +48,11 @@ export const statusSchema = z
     plan: z
       .object({ hash: z.string(), losses: z.array(z.string()), approved: z.boolean() })
       .describe("A destructive plan that waits for approval, or has it and is not finished."),
+    changes: z
+      .array(z.object({ action: word, kind: word, name: word, summary: word, details: z.array(z.string()).optional() }))
+      .describe(
+        "The plan that waits for approval or is under way, with old and new values. Alike machines are folded.",
+      ),
     approval: z
       .object({ generation: z.int(), losses: z.array(z.string()) })
       .describe("All that unfinished work for this generation may replace or delete."),
@@ -124,6 +133,22 @@ export function topologyStatus({ endpoint, machines }: Topology): ObjectStatus {
         withoutNulls({ name, pool, id, state, node, address, version, fault: fault && clipped(fault) }),
       ),
   };
+}
+
+export function changesStatus(changes: readonly Change[]): ObjectStatus {
+  const rows = folded(changes)
+    .slice(0, MOST_CHANGES)
+    .map((change) => {
+      const { action, kind, name, summary } = change;
+      const details = detailsOf(change)
+        .slice(0, MOST_DETAILS)
+        .map(({ text, diff }) => clipped([text, ...diff].join("\n")));
+      return {
+        ...withoutNulls({ action, kind, name, summary: summary && clipped(summary) }),
+        ...(details.length > 0 && { details }),
+      };
+    });
+  return { changes: rows };
 }
 
 export function problemsStatus(problems: readonly Problem[]): ObjectStatus {

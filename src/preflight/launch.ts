@@ -6,7 +6,7 @@ import type { Image } from "../openstack/glance.ts";
 import type { Flavor } from "../openstack/nova.ts";
 import type { Query } from "../openstack/service.ts";
 import type { MachineSettings } from "../spec/machine.ts";
-import { type Inquiry, ifPermitted, pickOne, resolveRef } from "./refs.ts";
+import { type Catalogue, type Inquiry, ifPermitted, pickOne, resolveRef } from "./refs.ts";
 
 const GIB = 2 ** 30;
 /** For a flavor that has no disk of its own. */
@@ -38,31 +38,36 @@ export async function resolveLaunch(inquiry: Inquiry, question: LaunchQuestion):
   return { image, flavor, rootSize, volumeZones: needsCinder ? await checkVolumes(inquiry, question) : [] };
 }
 
+function getImage(inquiry: Inquiry, id: string): Promise<Image | undefined> {
+  return inquiry.once(`image ${id}`, () => inquiry.os.glance.images.get(id));
+}
+
+/** The images that are active. */
+export function imageCatalogue(inquiry: Inquiry): Catalogue<Image> {
+  const { images } = inquiry.os.glance;
+  async function list({ id, tags, name }: Query): Promise<Image[]> {
+    if (id)
+      return [await getImage(inquiry, String(id))]
+        .filter((each) => each !== undefined)
+        .filter(({ status }) => status === "active");
+    const query = { name, tag: tags ? String(tags).split(",") : undefined, status: "active" };
+    const usual = await images.list(query);
+    return usual.length > 0 || !name ? usual : images.list({ ...query, visibility: "community" });
+  }
+  return { subject: "image", list };
+}
+
 async function resolveImage(
   inquiry: Inquiry,
   { settings, pathOf, pinnedImageID }: LaunchQuestion,
 ): Promise<Image | undefined> {
-  const { images } = inquiry.os.glance;
   const path = pathOf("image");
-  const byID = (id: string): Promise<Image | undefined> => inquiry.once(`image ${id}`, () => images.get(id));
-  const list = async ({ id, tags, name }: Query): Promise<Image[]> => {
-    if (id)
-      return [await byID(String(id))].filter((each) => each !== undefined).filter(({ status }) => status === "active");
-    const query = { name, tag: tags ? String(tags).split(",") : undefined, status: "active" };
-    const usual = await images.list(query);
-    return usual.length > 0 || !name ? usual : images.list({ ...query, visibility: "community" });
-  };
-  const pinned = pinnedImageID ? await byID(pinnedImageID) : undefined;
+  const pinned = pinnedImageID ? await getImage(inquiry, pinnedImageID) : undefined;
   const usable = pinned?.status === "active" ? pinned : undefined;
   // With an image to stay on, what the ref names today is only news.
   const named =
     settings.image &&
-    (await resolveRef(
-      usable ? { ...inquiry, problems: [] } : inquiry,
-      { subject: "image", list },
-      settings.image,
-      path,
-    ));
+    (await resolveRef(usable ? { ...inquiry, problems: [] } : inquiry, imageCatalogue(inquiry), settings.image, path));
   if (named && pinnedImageID && named.id !== pinnedImageID) {
     inquiry.problems.push(
       usable

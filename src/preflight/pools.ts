@@ -25,12 +25,12 @@ export async function resolvePool(
     controlPlane: pool.role === "controlPlane",
     pinnedImageID,
   };
-  const [launch, securityGroupIDs, extraNetworks] = await Promise.all([
+  const [launch, groups, extraNetworks] = await Promise.all([
     launching ? resolveLaunch(inquiry, question) : undefined,
     resolveSecurityGroups(inquiry, pool),
     launching ? resolveExtraNetworks(inquiry, pool) : [],
   ]);
-  return { ...pool, launch, securityGroupIDs, extraNetworks };
+  return { ...pool, launch, groups, extraNetworks };
 }
 
 /** A bastion takes the control plane's image and flavor unless it names its own. */
@@ -47,14 +47,15 @@ export function resolveBastion(
   });
 }
 
-async function resolveSecurityGroups(inquiry: Inquiry, pool: Pool): Promise<string[]> {
+/** Their names, by id. */
+export async function resolveSecurityGroups(inquiry: Inquiry, pool: Pool): Promise<Record<string, string>> {
   const catalogue = { subject: "security-group" as const, list: inquiry.os.neutron.securityGroups.list };
   const groups = await Promise.all(
     (pool.securityGroups ?? []).map((ref, index) =>
       resolveRef(inquiry, catalogue, ref, [...pathOf(pool, "securityGroups"), index]),
     ),
   );
-  return groups.flatMap((group) => group?.id ?? []);
+  return Object.fromEntries(groups.flatMap((group) => (group ? [[group.id, group.name]] : [])));
 }
 
 async function resolveExtraNetworks(inquiry: Inquiry, pool: Pool): Promise<ResolvedPool["extraNetworks"]> {

@@ -1,3 +1,5 @@
+import { listed } from "../base/listed.ts";
+import { groupBy } from "../base/node20.ts";
 import type { Problem } from "../base/problems.ts";
 import type { Change, Plan } from "../cluster/results.ts";
 import { detailsOf, verdict } from "./plan.ts";
@@ -12,6 +14,7 @@ export function planMarkdown(untrusted: Plan): string {
   const groups = byPurpose(folded(plan.changes)).flatMap(({ title, changes }) => [
     [`#### ${title}`],
     table(["Action", "Kind", "Name", "Details"], changes.map(rowOf)),
+    ...diffsOf(changes),
   ]);
   const quota = quotaRows(plan.quota).map(({ cells: [name = "", ...figures], exceeded }) => [
     text(name) + (exceeded ? " **(exceeded)**" : ""),
@@ -27,8 +30,21 @@ export function planMarkdown(untrusted: Plan): string {
 
 function rowOf(change: Change): string[] {
   const { action, kind, name, summary, destructive } = change;
-  const details = [...(summary ? [summary] : []), ...detailsOf(change)].map(text).join("<br>");
+  const details = [...(summary ? [summary] : []), ...detailsOf(change).map((each) => each.text)].map(text).join("<br>");
   return [destructive ? `**${action}** (destructive)` : action, text(spelt(kind)), text(name), details];
+}
+
+/** A cell cannot hold a block, so each diff follows the table, once for all the machines that share it. */
+function diffsOf(changes: readonly Change[]): string[][] {
+  const all = changes.flatMap(({ name, fields = [] }) =>
+    fields.flatMap(({ field, diff }) => (diff ? [{ name, field, diff }] : [])),
+  );
+  return [...groupBy(all, ({ field, diff }) => `${field}\n${diff}`).values()].flatMap((alike) => {
+    const { field = "", diff = "" } = alike[0] ?? {};
+    // No line of the diff can end a fence that is longer than all its runs of backticks.
+    const fence = "`".repeat(Math.max(2, ...(diff.match(/`+/g) ?? []).map(({ length }) => length)) + 1);
+    return [[`**${text(field)}** on ${text(listed(alike.map(({ name }) => name)))}:`], [`${fence}diff`, diff, fence]];
+  });
 }
 
 function itemOf(problem: Problem): string {

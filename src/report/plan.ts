@@ -6,6 +6,7 @@ import { type Colour, columns, indented, type Paint, paragraphs, table } from ".
 import { byPurpose, fieldChange, QUOTA_HEAD, quotaRows, SIGNS, spelt, tally } from "./words.ts";
 
 const COLOURS: Record<Action, Colour> = { create: "green", update: "yellow", replace: "magenta", delete: "red" };
+const DIFF_COLOURS: Record<string, Colour> = { "+": "green", "-": "red" };
 
 export function planText(untrusted: Plan, paint: Paint): string {
   const plan = printable(untrusted);
@@ -17,7 +18,7 @@ export function planText(untrusted: Plan, paint: Paint): string {
   const rowByChange = new Map(shown.map((change, index) => [change, rows[index] ?? ""]));
   const groups = byPurpose(shown).map(({ title, changes }) => [
     paint("bold", title),
-    ...indented(changes.flatMap((change) => [rowByChange.get(change) ?? "", ...indented(detailsOf(change), 4)])),
+    ...indented(changes.flatMap((change) => [rowByChange.get(change) ?? "", ...indented(linesOf(change, paint), 4)])),
   ]);
   const quota = quotaRows(plan.quota).map(({ cells, exceeded }) =>
     exceeded ? [...cells, paint("red", "exceeded")] : cells,
@@ -36,8 +37,17 @@ function rowOf({ action, kind, name, summary = "", destructive }: Change, paint:
   return [paint(COLOURS[action], `${SIGNS[action]} ${spelt(kind)}`), name, remarks.filter(Boolean).join("  ")];
 }
 
-/** Why it happens, and the old and new values. */
-export function detailsOf({ reason, fields = [] }: Change): string[] {
-  const saidByFields = reason === `${fields.map(({ field }) => field).join(", ")} changed`;
-  return [...(reason && !saidByFields ? [reason] : []), ...fields.map(fieldChange)].map(oneLine);
+function linesOf(change: Change, paint: Paint): string[] {
+  const shown = (line: string): string => paint(DIFF_COLOURS[line.charAt(0)] ?? "dim", line);
+  return detailsOf(change).flatMap(({ text, diff }) => [text, ...indented(diff.map(shown))]);
+}
+
+/** Why it happens, and the old and new values. A text that changes has the lines of its diff. */
+export function detailsOf({ reason, fields = [] }: Change): { text: string; diff: string[] }[] {
+  const named = new Set(fields.map(({ field }) => field.replace(/[ .[].*/s, "")));
+  const saidByFields = reason === `${[...named].join(", ")} changed`;
+  return [
+    ...(reason && !saidByFields ? [{ text: oneLine(reason), diff: [] }] : []),
+    ...fields.map((each) => ({ text: oneLine(fieldChange(each)), diff: each.diff?.split("\n") ?? [] })),
+  ];
 }

@@ -5,13 +5,13 @@ import { compare } from "../engine/kind.ts";
 import type { Port } from "../openstack/neutron.ts";
 import { type Address, floatingIPs, listFloatingIPs, named } from "./floating-ip.ts";
 import { clusterTag } from "./marker.ts";
-import { port } from "./port.ts";
+import { compareGroups, mergeGroups, type PortGroups, port } from "./port.ts";
 import type { CloudKind } from "./scope.ts";
 
 /** Followed by the id of a security group that the port had. Octavia replaces the groups of a balancer's port. */
 const FORMER_GROUP = "davit:v1:group:";
 
-export const borrowedPort: CloudKind<{ port: Port; securityGroups: string[] }, Port> = {
+export const borrowedPort: CloudKind<PortGroups & { port: Port }, Port> = {
   name: "borrowedPort",
   deleteAfter: ["server", "loadBalancer", "floatingIP", "borrowedFloatingIP"],
   async list({ context: { os, id, uses } }) {
@@ -21,8 +21,7 @@ export const borrowedPort: CloudKind<{ port: Port; securityGroups: string[] }, P
       .map((each) => ({ ...each, name: each.name || each.id }));
   },
   key: (live) => live.id,
-  diff: (spec, live) =>
-    compare("securityGroups", live.security_groups, union(live.security_groups, spec.securityGroups)),
+  diff: (spec, live) => compareGroups(sparingOwners(spec, live), live),
   standIn: (spec) => spec.port,
   async create({ context: { os, id } }, { port: lent }) {
     const tags = [...lent.tags, clusterTag(id), ...lent.security_groups.map((group) => FORMER_GROUP + group)];
@@ -30,7 +29,7 @@ export const borrowedPort: CloudKind<{ port: Port; securityGroups: string[] }, P
     return { ...lent, tags };
   },
   update: ({ context: { os } }, spec, live) =>
-    os.neutron.ports.update(live.id, { security_groups: union(live.security_groups, spec.securityGroups) }),
+    os.neutron.ports.update(live.id, { security_groups: mergeGroups(sparingOwners(spec, live), live) }),
   async delete({ context: { os, id } }, { id: portID }) {
     const live = await os.neutron.ports.get(portID);
     if (!live?.tags.includes(clusterTag(id))) return;
@@ -76,5 +75,9 @@ export function borrowerOf({ tags }: { tags: string[] }): string | undefined {
   return tags.find((tag) => tag.startsWith(prefix) && !tag.startsWith(FORMER_GROUP))?.slice(prefix.length);
 }
 
-const union = (a: string[], b: string[]): string[] => [...new Set([...a, ...b])];
+/** A group that the port came with is its owner's, even if the file has named it too. */
+function sparingOwners(spec: PortGroups, { tags }: Port): PortGroups {
+  return { ...spec, formerGroups: spec.formerGroups?.filter((id) => !tags.includes(FORMER_GROUP + id)) };
+}
+
 const without = (all: string[], unwanted: string[]): string[] => all.filter((each) => !unwanted.includes(each));

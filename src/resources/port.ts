@@ -1,5 +1,6 @@
+import { singleAddress } from "../base/addresses.ts";
 import { failure } from "../base/problems.ts";
-import { compare, type Resource } from "../engine/kind.ts";
+import { compare, type Difference, type Resource } from "../engine/kind.ts";
 import { OpenStackError } from "../openstack/errors.ts";
 import type { Port } from "../openstack/neutron.ts";
 import { inUseFirst, marker, owned, roleOf } from "./marker.ts";
@@ -7,7 +8,15 @@ import { withTags } from "./tags.ts";
 
 const ROLES = ["endpoint", "machine", "extra", "trunk"] as const;
 
-export interface PortSpec {
+export interface PortGroups {
+  securityGroups: string[];
+  /** Those that Davit has added before. They go, unless they are wanted. */
+  formerGroups?: string[];
+  /** For the plan, by id. */
+  groupNames?: Record<string, string>;
+}
+
+export interface PortSpec extends PortGroups {
   name: string;
   /** `machine` is a machine's first port. */
   role: (typeof ROLES)[number];
@@ -16,8 +25,8 @@ export interface PortSpec {
   subnetIDs: string[];
   /** The address in the first subnet. */
   address?: string;
-  securityGroups: string[];
   addressPairs: string[];
+  formerPairs?: string[];
   portSecurity?: boolean;
   vnicType?: string;
 }
@@ -30,11 +39,11 @@ export const port = withTags<PortSpec, Port>("ports", {
   },
   key: (live) => (roleOf(live) === "endpoint" ? "endpoint" : live.name),
   diff(spec, live) {
-    const { security_groups, allowed_address_pairs } = withOurs(spec, live);
+    const { allowed_address_pairs } = withOurs(spec, live);
     return [
       ...compare("network", live.network_id, spec.networkID, true),
       ...(spec.address ? compare("address", addressesOf(live)[0], spec.address, true) : []),
-      ...compare("securityGroups", live.security_groups, security_groups),
+      ...compareGroups(spec, live),
       ...compare("addressPairs", pairsOf(live), pairsOf({ allowed_address_pairs })),
     ];
   },
@@ -68,17 +77,35 @@ function pairsOf({ allowed_address_pairs }: Pick<Port, "allowed_address_pairs">)
 
 /** Neutron replaces these lists whole, and what others have added to them stays. */
 function withOurs(spec: PortSpec, live: Port): Permissions {
-  const missing = spec.addressPairs.filter((address) => !pairsOf(live).includes(address));
+  const [wanted, former] = [spec.addressPairs.map(singleAddress), spec.formerPairs?.map(singleAddress) ?? []];
+  // Davit names no MAC address, so a pair with another than the port's is someone else's.
+  const kept = live.allowed_address_pairs.filter(({ ip_address, mac_address = live.mac_address }) => {
+    const address = singleAddress(ip_address);
+    return wanted.includes(address) || !former.includes(address) || mac_address !== live.mac_address;
+  });
+  const present = pairsOf(live).map(singleAddress);
+  const missing = spec.addressPairs.filter((address) => !present.includes(singleAddress(address)));
   return {
-    security_groups: [...new Set([...live.security_groups, ...spec.securityGroups])],
-    allowed_address_pairs: [...live.allowed_address_pairs, ...missing.map((ip_address) => ({ ip_address }))],
+    security_groups: mergeGroups(spec, live),
+    allowed_address_pairs: [...kept, ...missing.map((ip_address) => ({ ip_address }))],
   };
+}
+
+export function mergeGroups({ securityGroups, formerGroups = [] }: PortGroups, live: Port): string[] {
+  const kept = live.security_groups.filter((id) => securityGroups.includes(id) || !formerGroups.includes(id));
+  return [...new Set([...kept, ...securityGroups])];
+}
+
+export function compareGroups(spec: PortGroups, live: Port): Difference[] {
+  const [from, to] = [live.security_groups, mergeGroups(spec, live)];
+  const named = (ids: string[]): string | undefined =>
+    ids.map((id) => spec.groupNames?.[id] || id).join(", ") || undefined;
+  return from.join() === to.join() ? [] : [{ field: "securityGroups", from: named(from), to: named(to) }];
 }
 
 /** Naming address pairs at all takes a right that not every project has. */
 function changedOnly(wanted: Permissions, live: Port): Partial<Permissions> {
-  const samePairs = wanted.allowed_address_pairs.length === live.allowed_address_pairs.length;
-  return samePairs ? { security_groups: wanted.security_groups } : wanted;
+  return pairsOf(wanted).join() === pairsOf(live).join() ? { security_groups: wanted.security_groups } : wanted;
 }
 
 function body(spec: PortSpec): object {

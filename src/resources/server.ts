@@ -35,6 +35,8 @@ export interface Instance {
   updated?: string;
   /** Only its id before microversion 2.47. */
   size?: Server["flavor"];
+  /** Not set for one that boots from a volume. */
+  imageID?: string;
   /** False only where Nova shows that it never ran. */
   booted: boolean;
   fault?: string;
@@ -157,6 +159,7 @@ function instanceOf(live: Server, portName: string | undefined): Instance {
     created: live.created,
     updated: live.updated,
     size: live.flavor,
+    imageID: live.image?.id,
     booted: live.status !== "ERROR" || live.launched_at !== undefined,
     fault: live.fault?.message,
     hasVolumes: live.volumes_attached.length > 0,

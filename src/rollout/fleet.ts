@@ -23,8 +23,10 @@ export interface Machine {
   booted: boolean;
   /** It was told to run kubeadm init. */
   init: boolean;
-  /** The fields of the file that have changed since it was made. */
+  /** The fields in which it differs from the file. One that is `inPlace` leaves out those that the cloud changes. */
   outdated: string[];
+  /** It can take them all while it runs. */
+  inPlace?: boolean;
   /** `ready` covers the control plane's pods too, and `since` is when that last changed. */
   node?: { ready: boolean; since: number; leaving: boolean };
   member?: MemberHealth;

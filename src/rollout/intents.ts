@@ -2,6 +2,7 @@ import {
   conditionOf,
   type Fleet,
   faultOf,
+  hasJoined,
   isHalfRemoved,
   type Machine,
   type NewMachine,
@@ -81,6 +82,8 @@ function reasonToReplace(machine: Machine, fleet: Fleet, { toReplace, followFile
   // A machine that has served may hold something worth a look, so it is left to repair.
   const neverServed = fleet.online ? !machine.node : !machine.booted || machine.role === "workers";
   if (machine.server === "error" && neverServed) return `it ${faultOf(machine)}`;
+  // One that has not joined cannot be reached, and the change may be what lets it.
+  if (machine.inPlace && hasJoined(machine)) return undefined;
   return followFile && machine.outdated.length > 0 ? `${machine.outdated.join(", ")} changed` : undefined;
 }
 

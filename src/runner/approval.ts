@@ -47,7 +47,7 @@ const ROUTINE = ["backup", "joinToken", "kubeletCertificate"];
 /** The first row that the approved ones lack, field for field. */
 export function findNewRow(changes: readonly Change[], approved: readonly Change[]): Change | undefined {
   const keyOf = ({ action, kind, name, fields = [] }: Change): string =>
-    withoutIDs(JSON.stringify([action, kind, name, fields]));
+    withoutIDs(JSON.stringify([action, kind, name, fields.map(({ field, from, to }) => [field, from, to])]));
   const allowed = new Set(approved.map(keyOf));
   return changes.find((change) => !ROUTINE.includes(change.kind) && !allowed.has(keyOf(change)));
 }

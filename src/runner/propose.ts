@@ -8,6 +8,7 @@ import { planHash } from "../cluster/changes.ts";
 import { type Context, located } from "../cluster/context.ts";
 import type { Decide } from "../cluster/decide.ts";
 import { type Desired, desire } from "../cluster/desired.ts";
+import { hasherOf, readDrift } from "../cluster/drift.ts";
 import { isStale, staleStore, touchRecord } from "../cluster/generation.ts";
 import { actorOf, markFinished, withEntry } from "../cluster/history.ts";
 import type { Identity } from "../cluster/identity.ts";
@@ -98,12 +99,16 @@ export function proposer(
 /** Observes a cluster as a file would have it. */
 export async function observeThrough(
   context: Context,
-  known: Pick<Observed, "source" | "anchor" | "record" | "cache">,
+  known: Pick<Observed, "source" | "anchor" | "record" | "cache" | "keyless">,
   asking: Asking,
 ): Promise<{ observed: Observed; file: ReadPools }> {
-  const { source, record, cache } = known;
-  const [file] = await Promise.all([readPools(context, source, record.id), survey(cache, KINDS, { details: true })]);
-  const expected = { name: context.name, spec: source.cluster.spec, pools: file.pools };
+  const { source, cache } = known;
+  const [file] = await Promise.all([
+    readPools(context, source, hasherOf(known)),
+    survey(cache, KINDS, { details: true }),
+  ]);
+  const driftOf = await readDrift(context, known, file);
+  const expected = { name: context.name, spec: source.cluster.spec, pools: file.pools, driftOf };
   return { file, observed: await observe(context, { ...known, expected }, asking) };
 }
 

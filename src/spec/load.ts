@@ -59,7 +59,7 @@ export function parseCluster(text: string, options: Options & DocumentOptions & 
         ...document.locate([]),
       }),
     );
-  return { ...source, problems: [...source.problems, ...others] };
+  return { ...source, filled: [], problems: [...source.problems, ...others] };
 }
 
 /** Checks a cluster given as an object, and fills in its defaults. Throws a `DavitError` with every mistake in it. */

@@ -136,6 +136,9 @@ export const machine = z
         key: guard(text.optional()).describe("Its armoured signing key."),
       })
       .describe("An apt repository to use instead of pkgs.k8s.io."),
+    update: z
+      .enum(["inPlace", "replace"])
+      .describe("replace makes new machines even for a change that running ones could take. Default: inPlace."),
   })
   .partial();
 

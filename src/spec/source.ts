@@ -11,6 +11,8 @@ export interface ClusterSource {
   directory?: string;
   /** @internal Set for the file as it was last applied: what its `contentFrom` entries held then. */
   contents?: Record<string, Secret>;
+  /** @internal The fields of the machines' texts that a variable went into. Not set where that is unknown. */
+  filled?: string[];
   /** The file and line of a field, or of its nearest parent that is written down. */
   locate(path: FieldPath): Pick<Problem, "file" | "line">;
 }

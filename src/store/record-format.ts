@@ -28,6 +28,14 @@ const historyEntry = z.looseObject({
   plan: z.string(),
 });
 
+const names = z.array(z.string());
+const hashedValue = z.strictObject({ field: z.string(), hash: z.string(), value: secret.optional(), servers: names });
+const cloudEntries = z.strictObject({
+  securityGroups: z.record(z.string(), z.string()),
+  allowedAddressPairs: names,
+  metadata: names,
+});
+
 // Strict, because a field that a later release added would be lost on the next write.
 const recordSchema = z.strictObject({
   id: z.string(),
@@ -49,6 +57,10 @@ const recordSchema = z.strictObject({
   cluster: clusterSchema,
   directory: z.string().optional(),
   contents: z.record(z.string(), secret).optional(),
+  hashKey: secret.optional(),
+  hashed: z.array(hashedValue).optional(),
+  literalTexts: names.optional(),
+  added: z.record(z.string(), cloudEntries).optional(),
   generation: z.strictObject({ count: z.int(), stamp: z.string() }).optional(),
   history: z.array(historyEntry).optional(),
   pinned: z.looseObject({ authURL: z.string(), projectID: z.string(), region: z.string() }),

@@ -97,6 +97,26 @@ export interface HistoryEntry {
   cluster?: string;
 }
 
+/** What a pool's `securityGroups`, `allowedAddressPairs` and `metadata` put on its ports and servers. */
+export interface CloudEntries {
+  /** Their names, by id. */
+  securityGroups: Record<string, string>;
+  allowedAddressPairs: string[];
+  /** The keys. */
+  metadata: string[];
+}
+
+/** What a hash on some servers stands for, where the applied file does not tell. */
+export interface HashedValue {
+  field: string;
+  /** Empty for a field that was not set. */
+  hash: string;
+  /** As JSON. */
+  value?: Secret;
+  /** Their ids. */
+  servers: string[];
+}
+
 /** What the store holds of one cluster: only what cannot be read back from the cloud. */
 export interface ClusterRecord {
   id: string;
@@ -116,6 +136,13 @@ export interface ClusterRecord {
   directory?: string;
   /** What that file's `contentFrom` entries held, by source. A record of format 1 has none. */
   contents?: Record<string, Secret>;
+  /** The first `tokenSeed`, once that has been rotated. See `hashKeyOf`. */
+  hashKey?: Secret;
+  hashed?: HashedValue[];
+  /** The digests of the contents, commands and patches that stood in the file as they are, which a plan may quote. */
+  literalTexts?: string[];
+  /** By pool. Davit takes off a machine only what is listed here. A record of format 1 has none. */
+  added?: Record<string, CloudEntries>;
   /** The anchor has it too, which tells an older copy of the store. A record of format 1 has none. */
   generation?: Generation;
   /** The last runs that changed the cluster, oldest first. */
@@ -138,4 +165,9 @@ export interface ClusterRecord {
   credentials: Credential[];
   /** Those that it no longer uses, and that only their owners can delete. */
   leftCredentials?: Credential[];
+}
+
+/** Keys the hashes of secrets that others can read. It is the same in every record and backup of a cluster. */
+export function hashKeyOf({ hashKey, keys }: Pick<ClusterRecord, "hashKey" | "keys">): Secret {
+  return hashKey ?? keys.tokenSeed;
 }

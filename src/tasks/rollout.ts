@@ -10,7 +10,7 @@ import { withDataVolumes } from "../cluster/data-volumes.ts";
 import type { Desired } from "../cluster/desired.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
 import { isInitialised, type Observed } from "../cluster/observe.ts";
-import { outdatedFields, outdatedFlags } from "../cluster/outdated.ts";
+import { outdatedFields } from "../cluster/outdated.ts";
 import { targetsOf } from "../cluster/pools.ts";
 import type { Change } from "../cluster/results.ts";
 import type { Planner } from "../cluster/task.ts";
@@ -60,15 +60,12 @@ export const rollout: Planner = async (desired, observed, read) => {
   return [{ changes, problems, run: roll }];
 };
 
-export function rolloutChanges(
-  { intents, resolved }: Desired,
-  { record, source, machines, cloud }: Observed,
-): Change[] {
-  const pools = { clusterID: record.id, applied: poolsOf(record.cluster.spec), wanted: resolved.pools };
+export function rolloutChanges({ intents, resolved }: Desired, observed: Observed): Change[] {
+  const byName = new Map(observed.machines.map((seen) => [seen.machine.name, seen]));
   return machineChanges(intents, resolved, (name) => {
-    const seen = machines.find(({ machine }) => machine.name === name);
-    return seen && [...outdatedFields(seen, pools), ...outdatedFlags(seen, record.cluster, source.cluster)];
-  }).map((change) => withDataVolumes(change, cloud.volumes));
+    const seen = byName.get(name);
+    return seen && outdatedFields(seen, observed);
+  }).map((change) => withDataVolumes(change, observed.cloud.volumes));
 }
 
 function nextStep({ desired: { targets, intents }, observed, state, toAdd }: LockedCluster): Step {

@@ -1,7 +1,9 @@
 // A login that Davit did not make is kept nowhere but in the cluster's cloud-config. It is read back from there, so
 // that a colleague needs no copy of it, and does not swap in their own.
+
 import type { KubeObject } from "../../kubernetes/api.ts";
 import { path } from "../../openstack/service.ts";
+import { hashKeyOf } from "../../store/record.ts";
 import { CLOUD_CONFIG, cloudConfigSecret } from "../catalog/cloud-conf.ts";
 import { globalSettingsIn, loginIn } from "../catalog/cloud-conf-login.ts";
 import { digest } from "../catalog/digest.ts";
@@ -43,7 +45,7 @@ export function loginDigest(prepared: PreparedAddons, view: ClusterView): string
 
 function digestOf(secret: KubeObject, { record }: ClusterView): string {
   const files = ["ca.crt", "tls.crt", "tls.key"].map((name) => Object(secret.data)[name]);
-  return digest([globalSettingsIn(secret), files], record.keys.tokenSeed);
+  return digest([globalSettingsIn(secret), files], hashKeyOf(record));
 }
 
 async function readCloudConfig(

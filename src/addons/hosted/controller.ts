@@ -8,6 +8,7 @@ import type { Kubernetes } from "../../kubernetes/connect.ts";
 import { ignoring } from "../../kubernetes/errors.ts";
 import { path } from "../../openstack/service.ts";
 import type { ClusterRecord } from "../../store/record.ts";
+import { hashKeyOf } from "../../store/record.ts";
 import { cloudConfigSecret } from "../catalog/cloud-conf.ts";
 import { CONTROLLER } from "../catalog/cloud-controller.ts";
 import { digest } from "../catalog/digest.ts";
@@ -49,7 +50,7 @@ export function hostedObjects(prepared: PreparedCloud, view: ClusterView, kubeco
       ? []
       : [{ apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } }]),
     ...secrets,
-    hostedDeployment({ spec, clusterName, checksum: digest(secrets, record.keys.tokenSeed) }),
+    hostedDeployment({ spec, clusterName, checksum: digest(secrets, hashKeyOf(record)) }),
   ];
   for (const { metadata } of objects as KubeObject[]) metadata.labels = { ...metadata.labels, [OWNER]: clusterName };
   return objects;
@@ -88,7 +89,7 @@ async function compare(
       },
     );
   }
-  const hash = digest(objects, context.record.keys.tokenSeed);
+  const hash = digest(objects, hashKeyOf(context.record));
   const spare = owned(found, context.record).filter(([, object]) => !isWanted(object));
   const updating = hosted?.hash !== hash;
   const items = objects.map((object): Item => {

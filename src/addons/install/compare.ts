@@ -1,6 +1,8 @@
 // Compares the add-ons that are wanted with the cluster. Plan and install both go by this.
+
 import { failure } from "../../base/problems.ts";
 import type { Kubernetes } from "../../kubernetes/connect.ts";
+import { hashKeyOf } from "../../store/record.ts";
 import { digest } from "../catalog/digest.ts";
 import { hasFailed } from "../catalog/health.ts";
 import { CNI_VERSIONS } from "../catalog/releases.ts";
@@ -75,7 +77,7 @@ async function compareAddon(
 ): Promise<AddonDiff> {
   const { name, namespace, objects, inputs, generated = new Map() } = addon;
   const content = inputs ? { inputs, registry: spec.kubernetes.registry } : { objects, namespace };
-  const hash = digest(content, record.keys.tokenSeed);
+  const hash = digest(content, hashKeyOf(record));
   const entry = inventory.addons.find((each) => each.name === name);
   const updating = entry?.hash !== hash;
   const known = new Map(entry?.objects.map((each) => [keyOf(each), each]));

@@ -87,12 +87,18 @@ function changesOf(all: readonly Change[]): Markup {
     const { action, kind, name, summary, destructive } = change;
     return html`<tr><td><span class="tag ${action}">${SIGNS[action]} ${action}</span>
 ${destructive && html`<span class="tag delete">destructive</span>`}</td><td>${spelt(kind)}</td><td>${name}</td>
-<td><span class="faint">${summary}</span>${detailsOf(change).map((line) => html`<div>${line}</div>`)}</td></tr>`;
+<td><span class="faint">${summary}</span>${detailsOf(change).map(({ text, diff }) => html`<div>${text}</div>${diffOf(diff)}`)}</td></tr>`;
   };
   return html`${byPurpose(all).map(
     ({ title, changes }) => html`<details open><summary>${title} <span class="faint">${changes.length}</span></summary>
 ${table(["Action", "Kind", "Name", "Details"], changes.map(rowOf))}</details>`,
   )}`;
+}
+
+function diffOf(lines: readonly string[]): Markup | false {
+  const tones: Record<string, string> = { "+": "create", "-": "delete" };
+  const lineOf = (line: string): Markup => html`<span class="${tones[line.charAt(0)] ?? "unchanged"}">${line}</span>\n`;
+  return lines.length > 0 && html`<pre>${lines.map(lineOf)}</pre>`;
 }
 
 function quotaOf(quota: readonly QuotaUse[]): Markup | false {

@@ -43,6 +43,8 @@ summary { cursor: pointer; font-weight: 600; padding: .35rem 0; }
 .faint { color: var(--faint); font-weight: 400; }
 .tag { color: var(--tone); font-weight: 600; white-space: nowrap; }
 .problem { margin: .75rem 0; padding: .25rem .75rem; border-left: 3px solid var(--tone); white-space: pre-wrap; }
+pre { margin: .25rem 0; padding: .25rem .5rem; background: var(--panel); font-size: 13px; white-space: pre-wrap; }
+pre span { color: var(--tone); }
 .scroll { overflow-x: auto; }
 .scroll > svg { display: block; width: 100%; min-width: 40rem; height: auto; margin: 0 auto; }
 table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums; }

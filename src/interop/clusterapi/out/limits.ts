@@ -187,6 +187,7 @@ export function poolLimits(context: ExportContext, pool: Pool): ExportLimits {
       serverGroup && (!group || serverGroup.policy !== "soft-anti-affinity")
         ? { policy: serverGroup.policy }
         : undefined,
+    update: pool.update,
     labels: Object.fromEntries(barred),
     mountPaths: Object.fromEntries(volumes.map(({ name, mountPath }) => [name, mountPath])),
     defaultTaints:

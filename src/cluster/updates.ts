@@ -1,0 +1,50 @@
+// The machines that take a change while they run, each with its row in the plan. Pure.
+
+import { listed } from "../base/listed.ts";
+import { restartsOf } from "../blueprint/in-place.ts";
+import type { Standing } from "../blueprint/machines.ts";
+import type { ResolvedPool } from "../blueprint/resolved.ts";
+import { withSettings } from "../blueprint/shape.ts";
+import { META } from "../resources/marker.ts";
+import { hasJoined } from "../rollout/fleet.ts";
+import type { Spec } from "../spec/cluster.ts";
+import { plainChange } from "./changes.ts";
+import { type Desired, staying } from "./desired.ts";
+import type { ObservedMachine } from "./machines.ts";
+import type { Observed } from "./observe.ts";
+import { outdatedFields } from "./outdated.ts";
+import type { Change } from "./results.ts";
+
+export interface MachineUpdate {
+  seen: ObservedMachine & { standing: Standing };
+  /** As the file wants it. */
+  pool: ResolvedPool;
+  fields: string[];
+  method: "files" | "packages";
+  restarts: ReturnType<typeof restartsOf>;
+  /** What its hashes stand for, secrets included. After a change that was cut off, it may have something else. */
+  before: { spec: Spec; pool: ResolvedPool };
+  change: Change;
+}
+
+/** The control plane first. */
+export function plannedUpdates(desired: Desired, observed: Observed): MachineUpdate[] {
+  const { spec, pools } = desired.resolved;
+  return staying(desired, observed).flatMap((seen): MachineUpdate[] => {
+    const { machine, standing } = seen;
+    const pool = pools.find(({ name }) => name === machine.pool);
+    if (!pool || !standing || !machine.inPlace || machine.outdated.length === 0 || !hasJoined(machine)) return [];
+    const edits = seen.settings.filter(({ field }) => machine.outdated.includes(field));
+    const restarts = restartsOf(edits, machine.role);
+    const change = plainChange("update", "machine", machine.name, "machines", {
+      summary: `in place; restarts ${listed(restarts, restarts.length) || "nothing"}`,
+      reason: standing.server.metadata[META.changing] ? "an earlier change of it did not end" : undefined,
+      fields: outdatedFields(seen, observed),
+      restarts,
+    });
+    const had = Object.fromEntries(edits.flatMap(({ field, had }) => (had ? [[field, had.value]] : [])));
+    const method = edits.some((each) => each.method === "packages") ? "packages" : "files";
+    const before = withSettings(spec, pool, had);
+    return [{ seen: { ...seen, standing }, pool, fields: machine.outdated, method, restarts, before, change }];
+  });
+}
