@@ -10,6 +10,7 @@ const yaml = (size) => `[
   ...["[", "- ", "]", "---\\n"].map((piece) => piece.repeat(${size} / piece.length)),
   ...["a,", ",", "[],"].map((piece) => "[" + piece.repeat(${size} / piece.length - 1)),
   "a: &a {" + Array.from({ length: 10_000 }, (_, n) => "k" + n) + "}\\nb:" + "\\n- <<: *a".repeat(900),
+  "[".repeat(99_000) + "]".repeat(99_000), "[" + ",".repeat(200_000),
   "a: &a x\\nb: &b [" + "*a,".repeat(40_000) + "]\\nc: *b",
   "a: 1\\n".repeat(${size} / 5), (${laughs})("x"), (${laughs})("x".repeat(${size} / 4)),
 ]`;

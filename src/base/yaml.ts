@@ -68,7 +68,10 @@ export function plainValue(text: string, file: string, options: Options = {}): u
   return document && !second && document.errors.length === 0 ? document.toJS(UNCOUNTED) : undefined;
 }
 
-/** A cap on bytes would not do: real bundles have megabytes, and a text of "[" makes a tree hundreds of times its size. */
+/**
+ * `parseAllDocuments` under a cap on size would not do. Real bundles have megabytes, and the library has no limit on
+ * depth: 200 kB of nested brackets run it out of stack, where V8 may end the process instead of throwing.
+ */
 function* tokens(text: string, parser: Parser, check: Check): Generator<CST.Token> {
   let lexemes = 0;
   let values = 0;

@@ -1,5 +1,6 @@
 import { type Document, visit, type YAMLError } from "yaml";
 import type { Limits } from "../../base/limits.ts";
+import { groupBy } from "../../base/node20.ts";
 import { documentsOf } from "../../base/yaml.ts";
 import { falseSyntax } from "./lookalikes.ts";
 import type { Reading } from "./reading.ts";
@@ -25,7 +26,10 @@ export function compose(text: string, reading: Reading, limits: Limits): Documen
     ...warnings.filter(({ code }) => code === "TAG_RESOLVE_FAILED"),
   ]);
   if (faults.length > 0) stopAtForeignLine(text, documents, reading);
-  for (const fault of faults) explain(fault, text, reading);
+  // One line may have a hundred thousand faults.
+  for (const [first] of groupBy(faults, ({ pos }) => reading.lineAt(pos[0])).values()) {
+    if (first) explain(first, text, reading);
+  }
   reading.stopIfWrong();
   return documents;
 }
