@@ -22,22 +22,17 @@ export function withCommonFlags(program: Command) {
     .option("--var-file <file>", "a file of such values; may be repeated", repeated)
     .option("--name <name>", "the cluster, when the files describe several", filled)
     .addOption(
-      new Option("--cni <name>", "the CNI to install, whatever the files say").choices([
-        "calico",
-        "cilium",
-        "flannel",
-        "none",
-      ] as const),
+      oneOf("--cni <name>", "the CNI to install, whatever the files say", ["calico", "cilium", "flannel", "none"]),
     )
     .addOption(
-      new Option("--cloud-controller <where>", "where the cloud controller runs, whatever the files say").choices([
+      oneOf("--cloud-controller <where>", "where the cloud controller runs, whatever the files say", [
         "inCluster",
         "hosted",
         "external",
         "none",
-      ] as const),
+      ]),
     )
-    .addOption(new Option("--vip-holder <name>", "what holds a VIP").choices(["kube-vip", "keepalived"] as const))
+    .addOption(oneOf("--vip-holder <name>", "what holds a VIP", ["kube-vip", "keepalived"]))
     .optionsGroup("Output:")
     .option("--json", "print one JSON document on stdout")
     .option("--debug", "log each request to the cloud, and stack traces");
@@ -60,11 +55,11 @@ export const FILES = ["<file...>", "a cluster file or Cluster API manifests: fil
 export const TARGETS = ["<cluster...>", "the cluster's name, or its files"] as const;
 export const TARGET = ["<cluster>", "the cluster's name, or its file"] as const;
 
-export const until = new Option("--until <stage>", "stop at this stage").choices([
-  "prerequisites",
-  "servers",
-  "ready",
-] as const);
+export const until = oneOf("--until <stage>", "stop at this stage", ["prerequisites", "servers", "ready"]);
+
+export function oneOf<Usage extends string, const Value extends string>(usage: Usage, about: string, values: Value[]) {
+  return new Option(usage, about).choices(values);
+}
 
 /** An unset shell variable must not quietly select the default cloud or store. */
 export function filled(value: string): string {

@@ -1,4 +1,4 @@
-import { type CommandUnknownOpts, Option } from "@commander-js/extra-typings";
+import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import { DavitError, failure, note, type Problem } from "../../base/problems.ts";
 import { withoutCredentials } from "../../base/url.ts";
 import type { Topology } from "../../cluster/results.ts";
@@ -11,15 +11,12 @@ import { count } from "../../report/words.ts";
 import type { Cluster } from "../../spec/cluster.ts";
 import { loadCredentials, withCloud } from "../cloud.ts";
 import { define } from "../define.ts";
-import { FILES, filled, repeated, TARGETS } from "../flags.ts";
+import { FILES, filled, oneOf, repeated, TARGETS } from "../flags.ts";
 import type { Run } from "../run.ts";
 import { isShared } from "../stores.ts";
 import { readSource, readTarget } from "../target.ts";
 
-const apiVersion = new Option("--api-version <version>", "of Cluster API (default: v1beta1)").choices([
-  "v1beta1",
-  "v1beta2",
-] as const);
+const apiVersion = oneOf("--api-version <version>", "of Cluster API (default: v1beta1)", ["v1beta1", "v1beta2"]);
 
 export function exportCommand(run: Run): CommandUnknownOpts {
   const parent = define("export", {
@@ -66,13 +63,8 @@ function flux(run: Run): CommandUnknownOpts {
   })
     .argument(...FILES)
     .requiredOption("-o, --out <folder>", "the repository's root", filled)
-    .addOption(
-      new Option("--target <builder>", "what builds the cluster (default: clusterapi)").choices([
-        "clusterapi",
-        "operator",
-      ] as const),
-    )
-    .addOption(new Option("--layout <name>", "`osm` is that of OSM's sw-catalogs").choices(["davit", "osm"] as const))
+    .addOption(oneOf("--target <builder>", "what builds the cluster (default: clusterapi)", ["clusterapi", "operator"]))
+    .addOption(oneOf("--layout <name>", "`osm` is that of OSM's sw-catalogs", ["davit", "osm"]))
     .addOption(apiVersion)
     .option("--operator-image <image>", "for the target operator: what the Dockerfile built", filled)
     .option("--source <name>", "the name of the repository's GitRepository", filled)

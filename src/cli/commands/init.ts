@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { type CommandUnknownOpts, Option } from "@commander-js/extra-typings";
+import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import { hasErrors } from "../../base/problems.ts";
 import { printable } from "../../report/printable.ts";
 import { withCloud } from "../cloud.ts";
 import { define } from "../define.ts";
 import { checkAbsent, writeWhole } from "../files.ts";
-import { filled, repeated, wholeNumber } from "../flags.ts";
+import { filled, oneOf, repeated, wholeNumber } from "../flags.ts";
 import type { Run } from "../run.ts";
 import { suggested } from "../shell.ts";
 
@@ -27,7 +27,7 @@ export function initCommand(run: Run): CommandUnknownOpts {
     .option("--network <name>", "an existing network to join, instead of a new one", filled)
     .option("--external-network <name>", "the one that the router and the floating IP are on", filled)
     .option("--dns <address>", "for a new network (default: another subnet's); may be repeated", repeated)
-    .addOption(new Option("--endpoint <type>", "what serves the API").choices(["loadBalancer", "vip", "node"] as const))
+    .addOption(oneOf("--endpoint <type>", "what serves the API", ["loadBalancer", "vip", "node"]))
     .option("--allow-cidr <range>", "who may reach the API (default: anyone); may be repeated", repeated)
     .option("--control-plane <count>", "how many control-plane machines", wholeNumber(1, 9))
     .option("--workers <count>", "how many workers", wholeNumber(0, 5000))

@@ -1,7 +1,7 @@
-import { type CommandUnknownOpts, InvalidArgumentError, Option } from "@commander-js/extra-typings";
+import { type CommandUnknownOpts, InvalidArgumentError } from "@commander-js/extra-typings";
 import { DEFAULTS, defaultImage } from "../../operator/settings.ts";
 import { define } from "../define.ts";
-import { duration, filled, repeated, wholeNumber } from "../flags.ts";
+import { duration, filled, oneOf, repeated, wholeNumber } from "../flags.ts";
 import type { Run } from "../run.ts";
 
 export function operatorCommand(run: Run): CommandUnknownOpts {
@@ -27,11 +27,11 @@ export function operatorCommand(run: Run): CommandUnknownOpts {
       wholeNumber(1, 100_000),
     )
     .addOption(
-      new Option("--hosted <level>", `what hosted cloud controllers may be (default: ${DEFAULTS.hosted})`).choices([
+      oneOf("--hosted <level>", `what hosted cloud controllers may be (default: ${DEFAULTS.hosted})`, [
         "restricted",
         "privileged",
         "none",
-      ] as const),
+      ]),
     )
     .option("--lease-duration <duration>", "how long a dead leader is waited for (default: 15s)", duration)
     .option("--listen <[host]:port>", "serve /healthz, /readyz and /metrics here", address)

@@ -1,9 +1,8 @@
 import { once } from "node:events";
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
-import { Option } from "@commander-js/extra-typings";
 import { printable } from "../../report/printable.ts";
 import { define } from "../define.ts";
-import { wholeNumber } from "../flags.ts";
+import { oneOf, wholeNumber } from "../flags.ts";
 import type { Run } from "../run.ts";
 import type { SandboxAccess } from "../sandbox/folder.ts";
 import { quoted, suggested } from "../shell.ts";
@@ -17,18 +16,11 @@ export function sandboxCommand(run: Run): CommandUnknownOpts {
     examples: ["davit sandbox", "davit sandbox --reset --profile ovn", "davit sandbox --port 5000 --delays realistic"],
   })
     .option("--port <number>", "default: the one it had last; 0 for any", wholeNumber(0, 65535))
+    .addOption(oneOf("--profile <name>", "the kind of cloud, for a new one", ["default", "ovn", "provider", "old"]))
     .addOption(
-      new Option("--profile <name>", "the kind of cloud, for a new one").choices([
-        "default",
-        "ovn",
-        "provider",
-        "old",
-      ] as const),
-    )
-    .addOption(
-      new Option("--delays <kind>", "how long servers and load balancers take")
-        .choices(["none", "short", "realistic"] as const)
-        .default("short" as const),
+      oneOf("--delays <kind>", "how long servers and load balancers take", ["none", "short", "realistic"]).default(
+        "short" as const,
+      ),
     )
     .option("--reset", "forget the saved cloud and its clusters first")
     .action(async (flags) => {
