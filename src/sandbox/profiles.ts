@@ -1,5 +1,4 @@
 import { HOUR, SECOND } from "../base/clock.ts";
-import type { Quotas } from "./state.ts";
 
 /** What kind of cloud the sandbox is. */
 export interface Profile {
@@ -139,7 +138,7 @@ export const REALISTIC_DELAYS: Delays = {
   request: 100,
 };
 
-export const GENEROUS_QUOTAS: Quotas = {
+export const GENEROUS_QUOTAS = {
   instances: 2000,
   cores: 8000,
   ram: 16_384_000,

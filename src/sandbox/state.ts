@@ -1,5 +1,6 @@
 // The whole simulated cloud as plain JSON. Fields carry their names on the wire; what a real cloud would not show
 // sits under `hidden`. Nothing is indexed, so a test may change any record or list in place.
+
 import type { ApplicationCredential, Token, User } from "./keystone/records.ts";
 import type {
   FloatingIP,
@@ -13,6 +14,7 @@ import type {
 } from "./neutron/records.ts";
 import type { Flavor, Keypair, Server, ServerGroup } from "./nova/records.ts";
 import type { HealthMonitor, Listener, LoadBalancer, Member, Pool } from "./octavia/records.ts";
+import type { GENEROUS_QUOTAS } from "./profiles.ts";
 
 export interface State {
   format: 1;
@@ -75,29 +77,7 @@ export interface Job {
   force?: boolean;
 }
 
-export interface Quotas {
-  instances: number;
-  cores: number;
-  ram: number;
-  server_groups: number;
-  server_group_members: number;
-  key_pairs: number;
-  network: number;
-  subnet: number;
-  router: number;
-  port: number;
-  floatingip: number;
-  security_group: number;
-  security_group_rule: number;
-  trunk: number;
-  volumes: number;
-  gigabytes: number;
-  load_balancer: number;
-  listener: number;
-  pool: number;
-  member: number;
-  health_monitor: number;
-}
+export type Quotas = typeof GENEROUS_QUOTAS;
 
 export interface Image {
   id: string;

@@ -1,3 +1,5 @@
+import type { NewListener, NewMember, NewMonitor, NewPool } from "./schemas.ts";
+
 /** `operating_status` is worked out when it is read, from the members that answer. */
 export interface OctaviaRecord {
   id: string;
@@ -27,47 +29,12 @@ export interface LoadBalancer extends OctaviaRecord {
   };
 }
 
-/** The wire has lists such as `loadbalancers: [{ id }]` in place of the `*_id` links of these records. */
-export interface Listener extends OctaviaRecord {
-  description: string;
-  loadbalancer_id: string;
-  protocol: string;
-  protocol_port: number;
-  default_pool_id: string | null;
-  allowed_cidrs: string[] | null;
-  connection_limit: number;
-  timeout_client_data: number;
-  timeout_member_data: number;
-  timeout_member_connect: number;
-  timeout_tcp_inspect: number;
-}
+/** What a request may set, with every default filled in. */
+type Stored<Request, Nested extends string = never> = OctaviaRecord & Required<Omit<Request, Nested>>;
+type HTTPOption = "http_method" | "url_path" | "expected_codes";
 
-export interface Pool extends OctaviaRecord {
-  description: string;
-  loadbalancer_id: string;
-  protocol: string;
-  lb_algorithm: string;
-}
-
-export interface Member extends OctaviaRecord {
-  pool_id: string;
-  address: string;
-  protocol_port: number;
-  subnet_id: string | null;
-  weight: number;
-  backup: boolean;
-  monitor_address: string | null;
-  monitor_port: number | null;
-}
-
-export interface HealthMonitor extends OctaviaRecord {
-  pool_id: string;
-  type: string;
-  delay: number;
-  timeout: number;
-  max_retries: number;
-  max_retries_down: number;
-  http_method: string | null;
-  url_path: string | null;
-  expected_codes: string | null;
-}
+// The wire has lists such as `loadbalancers: [{ id }]` in place of the `*_id` links of these records.
+export type Listener = Stored<NewListener, "default_pool"> & { loadbalancer_id: string };
+export type Pool = Stored<NewPool, "members" | "healthmonitor"> & { loadbalancer_id: string };
+export type Member = Stored<NewMember> & { pool_id: string };
+export type HealthMonitor = Stored<NewMonitor, HTTPOption> & Record<HTTPOption, string | null> & { pool_id: string };
