@@ -26,9 +26,15 @@ export function redact(text: string): string {
   return SHAPES.reduce((rest, [shape, standIn]) => rest.replace(shape, standIn), text);
 }
 
-/** Also hides these values, as they are and as programs commonly encode them. */
+/** Also hides these values. */
 export function redactor(secrets: readonly string[]): (text: string) => string {
-  const known = [...new Set(secrets.filter(({ length }) => length >= SHORTEST).flatMap(formsOf))];
+  const hide = hider(secrets.filter(({ length }) => length >= SHORTEST));
+  return (text) => redact(hide(text));
+}
+
+/** Hides only these values, as they are and as programs commonly encode them. */
+export function hider(secrets: readonly string[]): (text: string) => string {
+  const known = [...new Set(secrets.filter(Boolean).flatMap(formsOf))];
   known.sort((a, b) => b.length - a.length);
   // Split, since a secret may itself be a part of the word that stands in for it.
   const hide = (text: string, secret: string): string =>
@@ -36,7 +42,7 @@ export function redactor(secrets: readonly string[]): (text: string) => string {
       .split(HIDDEN)
       .map((part) => part.replaceAll(secret, HIDDEN))
       .join(HIDDEN);
-  return (text) => redact(known.reduce(hide, text));
+  return (text) => known.reduce(hide, text);
 }
 
 function formsOf(secret: string): string[] {

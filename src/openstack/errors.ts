@@ -3,7 +3,7 @@ import { DavitError, error } from "../base/problems.ts";
 
 export type Method = "GET" | "HEAD" | "POST" | "PUT" | "PATCH" | "DELETE";
 
-interface Facts {
+export interface Facts {
   /** The catalog type, such as `network`. */
   service: string;
   method: Method;

@@ -4,20 +4,17 @@ import { attempt } from "../../base/attempt.ts";
 import { SECOND } from "../../base/clock.ts";
 import type { Code } from "../../base/codes/table.ts";
 import { messageOf } from "../../base/problems.ts";
+import { hider } from "../../base/redact.ts";
 import { HostNotAllowed } from "../../net/allowed-hosts.ts";
-import { type Explanation, type Method, titleOf } from "../errors.ts";
+import { type Explanation, type Facts, type Method, titleOf } from "../errors.ts";
 import type { Reply } from "./transport.ts";
 
 /** Why one attempt failed, and what that says about another. */
-export interface Setback extends Explanation {
+export interface Setback extends Explanation, Pick<Facts, "status" | "type" | "requestId" | "overQuota"> {
   /** `ifKnown` is an outage where the service has answered before, and otherwise most likely a wrong address. */
   retry: "yes" | "ifKnown" | "no";
   /** The service may have acted on the request. */
   mayHaveActed: boolean;
-  status?: number;
-  type?: string;
-  requestId?: string;
-  overQuota?: boolean;
   /** Milliseconds; set when the cloud asked for a slower pace. */
   retryAfter?: number;
 }
@@ -112,7 +109,7 @@ export function refused(target: RequestTarget, reply: Reply, secrets: readonly s
   const outage = [408, 500, 502, 503, 504].includes(status);
   const foreign = status === 404 && !isFromService(reply);
 
-  const said = plain(secrets.reduce((text, secret) => text.replaceAll(secret, "[secret]"), message));
+  const said = plain(hider(secrets)(message));
   const who = foreign
     ? `Something other than ${titleOf(target.service)} at ${target.url.origin}`
     : titleOf(target.service);
