@@ -1,5 +1,5 @@
 // What installs the operator. Pure.
-import { allow } from "../addons/catalog/objects.ts";
+import { allow, grant as grantTo, type PolicyRule } from "../addons/catalog/objects.ts";
 import type { KubeObject } from "../kubernetes/api.ts";
 import { customResourceDefinition } from "./crd.ts";
 import { hostPolicy } from "./hosts.ts";
@@ -7,7 +7,6 @@ import { CRD, GROUP, NEVER_PRUNED, OPERATOR, PLURAL, PROTECTED } from "./names.t
 import { DEFAULTS, flagsOf, type Settings } from "./settings.ts";
 import { storeNamespace, storeNamespaceObject } from "./store.ts";
 
-const RBAC = "rbac.authorization.k8s.io";
 const ADMISSION = "admissionregistration.k8s.io/v1";
 const PORT = 8080;
 const labels = { "app.kubernetes.io/name": OPERATOR };
@@ -38,15 +37,9 @@ export function operatorManifests({ image, ...given }: Partial<Settings> & { ima
   // A bad rule should fail here, not in the pod.
   hostPolicy(settings);
 
-  function grant(name: string, rules: object[], within?: string): KubeObject[] {
-    const kind = within ? "Role" : "ClusterRole";
-    const common = { apiVersion: `${RBAC}/v1`, metadata: { name, namespace: within, labels } };
-    const subjects = [{ kind: "ServiceAccount", name: OPERATOR, namespace }];
-    return [
-      { ...common, kind, rules },
-      { ...common, kind: `${kind}Binding`, roleRef: { apiGroup: RBAC, kind, name }, subjects },
-    ];
-  }
+  const account = { kind: "ServiceAccount", name: OPERATOR, namespace };
+  const grant = (name: string, rules: PolicyRule[], within?: string): KubeObject[] =>
+    grantTo(name, account, rules, within).map((each) => ({ ...each, metadata: { ...each.metadata, labels } }));
 
   const security = { "pod-security.kubernetes.io/enforce": "restricted" };
   // An operator for some namespaces may make none, so their stores are made here.
