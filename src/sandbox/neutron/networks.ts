@@ -7,7 +7,7 @@ import type { Network, Port } from "./records.ts";
 const TENANT_MTU = 1450;
 
 const mtu = z.number().int().min(68);
-const createSchema = z.strictObject({
+export const newNetwork = z.strictObject({
   ...named,
   admin_state_up: z.boolean().default(true),
   shared: z.boolean().default(false),
@@ -40,7 +40,7 @@ export const networks: Kind<Network> = {
   }),
 
   create(actor, body) {
-    const fields = parse(createSchema, body);
+    const fields = parse(newNetwork, body);
     const allowed = actor.cloud.profile.tenantNetworks && !fields.shared && !fields["router:external"];
     if (!allowed && !actor.admin) forbid("rule:create_network");
     checkMTU(actor, fields.mtu);

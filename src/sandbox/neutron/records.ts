@@ -1,3 +1,9 @@
+import type { z } from "zod";
+import type { newNetwork } from "./networks.ts";
+import type { newRule } from "./rules.ts";
+import type { newSubnet } from "./subnets.ts";
+import type { newTrunk } from "./trunks.ts";
+
 export interface NeutronRecord {
   id: string;
   project_id: string;
@@ -8,32 +14,15 @@ export interface NeutronRecord {
   updated_at: string;
 }
 
-export interface Network extends NeutronRecord {
-  name: string;
-  status: string;
-  admin_state_up: boolean;
-  shared: boolean;
-  "router:external": boolean;
-  is_default?: boolean;
-  mtu: number;
-  port_security_enabled: boolean;
-}
+/** What a request to make one may set, with every default filled in. */
+type Stored<Schema> = NeutronRecord & Required<Omit<z.output<Schema>, "description">>;
 
-export interface Subnet extends NeutronRecord {
-  name: string;
-  network_id: string;
-  ip_version: 4 | 6;
-  cidr: string;
-  gateway_ip: string | null;
-  enable_dhcp: boolean;
-  allocation_pools: { start: string; end: string }[];
-  dns_nameservers: string[];
-  host_routes: { destination: string; nexthop: string }[];
-  ipv6_address_mode: string | null;
-  ipv6_ra_mode: string | null;
+export type Network = Stored<typeof newNetwork> & { status: string; is_default?: boolean };
+
+export type Subnet = Stored<typeof newSubnet> & {
   /** The search for a free address goes on from here, so that one just given back is not the next one out. */
   hidden?: { last_address: string };
-}
+};
 
 export interface FixedIP {
   subnet_id: string;
@@ -70,17 +59,8 @@ export interface SecurityGroup extends NeutronRecord {
   shared: boolean;
 }
 
-export interface SecurityGroupRule extends NeutronRecord {
-  security_group_id: string;
-  direction: "ingress" | "egress";
-  ethertype: "IPv4" | "IPv6";
-  /** A name or a number, as it was sent. */
-  protocol: string | null;
-  port_range_min: number | null;
-  port_range_max: number | null;
-  remote_ip_prefix: string | null;
-  remote_group_id: string | null;
-}
+/** Its protocol is a name or a number, as it was sent. */
+export type SecurityGroupRule = Stored<typeof newRule>;
 
 export interface FloatingIP extends NeutronRecord {
   floating_ip_address: string;
@@ -91,10 +71,4 @@ export interface FloatingIP extends NeutronRecord {
   router_id: string | null;
 }
 
-export interface Trunk extends NeutronRecord {
-  name: string;
-  status: string;
-  admin_state_up: boolean;
-  port_id: string;
-  sub_ports: { port_id: string; segmentation_type: string; segmentation_id: number }[];
-}
+export type Trunk = Stored<typeof newTrunk> & { status: string };

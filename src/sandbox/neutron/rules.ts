@@ -29,7 +29,7 @@ const WITH_PORTS = [6, 17, 33, 132, 136];
 const ICMP = [1, 58];
 
 const port = z.coerce.number().int().min(0).max(65_535, "is not a valid port").nullable().default(null);
-const schema = z.strictObject({
+export const newRule = z.strictObject({
   description: text.default(""),
   security_group_id: uuid,
   direction: z.enum(["ingress", "egress"], "is not in ['ingress', 'egress']"),
@@ -44,7 +44,7 @@ const schema = z.strictObject({
   remote_ip_prefix: addressOrCIDR.transform(withPrefix).nullable().default(null),
   remote_group_id: uuid.nullable().default(null),
 });
-type Fields = z.infer<typeof schema>;
+type Fields = z.infer<typeof newRule>;
 
 export const securityGroupRules: Kind<SecurityGroupRule> = {
   key: "security_group_rule",
@@ -115,7 +115,7 @@ function identity(rule: Omit<Fields, "description">): string {
 
 /** Checks a rule, and gives it as Neutron would store it. */
 function read(body: unknown): Fields {
-  const rule = parse(schema, body);
+  const rule = parse(newRule, body);
   const { ethertype, remote_ip_prefix: prefix } = rule;
   const number = protocolNumber(rule.protocol);
   if (number !== null && !(number <= 255)) {

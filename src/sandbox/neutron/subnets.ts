@@ -29,7 +29,7 @@ const mode = z.enum(["slaac", "dhcpv6-stateful", "dhcpv6-stateless"], "is not a 
 const pools = z.array(z.strictObject({ start: address, end: address }));
 const nameservers = z.array(address).max(5, "exceeds the limit of 5 nameservers");
 
-const createSchema = z.strictObject({
+export const newSubnet = z.strictObject({
   ...named,
   network_id: uuid,
   ip_version: z.literal([4, 6], "is not in [4, 6]"),
@@ -82,7 +82,7 @@ export const subnets: Kind<Subnet> = {
   derived: () => ({ subnetpool_id: null, service_types: [] }),
 
   create(actor, body) {
-    const fields = parse(createSchema, body);
+    const fields = parse(newSubnet, body);
     const network = find(actor, networks, fields.network_id);
     if (!owns(actor, network)) forbid("rule:create_subnet");
     const range = canonicalCIDR(fields.cidr);
@@ -131,7 +131,7 @@ export const subnets: Kind<Subnet> = {
   },
 };
 
-function checkRange({ state }: Actor, fields: z.infer<typeof createSchema>): void {
+function checkRange({ state }: Actor, fields: z.infer<typeof newSubnet>): void {
   const { cidr, ip_version, network_id, ipv6_address_mode, ipv6_ra_mode } = fields;
   if (versionOf(cidr) !== ip_version) invalid(`cidr '${cidr}' does not match the ip_version '${ip_version}'`);
   const ipv6Mode = ipv6_address_mode ?? ipv6_ra_mode;

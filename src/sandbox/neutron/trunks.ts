@@ -13,7 +13,7 @@ const subPorts = z.array(
     segmentation_id: z.number().int().min(1).max(4094),
   }),
 );
-const createSchema = z.strictObject({
+export const newTrunk = z.strictObject({
   ...named,
   port_id: uuid,
   admin_state_up: z.boolean().default(true),
@@ -29,7 +29,7 @@ export const trunks: Kind<Trunk> = {
   notFound: (id) => refuse(404, `Trunk ${id} could not be found.`, "TrunkNotFound"),
 
   create(actor, body) {
-    const { sub_ports, ...fields } = parse(createSchema, body);
+    const { sub_ports, ...fields } = parse(newTrunk, body);
     checkFree(actor, fields.port_id, "ParentPortInUse");
     const trunk: Trunk = { ...newRecord(actor), ...fields, status: "DOWN", sub_ports: [] };
     addSubPorts(actor, trunk, sub_ports);
