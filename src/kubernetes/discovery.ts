@@ -30,20 +30,15 @@ export class Discovery {
   }
 
   async #find(apiVersion: string, kind: string, patience: number): Promise<Resource> {
-    const { clock } = this.#client;
-    const deadline = clock.now() + patience;
     const look = async (): Promise<Resource | undefined> => {
       const found = (await this.#resources(apiVersion)).find((each) => each.kind === kind && !each.name.includes("/"));
       if (!found) this.#groups.delete(apiVersion);
       return found;
     };
     const known = this.#groups.has(apiVersion) && (await look());
-    if (known) return known;
-    return poll(this.#client, { every: SECOND / 2 }, async () => {
-      const found = await look();
-      if (!found && clock.now() >= deadline) throw unknownKind(apiVersion, kind);
-      return found;
-    });
+    const found = known || (await poll(this.#client, { every: SECOND / 2, timeout: patience }, look));
+    if (found) return found;
+    throw unknownKind(apiVersion, kind);
   }
 
   #resources(apiVersion: string): Promise<Resource[]> {

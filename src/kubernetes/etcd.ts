@@ -8,7 +8,7 @@ import { reasonOf } from "../net/faults.ts";
 import { backoff, PATIENCE } from "./client.ts";
 import type { Kubernetes } from "./connect.ts";
 import { KubernetesError } from "./errors.ts";
-import { type Gateway, GatewayConnection } from "./etcd-gateway.ts";
+import { GatewayConnection } from "./etcd-gateway.ts";
 import { listActivePeers } from "./etcd-peers.ts";
 import { readSnapshot, type Snapshot } from "./snapshot.ts";
 import { contextOf } from "./transport.ts";
@@ -156,19 +156,16 @@ export class Etcd {
       const node = nodes[number % nodes.length];
       if (!node) throw failed(what, "there is no member to ask");
       await beforeWrite();
+      const connection = this.#connect(node);
       try {
-        return await this.#with(node, TIMEOUTS.change, ({ call }) => call<void>(method, body)).then(() => true);
+        await connection.use(TIMEOUTS.change, ({ call }) => call(method, body)).finally(() => connection.close());
+        return true;
       } catch (cause) {
         signal.throwIfAborted();
         if (done.test(reasonOf(cause))) return true;
         if (/bad leader transferee/.test(reasonOf(cause)) || clock.now() >= deadline) throw failed(what, cause);
       }
     });
-  }
-
-  #with<T>(node: string, timeout: number, use: (gateway: Gateway) => Promise<T>): Promise<T> {
-    const connection = this.#connect(node);
-    return connection.use(timeout, use).finally(() => connection.close());
   }
 
   #connect(node: string): GatewayConnection {
