@@ -1,37 +1,7 @@
 import { HOUR, SECOND } from "../base/clock.ts";
 
 /** What kind of cloud the sandbox is. */
-export interface Profile {
-  /** Each has its own endpoints, and all of them lead to the same resources. */
-  regions: string[];
-  tokenLifetime: number;
-  applicationCredentials: boolean;
-  /** Services with no `service_type`, such as `network`. They refuse every token that has access rules. */
-  withoutServiceType: string[];
-  /** The users' roles. Octavia answers 403 without load-balancer_member or admin. */
-  roles: string[];
-  /** The N of Nova's newest microversion, 2.N. */
-  novaVersion: number;
-  zones: string[];
-  hostsPerZone: number;
-  /** A deleted server keeps its ports and volumes until it is force-deleted. */
-  softDelete: boolean;
-  /** Aliases of Neutron's extensions. Without `router` there are no routers and no floating IPs. */
-  extensions: string[];
-  /** Routers and floating IPs are OVN's, whose lists Neutron cuts into pages itself. */
-  ovnRouting: boolean;
-  /** Whether a project may create networks. */
-  tenantNetworks: boolean;
-  networks: SeedNetwork[];
-  /** Octavia's providers, the default one first. None: no Octavia. */
-  providers: string[];
-  /** The types under which the catalog lists Cinder. None: no Cinder. */
-  volumeServices: string[];
-  volumeZones: string[];
-  /** The default one first. */
-  volumeTypes: string[];
-  rateLimits: RateLimits;
-}
+export type Profile = typeof standard;
 
 export interface SeedNetwork {
   name: string;
@@ -56,28 +26,39 @@ const EXTENSIONS = [
 
 const extensionsWithout = (...aliases: string[]): string[] => EXTENSIONS.filter((alias) => !aliases.includes(alias));
 
-const standard: Profile = {
+const standard = {
+  /** Each has its own endpoints, and all of them lead to the same resources. */
   regions: ["RegionOne"],
   tokenLifetime: HOUR,
   applicationCredentials: true,
-  withoutServiceType: [],
+  /** Services with no `service_type`, such as `network`. They refuse every token that has access rules. */
+  withoutServiceType: [] as string[],
+  /** The users' roles. Octavia answers 403 without load-balancer_member or admin. */
   roles: ["member", "reader", "load-balancer_member"],
+  /** The N of Nova's newest microversion, 2.N. */
   novaVersion: 96,
   zones: ["az1", "az2", "az3"],
   hostsPerZone: 1,
+  /** A deleted server keeps its ports and volumes until it is force-deleted. */
   softDelete: false,
+  /** Aliases of Neutron's extensions. Without `router` there are no routers and no floating IPs. */
   extensions: EXTENSIONS,
+  /** Routers and floating IPs are OVN's, whose lists Neutron cuts into pages itself. */
   ovnRouting: false,
+  /** Whether a project may create networks. */
   tenantNetworks: true,
   networks: [
     { name: "public", cidr: "203.0.113.0/24", kind: "external" },
     { name: "provider", cidr: "198.51.100.0/24", kind: "shared" },
-  ],
+  ] as SeedNetwork[],
+  /** Octavia's providers, the default one first. None: no Octavia. */
   providers: ["amphora", "octavia"],
+  /** The types under which the catalog lists Cinder. None: no Cinder. */
   volumeServices: ["volumev3"],
   volumeZones: ["az1", "az2", "az3"],
+  /** The default one first. */
   volumeTypes: ["__DEFAULT__", "ssd"],
-  rateLimits: {},
+  rateLimits: {} as RateLimits,
 };
 
 export const PROFILES = {
