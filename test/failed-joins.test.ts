@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { MINUTE } from "../src/base/clock.ts";
+import { MINUTE, SECOND } from "../src/base/clock.ts";
 import { repair } from "../src/lifecycle/repair.ts";
 import { restore } from "../src/lifecycle/restore.ts";
 import { codesOf, failureOf, summary } from "./support/cluster-file.ts";
@@ -107,10 +107,20 @@ test("repair replaces a member with no Node", async () => {
   await davit.expectWhole(small(3));
 });
 
+test("a fourth member that is deleted once it has a vote costs no quorum, and the old file removes it", async () => {
+  const davit = await running(small(3));
+  const old = davit.serverNames();
+  await interruptAtVote(davit, small(5));
+  await (await davit.byHand()).nova(`DELETE /servers/${davit.server("dev-control-plane-4").id}`);
+  davit.clock.advance(MINUTE);
+  await expectPutBack(davit, old);
+  expect(davit.sandbox.kubernetes.breaches).toEqual([]);
+});
+
 describe("of two members, the new one dies", () => {
-  async function deleteNewServer(davit) {
+  async function deleteNewServer(davit, wait = MINUTE) {
     await (await davit.byHand()).nova(`DELETE /servers/${davit.server("dev-control-plane-2").id}`);
-    davit.clock.advance(MINUTE);
+    davit.clock.advance(wait);
   }
 
   test("after a failed apply it has no vote, so its loss costs nothing", async () => {
@@ -145,11 +155,46 @@ describe("of two members, the new one dies", () => {
     await expectPutBack(davit, ["dev-control-plane-1"]);
   });
 
-  test("if it is deleted while it votes, the plan points to restore, which works", async () => {
+  test.each(["voterWithoutNode", "crashingScheduler"])(
+    "if it is deleted while it votes, after %s, the old one goes on alone with every write",
+    async (failure) => {
+      const davit = await running(small(1));
+      davit.sandbox.kubernetes.failJoin(failure);
+      await interruptAtVote(davit, small(3));
+      davit.add({ apiVersion: "v1", kind: "Secret", metadata: { name: "last-write" } });
+      await deleteNewServer(davit, 10 * SECOND);
+      expect(davit.cluster().hasQuorum).toBe(false);
+
+      await expectPutBack(davit, ["dev-control-plane-1"]);
+      expect(
+        davit
+          .cluster()
+          .objects("Secret")
+          .map(({ metadata }) => metadata.name),
+      ).toContain("last-write");
+    },
+  );
+
+  test("one that comes back after the old one went on alone is no member, and the old file removes it", async () => {
+    const davit = await running(small(1));
+    await interruptAtVote(davit, small(3));
+    for (const status of ["PAUSED", "ACTIVE"]) {
+      davit.server("dev-control-plane-2").status = status;
+      expect(davit.cluster().hasQuorum).toBe(status === "ACTIVE");
+      davit.clock.advance(2 * MINUTE);
+      davit.cluster();
+    }
+    expect(davit.cluster().members).toMatchObject([{ name: "dev-control-plane-1" }]);
+    await expectPutBack(davit, ["dev-control-plane-1"]);
+  });
+
+  test("if the old one is rebooted before it has gone on alone, the plan points to restore, which works", async () => {
     const davit = await running(small(1));
     davit.sandbox.kubernetes.failJoin("voterWithoutNode");
     await interruptAtVote(davit, small(3));
-    await deleteNewServer(davit);
+    await deleteNewServer(davit, 10 * SECOND);
+    await (await davit.client()).nova.servers.reboot(davit.server("dev-control-plane-1").id);
+    davit.clock.advance(5 * MINUTE);
     expect(codesOf(await davit.plan())).toContain("quorum-at-stake");
     await restore(davit.file(), davit.options);
     await davit.expectWhole();

@@ -39,6 +39,8 @@ function controlPlaneFiles({ spec }: ClusterFacts, machine: MachineFacts): NodeF
     unit("davit-metadata-guard.service"),
     executable("fence.sh"),
     unit("davit-fence.service"),
+    executable("regain-quorum.py"),
+    unit("davit-regain-quorum.service"),
     executable("renew-certificates.sh"),
     unit("davit-renew-certificates.service"),
     unit("davit-renew-certificates.timer"),

@@ -98,7 +98,8 @@ function checkLoneMember({ api, cloud, fleet, record }: Observed): Problem[] {
   const lost = cloud.ports.find(({ name }) => name !== only.name && splitName(name)?.stem === stem);
   if (!lost) return [];
   const message = `The server of ${lost.name} is gone. If it had a vote in etcd, ${only.name} has no quorum alone.`;
-  return [warning("quorum-at-stake", message, { hint: "If the API stays silent, run `davit restore`." })];
+  const hint = `${only.name} goes on alone after a minute. If the API is still silent after five, run \`davit restore\`.`;
+  return [warning("quorum-at-stake", message, { hint })];
 }
 
 function needsKubernetes({ record }: Observed): Problem {

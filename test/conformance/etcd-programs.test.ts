@@ -1,6 +1,8 @@
 // The programs that remove etcd's members and receive a snapshot, run as they are on a machine's own loopback.
+import { dirname } from "node:path";
 import { expect, test } from "vitest";
 import { debianProgram } from "../support/debian.ts";
+import { program } from "../support/programs.ts";
 import { scratchMachine } from "../support/scratch-machine.ts";
 
 const PREPARE = "ip link set lo up; source /etc/davit/steps/control-plane.sh";
@@ -59,4 +61,45 @@ test("a restoring machine keeps only a whole snapshot, from a client of etcd's a
     ask snapshot -T sent -H "X-Sha256: $sum" --cert client.pem
     wait $!; cmp sent snapshot.db`);
   expect(said).toBe("200 503 403 400 200 ");
+});
+
+// Two real members. This machine's starts again whenever its manifest changes, as under a kubelet.
+const TWO_MEMBERS = (own, other) => `${PREPARE}
+  PATH=$PATH:${dirname(program("etcd"))}; pki=/etc/kubernetes/pki/etcd; manifest=/etc/kubernetes/manifests/etcd.yaml
+  issue etcd etcd/ca /CN=etcd subjectAltName=IP:127.0.0.1
+  for kind in crt key; do cp /run/davit/etcd.pem $pki/healthcheck-client.$kind; done
+  mkdir -p \${manifest%/*}; printf 'spec:\\n  containers:\\n  - command:\\n    - etcd\\n' | tee /original >$manifest
+  member() {
+    exec etcd --name $1 --data-dir /$1 --listen-peer-urls http://$2:2380 --initial-advertise-peer-urls http://$2:2380 \\
+      --listen-client-urls https://$2:2379 --advertise-client-urls https://$2:2379 --client-cert-auth \\
+      --cert-file /run/davit/etcd.pem --key-file /run/davit/etcd.pem --trusted-ca-file $pki/ca.crt \\
+      --initial-cluster ${own}=http://127.0.0.1:2380,${other}=http://127.0.0.2:2380 \${@:3} >/dev/null 2>&1
+  }
+  ask() { etcdctl --endpoints https://127.0.0.1:2379 --cacert $pki/ca.crt --cert /run/davit/etcd.pem --key /run/davit/etcd.pem "$@" 2>/dev/null; }
+  while :; do
+    cp $manifest /running; member ${own} 127.0.0.1 $(grep -o -- '--.*' /running) &
+    while cmp -s $manifest /running; do sleep 0.1; done; kill -9 $!; wait $! || true
+  done 2>/dev/null &
+  member ${other} 127.0.0.2 & other=$!
+  /etc/davit/regain-quorum 1 &
+  until ask put last write >/dev/null; do :; done`;
+
+test("the older of two members goes on alone with every write, and takes the flag out of its manifest again", () => {
+  debianProgram("python3");
+  const said = scratchMachine("controlPlane").run(`${TWO_MEMBERS("dev-control-plane-9", "dev-control-plane-10")}
+    ask get last >/dev/null; kill -9 $other
+    until grep -q force /running; do sleep 0.1; done; until cmp -s /original /running; do sleep 0.1; done
+    until ask get last --print-value-only; do :; done; ask member list | cut -d, -f3`);
+  expect(said).toBe("davit: etcd's second member is lost, so this one goes on alone\nwrite\n dev-control-plane-9\n");
+});
+
+test.each([
+  ["the newer of two", "dev-control-plane-10", "dev-control-plane-9", ""],
+  ["an older one that is being removed", "dev-control-plane-1", "dev-control-plane-2", "davit.dev/leaving"],
+])("%s never goes on alone", (_, own, other, node) => {
+  debianProgram("python3");
+  const said = scratchMachine("controlPlane").run(`${TWO_MEMBERS(own, other)}
+    ask put /registry/minions/${own} "{${node}}" >/dev/null; kill -9 $other
+    until ask endpoint status | grep -q "no leader"; do sleep 0.2; done; sleep 4; ask member list | wc -l`);
+  expect(said).toBe("2\n");
 });

@@ -6,6 +6,7 @@ import { type Controls, createControls } from "./controls.ts";
 import { runMachines } from "./machines/bootstrap.ts";
 import { runChanges } from "./machines/change.ts";
 import { observe } from "./machines/power.ts";
+import { regainQuorum } from "./machines/regain-quorum.ts";
 import { fromCaller, memberIsUp, type Wiring } from "./network/route.ts";
 import { Topology } from "./network/topology.ts";
 import { runRound } from "./round.ts";
@@ -22,6 +23,7 @@ export function simulateKubernetes(host: GuestHost): Guests & Controls & { wirin
     const wiring = { world, topology: new Topology(state) };
     observe({ state, world });
     world.at = Math.max(world.at, clock.now());
+    for (const cluster of Object.values(world.clusters)) regainQuorum({ state, world }, cluster);
     runMachines(wiring);
     runChanges(world);
     for (const cluster of Object.values(world.clusters)) {

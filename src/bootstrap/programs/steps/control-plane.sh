@@ -11,6 +11,7 @@ start_keepalived() {
 
 serve_endpoint() {
   must "cannot start davit-fence" enable_unit davit-fence
+  must "cannot start davit-regain-quorum" enable_unit davit-regain-quorum
   must "cannot start the timer that renews certificates" enable_unit davit-renew-certificates.timer
   start_keepalived
 }

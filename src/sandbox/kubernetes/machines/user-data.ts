@@ -30,7 +30,6 @@ type Files = Map<string, string>;
 
 const YAML = { version: "1.1", logLevel: "error" } as const;
 const MANIFESTS = "/etc/kubernetes/manifests/";
-const RENEWAL_TIMER = "/etc/systemd/system/davit-renew-certificates.timer";
 
 export function readUserData(encoded: string): UserData {
   try {
@@ -47,8 +46,9 @@ export function readParcel(encoded: string): Files {
   return filesOf({ write_files: JSON.parse(gunzipSync(Buffer.from(encoded, "base64")).toString()) });
 }
 
-export function hasRenewalTimer(encoded: string, { files = {} }: Machine): boolean {
-  return RENEWAL_TIMER in files || filesOf(cloudConfigOf(encoded) ?? {}).has(RENEWAL_TIMER);
+export function hasUnit(encoded: string, { files = {} }: Machine, name: string): boolean {
+  const path = `/etc/systemd/system/${name}`;
+  return path in files || filesOf(cloudConfigOf(encoded) ?? {}).has(path);
 }
 
 function cloudConfigOf(encoded: string): CloudConfig | undefined {
