@@ -68,3 +68,15 @@ export function fieldName(path: FieldPath): string {
 export function messageOf(thrown: unknown): string {
   return thrown instanceof Error ? thrown.message : String(thrown);
 }
+
+/** Whether it is a `DavitError`, and has one of these codes if any is given. */
+export function isFailure(thrown: unknown, ...codes: Code[]): thrown is DavitError {
+  return thrown instanceof DavitError && (codes.length === 0 || codes.includes(thrown.code));
+}
+
+/** For `catch`: such a failure gives undefined, and everything else is thrown on. */
+export function tolerating(...codes: Code[]): (thrown: unknown) => undefined {
+  return (thrown) => {
+    if (!isFailure(thrown, ...codes)) throw thrown;
+  };
+}

@@ -1,4 +1,4 @@
-import { DavitError } from "../base/problems.ts";
+import { tolerating } from "../base/problems.ts";
 import type { OpenStack } from "../openstack/connect.ts";
 import { META } from "../resources/marker.ts";
 import type { Instance } from "../resources/server.ts";
@@ -29,9 +29,7 @@ async function readNames(
 ): Promise<Map<string | undefined, string>> {
   const distinct = [...new Set(ids.flatMap((id) => id || []))];
   const named = distinct.map(async (id): Promise<[string, string]> => {
-    const found = await get(id).catch((thrown): undefined => {
-      if (!(thrown instanceof DavitError)) throw thrown;
-    });
+    const found = await get(id).catch(tolerating());
     return [id, found?.name || id];
   });
   return new Map(await Promise.all(named));

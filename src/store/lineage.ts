@@ -1,5 +1,5 @@
 // The clusters that a store knows, whether they live or are gone. One name may have stood for several.
-import { DavitError } from "../base/problems.ts";
+import { tolerating } from "../base/problems.ts";
 import type { ClusterRecord } from "./record.ts";
 import { findRecords } from "./records.ts";
 import type { Store } from "./store.ts";
@@ -16,9 +16,7 @@ export async function findClusters(store: Store, name: string): Promise<KnownClu
   return [...live, ...gone.flatMap((each) => (each?.name === name ? [each] : []))];
 }
 
-export function unlessUnreadable(thrown: unknown): undefined {
-  if (!(thrown instanceof DavitError) || !/^store-(damaged|unreadable|key-mismatch)$/.test(thrown.code)) throw thrown;
-}
+export const unlessUnreadable = tolerating("store-damaged", "store-unreadable", "store-key-mismatch");
 
 export function isIn(
   { project, region }: { project: { id: string }; region: string },

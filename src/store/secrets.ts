@@ -3,7 +3,7 @@
 
 import { createHash, randomBytes } from "node:crypto";
 import { HOUR } from "../base/clock.ts";
-import { DavitError, failure } from "../base/problems.ts";
+import { failure, tolerating } from "../base/problems.ts";
 import { sha256 } from "../base/sha256.ts";
 import { type Chunks, chunksOf, piecesOf, readAll } from "../base/stream.ts";
 import type { Metadata } from "../kubernetes/api.ts";
@@ -78,9 +78,7 @@ export function secretsStore(api: Kubernetes, namespace: string): Store {
       // Parts vanish when another write replaces the head. Under the same head, they are lost.
       if (head.metadata.resourceVersion === tried) throw damaged(what);
       tried = head.metadata.resourceVersion;
-      const data = await readAll(streamParts(head, what)).catch((thrown): undefined => {
-        if (!(thrown instanceof DavitError) || thrown.code !== "store-damaged") throw thrown;
-      });
+      const data = await readAll(streamParts(head, what)).catch(tolerating("store-damaged"));
       if (data) return data;
     }
   }

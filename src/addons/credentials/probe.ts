@@ -1,5 +1,5 @@
 // Tries a credential before a cluster depends on it, and tells whether an old one still works.
-import { DavitError } from "../../base/problems.ts";
+import { tolerating } from "../../base/problems.ts";
 import type { Options } from "../../cluster/options.ts";
 import type { Auth, Environment } from "../../openstack/config.ts";
 import { connect, type OpenStack } from "../../openstack/connect.ts";
@@ -25,14 +25,9 @@ function logIn(auth: Auth, { os, options: { http, clock, signal }, env }: Caller
 
 /** The id of the user that it logs in as. Undefined if Keystone refuses it. */
 export async function tryLogin(auth: Auth, caller: Caller): Promise<string | undefined> {
-  try {
-    const other = await logIn(auth, caller);
-    await other.close();
-    return other.user.id;
-  } catch (thrown) {
-    if (thrown instanceof DavitError && thrown.code === "login-refused") return undefined;
-    throw thrown;
-  }
+  const other = await logIn(auth, caller).catch(tolerating("login-refused"));
+  await other?.close();
+  return other?.user.id;
 }
 
 export async function findValid(credentials: readonly Credential[], caller: Caller): Promise<Credential[]> {

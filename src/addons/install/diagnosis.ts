@@ -1,4 +1,4 @@
-import { DavitError, error, type Problem } from "../../base/problems.ts";
+import { error, type Problem, tolerating } from "../../base/problems.ts";
 import type { KubeObject } from "../../kubernetes/api.ts";
 import type { Kubernetes } from "../../kubernetes/connect.ts";
 import { ignoring } from "../../kubernetes/errors.ts";
@@ -20,14 +20,12 @@ type PodInDetail = Pod & { status?: Partial<Record<"containerStatuses" | "initCo
 
 /** The add-ons that are unhealthy now, to go with another failure that they may have caused. None if the API does not say. */
 export async function findUnhealthyAddons(kubernetes: Kubernetes): Promise<Problem[]> {
-  try {
+  const find = async (): Promise<Problem[]> => {
     const applied = (await readInventory(kubernetes)).addons.filter(({ hash }) => hash);
     const unhealthy = (await checkHealth(kubernetes, applied)).filter(({ faults }) => faults.length > 0);
-    return await Promise.all(unhealthy.map((each) => diagnose(kubernetes, each)));
-  } catch (thrown) {
-    if (thrown instanceof DavitError) return [];
-    throw thrown;
-  }
+    return Promise.all(unhealthy.map((each) => diagnose(kubernetes, each)));
+  };
+  return (await find().catch(tolerating())) ?? [];
 }
 
 /** Names an add-on that is not healthy, with what Kubernetes has to say about its pods. */
