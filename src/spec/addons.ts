@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { address, duration, list, port, strings, text, url } from "./fields.ts";
+import { address, contentFrom, duration, list, port, strings, text, url } from "./fields.ts";
 import { guard, secret } from "./marks.ts";
 
 const label = z
@@ -17,17 +17,10 @@ const amounts = (cpu: string, memory: string) =>
     })
     .prefault({});
 
-/** Text that has no place in the cluster file. */
-const contentSource = z
-  .strictObject({
-    file: text.optional().describe("A local file, relative to the cluster file."),
-    env: text.optional().describe("An environment variable."),
-    secret: z
-      .strictObject({ name: text.describe("The Secret's name."), key: text.describe("The key within it.") })
-      .optional()
-      .describe("Under the operator: a Secret's key."),
-  })
-  .refine((source) => Object.keys(source).length === 1, "needs one of file, env and secret");
+const contentSource = contentFrom.refine(
+  (source) => Object.keys(source).length === 1,
+  "needs one of file, env and secret",
+);
 
 const manifest = z.strictObject({
   path: guard(text.optional()).describe("A local file or folder of manifests."),

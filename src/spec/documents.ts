@@ -1,6 +1,7 @@
 import { LIMITS, type Limits, tooLarge } from "../base/limits.ts";
 import type { FieldPath } from "../base/problems.ts";
 import { UNCOUNTED } from "../base/yaml.ts";
+import { mapScalars } from "./marks.ts";
 import { Fields, type Transform } from "./yaml/fields.ts";
 import { Reading } from "./yaml/reading.ts";
 import { compose } from "./yaml/syntax.ts";
@@ -35,18 +36,12 @@ export function parseDocuments(text: string, file: string, options: DocumentOpti
   return documents
     .map(
       ({ document, fields }): ParsedDocument => ({
-        value: unshared(document.toJS(UNCOUNTED)),
+        // Each use of an anchor gets a copy of its own, or YAML that is written from it would have anchors too.
+        value: mapScalars(document.toJS(UNCOUNTED), (scalar) => scalar),
         file,
         locate: (path) => ({ file, line: fields.lineOf(path) }),
         written: (path) => fields.written(path),
       }),
     )
     .filter(({ value }) => value !== null);
-}
-
-/** Each use of an anchor gets a copy of its own, or YAML that is written from it would have anchors too. */
-function unshared(value: unknown): unknown {
-  if (typeof value !== "object" || value === null) return value;
-  if (Array.isArray(value)) return value.map(unshared);
-  return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, unshared(each)]));
 }

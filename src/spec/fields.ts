@@ -79,3 +79,13 @@ export const ref = z.union(
   "must be a name, an id or a filter such as { tags: [a] }",
 );
 export type Ref = z.output<typeof ref>;
+
+/** Text that has no place in the cluster file. */
+export const contentFrom = z.strictObject({
+  file: text.optional().describe("A local file, relative to the cluster file."),
+  env: text.optional().describe("An environment variable."),
+  secret: z
+    .strictObject({ name: text.describe("A Secret in the same namespace."), key: text.describe("One of its keys.") })
+    .optional()
+    .describe("Under the operator: a Secret's key."),
+});

@@ -3,6 +3,7 @@ import {
   absolutePath,
   addressOrRange,
   amount,
+  contentFrom,
   duration,
   list,
   name,
@@ -23,20 +24,7 @@ const volume = {
 const file = z.strictObject({
   path: absolutePath.describe("Where it goes on the machine."),
   content: z.string().optional().describe("What it holds."),
-  contentFrom: z
-    .strictObject({
-      file: text.optional().describe("A local file, relative to the cluster file."),
-      env: text.optional().describe("An environment variable."),
-      secret: z
-        .strictObject({
-          name: text.describe("A Secret in the same namespace."),
-          key: text.describe("One of its keys."),
-        })
-        .optional()
-        .describe("Under the operator: a Secret's key."),
-    })
-    .optional()
-    .describe("Where to take the content from instead."),
+  contentFrom: contentFrom.optional().describe("Where to take the content from instead."),
   encoding: z.enum(["base64", "gzip+base64"]).optional().describe("How the content is encoded, if it is not text."),
   permissions: guard(permissions.optional()).describe('In octal, such as "0644".'),
   owner: guard(text.optional()).describe("As user:group."),
