@@ -1,7 +1,9 @@
 // Who holds a lease, in a form that lets the next run on the same machine see that the holder is dead.
+
 import { createHash, randomBytes } from "node:crypto";
 import { readFileSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
+import { probeProcess } from "../base/process.ts";
 
 const AUTOSCALER = "autoscaler-in-";
 
@@ -38,11 +40,7 @@ export function isDead(holder: string, name?: string): boolean {
   const [first, place, pid] = holder.split("/");
   if (pid === undefined) return name !== undefined && first === word(name, 80);
   if (place !== machine()) return false;
-  try {
-    return Number(pid) === process.pid || !process.kill(Number(pid), 0);
-  } catch (thrown) {
-    return (thrown as NodeJS.ErrnoException).code === "ESRCH";
-  }
+  return Number(pid) === process.pid || probeProcess(Number(pid)) === "gone";
 }
 
 /** The provider of one pod. When its container starts again, it knows that the last is dead. */

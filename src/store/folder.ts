@@ -3,6 +3,7 @@ import { createReadStream, type Dirent } from "node:fs";
 import { chmod, mkdir, open, readdir, readFile, rename, rm, rmdir, stat, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { DavitError, failure, messageOf } from "../base/problems.ts";
+import { probeProcess } from "../base/process.ts";
 import type { Chunks } from "../base/stream.ts";
 import { checkName, isName } from "./names.ts";
 import type { Store } from "./store.ts";
@@ -113,15 +114,7 @@ async function remove(folder: string, entry: string): Promise<void> {
 async function removeAbandonedDrafts(folder: string): Promise<void> {
   for (const { name } of await listFolder(folder)) {
     const pid = DRAFT.exec(name)?.[2];
-    if (pid && !isRunning(Number(pid))) await rm(join(folder, name), { force: true });
-  }
-}
-
-function isRunning(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (thrown) {
-    return codeOf(thrown) === "EPERM";
+    if (pid && probeProcess(Number(pid)) === "gone") await rm(join(folder, name), { force: true });
   }
 }
 

@@ -7,6 +7,7 @@ import { join } from "node:path";
 import { MINUTE } from "../../base/clock.ts";
 import { poll } from "../../base/poll.ts";
 import { failure } from "../../base/problems.ts";
+import { probeProcess } from "../../base/process.ts";
 import { unwritable, writeWhole } from "../files.ts";
 import type { Run } from "../run.ts";
 
@@ -52,19 +53,9 @@ async function findRivals(folder: string, own: string): Promise<Rival[]> {
     const file = join(folder, name);
     const pid = Number(/^claim-(\d+)-[\w-]+$/.exec(name)?.[1]);
     if (!pid || file === own) continue;
-    if (pid === process.pid ? name.startsWith(OURS) : isAlive(pid))
+    if (pid === process.pid ? name.startsWith(OURS) : probeProcess(pid) === "running")
       rivals.push({ pid, file, url: await readFile(file, "utf8").catch(() => "") });
     else await rm(file, { force: true });
   }
   return rivals;
-}
-
-function isAlive(pid: number): boolean {
-  try {
-    // Signal 0 only asks.
-    return process.kill(pid, 0);
-  } catch {
-    // Gone, or its number is now another user's.
-    return false;
-  }
 }
