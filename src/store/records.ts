@@ -1,4 +1,4 @@
-import { DavitError, failure } from "../base/problems.ts";
+import { type DavitError, failure, isFailure, tolerating } from "../base/problems.ts";
 import { type ClusterKeys, type ClusterRecord, foundingCAOf } from "./record.ts";
 import { damaged, decodeRecord, encodeRecord, mayBeRecordOf } from "./record-format.ts";
 import type { Store } from "./store.ts";
@@ -33,14 +33,9 @@ function followsFrom(keys: ClusterKeys, earlier: ClusterKeys): boolean {
 
 /** Every record that can be read. */
 export async function listRecords(store: Store): Promise<ClusterRecord[]> {
-  const records: ClusterRecord[] = [];
-  for (const id of await store.clusterIDs()) {
-    const record = await readRecord(store, id).catch((thrown) => {
-      if (!(thrown instanceof DavitError)) throw thrown;
-    });
-    if (record) records.push(record);
-  }
-  return records;
+  const records: (ClusterRecord | undefined)[] = [];
+  for (const id of await store.clusterIDs()) records.push(await readRecord(store, id).catch(tolerating()));
+  return records.filter((record) => record !== undefined);
 }
 
 /** The records of clusters with this name, of any project. What is wrong with another cluster's does not matter. */
@@ -50,8 +45,7 @@ export async function findRecords(store: Store, name: string): Promise<ClusterRe
   let locked: DavitError | undefined;
   for (const id of await store.clusterIDs()) {
     const data = await store.read(id, RECORD).catch((thrown) => {
-      if (!(thrown instanceof DavitError) || !/^store-(damaged|unreadable|key-mismatch)$/.test(thrown.code))
-        throw thrown;
+      if (!isFailure(thrown, "store-damaged", "store-unreadable", "store-key-mismatch")) throw thrown;
       if (thrown.code === "store-key-mismatch") locked = thrown;
     });
     opened ||= data !== undefined;
