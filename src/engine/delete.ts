@@ -36,11 +36,11 @@ export async function deleteAll<Context>(
     const turn = pollFirst && name !== pollFirst ? awaitKind(pollFirst).catch(() => {}) : undefined;
     const removals = resources
       .filter((each) => each.kind.name === name)
-      .map((each) =>
-        engine.timeline.span({ title: `delete ${name} ${each.live.name}`, subject: addressOf(each), after }, (onWait) =>
-          remove(engine, each, { onWait, turn }),
-        ),
-      );
+      .map((each) => {
+        const span = { title: `delete ${name} ${each.live.name}`, subject: addressOf(each), after };
+        const run = (): Promise<void> => engine.timeline.span(span, (onWait) => remove(engine, each, { onWait, turn }));
+        return engine.guardRemoval?.(each, run) ?? run();
+      });
     await all(removals);
   }
 

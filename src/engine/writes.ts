@@ -2,6 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import { type Clock, SECOND } from "../base/clock.ts";
 import { poll, type Round } from "../base/poll.ts";
 import { LAG, type ResourceCache } from "./cache.ts";
+import type { Found } from "./diff.ts";
 import type { Kind, Resource } from "./kind.ts";
 import type { Timeline } from "./timeline.ts";
 
@@ -19,6 +20,8 @@ export interface Engine<Context> {
   beforeWrite(): Promise<void>;
   /** Throws unless a resource that holds data may be deleted. */
   beforeDestroying(kind: Kind<Context>, key: string): void;
+  /** Goes round each deletion of `deleteAll`, and may leave it out or let it fail without stopping others. */
+  guardRemoval?(found: Found<Context>, remove: () => Promise<void>): Promise<void>;
   /** Whether a failed write is worth another look and another try. */
   isRetryable(thrown: unknown): boolean;
 }

@@ -35,6 +35,7 @@ const volume = z.object({
   created_at: timestamp,
 });
 
+const snapshot = z.object({ id, name: text, volume_id: id, status: text });
 const volumeType = z.object({ id, name: text });
 
 export type Volume = z.output<typeof volume>;
@@ -46,6 +47,7 @@ export interface Cinder {
       query?: Query | { name?: string; status?: string; limit?: number; metadata: Readonly<Record<string, string>> },
     ): Promise<Volume[]>;
   };
+  snapshots: Collection<z.output<typeof snapshot>, "force">;
   types: Readable<z.output<typeof volumeType>>;
   zones(): Promise<Zone[]>;
   /** By `volumes` and `gigabytes`. */
@@ -78,6 +80,7 @@ export function cinder(service: Service): Cinder {
         return found.filter((each) => wanted.every(([key, value]) => each.metadata[key] === value));
       },
     },
+    snapshots: collection(service, { path: "/snapshots", one: "snapshot", schema: snapshot, exact: ["volume_id"] }),
     types: readable(service, { path: "/types", one: "volume_type", schema: volumeType }),
     zones: () => service.json(zoneList, { path: "/os-availability-zone" }),
     limits: () => service.json(limits, { path: "/limits" }),

@@ -2,6 +2,7 @@ import type { ResourceCache } from "../engine/cache.ts";
 import type { Get, Input, Wanted } from "../engine/graph.ts";
 import type { Kind, Resource } from "../engine/kind.ts";
 import type { OpenStack } from "../openstack/connect.ts";
+import type { OpenStackError } from "../openstack/errors.ts";
 
 /** One cluster's view of a cloud, for one run. */
 export interface Scope {
@@ -15,6 +16,8 @@ export interface Scope {
   uses: { volumes: boolean; borrowed: boolean; anything: boolean };
   /** It is known to have a load balancer, so a refusal to list them is no sign that it has none. */
   hasBalancer?: boolean;
+  /** The kinds that could not be listed because their service is down, by name. Nothing is known of them. */
+  unlisted?: ReadonlyMap<string, OpenStackError>;
   /** Servers seen in this run, and whether the run has deleted them or found them gone. */
   servers: Map<string, "seen" | "deleted" | "gone">;
 }

@@ -1,5 +1,6 @@
 import { error, type Problem } from "../base/problems.ts";
 import { compare } from "../engine/kind.ts";
+import { OpenStackError } from "../openstack/errors.ts";
 import type { Server } from "../openstack/nova.ts";
 import { clusterTag, inUseFirst, META } from "./marker.ts";
 import { port } from "./port.ts";
@@ -100,7 +101,11 @@ export const server: CloudKind<ServerSpec, Instance> = {
   },
   async delete({ context: { os, servers } }, live) {
     servers.set(live.id, "deleted");
-    await (live.status === "SOFT_DELETED" ? os.nova.servers.forceDelete(live.id) : os.nova.servers.delete(live.id));
+    await os.nova.servers[live.status === "SOFT_DELETED" ? "forceDelete" : "delete"](live.id).catch((thrown) => {
+      // The others that we deleted would wait for this one to leave the listing.
+      if (thrown instanceof OpenStackError && !thrown.uncertain) servers.set(live.id, "seen");
+      throw thrown;
+    });
   },
 };
 

@@ -1,4 +1,4 @@
-import { error } from "../base/problems.ts";
+import { type DavitError, error, failure } from "../base/problems.ts";
 import { compare, type State } from "../engine/kind.ts";
 import type { Volume } from "../openstack/cinder.ts";
 import { OpenStackError } from "../openstack/errors.ts";
@@ -63,10 +63,33 @@ export function volumeState(live: Volume): State {
 export async function deleteVolume(cache: Cloud, kind: CloudKind<unknown, Volume>, live: Volume): Promise<void> {
   const busy = (each: Volume): State => (each.status === "in-use" ? { waiting: "attached" } : volumeState(each));
   const listed = (await cache.poll(kind)).find((each) => each.id === live.id);
+  if (listed) await assertNotLent(cache, listed);
   if (!listed || !(await cache.rested({ ...kind, state: busy }, listed))) return;
   await cache.context.os.cinder.volumes.delete(live.id).catch(async (thrown) => {
     const raced = thrown instanceof OpenStackError && thrown.status === 400;
     const now = raced ? await cache.context.os.cinder.volumes.get(live.id) : live;
-    if (now && now.status !== "deleting") throw thrown;
+    if (!now || now.status === "deleting") return;
+    const snapshots = raced ? await cache.context.os.cinder.snapshots.list({ volume_id: live.id }) : [];
+    if (snapshots.length === 0) throw thrown;
+    const names = snapshots.map(({ name, id }) => (name ? `${name} (${id})` : id)).join(", ");
+    throw blocked(
+      live,
+      `it has the snapshot${snapshots.length > 1 ? "s" : ""} ${names}`,
+      "Delete what you no longer need",
+    );
+  });
+}
+
+/** Only a server of the cluster's own lets go of it by being deleted. */
+async function assertNotLent({ context: { os, servers } }: Cloud, live: Volume): Promise<void> {
+  for (const { server_id } of live.attachments.filter((each) => !servers.has(each.server_id))) {
+    const holder = await os.nova.servers.get(server_id);
+    if (holder) throw blocked(live, `it is attached to the server ${holder.name} (${holder.id})`, "Detach it");
+  }
+}
+
+function blocked({ name, id }: Volume, why: string, remedy: string): DavitError {
+  return failure("delete-blocked", `The volume ${name || id} stays: ${why}.`, {
+    hint: `${remedy}, and run the command again.`,
   });
 }

@@ -33,6 +33,10 @@ const volumeSchema = z.object({
 });
 const changeSchema = z.strictObject({ name: text, description: text, metadata }).partial();
 
+const snapshotSchema = z.object({ volume_id: text, name: text.nullish(), force: z.boolean().optional() });
+
+const snapshotsOf = ({ id, hidden }: Volume): { id: string; volume_id: string; status: string }[] =>
+  (hidden.snapshots ?? []).map((each) => ({ ...each, volume_id: id, status: "available" }));
 const typeId = (name: string): string => fixedUUID(`volume type ${name}`);
 const volumesOf = ({ state, project }: Call): Volume[] =>
   state.volumes.filter((volume) => volume["os-vol-tenant-attr:tenant_id"] === project);
@@ -149,13 +153,32 @@ const routes: Routes = {
     ok({ metadata: Object.assign(addressed(call).metadata, parse(metadata, unwrap(call.body, "metadata"))) }),
   "DELETE /volumes/:id"(call) {
     const volume = addressed(call);
-    if (!DELETABLE.includes(volume.status) || volume.attachments.length > 0) {
+    if (!DELETABLE.includes(volume.status) || volume.attachments.length > 0 || volume.hidden.snapshots?.length) {
       refuse(
         400,
         `Invalid volume: Volume status must be ${DELETABLE.join(" or ")} and must not be migrating, attached, belong to a group, have snapshots, awaiting a transfer, or be disassociated from snapshots after volume transfer.`,
       );
     }
     deleteVolume(call.cloud, volume);
+    return { status: 202 };
+  },
+  "GET /snapshots"(call) {
+    const all = volumesOf(call).flatMap(snapshotsOf);
+    return ok(listBody("snapshots", paginate(call, all, fieldFilter(call.query, ["volume_id"])), (each) => each));
+  },
+  "POST /snapshots"(call) {
+    const { volume_id, name = null, force } = parse(snapshotSchema, unwrap(call.body, "snapshot"));
+    const volume = findVolume(call, volume_id) ?? refuse(404, `Volume ${volume_id} could not be found.`);
+    if (volume.status !== "available" && !force)
+      refuse(400, `Invalid volume: Volume ${volume_id} status must be available.`);
+    volume.hidden.snapshots = [...(volume.hidden.snapshots ?? []), { id: randomUUID(), name }];
+    return { status: 202, body: { snapshot: snapshotsOf(volume).at(-1) } };
+  },
+  "DELETE /snapshots/:id"(call) {
+    const { id } = call.params;
+    const { hidden } =
+      volumesOf(call).find((each) => byId(snapshotsOf(each), id)) ?? refuse(404, `Snapshot ${id} could not be found.`);
+    discard(hidden.snapshots ?? [], (each) => each.id === id);
     return { status: 202 };
   },
   "GET /types"(call) {

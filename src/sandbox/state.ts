@@ -111,5 +111,5 @@ export interface Volume {
   created_at: string;
   updated_at: string;
   "os-vol-tenant-attr:tenant_id": string;
-  hidden: { delete_on_termination: boolean };
+  hidden: { delete_on_termination: boolean; snapshots?: { id: string; name: string | null }[] };
 }

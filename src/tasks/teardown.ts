@@ -8,13 +8,16 @@ import { changeOf, plainChange } from "../cluster/changes.ts";
 import type { Context } from "../cluster/context.ts";
 import { withDataVolumes } from "../cluster/data-volumes.ts";
 import { cacheOf, type Identity } from "../cluster/identity.ts";
+import { isRetryable } from "../cluster/lease.ts";
 import { engineOf } from "../cluster/locked.ts";
 import type { DestroyOptions } from "../cluster/options.ts";
+import { describeOutage, outagesOf, surveyDespiteOutages } from "../cluster/outages.ts";
 import type { Change } from "../cluster/results.ts";
 import type { Locked, Task } from "../cluster/task.ts";
 import { removeUnusedKeys } from "../cluster/unused-keys.ts";
 import { deleteAll } from "../engine/delete.ts";
 import { diff, type Found, straysOf, survey } from "../engine/diff.ts";
+import { OpenStackError } from "../openstack/errors.ts";
 import { deleteAnchor } from "../resources/anchor.ts";
 import {
   persistentVolume,
@@ -27,9 +30,11 @@ import { KINDS } from "../resources/kinds.ts";
 import { loadBalancer } from "../resources/load-balancer.ts";
 import { machineOf } from "../resources/marker.ts";
 import type { Cloud, CloudKind, Scope } from "../resources/scope.ts";
+import { securityGroup } from "../resources/security-group.ts";
 import { server } from "../resources/server.ts";
 import { volume } from "../resources/volume.ts";
 import { removeRecord } from "../store/records.ts";
+import { clearing, explainRefusal, isLock, Leftovers } from "./leftovers.ts";
 
 /** Whatever the file says today, the user may have run a cloud controller under the cluster's name. */
 const SERVICE_KINDS: CloudKind[] = [serviceLoadBalancer, serviceFloatingIP, serviceSecurityGroup];
@@ -56,8 +61,8 @@ export async function observeRemains(
   cache.context.hasBalancer = identity.record?.cluster.spec.endpoint.type === "loadBalancer";
   const kinds = [...KINDS, ...SERVICE_KINDS, ...(deleteVolumes ? [persistentVolume] : [])];
   if (!id) cache.assumeEmpty([...kinds, persistentVolume]);
-  const [found] = await Promise.all([survey(cache, kinds), cache.current(persistentVolume)]);
-  return { ...identity, id, cache, kinds, found };
+  const all = await surveyDespiteOutages(cache, [...new Set([...kinds, persistentVolume])]);
+  return { ...identity, id, cache, kinds, found: all.filter(({ kind }) => kinds.includes(kind)) };
 }
 
 /** Before anything is deleted, so that `status` does not take a run that was cut short for a disaster. */
@@ -81,11 +86,15 @@ export const deleteResources: DestroyPlanner = async (remains, { name, source })
   const problems = [
     ...(protect && (anchor || changes.length > 0) ? [isProtected(name)] : []),
     ...(kept.length > 0 ? [volumesKept(kept)] : []),
+    ...outagesOf(cache.context).map((each) => describeOutage(each, "this plan leaves out what it has", "warning")),
   ];
   return [{ changes, implied: deletions(ofServices, name), problems, run: (locked) => tearDown(remains, locked) }];
 };
 
-export const deleteAnchorAndKeys: DestroyPlanner = ({ id, record, claims, unreadable = [] }, context) => {
+export const deleteAnchorAndKeys: DestroyPlanner = (
+  { id, anchor, record, claims, cache, unreadable = [] },
+  context,
+) => {
   const { os, store, name, timeline } = context;
   if (!id && claims.length === 0)
     return [{ changes: [], problems: [...unreadable.map(forDestroy), nothingThere(context)], run: async () => {} }];
@@ -93,27 +102,42 @@ export const deleteAnchorAndKeys: DestroyPlanner = ({ id, record, claims, unread
   async function run({ lease }: Locked): Promise<void> {
     await removeUnusedKeys(context, id);
     for (const claim of claims) await deleteAnchor(os, claim);
-    await timeline.span({ title: `delete anchor ${name}` }, () => lease.dissolve());
+    await timeline.span({ title: `delete anchor ${name}` }, () =>
+      lease.dissolve().catch(async (thrown) => {
+        if (!anchor || !(thrown instanceof OpenStackError)) throw thrown;
+        const found = { kind: securityGroup, live: { id: anchor.groupID, name: `of the anchor ${name}` } };
+        throw new DavitError([await explainRefusal(cache.context, found, thrown)], { cause: thrown });
+      }),
+    );
     if (record) await removeRecord(store, record.id).catch((thrown) => onlyKeysLeft(name, thrown));
   }
   const changes = [plainChange("delete", "anchor", name, "cluster", { destructive: true, summary })];
   return [{ changes, problems: unreadable.map(forDestroy), run }];
 };
 
-async function tearDown({ cache, kinds }: Remains, { context, lease }: Locked): Promise<void> {
-  const engine = { ...engineOf(context, cache, () => true), kinds };
-  const remaining = async (): Promise<Found<Scope>[]> => straysOf([], await survey(cache, kinds));
-  // The controllers make things until the moment their servers die.
-  const made = kinds.filter((kind) => !KINDS.includes(kind));
-  const first = (await remaining()).filter(({ kind }) => FIRST.includes(kind));
+async function tearDown({ cache, kinds: all }: Remains, { context, lease }: Locked): Promise<Problem[]> {
+  const leftovers = new Leftovers(cache.context);
+  const kinds = all.filter(({ name }) => !cache.context.unlisted?.has(name));
+  const engine = {
+    ...engineOf(context, cache, () => true),
+    kinds: all,
+    guardRemoval: leftovers.attempt,
+    isRetryable: (thrown: unknown): boolean => isRetryable(thrown) && !isLock(thrown),
+  };
+  async function deleteRemaining(of: CloudKind[], pollFirst?: string): Promise<void> {
+    await deleteAll(engine, straysOf([], await survey(cache, of)).map(clearing), pollFirst);
+  }
   // Nothing follows before all are gone, so one shared poll at a time is enough.
-  await deleteAll(engine, first, server.name);
-  await Promise.all(made.map((kind) => cache.poll(kind)));
-  await deleteAll(engine, await remaining());
+  await deleteRemaining(FIRST, server.name);
+  // The controllers make things until the moment their servers die.
+  await Promise.all(kinds.filter((kind) => !KINDS.includes(kind)).map((kind) => cache.poll(kind)));
+  await deleteRemaining(kinds);
   // A create that a killed run had sent may have landed after we listed.
-  if (!lease.contested) return;
-  await Promise.all(kinds.map((kind) => cache.poll(kind)));
-  await deleteAll(engine, await remaining());
+  if (lease.contested) {
+    await Promise.all(kinds.map((kind) => cache.poll(kind)));
+    await deleteRemaining(kinds);
+  }
+  return leftovers.conclude();
 }
 
 function onlyKeysLeft(name: string, thrown: unknown): never {

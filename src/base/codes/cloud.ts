@@ -21,6 +21,8 @@ export const CLOUD = {
     { codes: ["token-refused"], cause: "A service refuses Keystone's tokens.", remedy: "Tell the cloud's operator." },
     { codes: ["request-forbidden"], cause: "Your roles do not allow the request.", remedy: "Ask the cloud's operator." },
     { codes: ["request-conflict", "request-refused"], cause: "The service refused the request.", remedy: "Mend what it names, and run again." },
+    { codes: ["delete-blocked"], cause: "A lock, a policy, a snapshot or someone's server keeps a resource from being deleted.", remedy: "Remove what the message names, and run again." },
+    { codes: ["floating-ip-kept"], cause: "The cloud's policy forbids releasing a floating IP, so destroy only detached it.", remedy: "Ask the cloud's operator to release it, or use it again." },
     { codes: ["cloud-unavailable", "request-rate-limited"], cause: "An outage or a rate limit outlasted the retries.", remedy: "Run again later." },
   ],
 } as const;

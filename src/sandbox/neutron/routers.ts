@@ -182,6 +182,13 @@ export const interfaceRoutes: Routes = {
         refuse(404, `Router ${router.id} does not have an interface with id ${port_id}`, "RouterInterfaceNotFound"))
       : onSubnet(find(call, subnets, subnet_id ?? badRequest("Either subnet_id or port_id must be specified")));
     for (const { id, cidr } of state.subnets.filter((subnet) => isOn(port, subnet.id))) {
+      if (router.routes.some(({ nexthop }) => overlap(cidr, nexthop))) {
+        refuse(
+          409,
+          `Router interface for subnet ${id} on router ${router.id} cannot be deleted, as it is required by one or more routes.`,
+          "RouterInterfaceInUseByRoute",
+        );
+      }
       if (
         state.floatingIPs.some(
           (ip) => ip.router_id === router.id && ip.fixed_ip_address && overlap(cidr, ip.fixed_ip_address),

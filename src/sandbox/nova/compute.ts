@@ -84,7 +84,7 @@ function destroy(cloud: Cloud, server: Server): void {
   releasePorts(cloud, server);
   for (const volume of volumesOf(cloud.state, server)) {
     Object.assign(volume, { status: "available", attachments: [] });
-    if (volume.hidden.delete_on_termination) deleteVolume(cloud, volume);
+    if (volume.hidden.delete_on_termination && !volume.hidden.snapshots?.length) deleteVolume(cloud, volume);
   }
   const index = cloud.state.servers.indexOf(server);
   const remains = { ...server, status: "DELETED", updated: zuluTime(cloud.now()), "OS-EXT-STS:task_state": null };
