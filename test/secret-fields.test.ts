@@ -243,3 +243,12 @@ test("a chart's secrets are known by more than the word password", () => {
 
   expect([text.includes(CANARY), text.match(/"plain"/g).length]).toEqual([false, 3]);
 });
+
+test("any query in a URL that machines get is taken for a token", () => {
+  const machineDefaults = {
+    image: "a",
+    flavor: "b",
+    registryMirrors: { "docker.io": [`https://mirror.invalid/?t=${CANARY}`] },
+  };
+  expect(leaks(JSON.stringify(withholdSecrets(clusterWith({ machineDefaults })).cluster))).toBe(false);
+});

@@ -2,6 +2,7 @@
 
 import { failure } from "../base/problems.ts";
 import type { Spec } from "../spec/cluster.ts";
+import { hashKeyOf } from "../store/record.ts";
 import { cinderCSIObjects } from "./catalog/cinder-csi.ts";
 import { type CloudConfInput, cloudConfigSecret } from "./catalog/cloud-conf.ts";
 import { type ControllerInput, cloudControllerObjects } from "./catalog/cloud-controller.ts";
@@ -81,6 +82,6 @@ export function cloudConfInput({ login, abilities }: PreparedCloud, view: Cluste
 
 export function controllerInput(prepared: PreparedCloud, view: ClusterView): ControllerInput {
   const { spec, record } = view;
-  const checksum = digest(cloudConfigSecret(cloudConfInput(prepared, view)), record.keys.tokenSeed);
+  const checksum = digest(cloudConfigSecret(cloudConfInput(prepared, view)), hashKeyOf(record));
   return { spec, clusterName: cloudClusterName(record.name, record.id), checksum };
 }

@@ -31,7 +31,12 @@ function isCredential(value: string | number, path: FieldPath, cluster: Cluster)
   const text = String(value).replace(/\s/g, "");
   const holder = path.slice(0, -1).reduce<unknown>((inner, step) => Object(inner)[step], cluster);
   const key = String(path.at(-1) === "value" ? Object(holder).name : path.at(-1));
-  return (SECRET_KEY.test(key) || PRIVATE_KEY.test(text) || withoutCredentials(text) !== text) && isSecretField(path);
+  // A proxy, mirror or repository has no use for a query but to carry a token, whatever it is called.
+  const hasToken = path[1] !== "addons" && text.includes("?");
+  return (
+    (SECRET_KEY.test(key) || PRIVATE_KEY.test(text) || withoutCredentials(text) !== text || hasToken) &&
+    isSecretField(path)
+  );
 }
 
 /** Text into which a variable may have put a secret that nothing marks: contents, commands and charts' values. */

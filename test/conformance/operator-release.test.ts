@@ -7,7 +7,7 @@ import { secretsStore } from "../../src/store/secrets.ts";
 import { FOR_SANDBOX, startManagement, until } from "../support/operator.ts";
 import { openRelease, RELEASE } from "../support/release.ts";
 
-test("an object of 0.1.0 needs no change, and its keys and backup move out of its namespace", async () => {
+test("an object of 0.1.0 keeps its machines, and its keys and backup move out of its namespace", async () => {
   const { object, beside } = JSON.parse(readFileSync(join(RELEASE, "operator.json"), "utf8"));
   const m = await startManagement();
   onTestFinished(() => m.close());
@@ -34,10 +34,19 @@ test("an object of 0.1.0 needs no change, and its keys and backup move out of it
     .split("\n")
     .map((line) => JSON.parse(line));
 
-  expect(log.flatMap(({ reason, result }) => reason ?? result ?? [])).toEqual(["KeysMoved", "success"]);
+  const said = log.flatMap(({ reason, result }) => reason ?? result ?? []);
+  expect([said[0], said.at(-1)]).toEqual(["KeysMoved", "success"]);
   const { status } = await m.get("team", "edge");
-  expect(status).toMatchObject({ id, lastBackup, machines, endpoint, conditions: object.status.conditions });
-  expect((await close()).servers).toEqual(original.servers);
+  expect(status).toMatchObject({ id, lastBackup, machines, endpoint, conditions: [{ type: "Ready", status: "True" }] });
+  // Only the hash of the file from a Secret is written again, under a key.
+  const keyed = ({ name, metadata, updated: _, ...server }) => {
+    const files = name.startsWith("edge-") && metadata["davit.v1.shape.files"];
+    return {
+      ...server,
+      metadata: { ...metadata, ...(files && { "davit.v1.shape.files": expect.stringContaining(".") }) },
+    };
+  };
+  expect((await close()).servers).toMatchObject(original.servers.map(keyed));
   expect(await m.secrets("team")).toEqual(["cloud", "edge-davit-login", "edge-kubeconfig", "motd"]);
   expect(await secretsStore(m.api, "davit-store-team").read(id, lastBackup.entry)).toEqual(backup);
 });

@@ -173,6 +173,12 @@ describe("one replica", () => {
     await m.change("careful", "careful", { spec: { workers: [] } });
     const held = await m.reaches("careful", "careful", "AwaitingApproval");
     expect(held.plan).toMatchObject({ losses: ["machine careful-general-1"], approved: false });
+    expect(held.changes).toContainEqual({
+      action: "delete",
+      kind: "machine",
+      name: "careful-general-1",
+      details: ["its pool is no longer in the file"],
+    });
     expect(held.conditions.map(({ type, status }) => `${type}=${status}`)).toEqual(["Ready=False", "Stalled=True"]);
     const approve = (hash) =>
       m.change("careful", "careful", { metadata: { annotations: { "davit.dev/approve": hash } } });
@@ -187,7 +193,8 @@ describe("one replica", () => {
     expect(fromBase64(copy.data.cloudsYaml)).toContain("# rotated");
 
     await approve(held.plan.hash);
-    expect(await m.reaches("careful", "careful", "Ready")).not.toHaveProperty("plan");
+    const done = await m.reaches("careful", "careful", "Ready");
+    expect([done.plan, done.changes]).toEqual([undefined, undefined]);
     expect(serverNames("careful")).toEqual(["careful-control-plane-1"]);
 
     await m.change("careful", "careful", { spec: { backup: { every: null } } });

@@ -111,6 +111,7 @@ const machine = {
   ),
   proxy: one({ http: "http://proxy.invalid:3128", noProxy: [".internal"] }),
   registryMirrors: one({ "docker.io": ["https://mirror.invalid"] }),
+  update: one("inPlace", "replace"),
 };
 
 const rules = subset(
