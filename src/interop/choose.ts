@@ -1,7 +1,7 @@
 import { listed } from "../base/listed.ts";
 import { DavitError, failure } from "../base/problems.ts";
 import { didYouMean } from "../base/suggest.ts";
-import { CLUSTER_CLASS_HINT, isCluster, isClusterAPI } from "./clusterapi/in/objects.ts";
+import { isCluster, isClusterAPI } from "./clusterapi/in/objects.ts";
 import { type Base, readBases, readRealPath } from "./extends/bases.ts";
 import { isDavit, kindOf, type Manifest, nameOf, placeOf } from "./manifest.ts";
 import { fill, type Variables } from "./variables/fill.ts";
@@ -92,13 +92,6 @@ export function chooseCluster(all: readonly ClusterCandidate[], name?: string): 
 function refuseParts(parts: readonly Manifest[]): void {
   const [first] = parts;
   if (!first) return;
-  const template = parts.find((each) => kindOf(each) === "ClusterClass");
-  if (template) {
-    throw failure("kind-unsupported", "ClusterClass is not supported.", {
-      hint: CLUSTER_CLASS_HINT,
-      ...placeOf(template),
-    });
-  }
   throw failure(
     "cluster-not-described",
     `There is no Cluster among the inputs, only ${listed([...new Set(parts.map(kindOf))])}.`,

@@ -7,6 +7,8 @@ import { textAt, valueAt } from "./data.ts";
 export interface Manifest {
   file: string;
   data: unknown;
+  /** For an object that is pieced together from several files. */
+  fileOf?(path: FieldPath): string | undefined;
   /** The line of a field, or of its nearest parent that is written down. */
   lineOf(path: FieldPath): number | undefined;
   /** How a scalar was spelt: `22.10` where the value is 22.1. */
@@ -20,6 +22,10 @@ export const nameOf = ({ data }: Manifest): string => textAt(data, "metadata", "
 export const namespaceOf = ({ data }: Manifest): string => textAt(data, "metadata", "namespace");
 export const groupOf = ({ data }: Manifest): string => textAt(data, "apiVersion").replace(/\/?[^/]*$/, "");
 
+export function inNamespace(manifest: Manifest, namespace: string): boolean {
+  return !namespace || ["", namespace].includes(namespaceOf(manifest));
+}
+
 /** A file that extends another need not repeat its kind. tsconfig.json has that key too, and is none. */
 export function isDavit(manifest: Manifest): boolean {
   const has = (key: string): boolean => valueAt(manifest.data, key) !== undefined;
@@ -29,7 +35,7 @@ export function isDavit(manifest: Manifest): boolean {
 }
 
 export function placeOf(manifest: Manifest, ...path: FieldPath): Pick<Problem, "file" | "line"> {
-  return { file: manifest.file, line: manifest.lineOf(path) };
+  return { file: manifest.fileOf?.(path) ?? manifest.file, line: manifest.lineOf(path) };
 }
 
 /** The label or annotation that exempts an object from substitution, with the value `disabled`. */

@@ -12,6 +12,7 @@ import { type ClusterCandidate, chooseCluster, isRoot, readCandidates } from "./
 import { type Choices, convert } from "./clusterapi/in/convert.ts";
 import { type IdentitySecret, secretReader } from "./clusterapi/in/identity.ts";
 import { isClusterAPI, unsupportedSorts } from "./clusterapi/in/objects.ts";
+import { expandTopology } from "./clusterapi/topology/expand.ts";
 import { compact, mapStrings, overlay, someString } from "./data.ts";
 import { folderOf } from "./extends/bases.ts";
 import { flatten } from "./extends/flatten.ts";
@@ -83,8 +84,9 @@ export async function readCluster(paths: readonly string[], options: ReadOptions
     const source = checked(problems, () => clusterFromData(data, { locate, written, directory, now }));
     return { ...source, filled: filledTexts(source, [root, ...below]), readSecret };
   }
-  const { data, locate, credentials, problems: reports } = convert(cluster, visible, options);
-  const source = checked([...problems, ...reports], () =>
+  const expanded = expandTopology(cluster, visible);
+  const { data, locate, credentials, problems: reports } = convert(expanded.root, expanded.manifests, options);
+  const source = checked([...problems, ...expanded.problems, ...reports], () =>
     clusterFromData(withSecrets(data, candidate), { locate, directory, now }),
   );
   return { ...source, filled: filledTexts(source, inScope.filter(isClusterAPI)), credentials, readSecret };

@@ -30,8 +30,7 @@ const ENDPOINTS: Record<string, string> = {
 };
 const REFUSALS: [RegExp, RegExp][] = [
   [/flatcar/, /^Ignition is not supported/],
-  [/topology|clusterclass/, /^ClusterClass is not supported/],
-  [/^image-template/, /^There is no cluster in .*, only Image/],
+  [/clusterclass|^image-template/, /^There is no Cluster among the inputs, only (ClusterClass|Image)/],
 ];
 
 const folder = join(dataFolder(), "capo-templates");
@@ -55,7 +54,42 @@ test.each(templates.filter(([, file]) => ENDPOINTS[file]))(
   },
 );
 
-test.each(templates.filter(([, file]) => !ENDPOINTS[file]))(
+test.each(readdirSync(folder))("the provider's %s class is expanded, with its ORC Image", async (release) => {
+  const files = ["cluster-template-topology", "clusterclass-dev-test", "image-template-node", "image-template-bastion"];
+  const readWith = (more) =>
+    readCluster(
+      files.map((name) => join(folder, release, `${name}.yaml`)),
+      { env: { ...vars, ...more } },
+    );
+  const plain = { INJECT_IGNITION_SYSEXT: "false" };
+
+  const source = await readWith({
+    ...plain,
+    OPENSTACK_API_SERVER_ALLOWED_CIDRS: '["192.0.2.0/24"]',
+    OPENSTACK_BASTION_ENABLED: "true",
+    OPENSTACK_BASTION_IMAGE_NAME: "bastion-image",
+  });
+  expect(source.cluster.spec).toMatchObject({
+    cloud: "one",
+    credentialsRef: { name: "dev-test-cloud-config" },
+    kubernetes: { version: "v1.34.3" },
+    endpoint: { type: "loadBalancer", allowedCIDRs: ["192.0.2.0/24"] },
+    network: { externalNetwork: "public", rules: [{ ports: "179" }, { protocol: "4" }] },
+    bastion: { image: "ubuntu-24.04", flavor: "m1.small", keypair: "ops" },
+    machineDefaults: { image: "flatcar_production", keypair: "ops" },
+    controlPlane: { replicas: 3, flavor: "large" },
+    workers: [{ name: "md-0", replicas: 2, flavor: "small" }],
+  });
+  expect((await read(importCluster(source))).cluster).toEqual(source.cluster);
+  const { spec } = (await readWith(plain)).cluster;
+  expect([spec.bastion, spec.endpoint.allowedCIDRs]).toEqual([undefined, undefined]);
+
+  // Its default is Flatcar's Ignition, whose templates use semver and printf.
+  const [refusal] = await errorsOf(readWith({}));
+  expect(refusal).toMatchObject({ code: "ignition-unsupported", file: expect.stringContaining("clusterclass") });
+});
+
+test.each(templates.filter(([, file]) => !ENDPOINTS[file] && !file.includes("topology")))(
   "the provider's %s %s is refused with a reason, before any variable is asked for",
   async (release, file) => {
     const [problem] = await errorsOf(readCluster([join(folder, release, file)], { env: {} }));

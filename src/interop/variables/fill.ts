@@ -37,6 +37,7 @@ const SCRIPT_FIELDS = new Set([
   "bootCommands",
   "content",
   "patch",
+  "jsonPatches",
   "stringData",
   "annotations",
 ]);

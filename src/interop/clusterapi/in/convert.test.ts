@@ -135,7 +135,6 @@ describe("a disabled load balancer", () => {
 test.each<[string, Record<string, object>, string]>([
   ["another control plane", { cluster: { controlPlaneRef: { kind: "TalosControlPlane" } } }, "TalosControlPlane"],
   ["another infrastructure", { cluster: { infrastructureRef: { kind: "AWSCluster" } } }, "AWSCluster"],
-  ["a ClusterClass", { cluster: { topology: { class: "a" } } }, "topology"],
   ["Ignition", worker({ format: "ignition" }), "ignition"],
   [
     "a template that is not there",

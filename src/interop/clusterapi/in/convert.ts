@@ -70,13 +70,14 @@ export function convert(root: Manifest, manifests: readonly Manifest[], choices:
 }
 
 function draftSpec(objects: Objects, settings: Mapping, choices: Choices): { draft: Mapping; pools: PoolDraft[] } {
+  const { images } = objects;
   const spec = objects.infrastructure.at("spec");
   const network = readNetwork(spec);
   const existing = network.existing ? refOf(spec.at("network"))?.value : undefined;
   const endpoint = readEndpoint(objects, choices.vipHolder);
   const pools = [
-    readControlPlane(objects, { network: existing, address: endpoint.address }),
-    ...readWorkers(objects, { network: existing }),
+    readControlPlane(objects, { network: existing, address: endpoint.address, images }),
+    ...readWorkers(objects, { network: existing, images }),
   ];
   const cni = choices.cni ?? (textAt(settings, "addons", "cni") || "none");
   const rules = readRules(spec.at("managedSecurityGroups"), {
@@ -100,7 +101,7 @@ function draftSpec(objects: Objects, settings: Mapping, choices: Choices): { dra
     kubernetes: objects.controlPlane.object.gives(readKubernetes(objects)),
     network: spec.gives({ ...network, ...rules }),
     endpoint: spec.gives(endpoint.draft),
-    bastion: readBastion(spec.at("bastion"), objects.controlPlane.machine.at("spec.template.spec")),
+    bastion: readBastion(spec.at("bastion"), objects.controlPlane.machine.at("spec.template.spec"), images),
     addons: { cni, cloudController: external ? "external" : "none" },
     health: readHealth(objects),
   };

@@ -8,6 +8,8 @@ type Fates = [paths: string, why: string][];
 const WITHOUT_EFFECT: Fates = [
   ["availabilityGates readinessGates minReadySeconds", "Davit waits for each Node to be Ready."],
   ["machineNaming machineNamingStrategy nodeRegistration.name", "Machines and Nodes are named CLUSTER-POOL-N."],
+  ["naming namingStrategy infrastructureNamingStrategy", "Davit names resources after the cluster and its pools."],
+  ["spec.kubernetesVersions spec.upgrade", "Davit upgrades one minor version at a time, as the topology says."],
   ["spec.selector revisionHistoryLimit", "Davit finds its machines in the cloud, and keeps no revisions."],
   ["progressDeadlineSeconds", "health.joinTimeout bounds each step of a rollout."],
   ["rolloutAfter rollout.after rolloutBefore rollout.before", "Run davit replace to roll machines."],
@@ -71,7 +73,6 @@ const REFUSED: Fates = [
   ["filter.description filter.projectID filter.cidr filter.gatewayIP", "Choose by id, name or tags."],
   ["filter.notTags filter.notTagsAny filter.tagsAny", "Choose by id, name or tags."],
   ["filter.ipVersion filter.ipv6AddressMode filter.ipv6RAMode", "Choose by id, name or tags."],
-  ["imageRef", "Davit uploads no image. Put it in Glance, and choose it by filter.name or id."],
   ["floatingIPPoolRef", "Davit gives machines no floating IP. Reach them through a bastion."],
   ["bastion.floatingIP", "Davit's bastion takes any free floating IP. Remove the field."],
   ["bastion.spec.ports bastion.spec.securityGroups", "Make the bastion yourself, and name it as bastion.host."],

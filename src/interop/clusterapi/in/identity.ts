@@ -1,8 +1,8 @@
 import { failure } from "../../../base/problems.ts";
 import { Secret } from "../../../base/secret.ts";
-import { keyOf, kindOf, type Manifest, nameOf, namespaceOf } from "../../manifest.ts";
+import { inNamespace, keyOf, kindOf, type Manifest, nameOf, namespaceOf } from "../../manifest.ts";
 import type { Field } from "./field.ts";
-import { inNamespace, type Objects } from "./objects.ts";
+import type { Objects } from "./objects.ts";
 
 /** What the identity Secret holds. */
 export interface IdentitySecret {

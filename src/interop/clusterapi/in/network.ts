@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Mapping } from "../../data.ts";
 import { countOf } from "./draft.ts";
 import type { Field } from "./field.ts";
+import { imageOf } from "./images.ts";
 import { flavorOf, refOf } from "./references.ts";
 
 /** `network`, but for its rules, from an OpenStackCluster's spec. */
@@ -65,14 +66,14 @@ export function isEnabled(toggle: Field): boolean | undefined {
 }
 
 /** `controlPlane` is that pool's OpenStackMachineTemplate, whose image and flavor are the bastion's defaults. */
-export function readBastion(bastion: Field, controlPlane: Field): unknown {
+export function readBastion(bastion: Field, controlPlane: Field, images: readonly Field[]): unknown {
   if (!bastion.isSet) return undefined;
   if (bastion.at("enabled").flag() === false) return bastion.ignore("It is not enabled.");
   const spec = bastion.at("spec");
   const unlessDefault = (read: typeof refOf): unknown =>
     isDeepStrictEqual(read(spec)?.value, read(controlPlane)?.value) ? undefined : read(spec);
   return bastion.gives({
-    image: unlessDefault((machine) => refOf(machine.at("image"))),
+    image: unlessDefault((machine) => imageOf(machine, images)),
     flavor: unlessDefault(flavorOf),
     keypair: spec.at("sshKeyName"),
   });

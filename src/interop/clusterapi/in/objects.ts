@@ -3,7 +3,7 @@ import { listed } from "../../../base/listed.ts";
 import { DavitError, error, note, type Problem } from "../../../base/problems.ts";
 import { didYouMean } from "../../../base/suggest.ts";
 import { textAt } from "../../data.ts";
-import { groupOf, kindOf, type Manifest, nameOf, namespaceOf, placeOf } from "../../manifest.ts";
+import { groupOf, inNamespace, kindOf, type Manifest, nameOf, namespaceOf, placeOf } from "../../manifest.ts";
 import { type ClusterAPIKind, GROUPS } from "../names.ts";
 import { Field } from "./field.ts";
 
@@ -16,19 +16,18 @@ export interface Objects {
   healthChecks: Field[];
   /** Each of the above once. */
   all: Field[];
+  /** ORC's, of which only the names in Glance are read. */
+  images: Field[];
 }
 
 export const isCluster = (manifest: Manifest): boolean =>
   kindOf(manifest) === "Cluster" && groupOf(manifest) === GROUPS.Cluster;
 
-export const isClusterAPI = (manifest: Manifest): boolean => groupOf(manifest).endsWith("cluster.x-k8s.io");
+const isImage = (manifest: Manifest): boolean =>
+  kindOf(manifest) === "Image" && groupOf(manifest) === "openstack.k-orc.cloud";
 
-export function inNamespace(manifest: Manifest, namespace: string): boolean {
-  return !namespace || ["", namespace].includes(namespaceOf(manifest));
-}
-
-export const CLUSTER_CLASS_HINT =
-  "Give Davit the objects that the class expands to: `kubectl get -o yaml` on the management cluster prints them. Then remove spec.topology.";
+export const isClusterAPI = (manifest: Manifest): boolean =>
+  groupOf(manifest).endsWith("cluster.x-k8s.io") || isImage(manifest);
 
 const MEMBER_KINDS = ["MachineDeployment", "MachineHealthCheck", "MachinePool", "MachineSet", "Machine"];
 
@@ -97,10 +96,6 @@ export function findObjects(root: Manifest, manifests: readonly Manifest[], prob
   const members = (kind: string): Field[] => owned.filter((each) => kindOf(each) === kind).map(open);
 
   const cluster = open(root);
-  if (cluster.at("spec.topology").isSet) {
-    refuse("kind-unsupported", "ClusterClass is not supported.", CLUSTER_CLASS_HINT, cluster.at("spec.topology"));
-    throw new DavitError(faults);
-  }
   const infrastructure = follow(cluster.at("spec.infrastructureRef"), "OpenStackCluster");
   const controlPlane = follow(cluster.at("spec.controlPlaneRef"), "KubeadmControlPlane");
   const template = controlPlane?.at("spec.machineTemplate").at("infrastructureRef", "spec.infrastructureRef");
@@ -122,9 +117,20 @@ export function findObjects(root: Manifest, manifests: readonly Manifest[], prob
   }
   if (faults.length > 0 || !infrastructure || !controlPlane || !machine) throw new DavitError(faults);
 
-  problems.push(...unused(manifests.filter((each) => !opened.has(each))));
+  problems.push(...unused(manifests.filter((each) => !opened.has(each) && !isImage(each))));
   const all = [...opened.values()];
-  return { cluster, infrastructure, controlPlane: { object: controlPlane, machine }, deployments, healthChecks, all };
+  const images = manifests
+    .filter((each) => isImage(each) && inNamespace(each, namespaceOf(root)))
+    .map((each) => new Field(each, problems));
+  return {
+    cluster,
+    infrastructure,
+    controlPlane: { object: controlPlane, machine },
+    deployments,
+    healthChecks,
+    all,
+    images,
+  };
 }
 
 /** Why Davit could not build a cluster whatever its variables are, so that nobody supplies them in vain. */

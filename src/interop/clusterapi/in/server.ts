@@ -4,6 +4,7 @@ import type { Ref } from "../../../spec/fields.ts";
 import type { Mapping } from "../../data.ts";
 import { countOf, flagOf } from "./draft.ts";
 import type { Field } from "./field.ts";
+import { imageOf } from "./images.ts";
 import { isEnabled } from "./network.ts";
 import { differ, flavorOf, refOf } from "./references.ts";
 
@@ -12,6 +13,8 @@ export interface ServerContext {
   network?: Ref;
   /** The endpoint's private address, for the control plane. */
   address?: string;
+  /** ORC's. */
+  images: readonly Field[];
 }
 
 /** A pool's settings for Nova, Neutron and Cinder, from the `spec.template.spec` of an OpenStackMachineTemplate. */
@@ -21,7 +24,7 @@ export function readServer(machine: Field, around: ServerContext): Mapping {
   const group = machine.at("serverGroup").at("id", "filter.name");
   const root = machine.at("rootVolume");
   return {
-    image: refOf(machine.at("image")) ?? machine.at("image").gives(null),
+    image: imageOf(machine, around.images) ?? machine.at("image").gives(null),
     flavor: flavorOf(machine) ?? machine.at("flavor").gives(null),
     keypair: machine.at("sshKeyName"),
     rootVolume: root.at("sizeGiB").count() ? volumeOf(root, root) : root.ignore("It has no size."),
