@@ -21,6 +21,7 @@ export { moveState } from "./lifecycle/move-state.ts";
 export { plan, type ReviewOptions, savePlan } from "./lifecycle/plan.ts";
 export { repair, replace } from "./lifecycle/repair.ts";
 export { type RestoreOptions, restore } from "./lifecycle/restore.ts";
+export { type RotateOptions, rotate } from "./lifecycle/rotate.ts";
 export { type ApplyPlanOptions, applyPlan } from "./lifecycle/saved-plan.ts";
 export { status } from "./lifecycle/status.ts";
 export { type CloudConfig, cloudConfigFromText, loadCloudConfig } from "./openstack/config.ts";

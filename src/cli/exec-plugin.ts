@@ -43,7 +43,8 @@ async function pluginOf(run: Run, origin: Origin, wanted: KubeconfigOptions): Pr
   const [command, script] = run.host.program;
   const { flags, variables } = run.flags.sandbox ? inSandbox(origin) : await inCloud(run, origin);
   const args = [
-    ...[script, "credential", origin.name, `--id=${origin.id}`, `--folder=${process.cwd()}`, ...flags],
+    ...[script, "credential", origin.name, `--id=${origin.id}`, `--authority=${origin.authority}`],
+    ...[`--folder=${process.cwd()}`, ...flags],
     ...Object.entries(variables).flatMap(([name, value]) => (value === undefined ? [] : `--env=${name}=${value}`)),
     ...(user ? [`--user=${user}`] : []),
     ...groups.map((group) => `--group=${group}`),

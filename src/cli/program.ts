@@ -19,6 +19,7 @@ import { operatorCommand } from "./commands/operator.ts";
 import { planCommand } from "./commands/plan.ts";
 import { repairCommand, replaceCommand } from "./commands/repair.ts";
 import { restoreCommand } from "./commands/restore.ts";
+import { rotateCommand } from "./commands/rotate.ts";
 import { sandboxCommand } from "./commands/sandbox.ts";
 import { schemaCommand } from "./commands/schema.ts";
 import { sshCommand } from "./commands/ssh.ts";
@@ -49,6 +50,7 @@ const COMMANDS: Record<string, ((run: Run) => CommandUnknownOpts)[]> = {
     sshCommand,
     repairCommand,
     replaceCommand,
+    rotateCommand,
     backupCommand,
     backupsCommand,
     restoreCommand,

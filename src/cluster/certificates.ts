@@ -13,8 +13,8 @@ type Stored = Pick<ClusterRecord, "cluster" | "keys"> | undefined;
 /** How long kubeadm's certificates last. */
 const CERTIFICATE_LIFE = 365 * DAY;
 const RENEW_WITHIN = 60 * DAY;
-/** Moving to a new cluster takes longer than a renewal. */
-const MOVE_WITHIN = 365 * DAY;
+/** A rotation needs new kubeconfigs everywhere, and a leaf cannot outlast its authority. */
+const ROTATE_WITHIN = 365 * DAY;
 
 /** Only for a control-plane machine that does not renew them, as an earlier release's. */
 export function certificatesExpire({ machine, standing }: ObservedMachine): number | undefined {
@@ -49,9 +49,9 @@ function expiringLeaves(machines: readonly ObservedMachine[], record: Stored, no
 
 function expiringAuthorities(record: Stored, now: number): Problem[] {
   const end = record ? authoritiesExpire(record.keys) : Infinity;
-  if (end >= now + MOVE_WITHIN) return [];
+  if (end >= now + ROTATE_WITHIN) return [];
   const message = `The cluster's certificate authorities end on ${dayOf(end)}, and the cluster stops with them.`;
-  return [warning("authorities-expiring", message, { hint: "Move the workloads to a new cluster before then." })];
+  return [warning("authorities-expiring", message, { hint: "Run `davit rotate CLUSTER` before then." })];
 }
 
 function dayOf(time: number): string {

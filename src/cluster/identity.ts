@@ -104,6 +104,7 @@ export async function createRecord(
     name,
     keys: await createKeys(clock),
     keysUnexposed: true,
+    rotationGeneration: cluster.spec.operator.rotation?.generation,
     cluster,
     directory,
     pinned,

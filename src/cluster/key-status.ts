@@ -1,17 +1,51 @@
 // What `status` says about a cluster's keys. Pure.
-import { type Problem, warning } from "../base/problems.ts";
+import { error, type Problem, warning } from "../base/problems.ts";
 import { isUnique } from "../bootstrap/labels.ts";
 import { META } from "../resources/marker.ts";
 import type { ClusterRecord } from "../store/record.ts";
 import type { ObservedMachine } from "./machines.ts";
 
-export function exposedKeys({ name, keysUnexposed }: ClusterRecord): Problem[] {
-  if (keysUnexposed) return [];
+/** What the user data of Davit 0.1.0 held. */
+const EXPOSED = ["authorities", "service-account", "encryption"] as const;
+
+export function exposedKeys({ name, keys, keysUnexposed }: ClusterRecord): Problem[] {
+  const exposed = keysUnexposed ? [] : EXPOSED.filter((each) => !keys.rotatedAt?.[each]);
+  if (exposed.length === 0) return [];
   const message = `The keys of ${name} are exposed until they are rotated: Davit 0.1.0 made it, and put them in its machines' user data.`;
-  const hint =
-    "Replacing the machines takes them out of the reach of pods, but not out of Nova's database. " +
-    "Davit cannot rotate keys yet, so only a new cluster has unexposed ones.";
-  return [warning("keys-exposed", message, { hint })];
+  const only = exposed.length < EXPOSED.length ? ` --only ${exposed.join(",")}` : "";
+  return [warning("keys-exposed", message, { hint: `Run \`davit rotate ${name}${only}\`.` })];
+}
+
+export function unfinishedRotation({ name, keys: { rotation } }: ClusterRecord): Problem[] {
+  if (!rotation) return [];
+  const message = `The rotation that began at ${rotation.startedAt} has not ended, so old keys may still work.`;
+  return [warning("rotation-unfinished", message, { hint: `\`davit rotate ${name}\` finishes it.` })];
+}
+
+export function oldKeysRestored(name: string): Problem {
+  return warning("old-keys-restored", `${name} comes back with the backup's keys, which a rotation had ended.`, {
+    hint: `Run \`davit rotate ${name}\` afterwards.`,
+  });
+}
+
+/** The stage of a rotation that a machine was last taken through. */
+export function epochOf({ standing }: ObservedMachine): number {
+  return Number(standing?.server.metadata[META.keys]) || 0;
+}
+
+/** Those whose keys the record does not have. After the first stage of a rotation, a machine still takes the old ones. */
+export function findAhead({ keys }: ClusterRecord, machines: readonly ObservedMachine[]): ObservedMachine[] {
+  return machines.filter((seen) => epochOf(seen) > (keys.epoch ?? 0) + (keys.rotation ? 0 : 1));
+}
+
+/** No catching up brings them back, and it would make the copy that has them look stale. */
+export function laterKeys(record: ClusterRecord, machines: readonly ObservedMachine[]): Problem[] {
+  if (findAhead(record, machines).length === 0) return [];
+  return [
+    error("keys-mismatch", `The keys of ${record.name} have been rotated since this copy of them was made.`, {
+      hint: "Point --state at the current store, or take the keys from a later backup with `davit restore --keys-only`.",
+    }),
+  ];
 }
 
 /** For a cluster that is not initialised. */

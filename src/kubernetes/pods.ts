@@ -6,6 +6,7 @@ import type { NodeTaint } from "./nodes.ts";
 
 export interface PodSpec {
   nodeName?: string;
+  serviceAccountName?: string;
   nodeSelector?: Record<string, string>;
   containers?: { name: string; image: string }[];
   tolerations?: { key?: string; operator?: string; value?: string; effect?: string; tolerationSeconds?: number }[];

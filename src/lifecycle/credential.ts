@@ -4,9 +4,10 @@ import { failure } from "../base/problems.ts";
 import type { Secret } from "../base/secret.ts";
 import { issueClientCertificate } from "../bootstrap/certificates.ts";
 import { type ExecPlugin, renderExecCredential, renderKubeconfig } from "../bootstrap/kubeconfig.ts";
-import { clientAuthority } from "../bootstrap/trust.ts";
+import { clientAuthority, trusted } from "../bootstrap/trust.ts";
 import { type Target, withContext } from "../cluster/context.ts";
 import { identifyWithKeys } from "../cluster/existing.ts";
+import { shortCAHash } from "../cluster/identity.ts";
 import type { CloudConfig } from "../openstack/config.ts";
 import { findAccess, type KubeconfigOptions, subjectOf } from "./kubeconfig.ts";
 
@@ -14,6 +15,8 @@ import { findAccess, type KubeconfigOptions, subjectOf } from "./kubeconfig.ts";
 export interface Origin {
   name: string;
   id: string;
+  /** Stands for the authority that signs its certificates, so that none is kept past a rotation. */
+  authority: string;
   store: string;
   cloud: CloudConfig;
 }
@@ -29,14 +32,15 @@ export function kubeconfigWithPlugin(
     const { name, store, os } = context;
     const { record } = await identifyWithKeys(context);
     const access = await findAccess(context, record, options);
-    const credentials = await pluginFor({ name, id: record.id, store: store.location, cloud: os.config });
+    const authority = shortCAHash(clientAuthority(record.keys).public);
+    const credentials = await pluginFor({ name, id: record.id, authority, store: store.location, cloud: os.config });
     return { kubeconfig: renderKubeconfig({ ...access, credentials }) };
   });
 }
 
 /** An ExecCredential with a new certificate, which by default lasts an hour. */
 export function execCredential(
-  { name, id }: Pick<Origin, "name" | "id">,
+  { name, id, authority }: Pick<Origin, "name" | "id"> & Partial<Origin>,
   options: KubeconfigOptions,
 ): Promise<{ credential: Secret; expires: number }> {
   return withContext(name, options, async (context) => {
@@ -45,6 +49,11 @@ export function execCredential(
     if (record.id !== id) {
       throw failure("cluster-not-found", `This kubeconfig is for an earlier cluster named ${name}.`, {
         hint: `Make a new one with \`davit kubeconfig ${name} --exec\`.`,
+      });
+    }
+    if (authority && !trusted(record.keys, "ca").some((each) => shortCAHash(each) === authority)) {
+      throw failure("kubeconfig-outdated", `This kubeconfig is from before the authorities of ${name} were rotated.`, {
+        hint: `Make a new one with \`davit kubeconfig ${name} --exec --merge\`.`,
       });
     }
     const certificate = await issueClientCertificate(clientAuthority(record.keys), subject, context.clock);

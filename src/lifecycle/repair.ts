@@ -55,7 +55,7 @@ export function replace(
   });
 }
 
-async function runAsApplied(context: Context, command: Command): Promise<Outcome> {
+export async function runAsApplied(context: Context, command: Command): Promise<Outcome> {
   const identity = await identifyWithKeys(context);
   const { anchor, record } = identity;
   if (anchor.phase !== "initialised") {

@@ -1,7 +1,10 @@
 import { DavitError, error, failure, type Problem } from "../base/problems.ts";
+import { readingBackup } from "../bootstrap/rotation.ts";
 import { fetchConsole } from "../cluster/console.ts";
 import { type Context, type Target, withContext } from "../cluster/context.ts";
+import { observeApplied } from "../cluster/existing.ts";
 import { cacheOf, explainNotFound, fingerprint, type Identity, identify } from "../cluster/identity.ts";
+import { findAhead, laterKeys, oldKeysRestored } from "../cluster/key-status.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
 import type { PlanOptions, RepairOptions } from "../cluster/options.ts";
 import { checkAppliedContents } from "../cluster/pools.ts";
@@ -24,6 +27,7 @@ import { backupTasks } from "../tasks/backup.ts";
 import { convergeCloud } from "../tasks/cloud.ts";
 import { chooseTooNew, implyLostMachines, previewRejoin, sparingFailedWorkers } from "../tasks/rejoin.ts";
 import { askOldControlPlane, bootFromSnapshot, decideRestore } from "../tasks/restore.ts";
+import { updateRestoredKeys } from "../tasks/restored-keys.ts";
 import { planRevival, revivedRecord } from "../tasks/revival.ts";
 import { controlPlaneServers } from "../tasks/standby.ts";
 import { applying, replacing } from "./commands.ts";
@@ -61,7 +65,7 @@ export async function restore(target: Target, options: RestoreOptions = {}): Pro
 
     const runner = new Runner(context, { ...identity, record });
     const rebuild = proposer(context, source, rebuilding(backup, revival?.planner));
-    const first = await runner.run(asRestore(rebuild));
+    const first = await runner.run(asRestore(rebuild, backup));
     return first.applied ? runner.run(proposer(context, source, rejoining(backup)), { approved: first }) : first;
   });
 }
@@ -84,14 +88,19 @@ function rebuilding(backup: Backup & { entry?: string }, revive?: Planner): Comm
       previewRejoin(backup.record),
     ],
     decide: decideRestore(backup),
-    checks: [checkProtection, checkContents, checkOwnAddons(backup.record)],
+    checks: [checkProtection, checkKeys, checkContents, checkOwnAddons(backup.record)],
     askKubernetes: false,
   };
 }
 
 /** The other machines join it, or are made anew, and the snapshot learns what has become of the cloud. */
 function rejoining({ record }: Backup): Command {
-  const command = replacing(chooseTooNew, [implyLostMachines, forgetLostBalancers, updateOwnAddons(record)]);
+  const command = replacing(chooseTooNew, [
+    implyLostMachines,
+    updateRestoredKeys(record),
+    forgetLostBalancers,
+    updateOwnAddons(record),
+  ]);
   return {
     ...command,
     name: "restore",
@@ -101,17 +110,25 @@ function rejoining({ record }: Backup): Command {
 }
 
 /** A cluster that is gone keeps its keys, and `maxSurge: 0` is no way out of a full quota. */
-function asRestore(propose: Propose<LockedCluster>): Propose<LockedCluster> {
+function asRestore(propose: Propose<LockedCluster>, backup: Backup): Propose<LockedCluster> {
   const hint =
     "Ask the cloud's operator for more, or free some. The old control plane stays until the new machine answers; to make room for that, delete a worker's server, which the restore makes again.";
   const rehinted = (each: Problem): Problem => (each.code === "quota-exceeded" ? { ...each, hint } : each);
   return async (identity) => {
-    const reviving = { ...identity, keepsKeys: true };
+    const record = identity.record && {
+      ...identity.record,
+      keys: readingBackup(identity.record.keys, backup.record.keys),
+    };
+    const reviving = { ...identity, record, keepsKeys: true };
     const { plan, ...proposal } = await propose(reviving);
     const hasOld = plan.machines.some(({ pool, id }) => pool === CONTROL_PLANE && id !== null);
     return { ...proposal, plan: hasOld ? { ...plan, problems: plan.problems.map(rehinted) } : plan };
   };
 }
+
+/** Where the store has lost the keys that a rotation made, the backup's are all that there is. */
+const checkKeys: Check = ({ record, machines }) =>
+  findAhead(record, machines).length > 0 ? [oldKeysRestored(record.name)] : [];
 
 /** A file that is given says itself what new machines are to get. */
 const checkContents: Check = (observed, { context }) => (context.source ? [] : checkAppliedContents(observed));
@@ -174,6 +191,8 @@ async function restoreKeys(
   identity: Identity & { record: ClusterRecord },
 ): Promise<Outcome> {
   const { plan } = await proposer(context, source, applying("prerequisites"))(identity);
+  const outdated = laterKeys(identity.record, (await observeApplied(context, identity)).machines);
+  if (outdated.length > 0) throw new DavitError(outdated);
   await writeRecord(context.store, identity.record);
   return { ...plan, changes: [], problems: [], applied: true, timeline: [] };
 }

@@ -3,11 +3,14 @@
 import { familyOf } from "../base/addresses.ts";
 import { DAY } from "../base/clock.ts";
 import { sha256 } from "../base/sha256.ts";
+import { bundleOf, clientAuthority } from "../bootstrap/trust.ts";
 import type { Options } from "../cluster/options.ts";
 import type { Topology } from "../cluster/results.ts";
 import { toBase64 } from "../kubernetes/api.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
 import { kubeconfig } from "../lifecycle/kubeconfig.ts";
+import { readRecord } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
 import { GROUP, type Named } from "./names.ts";
 import type { ClusterObject } from "./object.ts";
 import { type Place, readOwned, removeOwned, writeOwned } from "./owned.ts";
@@ -61,10 +64,12 @@ export function publishOutputs(object: ClusterObject, topology: Topology): Promi
   });
 }
 
-/** Renews it halfway through its life, and when it was changed or leads elsewhere. Returns when that is next due. */
-export async function publishKubeconfig(object: ClusterObject, options: Options): Promise<number> {
+/** Renews it halfway through its life, and when it was changed, leads elsewhere or has other authorities. Returns when that is next due. */
+export async function publishKubeconfig(object: ClusterObject, options: Options & { state: Store }): Promise<number> {
   const { api, name, status } = object;
-  const facts = [status.id, status.endpoint?.url, options.connection?.config.clusterProxy];
+  const { keys } = (await readRecord(options.state, status.id ?? "")) ?? {};
+  const authorities = keys?.epoch ? [bundleOf(keys), clientAuthority(keys).public] : [];
+  const facts = [status.id, status.endpoint?.url, options.connection?.config.clusterProxy, ...authorities];
   const checksum = (value = ""): string => sha256(JSON.stringify([value, facts]));
   const dueAt = (expires = ""): number => Date.parse(expires) - LIFETIME / 2;
 

@@ -14,6 +14,7 @@ import { backUpIfDue, maintainAfterFailure, renewKubeconfig } from "./maintenanc
 import { publishOutputs } from "./outputs.ts";
 import { hasCode } from "./reasons.ts";
 import { type Connected, type Reconciliation, withCloud } from "./reconciliation.ts";
+import { rotateIfDue } from "./rotation.ts";
 import type { Requeue } from "./scheduler.ts";
 import { changesStatus, problemsStatus, type Reason, topologyStatus } from "./status.ts";
 
@@ -78,13 +79,16 @@ async function converge(reconciliation: Connected, source: ClusterSource): Promi
 
   reconciliation.stage = "Failed";
   await adopt(reconciliation);
-  object.setStatus({ ...topologyStatus(outcome), established: true, version: kubernetes.version, changes: undefined });
+  object.setStatus({ ...topologyStatus(outcome), established: true, version: kubernetes.version });
+  // Before the approval ends, since that would give a rotation that waits for one another hash.
+  const unreached = await rotateIfDue(reconciliation, applyOptions(reconciliation, "Progressing"));
+  object.setStatus({ changes: undefined });
   endApproval(object);
   if (!hosted && object.status.hostedNamespace) {
     if (manager.settings.hosted !== "none") await removeHosting(manager.api, object);
     object.setStatus({ hostedNamespace: undefined });
   }
-  return outcome;
+  return { ...outcome, problems: [...outcome.problems, ...unreached] };
 }
 
 /** Options for a call that may write. Only a plan with changes touches the conditions. */

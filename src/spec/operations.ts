@@ -1,10 +1,18 @@
 import { z } from "zod";
 import { duration, list, text } from "./fields.ts";
+import { KEY_NAMES } from "./key-names.ts";
 
 export const backup = z.strictObject({
   recipients: list(text).describe("age public keys to encrypt to. Default: a key kept in the store."),
   every: duration.optional().describe("How often the operator or `apply` takes a backup."),
   keep: z.int().min(1).default(7).describe("How many backups stay, and as many of those before a change."),
+});
+
+const rotation = z.strictObject({
+  generation: z.int().min(0).describe("Raise it to give the cluster new keys."),
+  only: z.array(z.enum(KEY_NAMES)).min(1).optional().describe("The keys to rotate. Default: all."),
+  until: z.enum(["trust"]).optional().describe("Hold it while old and new kubeconfigs both work."),
+  restartPods: z.boolean().optional().describe("Restart the workloads that use the API. Default: true."),
 });
 
 export const operator = z.strictObject({
@@ -16,5 +24,6 @@ export const operator = z.strictObject({
     .boolean()
     .default(false)
     .describe("Hold a destructive plan until the annotation davit.dev/approve names its hash."),
+  rotation: rotation.optional().describe("New keys, as `davit rotate` gives them."),
   deletionPolicy: z.enum(["destroy", "orphan"]).default("destroy").describe("What deleting the object does."),
 });

@@ -4,6 +4,7 @@ import { z } from "zod";
 import { type DavitError, failure } from "../base/problems.ts";
 import { Secret } from "../base/secret.ts";
 import { clusterSchema } from "../spec/cluster.ts";
+import { KEY_NAMES } from "../spec/key-names.ts";
 import type { ClusterRecord } from "./record.ts";
 
 const FORMAT = "davit-record";
@@ -36,21 +37,40 @@ const cloudEntries = z.strictObject({
   metadata: names,
 });
 
+const machineKeys = z.strictObject({
+  ca: keyPair,
+  etcdCA: keyPair,
+  frontProxyCA: keyPair,
+  serviceAccount: keyPair,
+  encryptionKey: secret,
+  encryptionKeyName: z.string().optional(),
+  ssh: keyPair,
+});
+
+const rotation = z.strictObject({
+  names: z.array(z.enum(KEY_NAMES)),
+  stage: z.enum(["trust", "sign", "serve", "drop"]),
+  startedAt: z.string(),
+  trustedAt: z.string().optional(),
+  other: machineKeys.partial(),
+  credentials: z.array(z.string()),
+});
+
 // Strict, because a field that a later release added would be lost on the next write.
 const recordSchema = z.strictObject({
   id: z.string(),
   name: z.string(),
-  keys: z.strictObject({
-    ca: keyPair,
-    etcdCA: keyPair,
-    frontProxyCA: keyPair,
-    serviceAccount: keyPair,
-    encryptionKey: secret,
+  keys: machineKeys.extend({
     tokenSeed: secret,
-    ssh: keyPair,
     bastionHost: keyPair,
     backupIdentity: secret,
+    foundingCA: z.string().optional(),
+    epoch: z.int().optional(),
+    rotation: rotation.optional(),
+    rotatedAt: z.partialRecord(z.enum(KEY_NAMES), z.string()).optional(),
+    restoredEncryptionKeys: z.array(z.strictObject({ name: z.string(), secret })).optional(),
   }),
+  rotationGeneration: z.int().optional(),
   keysUnexposed: z.literal(true).optional(),
   deliveredTo: z.string().optional(),
   bastion: z.strictObject({ label: z.string(), hostKey: z.string() }).optional(),

@@ -3,7 +3,7 @@
 import { z } from "zod";
 import { Secret } from "../base/secret.ts";
 import { sha256 } from "../base/sha256.ts";
-import type { ClusterRecord } from "./record.ts";
+import { type ClusterRecord, foundingCAOf } from "./record.ts";
 import { damaged, parseJSON, tooNew } from "./record-format.ts";
 import type { Store } from "./store.ts";
 
@@ -26,6 +26,8 @@ const schema = z.object({
     .string()
     .transform((value) => new Secret(value))
     .optional(),
+  /** Tells a backup from before its keys were rotated. */
+  epoch: z.int().optional(),
   keptVolumes: z.boolean().optional(),
 });
 
@@ -38,9 +40,9 @@ export function tombstoneOf({
   cluster: { spec },
   pinned: { projectID, region },
 }: ClusterRecord): Tombstone {
-  const lineage = sha256(keys.ca.public).slice(0, 16);
+  const lineage = sha256(foundingCAOf(keys)).slice(0, 16);
   const login = { cloud: spec.cloud, region: spec.region };
-  return { id, name, projectID, region, login, lineage, backupIdentity: keys.backupIdentity };
+  return { id, name, projectID, region, login, lineage, epoch: keys.epoch, backupIdentity: keys.backupIdentity };
 }
 
 export async function readTombstone(store: Store, id: string): Promise<Tombstone | undefined> {

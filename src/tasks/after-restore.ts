@@ -2,8 +2,8 @@
 
 import { awaitAddons } from "../addons/await.ts";
 import { installAddons } from "../addons/install.ts";
+import { prepareOwnAddons } from "../addons/own.ts";
 import { planAddons } from "../addons/plan.ts";
-import { prepareAddons } from "../addons/prepare.ts";
 import { addonContext } from "../addons/view.ts";
 import { type Problem, warning } from "../base/problems.ts";
 import { plainChange } from "../cluster/changes.ts";
@@ -49,17 +49,10 @@ function hasMoved({ id, pinned }: ClusterRecord, backedUp: ClusterRecord): boole
 async function prepare(
   { context: { os, options, env }, observed: { source, record } }: ClusterReader,
   backedUp: ClusterRecord,
-): ReturnType<typeof prepareAddons> {
-  const { spec } = source.cluster;
-  const addons = {
-    ...spec.addons,
-    manifests: [],
-    cni: hasMoved(record, backedUp) ? spec.addons.cni : ("none" as const),
-  };
-  const cluster = { ...source.cluster, spec: { ...spec, addons } };
-  const { prepared, problems } = await prepareAddons({ source: { ...source, cluster }, os, options, env, record });
-  const errors = problems.filter(({ severity }) => severity === "error");
-  return { prepared: { ...prepared, spec, leavesOthers: true }, problems: errors };
+): ReturnType<typeof prepareOwnAddons> {
+  const inputs = { source, os, options, env, record };
+  const { prepared, problems } = await prepareOwnAddons(inputs, hasMoved(record, backedUp));
+  return { prepared, problems: problems.filter(({ severity }) => severity === "error") };
 }
 
 function step(read: ClusterReader, backedUp: ClusterRecord, title: string, work: typeof installAddons): Task["run"] {

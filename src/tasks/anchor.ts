@@ -6,6 +6,7 @@ import { error, type Problem } from "../base/problems.ts";
 import { plainChange } from "../cluster/changes.ts";
 import { isStale, saveRecord } from "../cluster/generation.ts";
 import { actorOf, checkUndoing, findLeftRunning } from "../cluster/history.ts";
+import { laterKeys } from "../cluster/key-status.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
 import type { Observed } from "../cluster/observe.ts";
 import type { Change } from "../cluster/results.ts";
@@ -16,8 +17,10 @@ import type { Spec } from "../spec/cluster.ts";
 import type { ClusterRecord } from "../store/record.ts";
 
 /** What the record knows of the file: whose change it would undo, or which cluster it made before. */
-export const checkHistory: Check = ({ anchor, record, source }, { context }) =>
-  anchor ? checkUndoing(record, source.cluster, actorOf(context)) : findLeftRunning(context, source, record.id);
+export const checkHistory: Check = ({ anchor, record, source, machines }, { context }) =>
+  anchor
+    ? [...laterKeys(record, machines), ...checkUndoing(record, source.cluster, actorOf(context))]
+    : findLeftRunning(context, source, record.id);
 
 /** The runner has made a missing anchor by the time that this runs, since the lease lives on it. */
 export const updateAnchor: Planner = ({ record }, observed) => {

@@ -4,6 +4,7 @@ import { plainChange } from "../cluster/changes.ts";
 import { withDataVolumes } from "../cluster/data-volumes.ts";
 import type { Decide } from "../cluster/decide.ts";
 import { type Desired, staying } from "../cluster/desired.ts";
+import { findAhead } from "../cluster/key-status.ts";
 import type { Observed } from "../cluster/observe.ts";
 import type { Change } from "../cluster/results.ts";
 import type { Planner } from "../cluster/task.ts";
@@ -21,8 +22,11 @@ export function laterIntents(observed: Observed, pools: PoolTarget[], founder: M
   return intentsFor(sparingFailed({ ...fleet, machines }), { ...chooseTooNew(observed), targets, followFile: false });
 }
 
-/** No kubelet may be newer than the API server. */
-export function chooseTooNew({ fleet, source }: Observed): { toReplace: Map<string, string>; problems: [] } {
+/** No kubelet may be newer than the API server, or trust only keys that the store has lost. */
+export function chooseTooNew({ fleet, source, record, machines }: Observed): {
+  toReplace: Map<string, string>;
+  problems: [];
+} {
   const { version } = source.cluster.spec.kubernetes;
   const newer = fleet.machines.filter(
     (each) => each.role === "workers" && each.version && compareVersions(each.version, version) > 0,
@@ -30,6 +34,8 @@ export function chooseTooNew({ fleet, source }: Observed): { toReplace: Map<stri
   const toReplace = new Map(
     newer.map((each) => [each.name, `it runs ${each.version}, and the API server goes back to ${version}`]),
   );
+  for (const { machine } of findAhead(record, machines))
+    if (machine.role === "workers") toReplace.set(machine.name, "it has later keys than the store");
   return { toReplace, problems: [] };
 }
 

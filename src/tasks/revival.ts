@@ -5,7 +5,9 @@ import { failure, type Problem, warning } from "../base/problems.ts";
 import { plainChange } from "../cluster/changes.ts";
 import type { Context } from "../cluster/context.ts";
 import { generationAfterRevival } from "../cluster/generation.ts";
+import { oldKeysRestored } from "../cluster/key-status.ts";
 import type { Planner } from "../cluster/task.ts";
+import { withEarlier } from "../store/age.ts";
 import { isIn, type KnownCluster } from "../store/lineage.ts";
 import type { ClusterRecord } from "../store/record.ts";
 import { removeRecord } from "../store/records.ts";
@@ -29,7 +31,13 @@ export function planRevival(
       hint: "To restore it there, use that project's credentials. To move it here, destroy it there first; if that cloud is lost, add --original-is-gone.",
     });
   }
-  const record = revivedRecord(context, records.find(({ pinned }) => isIn(os, pinned)) ?? elsewhere[0] ?? backedUp);
+  const last = records.find(({ pinned }) => isIn(os, pinned)) ?? elsewhere[0] ?? backedUp;
+  // The tombstone goes, and may have the only key to the backups that were taken after a rotation.
+  const later = family.filter(({ epoch = 0 }) => epoch > (last.keys.epoch ?? 0));
+  const backupIdentity = later
+    .sort((a, b) => (a.epoch ?? 0) - (b.epoch ?? 0))
+    .reduce((earlier, each) => withEarlier(each.backupIdentity ?? earlier, earlier), last.keys.backupIdentity);
+  const record = revivedRecord(context, { ...last, keys: { ...last.keys, backupIdentity } });
   async function run(): Promise<void> {
     await removeTombstone(store, record.id);
     for (const { id } of elsewhere) await removeRecord(store, id);
@@ -39,7 +47,10 @@ export function planRevival(
       summary: `of the original in ${placeOf(each)}; its backups stay`,
     }),
   );
-  const problems = isIn(os, backedUp.pinned) ? [] : [restoredElsewhere(context, backedUp)];
+  const problems = [
+    ...(isIn(os, backedUp.pinned) ? [] : [restoredElsewhere(context, backedUp)]),
+    ...(later.length > 0 ? [oldKeysRestored(name)] : []),
+  ];
   return { record, planner: () => [{ changes, problems, run }] };
 }
 

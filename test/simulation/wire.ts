@@ -6,7 +6,7 @@ import { KubernetesError, refusal, unreachable } from "../../src/kubernetes/erro
 import { Rejection } from "../../src/sandbox/kubernetes/api/status.ts";
 import { Line } from "../../src/sandbox/kubernetes/line.ts";
 import { fromCaller } from "../../src/sandbox/kubernetes/network/route.ts";
-import { callerOf } from "../../src/sandbox/kubernetes/tls.ts";
+import { callerOf, certificatesIn } from "../../src/sandbox/kubernetes/tls.ts";
 
 /** The sandbox of the life under way, and how to fail that life. */
 export const wire = { sandbox: undefined, abandon: undefined };
@@ -47,9 +47,15 @@ async function exchange({ method, url, headers = {}, body = "", signal }, serve)
 }
 
 function trusts(ca, { machine, service }) {
-  const { awaitsParcel, receiver, controlPlane } = machine.userData.node;
+  const { awaitsParcel, receiver, controlPlane, keyring } = machine.userData.node;
   if (awaitsParcel) return new X509Certificate(receiver.identity).verify(new X509Certificate(ca).publicKey);
-  return controlPlane[service === "api" ? "ca" : "etcdCA"].certificate.trim() === ca.trim();
+  const signer = service === "api" ? (keyring?.serving ?? controlPlane.ca) : (keyring?.etcd ?? controlPlane.etcdCA);
+  return ca.includes(certificatesIn(signer.certificate)[0]);
+}
+
+function clientsOf({ machine, service }) {
+  const { awaitsParcel, receiver, controlPlane } = machine.userData.node;
+  return awaitsParcel ? receiver.authority : controlPlane[service === "api" ? "ca" : "etcdCA"].certificate;
 }
 
 function lineTo(landing, { ca, certificate }) {
@@ -58,9 +64,9 @@ function lineTo(landing, { ca, certificate }) {
       hint: "",
     });
   }
-  if (!callers.has(certificate))
-    callers.set(certificate, callerOf(new X509Certificate(certificate), new X509Certificate(ca)));
-  return new Line(wire.sandbox.kubernetes.wiring, landing, callers.get(certificate));
+  const key = certificate + clientsOf(landing);
+  if (!callers.has(key)) callers.set(key, callerOf(new X509Certificate(certificate), clientsOf(landing)));
+  return new Line(wire.sandbox.kubernetes.wiring, landing, callers.get(key));
 }
 
 function dial(access) {

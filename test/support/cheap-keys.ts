@@ -7,9 +7,12 @@ const original = crypto.generateKeyPair;
 const generate = promisify(original);
 const made = new Map();
 
+/** For a test that needs a second key. */
+export const sharedKey = { number: 0 };
+
 function shared(type, options) {
   if (type !== "rsa") return generate(type, options);
-  const key = JSON.stringify(options);
+  const key = JSON.stringify([options, sharedKey.number]);
   if (!made.has(key)) made.set(key, generate(type, options));
   return made.get(key);
 }

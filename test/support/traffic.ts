@@ -47,7 +47,8 @@ const WORKLOAD = [
   },
 ];
 
-export async function startTraffic(kubeconfig) {
+/** The names of its writes begin with `prefix`. */
+export async function startTraffic(kubeconfig, prefix = "write") {
   const api = connectKubernetes({ ...(await kubeconfigFromText(kubeconfig)), clock: systemClock });
   for (const object of WORKLOAD) await api.apply({ ...object, metadata: { name: "web", namespace: "default" } });
   // The nodes' network is private, so the workload is called through the API: its gaps include the API's.
@@ -57,7 +58,7 @@ export async function startTraffic(kubeconfig) {
 
   const acknowledged = [];
   let count = 0;
-  const write = async (name = `write-${count++}`) => {
+  const write = async (name = `${prefix}-${count++}`) => {
     await api.create(CONFIG_MAPS, { metadata: { name } }, ONE_TRY);
     acknowledged.push(name);
   };

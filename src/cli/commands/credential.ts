@@ -20,6 +20,7 @@ export function credentialCommand(run: Run): CommandUnknownOpts {
   })
     .argument("<name>", "the cluster's name")
     .requiredOption("--id <id>", "the cluster's id", filled)
+    .option("--authority <hash>", "the authority that the kubeconfig was made for", filled)
     .option("--folder <folder>", "where relative paths start", filled)
     .option("--env <KEY=VALUE>", "a variable that chooses the cloud or the store; may be repeated", repeated)
     .option(...USER)
@@ -27,7 +28,7 @@ export function credentialCommand(run: Run): CommandUnknownOpts {
     .option("--ttl <duration>", "how long it lasts (default: 1h)", duration)
     .option(...IRREVOCABLE)
     .action(async (name, flags) => {
-      const { id, folder, env = [], group: groups, ...wanted } = flags;
+      const { id, authority, folder, env = [], group: groups, ...wanted } = flags;
       const data = await cachedCredential(run.host, [name, flags, run.flags], async () => {
         // A secure.yaml in whatever folder kubectl runs in could send the password elsewhere.
         if (folder) process.chdir(existsSync(folder) ? folder : parse(folder).root);
@@ -35,7 +36,9 @@ export function credentialCommand(run: Run): CommandUnknownOpts {
         const inner = new Run({ ...run.host, env: environmentOf(run.host.env, pinned) });
         inner.flags = run.flags;
         const { execCredential } = await import("../../lifecycle/credential.ts");
-        return withCloud(inner, name, (options) => execCredential({ name, id }, { ...options, ...wanted, groups }));
+        return withCloud(inner, name, (options) =>
+          execCredential({ name, id, authority }, { ...options, ...wanted, groups }),
+        );
       });
       run.answer(JSON.parse(data), { data });
     });

@@ -1,6 +1,7 @@
 // Serves the connections that have found their way to a machine.
 import { createServer, type IncomingMessage, STATUS_CODES } from "node:http";
 import type { Duplex } from "node:stream";
+import type { SecureContext } from "node:tls";
 import type { GuestHost } from "../guests.ts";
 import { respond } from "../http/respond.ts";
 import { acceptForward } from "./api/port-forward.ts";
@@ -21,7 +22,7 @@ export class Connections {
   readonly #catchUp: () => Wiring;
   readonly #open = new Map<Duplex, { machine: Machine; started: number }>();
   readonly #lines = new WeakMap<object, Line>();
-  readonly #identities = new WeakMap<object, Partial<Record<Service, Promise<Identity>>>>();
+  readonly #contexts = new WeakMap<object, Partial<Record<Service, Promise<SecureContext>>>>();
   /** It never listens: connections are handed to it. */
   readonly #http = createServer({ keepAliveTimeout: 0 });
 
@@ -57,7 +58,7 @@ export class Connections {
     // Read at the first request, when the handshake is over.
     let callerAt: ReturnType<typeof callerOf> | undefined;
     const line = new Line(this.#catchUp, landing, (now) => {
-      callerAt ??= callerOf(socket.getPeerX509Certificate(), identity.ca);
+      callerAt ??= callerOf(socket.getPeerX509Certificate(), identity.clients);
       return callerAt(now);
     });
     this.#lines.set(socket, line);
@@ -76,20 +77,23 @@ export class Connections {
     return serveSSH(stream, machine.userData.ssh, forward, changeProgram(this.#host, this.#catchUp, machine));
   }
 
-  #identity({ machine, service }: Landing): Promise<Identity> {
-    const { name = "", controlPlane, awaitsParcel, receiver } = machine.userData.node ?? {};
-    if (awaitsParcel && receiver) return Promise.resolve(identityOf(receiver));
-    if (!controlPlane?.ca || !controlPlane.etcdCA) throw new Error(`${machine.name} has no keys.`);
+  async #identity({ machine, service }: Landing): Promise<Identity> {
+    const { name = "", controlPlane, awaitsParcel, receiver, keyring } = machine.userData.node ?? {};
+    if (awaitsParcel && receiver) return identityOf(receiver);
+    const { ca, etcdCA } = controlPlane ?? {};
+    if (!ca || !etcdCA) throw new Error(`${machine.name} has no keys.`);
+    const clients = (service === "api" ? ca : etcdCA).certificate;
+    const signer = service === "api" ? (keyring?.serving ?? ca) : (keyring?.etcd ?? etcdCA);
+    const others = service === "etcd" ? [name, "localhost", addressOf(machine), "127.0.0.1", "::1"] : ["davit-restore"];
+    const names = service === "api" ? (machine.apiServer?.names ?? []) : others;
     if (service === "api" && certificatesExpired(this.#host, machine))
-      return issue(controlPlane.ca, machine.apiServer?.names ?? [], true);
+      return { context: await issue(signer, names, true), clients };
     // A change in place gives the machine another `apiServer`.
     const holder = machine.apiServer ?? machine;
-    const known = this.#identities.get(holder) ?? {};
-    this.#identities.set(holder, known);
-    const names = service === "etcd" ? [name, "localhost", addressOf(machine), "127.0.0.1", "::1"] : ["davit-restore"];
-    known[service] ??=
-      service === "api" ? issue(controlPlane.ca, machine.apiServer?.names ?? []) : issue(controlPlane.etcdCA, names);
-    return known[service];
+    const known = this.#contexts.get(holder) ?? {};
+    this.#contexts.set(holder, known);
+    known[service] ??= issue(signer, names);
+    return { context: await known[service], clients };
   }
 
   async #upgrade(request: IncomingMessage, head: Buffer): Promise<void> {

@@ -4,6 +4,7 @@ import { forwardTarget } from "./api/port-forward.ts";
 import { answerAPI, enter } from "./api/server.ts";
 import { answerEtcd } from "./etcd/gateway.ts";
 import { memberOn } from "./etcd/members.ts";
+import { noteEncryption } from "./machines/keyring.ts";
 import { answerReceiver } from "./machines/receiver.ts";
 import { serviceOn } from "./network/listeners.ts";
 import type { Landing, Wiring } from "./network/route.ts";
@@ -30,9 +31,14 @@ export class Line {
     const { world, machine, service, caller } = peer;
     const setup = machine.userData.node;
     if (!setup) return { status: 503 };
-    if (service === "api") return answerAPI(world, machine, caller, request);
-    if (service === "restore") return answerReceiver({ ...peer, setup, at: world.at }, caller, request);
     const cluster = clusterOf(world, machine);
+    if (service === "api") {
+      const reply = answerAPI(world, machine, caller, request);
+      const stores = ["POST", "PUT", "PATCH"].includes(request.method) && !request.query.has("dryRun");
+      if (cluster && stores) noteEncryption(cluster, machine, reply.body);
+      return reply;
+    }
+    if (service === "restore") return answerReceiver({ ...peer, setup, at: world.at }, caller, request);
     const member = cluster && memberOn(cluster, machine);
     return member ? answerEtcd(world, cluster, member, request) : { status: 503 };
   }

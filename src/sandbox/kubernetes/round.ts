@@ -6,6 +6,7 @@ import { tendPods } from "./controllers/pods.ts";
 import { schedule } from "./controllers/scheduler.ts";
 import { tendWorkloads } from "./controllers/workloads.ts";
 import { hasQuorum } from "./etcd/members.ts";
+import { watchKeys } from "./machines/keyring.ts";
 import { expiryOf } from "./machines/tokens.ts";
 import { all, amend, drop } from "./objects.ts";
 import type { Data } from "./shapes.ts";
@@ -27,6 +28,7 @@ export function runRound(scene: Scene, cluster: Cluster): void {
   finishJobs(cluster);
   expireTokens(cluster);
   collectGarbage(cluster);
+  watchKeys(world, cluster);
   if (cluster.revision !== revision) stir(world, cluster, cluster.time);
 }
 

@@ -18,7 +18,8 @@ export type Caller = { user: string; groups: string[] } | "anonymous" | "unknown
 
 export interface Identity {
   context: SecureContext;
-  ca: X509Certificate;
+  /** Whose clients it knows, as PEM. */
+  clients: string;
 }
 
 /** As kubeadm's discovery writes it. */
@@ -27,8 +28,12 @@ export function hashOf(certificate: string): string {
   return `sha256:${createHash("sha256").update(key).digest("hex")}`;
 }
 
+export function certificatesIn(bundle: string): string[] {
+  return bundle.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
+}
+
 /** A server's certificate for these names. TLS checks dates by the real clock, so it holds for a century or is long past. */
-export async function issue(authority: Authority, names: string[], expired = false): Promise<Identity> {
+export async function issue(authority: Authority, names: string[], expired = false): Promise<SecureContext> {
   // Loaded late: it is slow to load, and many a sandbox never sees a cluster.
   await import("reflect-metadata");
   const x509 = await import("@peculiar/x509");
@@ -41,7 +46,7 @@ export async function issue(authority: Authority, names: string[], expired = fal
   const certificate = await x509.X509CertificateGenerator.create({
     serialNumber: `01${randomBytes(8).toString("hex")}`,
     subject: [{ CN: [names[0] ?? ""] }],
-    issuer: new x509.X509Certificate(authority.certificate).subjectName,
+    issuer: new x509.X509Certificate(certificatesIn(authority.certificate)[0] ?? "").subjectName,
     notBefore: new Date("2000-01-01"),
     notAfter: new Date(expired ? "2001-01-01" : "2100-01-01"),
     publicKey: publicKey.export({ type: "spki", format: "der" }),
@@ -59,14 +64,13 @@ export async function issue(authority: Authority, names: string[], expired = fal
     ],
   });
   const key = privateKey.export({ type: "pkcs8", format: "pem" });
-  const context = createSecureContext({ key, cert: certificate.toString("pem"), ca: authority.certificate });
-  return { context, ca: new X509Certificate(authority.certificate) };
+  return createSecureContext({ key, cert: certificate.toString("pem") });
 }
 
 /** From a key and its certificate in one PEM text, and the authority of its clients. */
 export function identityOf({ identity, authority }: { identity: string; authority: string }): Identity {
   const context = createSecureContext({ key: identity, cert: identity, ca: authority });
-  return { context, ca: new X509Certificate(authority) };
+  return { context, clients: authority };
 }
 
 /** Serves TLS over the stream. A client's certificate is asked for here, and judged by `callerOf`. */
@@ -81,9 +85,10 @@ export function secure(stream: Duplex, { context }: Identity): TLSSocket {
 }
 
 /** Gives who is at the other end at a time of the sandbox's clock, which may be far from the real one. */
-export function callerOf(certificate: X509Certificate | undefined, ca: X509Certificate): (now: number) => Caller {
+export function callerOf(certificate: X509Certificate | undefined, clients: string): (now: number) => Caller {
   if (!certificate) return () => "anonymous";
-  const signed = certificate.verify(ca.publicKey) && (certificate.keyUsage?.includes(CLIENT_AUTH) ?? true);
+  const isKnown = certificatesIn(clients).some((ca) => certificate.verify(new X509Certificate(ca).publicKey));
+  const signed = isKnown && (certificate.keyUsage?.includes(CLIENT_AUTH) ?? true);
   const [from, to] = [Date.parse(certificate.validFrom), Date.parse(certificate.validTo)];
   const parts = certificate.subject.split(/\n| \+ /);
   const values = (key: string): string[] =>

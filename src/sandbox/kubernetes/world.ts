@@ -95,6 +95,7 @@ export interface ChangeInPlace {
 }
 
 export interface Authority {
+  /** May be a bundle, whose first goes with the key. */
   certificate: string;
   key: string;
   /** Of its public key, as kubeadm pins it. */
@@ -139,6 +140,22 @@ export interface NodeSetup {
   /** For init and restore: kubeadm's documents by kind. */
   documents: Record<string, Record<string, unknown>>;
   controlPlane?: ControlPlaneSetup;
+  /** Set once it belongs to a cluster. */
+  keyring?: Keyring;
+}
+
+/** Authorities go by their hashes, but for those with which the sandbox issues a server's certificate. */
+export interface Keyring {
+  trusts: string[];
+  /** Who has signed the kubelet's certificate. */
+  kubelet: string;
+  /** The rest is the control plane's: who has signed what the API server serves, what it shows kubelets, and etcd's. */
+  serving?: Authority;
+  client?: string;
+  etcd?: Authority;
+  tokens?: { signs: string; verifies: string[] };
+  /** The names of the keys for Secrets, of which the first writes. */
+  encryption?: string[];
 }
 
 export interface Seed {
@@ -164,7 +181,10 @@ export interface Cluster {
   id: string;
   /** kubeadm's `clusterName`. */
   name: string;
+  /** Of the authority that its first machine signed with. */
   caHash: string;
+  /** By a Secret's uid: the name of the key that it is stored with. */
+  encryptedWith?: Record<string, string>;
   /** By resource, such as `deployments.apps`, and then by `namespace/name`. */
   objects: Record<string, Record<string, KubeObject>>;
   revision: number;
@@ -190,10 +210,10 @@ export interface EtcdMember {
   started?: boolean;
 }
 
-export type Snapshot = Pick<Cluster, "objects" | "revision">;
+export type Snapshot = Pick<Cluster, "objects" | "revision" | "encryptedWith">;
 
 export interface Breach {
-  kind: "quorum-lost" | "second-init";
+  kind: "quorum-lost" | "second-init" | "key-mismatch";
   /** The cluster's name. */
   cluster: string;
   at: number;

@@ -10,8 +10,8 @@ const LENGTH_AT = 32;
 
 const hashOf = (bytes: Buffer): Buffer => createHash("sha256").update(bytes).digest();
 
-export function packSnapshot({ objects, revision }: Snapshot): { pages: Buffer; hash: Buffer } {
-  const content = gzipSync(JSON.stringify({ objects, revision }), { level: 1 });
+export function packSnapshot({ objects, revision, encryptedWith }: Snapshot): { pages: Buffer; hash: Buffer } {
+  const content = gzipSync(JSON.stringify({ objects, revision, encryptedWith }), { level: 1 });
   const pages = Buffer.alloc(PAGE + Math.ceil(content.length / PAGE) * PAGE);
   pages.writeUInt32LE(BBOLT_MAGIC, 16);
   pages.writeUInt32LE(content.length, LENGTH_AT);

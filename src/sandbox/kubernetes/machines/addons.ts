@@ -2,9 +2,11 @@
 import { stringify } from "yaml";
 import { find, inSystem, save } from "../objects.ts";
 import { dig, type KubeObject, type PodSpec, type Workload } from "../shapes.ts";
+import { certificatesIn } from "../tls.ts";
 import type { Cluster, NodeSetup } from "../world.ts";
+import { CLUSTER_INFO } from "./keyring.ts";
 
-export function furnish(cluster: Cluster, { documents }: NodeSetup): void {
+export function furnish(cluster: Cluster, { documents, controlPlane }: NodeSetup): void {
   const {
     InitConfiguration,
     ClusterConfiguration = {},
@@ -31,6 +33,17 @@ export function furnish(cluster: Cluster, { documents }: NodeSetup): void {
   }
   configMap("kubeadm-config", "ClusterConfiguration", ClusterConfiguration);
   configMap("kubelet-config", "kubelet", KubeletConfiguration);
+  const [signer = ""] = certificatesIn(controlPlane?.ca?.certificate ?? "");
+  const kubeconfig = stringify(
+    { clusters: [{ cluster: { "certificate-authority-data": Buffer.from(signer).toString("base64") } }] },
+    { lineWidth: 0 },
+  );
+  upsert(cluster, "configmaps", {
+    apiVersion: "v1",
+    kind: "ConfigMap",
+    metadata: { ...CLUSTER_INFO },
+    data: { kubeconfig },
+  });
   upsert(cluster, "clusterrolebindings.rbac.authorization.k8s.io", administrators());
   if (!skipped.includes("addon/kube-proxy") && !dig(ClusterConfiguration, "proxy", "disabled")) {
     configMap("kube-proxy", "config.conf", KubeProxyConfiguration);

@@ -8,6 +8,7 @@ import type { Execute } from "../sshd.ts";
 import { type ChangeInPlace, clusterOf, isUp, type Machine, stir, type World } from "../world.ts";
 import { apiServerFor } from "./control-plane.ts";
 import { flagsIn } from "./join-failures.ts";
+import { takeKeys } from "./keyring.ts";
 import { register } from "./kubelet.ts";
 import { documentsIn, filesOf, kubeletArgsOf } from "./user-data.ts";
 
@@ -15,6 +16,7 @@ interface Request {
   files?: { path: string; content: string; encoding?: string }[];
   remove?: string[];
   kubeadm?: { config: string; components: string[] };
+  script?: string;
   restart?: string[];
   sshAuthorizedKeys?: string[];
   packages?: string;
@@ -33,7 +35,7 @@ const SECTIONS: Record<string, string[]> = {
 /** Each verb is logged as a request to /machines/NAME/change/VERB, so that faults and kills can meet it. */
 export function changeProgram(host: GuestHost, catchUp: () => Wiring, machine: Machine): Execute {
   return async (command, input) => {
-    if (!machine.userData.node) return undefined;
+    if (!machine.userData.node) return authorize(machine, command);
     if (/^sudo -n sh .*\/var\/lib\/davit\/change;/.test(command)) return input().then(() => "");
     const [, verb, id = ""] = /^sudo -n python3 .*\/change\.py (start|wait|confirm|undo) (\w+)/.exec(command) ?? [];
     if (!verb) return undefined;
@@ -46,8 +48,20 @@ export function changeProgram(host: GuestHost, catchUp: () => Wiring, machine: M
       body: answer(catchUp().world, machine, verb, id, text),
     }));
     if (reply?.status !== 200) throw new Error("The connection is cut.");
-    return JSON.stringify(reply.body);
+    return String(reply.body);
   };
+}
+
+/** All that Davit changes on a bastion. */
+function authorize({ userData: { ssh } }: Machine, command: string): string | undefined {
+  const text = /^cd \.ssh .* printf %s '([^']*)' >new .* mv new authorized_keys /.exec(command)?.[1];
+  if (!ssh || !text) return undefined;
+  const own = text
+    .trim()
+    .split("\n")
+    .map((key) => ({ user: "davit", key }));
+  ssh.authorized = [...own, ...ssh.authorized.filter(({ user }) => !user)];
+  return text;
 }
 
 function answer(world: World, machine: Machine, verb: string, id: string, input: string): object {
@@ -92,16 +106,18 @@ function start(world: World, machine: Machine, id: string, request: Request): vo
     before: structuredClone({ userData, apiServer, files }),
   };
   watchQuorum(world, machine);
-  if (!machine.change.complaint) takeEffect(machine, request);
+  if (!machine.change.complaint) takeEffect(world, machine, request);
   announce(world, machine);
 }
 
-function takeEffect(machine: Machine, request: Request): void {
+function takeEffect(world: World, machine: Machine, request: Request): void {
   const { ssh, node: setup } = machine.userData;
   if (!ssh || !setup) return;
   const kept = Object.entries(machine.files ?? {}).filter(([path]) => !request.remove?.includes(path));
   const written = filesOf({ write_files: request.files });
   machine.files = Object.fromEntries([...kept, ...written]);
+  const cluster = clusterOf(world, machine);
+  if (cluster) takeKeys(cluster, machine, written, request.script);
   const own = written.get(DAVITS_KEYS)?.split("\n").filter(Boolean);
   const theirs = request.sshAuthorizedKeys;
   ssh.authorized = [

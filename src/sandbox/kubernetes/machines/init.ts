@@ -3,6 +3,7 @@ import { hasQuorum, newID } from "../etcd/members.ts";
 import { type Cluster, machinesOf, stir, type World } from "../world.ts";
 import { furnish } from "./addons.ts";
 import { apiServerFor, newMember } from "./control-plane.ts";
+import { newKeyring } from "./keyring.ts";
 import { register } from "./kubelet.ts";
 import { forgetTokens } from "./parcel.ts";
 import { finish, type Step } from "./step.ts";
@@ -20,13 +21,19 @@ export function found(step: Step): void {
     name: String(setup.documents.ClusterConfiguration?.clusterName ?? "kubernetes"),
     caHash: setup.controlPlane?.ca?.hash ?? "",
     objects: snapshot?.objects ?? {},
+    encryptedWith: snapshot?.encryptedWith,
     revision: snapshot ? snapshot.revision + REVISION_BUMP : 0,
     etcd: { id: newID(), members: [member], leader: member.id, term: 2 },
     silentSince: {},
     time: at,
     wake: null,
   };
-  for (const earlier of Object.values(world.clusters).filter(({ caHash }) => caHash === cluster.caHash)) {
+  setup.keyring = newKeyring(machine, [], cluster.caHash);
+  const sharesKeys = (other: Cluster): boolean =>
+    machinesOf(world, other).some(({ userData }) =>
+      (userData.node?.keyring?.trusts ?? [other.caHash]).includes(cluster.caHash),
+    );
+  for (const earlier of Object.values(world.clusters).filter(sharesKeys)) {
     if (snapshot ? hasQuorum(world, earlier) : earlier.etcd.members.some((each) => world.machines[each.machine])) {
       const message = `${machine.name} founded a cluster beside one with the same keys that still has a control plane.`;
       world.breaches.push({ kind: "second-init", cluster: cluster.name, at, message });

@@ -5,6 +5,7 @@ import { canReach, fromMachine } from "../network/route.ts";
 import { find } from "../objects.ts";
 import { isReady, type Node } from "../shapes.ts";
 import { type Cluster, clusterOf, type Machine, stir } from "../world.ts";
+import { newKeyring, publishedBy } from "./keyring.ts";
 import { register } from "./kubelet.ts";
 import { discardParcel, fetchParcel, openParcel } from "./parcel.ts";
 import { finish, type Step, say } from "./step.ts";
@@ -37,6 +38,8 @@ function attempt(first: Step): string[] | undefined {
     if (!openParcel(step, parcel)) return undefined;
   }
   if (machine.parcel) discardParcel(step, cluster);
+  const signer = server.userData.node?.controlPlane?.ca?.hash ?? "";
+  setup.keyring = newKeyring(machine, publishedBy(cluster), signer);
   const error = obstacle(step, cluster, server) ?? (setup.controlPlane ? takeTurn : joinAsWorker)(step, cluster);
   return error ? ["joining the cluster", `| error execution phase ${error}`] : undefined;
 }
@@ -44,7 +47,7 @@ function attempt(first: Step): string[] | undefined {
 function obstacle(step: Step, cluster: Cluster, server: Machine): string | undefined {
   const { machine, setup } = step;
   const [address = ""] = machine.addresses;
-  if (!setup.caHashes.includes(cluster.caHash))
+  if (!publishedBy(cluster).some((hash) => setup.caHashes.includes(hash)))
     return "preflight: none of the public keys of the cluster's CA are pinned";
   if (!server.apiServer?.names.includes(setup.endpoint.host))
     return `preflight: the API server's certificate is not valid for ${setup.endpoint.host}`;

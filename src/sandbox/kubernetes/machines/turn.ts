@@ -9,6 +9,7 @@ import type { Data, KubeObject } from "../shapes.ts";
 import { type Cluster, clusterOf, isUp, type Machine, stir } from "../world.ts";
 import { addressOf, apiServerFor, newMember } from "./control-plane.ts";
 import { CRASHING, JOIN_ERRORS, joinFailureOf } from "./join-failures.ts";
+import { etcdTrusts } from "./keyring.ts";
 import { register } from "./kubelet.ts";
 import { enter, finish, type Step, say } from "./step.ts";
 
@@ -122,7 +123,7 @@ function etcdError(step: Step, cluster: Cluster): string | undefined {
     (member) => !member.learner && member.address !== own,
   )) {
     const peer: Machine | undefined = world.machines[id];
-    const trusted = peer?.userData.node?.controlPlane?.etcdCA?.hash === setup.controlPlane?.etcdCA?.hash;
+    const trusted = peer && etcdTrusts(machine, peer) && etcdTrusts(peer, machine);
     const open = (port: number): boolean =>
       isUp(peer) && canReach(step, machine, peer, address, port) && canReach(step, peer, machine, own, port);
     const closed = ETCD_PORTS.find((port) => !trusted || !open(port));

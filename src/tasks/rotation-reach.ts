@@ -1,0 +1,42 @@
+// Names what a rotation cannot change, or cannot change for those who hold it.
+
+import { needsCloudConf } from "../addons/catalog/cloud-conf.ts";
+import { listed } from "../base/listed.ts";
+import { type Problem, warning } from "../base/problems.ts";
+import type { Kubernetes } from "../kubernetes/connect.ts";
+import { listTokenSecrets } from "../kubernetes/keys.ts";
+import type { KeyName } from "../spec/key-names.ts";
+import type { ClusterRecord } from "../store/record.ts";
+
+/** `names` are rotated, of those that were `wished`. */
+export async function checkReach(
+  kubernetes: Kubernetes,
+  record: ClusterRecord,
+  names: readonly KeyName[],
+  wished: readonly KeyName[],
+): Promise<Problem[]> {
+  const { spec } = record.cluster;
+  const secrets = names.includes("service-account") ? await listTokenSecrets(kubernetes) : [];
+  const tokens = listed(secrets.map(({ metadata }) => `${metadata.namespace}/${metadata.name}`));
+  const isForeign = wished.includes("cloud-credential") && !names.includes("cloud-credential") && !record.keys.rotation;
+  const isOldBastion = spec.bastion && !spec.bastion.host && !record.bastion && !record.keysUnexposed;
+  return [
+    secrets.length > 0 &&
+      warning(
+        "token-secrets-renewed",
+        `These Secrets get new tokens, and copies of the old ones stop working: ${tokens}.`,
+        {
+          hint: "Afterwards, give the new ones to whatever used them.",
+        },
+      ),
+    isForeign &&
+      needsCloudConf(spec) &&
+      warning("key-not-rotated", "The cluster's cloud credential is not one that Davit made, so it stays.", {
+        hint: "Change it where it comes from; apply then gives it to the cluster.",
+      }),
+    isOldBastion &&
+      warning("key-not-rotated", "The bastion keeps the host key that Davit 0.1.0 put in its user data.", {
+        hint: "It gets one of its own when a change of its fields replaces it.",
+      }),
+  ].filter((problem) => typeof problem === "object");
+}
