@@ -1,23 +1,25 @@
 import { error } from "../base/problems.ts";
 import type { OpenStack } from "../openstack/connect.ts";
+import { usualProvider } from "../preflight/endpoint.ts";
 import type { Spec } from "../spec/cluster.ts";
 import type { CloudAbilities } from "./catalog/cloud-conf.ts";
 import { ADDONS, type Findings } from "./findings.ts";
 
-/** Amphora goes by three names. */
-const PREFERRED = ["amphora", "amphorav2", "octavia", "ovn"];
-
 export async function readAbilities(spec: Spec, os: OpenStack, findings: Findings): Promise<CloudAbilities> {
   const { cloudController, cinderCSI } = spec.addons;
   const balances = cloudController !== "none" && os.has("load-balancer");
-  const [loadBalancerProvider, sharedZones = false] = await Promise.all([
+  const [provider, sharedZones = false] = await Promise.all([
     balances ? findings.attempt([...ADDONS, "cloudController"], () => chooseProvider(spec, os, findings)) : undefined,
     cinderCSI && os.has("block-storage") && findings.attempt([...ADDONS, "cinderCSI"], () => checkSharedZones(os)),
   ]);
-  return { loadBalancerProvider, sharedZones };
+  return { ...provider, sharedZones };
 }
 
-async function chooseProvider(spec: Spec, os: OpenStack, findings: Findings): Promise<string> {
+async function chooseProvider(
+  spec: Spec,
+  os: OpenStack,
+  findings: Findings,
+): Promise<Omit<CloudAbilities, "sharedZones">> {
   const offered = await os.octavia.providers();
   const named = spec.addons.cloudConfig.loadBalancer["lb-provider"];
   if (named && offered.length > 0 && !offered.includes(named)) {
@@ -28,8 +30,9 @@ async function chooseProvider(spec: Spec, os: OpenStack, findings: Findings): Pr
       }),
     );
   }
-  const usual = PREFERRED.find((name) => offered.includes(name));
-  return named ?? spec.endpoint.loadBalancer.provider ?? usual ?? offered[0] ?? "amphora";
+  const chosen = named ?? spec.endpoint.loadBalancer.provider ?? usualProvider(offered);
+  if (chosen) return { loadBalancerProvider: chosen };
+  return { loadBalancerProvider: offered.find((name) => !name.startsWith("noop")) ?? "amphora", providerIsGuess: true };
 }
 
 async function checkSharedZones(os: OpenStack): Promise<boolean> {

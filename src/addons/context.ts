@@ -17,8 +17,8 @@ export interface AddonContext {
   /** The subnets come IPv4 first. */
   network: { id: string; name: string; mtu: number; shared?: boolean; subnets: { id: string; cidr: string }[] };
   externalNetworkID?: string;
-  /** `url` is the one that users get. */
-  endpoint: { privateHost: string; url: string; port: number };
+  /** `url` is the one that users get, and `provider` that of its load balancer. */
+  endpoint: { privateHost: string; url: string; port: number; provider?: string };
   options: ApplyOptions;
   env: Environment;
   clock: Clock;

@@ -30,7 +30,12 @@ export function clusterView(
       subnets: subnets.map(({ id, cidr }) => ({ id, cidr })),
     },
     externalNetworkID: record.pinned.externalNetworkID,
-    endpoint: { privateHost: privateIP ?? spec.endpoint.host ?? "", url: url ?? "", port: spec.endpoint.port },
+    endpoint: {
+      privateHost: privateIP ?? spec.endpoint.host ?? "",
+      url: url ?? "",
+      port: spec.endpoint.port,
+      provider: cloud.balancer?.provider,
+    },
   };
 }
 

@@ -72,9 +72,10 @@ export function cloudConfInput({ login, abilities }: PreparedCloud, view: Cluste
     login.minted && own
       ? ({ type: "applicationCredential", id: own.id, secret: own.secret } as const)
       : login.cloud.auth;
+  const { provider } = view.endpoint;
   return {
     spec,
-    abilities,
+    abilities: abilities.providerIsGuess && provider ? { ...abilities, loadBalancerProvider: provider } : abilities,
     cloud: { ...login.cloud, auth },
     network: { subnets: network.subnets, shared: network.shared, externalNetworkID },
   };

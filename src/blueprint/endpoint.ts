@@ -130,7 +130,7 @@ export function balancerPart(
 ): CloudWanted[] {
   const { type, port: apiPort, allowedCIDRs, loadBalancer: settings } = resolved.spec.endpoint;
   const { port: vip } = endpoint;
-  if (type !== "loadBalancer" || !vip) return [];
+  if (type !== "loadBalancer" || !vip || resolved.leaveBalancer) return [];
   const name = `${prefixOf(resolved.name)}-api`;
   const { provider } = resolved.endpoint;
   // The listener's ranges bind the nodes too, and must be of its address's family.

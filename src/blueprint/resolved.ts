@@ -72,4 +72,6 @@ export interface Resolved {
   bastionShape: Shape;
   /** The control plane stays open to Services, since no worker has taken over yet. */
   keepNodePorts?: boolean;
+  /** Octavia is down, so the balancer stays as it is. */
+  leaveBalancer?: boolean;
 }

@@ -6,8 +6,10 @@ import { bastionName } from "../blueprint/names.ts";
 import type { Resolved } from "../blueprint/resolved.ts";
 import { createLabel } from "../bootstrap/labels.ts";
 import { diff, type Found, type ResourceStep, survey } from "../engine/diff.ts";
+import { checkCloudAddresses } from "../preflight/cloud-addresses.ts";
 import type { QuotaUse } from "../preflight/quota.ts";
 import { inquiry } from "../preflight/refs.ts";
+import { avoidUnavailableZones } from "../preflight/zones.ts";
 import { KINDS } from "../resources/kinds.ts";
 import { machineOf } from "../resources/marker.ts";
 import type { Cloud, Scope } from "../resources/scope.ts";
@@ -25,6 +27,7 @@ import { literalTexts } from "./literal-texts.ts";
 import type { MachineState } from "./machine-state.ts";
 import type { ObservedMachine } from "./machines.ts";
 import { isInitialised, type Observed } from "./observe.ts";
+import { checkOutages } from "./outages.ts";
 import { type ReadPools, targetsOf } from "./pools.ts";
 import { checkCapacity, resolveCluster } from "./resolve.ts";
 
@@ -40,21 +43,24 @@ export interface Desired extends Decision {
 
 /** `thorough` also looks up refs that the changes do not need, for the news that they may hold. */
 export async function desire(
-  { os, options }: Context,
+  { os, options, env }: Context,
   observed: Observed,
   { pools, contents, decide, thorough }: ReadPools & { decide: Decide; thorough: boolean },
 ): Promise<Desired> {
   const { cache, record } = observed;
   const targets = targetsOf(record, pools, observed);
-  const decision = decide(observed, targets);
-  const { intents, stages } = decision;
   const questions = inquiry(os);
+  const first = decide(observed, targets);
+  const elsewhere = await avoidUnavailableZones(questions, { pools, targets, adding: allIntents(first).adding });
+  const decision = elsewhere ? decide(observed, elsewhere) : first;
+  const { intents, stages } = decision;
   const resolved = await resolveCluster(questions, observed, {
     pools,
-    intents: stages?.at(-1)?.intents ?? intents,
+    intents: allIntents(decision),
     thorough,
   });
   await listVolumesIfImplied(cache, resolved);
+  if (observed.api.state === "absent") await checkCloudAddresses(questions, resolved.spec, env);
 
   const found = await survey(cache, KINDS, { details: true });
   const steps = stepsFor(resolved, observed, intents, found);
@@ -71,8 +77,16 @@ export async function desire(
     added: addedEntries(resolved, observed),
   };
   const written = { ...record, ...file, ...onServers, directory, pinned: pinsOf(observed, resolved) };
-  const problems = [...decision.problems, ...questions.problems];
+  const problems = [
+    ...decision.problems,
+    ...questions.problems,
+    ...checkOutages(observed, allIntents(decision), steps),
+  ];
   return { ...decision, problems, resolved, record: written, targets, steps, quota };
+}
+
+function allIntents({ intents, stages }: Decision): Intents {
+  return stages?.at(-1)?.intents ?? intents;
 }
 
 function stepsFor(

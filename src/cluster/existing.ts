@@ -3,15 +3,19 @@
 import type { ResolvedNetwork } from "../blueprint/resolved.ts";
 import { askIfShared } from "../preflight/network.ts";
 import type { Anchor } from "../resources/anchor.ts";
+import { balancerPort } from "../resources/balancer-port.ts";
+import { loadBalancer } from "../resources/load-balancer.ts";
 import { roleOf } from "../resources/marker.ts";
+import { volume } from "../resources/volume.ts";
 import { poolsOf } from "../spec/pools.ts";
 import type { ClusterSource } from "../spec/source.ts";
 import type { ClusterRecord } from "../store/record.ts";
-import type { CloudResources } from "./cloud-resources.ts";
+import { type CloudResources, listResources } from "./cloud-resources.ts";
 import type { Context } from "./context.ts";
 import { cacheOf, explainNotFound, type Identity, identify, keysMissing, lastSource } from "./identity.ts";
 import { observeMachines } from "./machine-state.ts";
 import { type Asking, type Observed, observe } from "./observe.ts";
+import { surveyDespiteOutages } from "./outages.ts";
 
 /** Without its record, only the cloud can be asked. */
 export type Existing = Omit<Observed, "record" | "source"> & Partial<Pick<Observed, "record" | "source">>;
@@ -25,7 +29,7 @@ export async function observeExisting(context: Context, identity: Identity, aski
   return { anchor, cache, expected, api: { state: "notAsked" }, ...(await observeMachines(cache, expected)) };
 }
 
-export function observeApplied(
+export async function observeApplied(
   context: Context,
   { anchor, record }: { anchor?: Anchor; record: ClusterRecord },
   asking: Asking = "no",
@@ -33,6 +37,8 @@ export function observeApplied(
   const { spec } = record.cluster;
   const expected = { name: context.name, spec, pools: poolsOf(spec) };
   const cache = cacheOf(context, record.id, [spec]);
+  // All listings start together. Any other failure comes again from the cache.
+  await Promise.allSettled([surveyDespiteOutages(cache, [loadBalancer, balancerPort, volume]), listResources(cache)]);
   return observe(context, { source: appliedSource(context, record), expected, anchor, record, cache }, asking);
 }
 

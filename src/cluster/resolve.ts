@@ -5,6 +5,7 @@ import type { Resolved, ShapedPool } from "../blueprint/resolved.ts";
 import { groupUses } from "../blueprint/server-groups.ts";
 import { bastionSettings, type Shape, shapeOf } from "../blueprint/shape.ts";
 import type { ResourceStep } from "../engine/diff.ts";
+import { checkCapabilities } from "../preflight/capabilities.ts";
 import { type Demand, demandOf, highestDemand, type PoolChange, peakGrowth } from "../preflight/demand.ts";
 import { resolveEndpoint } from "../preflight/endpoint.ts";
 import { checkExposure } from "../preflight/exposure.ts";
@@ -60,6 +61,11 @@ export async function resolveCluster(
   if (hasMachines) inquiry.problems.push(...checkSameGround(await network, endpoint, cloud));
   else inquiry.problems.push(...checkAddressHandover(endpoint, cloud));
   inquiry.problems.push(...checkExposure({ spec, network: await network, endpoint }));
+  await checkCapabilities(inquiry, {
+    spec,
+    applied: hasMachines ? record.cluster.spec : undefined,
+    provider: endpoint.provider,
+  });
   const tags = { wanted: spec.tags, former: record.cluster.spec.tags };
   // Only a run that can see the workers become Ready plans to close them.
   const keepNodePorts = isInitialised(observed) && api.state !== "up" && needsNodePorts(observed);
@@ -77,6 +83,7 @@ export async function resolveCluster(
     bastion,
     bastionShape: standingBastion ?? shapeOf(hasherOf(observed), bastionSettings(spec)),
     keepNodePorts,
+    leaveBalancer: observed.cache.context.unlisted?.has("loadBalancer"),
   };
 }
 

@@ -106,12 +106,15 @@ export interface Octavia {
   setMembers(poolID: string, members: readonly Body<Member>[]): Promise<void>;
   /** Their names, asked for once; none if the cloud does not tell. */
   providers(): Promise<string[]>;
+  /** The N of its newest API version, 2.N, if it tells. */
+  version(): Promise<number | undefined>;
   /** Limits only, by `load_balancer`, `listener`, `pool`, `member` and `health_monitor`: Octavia tells no usage. */
   quota(): Promise<Partial<Record<string, number>>>;
 }
 
 const statuses = under("statuses", under("loadbalancer", statusTree));
 const providerList = under("providers", z.array(under("name", z.string())));
+const versions = under("versions", z.array(under("id", z.string()))).catch([]);
 const quota = under("quota", z.record(z.string(), limit.catch(Infinity))).transform(
   ({ loadbalancer, healthmonitor, ...rest }) => ({
     load_balancer: loadbalancer,
@@ -137,6 +140,12 @@ export function octavia(service: Service, projectID: string): Octavia {
     setMembers: async (poolID, members) =>
       service.write({ method: "PUT", path: path`/pools/${poolID}/members`, json: { members } }),
     providers: once(async () => (await service.find(providerList, { path: "/providers", ...optionally })) ?? []),
+    async version() {
+      const root = service.with({ url: () => service.url.replace(/\/v2(\.0)?\/lbaas$/, "") });
+      const ids = (await root.find(versions, { path: "/", allow: [300, 403, 404] })) ?? [];
+      const minors = ids.flatMap((each) => /^v2\.(\d+)$/.exec(each)?.[1] ?? []).map(Number);
+      return minors.length > 0 ? Math.max(...minors) : undefined;
+    },
     quota: async () => (await service.find(quota, { path: path`/quotas/${projectID}`, ...optionally })) ?? {},
   };
 }

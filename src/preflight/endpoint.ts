@@ -71,9 +71,9 @@ async function chooseProvider(inquiry: Inquiry, spec: Spec): Promise<string> {
   return provider ?? (flavorID && !isOVN(usual) ? "" : usual);
 }
 
-/** An amphora under any of its names, if the cloud has one. */
+/** An amphora under any of its names, or else OVN. The list's order means nothing, so empty leaves it to the cloud. */
 export function usualProvider(providers: readonly string[]): string {
-  return ["amphora", "amphorav2", "octavia"].find((each) => providers.includes(each)) ?? providers[0] ?? "";
+  return ["amphora", "amphorav2", "octavia", "ovn"].find((each) => providers.includes(each)) ?? "";
 }
 
 function checkFitsOVN({ problems }: Inquiry, { endpoint: { existingPort, loadBalancer } }: Spec): void {

@@ -7,6 +7,7 @@ import type { Flavor } from "../openstack/nova.ts";
 import type { Query } from "../openstack/service.ts";
 import type { MachineSettings } from "../spec/machine.ts";
 import { type Catalogue, type Inquiry, ifPermitted, pickOne, resolveRef } from "./refs.ts";
+import { listZones } from "./zones.ts";
 
 const GIB = 2 ** 30;
 /** For a flavor that has no disk of its own. */
@@ -92,9 +93,7 @@ async function resolveFlavor(inquiry: Inquiry, { settings, pathOf }: LaunchQuest
 }
 
 async function checkZones(inquiry: Inquiry, { settings: { zones = [] }, pathOf }: LaunchQuestion): Promise<void> {
-  const known =
-    zones.length > 0 ? await ifPermitted(inquiry, "availability zones", () => inquiry.os.nova.zones()) : undefined;
-  const names = known?.filter((zone) => zone.available).map(({ name }) => name);
+  const names = zones.length > 0 ? (await listZones(inquiry))?.map(({ name }) => name) : undefined;
   for (const [index, zone] of zones.entries()) checkName(inquiry, "zone", zone, names, [...pathOf("zones"), index]);
 }
 
@@ -165,7 +164,19 @@ async function checkVolumes(inquiry: Inquiry, { settings, pathOf }: LaunchQuesti
   ]);
   const zoneNames = zones?.filter((zone) => zone.available).map(({ name }) => name);
   for (const { zone, type, path } of all) {
-    checkName(inquiry, "volume-zone", zone, zoneNames, [...path, "zone"]);
+    checkName(
+      inquiry,
+      "volume-zone",
+      zone,
+      zones?.map(({ name }) => name),
+      [...path, "zone"],
+    );
+    if (zones?.some(({ name, available }) => name === zone && !available)) {
+      const details = { hint: "Wait for it, or name another.", path: [...path, "zone"] };
+      problems.push(
+        error("zone-unavailable", `${fieldName(details.path)}: Cinder lists ${zone} as unavailable.`, details),
+      );
+    }
     if (!types?.some(({ id }) => id === type))
       checkName(
         inquiry,

@@ -31,6 +31,12 @@ export interface Candidate {
   id: string;
   name: string;
   tags?: string[];
+  /** Whose it is, and whether others may use it, as Neutron and Glance tell. */
+  project_id?: string;
+  shared?: boolean;
+  "router:external"?: boolean;
+  owner?: string;
+  visibility?: string;
 }
 
 export interface Catalogue<Item> {
@@ -64,7 +70,14 @@ export async function resolveRef<Item extends Candidate>(
   const narrow = (await ask(query)).filter((each) => matches(ref, each));
   // The whole list gives the nearest names, and finds an id that does not look like one.
   const all = narrow.length > 0 ? narrow : await ask({});
-  return pickOne(inquiry, subject, ref, all, path);
+  const meant = narrow.filter((each) => !isAnothers(each, inquiry.os.project.id));
+  return pickOne(inquiry, subject, ref, meant.length > 0 ? meant : all, path);
+}
+
+/** An administrator's listings also show what other projects keep to themselves. */
+function isAnothers(each: Candidate, projectID: string): boolean {
+  const isPrivate = each.visibility ? each.visibility === "private" : !each.shared && !each["router:external"];
+  return isPrivate && (each.owner || each.project_id || projectID) !== projectID;
 }
 
 type RefSubject = SubjectOf<"not-found"> & SubjectOf<"ambiguous">;

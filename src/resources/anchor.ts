@@ -2,6 +2,7 @@
 
 import { failure } from "../base/problems.ts";
 import type { OpenStack } from "../openstack/connect.ts";
+import { isRefusal } from "../openstack/errors.ts";
 import type { SecurityGroup } from "../openstack/neutron.ts";
 import type { Generation } from "../store/record.ts";
 
@@ -35,7 +36,16 @@ export interface Anchor extends Marker {
 
 /** The anchors of one name, or of the whole project. */
 export async function listAnchors(os: OpenStack, name?: string): Promise<Anchor[]> {
-  const groups = await os.neutron.securityGroups.list({ project_id: os.project.id, name: name && PREFIX + name });
+  const groups = await os.neutron.securityGroups
+    .list({ project_id: os.project.id, name: name && PREFIX + name })
+    .catch(async (cause) => {
+      if (!isRefusal(cause) || (await os.neutron.extensions()).has("security-group")) throw cause;
+      const hint = "Davit keeps a cluster's identity and its firewall in security groups. Ask the cloud's operator.";
+      throw failure("extension-missing", "Davit needs Neutron's extension security-group, which this cloud lacks.", {
+        hint,
+        cause,
+      });
+    });
   return groups.filter((group) => group.name.startsWith(PREFIX) && /^davit\/v\d+ /.test(group.description)).map(parse);
 }
 

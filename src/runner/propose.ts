@@ -15,6 +15,7 @@ import type { Identity } from "../cluster/identity.ts";
 import { digestInputs, fileInputs, type InputDigests, type Inputs } from "../cluster/input-digest.ts";
 import { LockedCluster } from "../cluster/locked.ts";
 import { type Asking, isInitialised, locate, type Observed, observe } from "../cluster/observe.ts";
+import { reportOutages, surveyDespiteOutages } from "../cluster/outages.ts";
 import { type ReadPools, readPools } from "../cluster/pools.ts";
 import type { Change, Plan } from "../cluster/results.ts";
 import type { Check, ClusterReader, Planner, Task } from "../cluster/task.ts";
@@ -105,7 +106,7 @@ export async function observeThrough(
   const { source, cache } = known;
   const [file] = await Promise.all([
     readPools(context, source, hasherOf(known)),
-    survey(cache, KINDS, { details: true }),
+    (known.anchor?.phase === "initialised" ? surveyDespiteOutages : survey)(cache, KINDS, { details: true }),
   ]);
   const driftOf = await readDrift(context, known, file);
   const expected = { name: context.name, spec: source.cluster.spec, pools: file.pools, driftOf };
@@ -165,7 +166,8 @@ function planOf(
     purpose === "addons" ? 2 : Number(kind === "machine" && action === "update");
   const changes = tasks.flatMap((task) => task.changes).sort((a, b) => place(a) - place(b));
   const problems = [...found, ...tasks.flatMap((task) => task.problems ?? [])];
-  if (!hasErrors(problems)) problems.push(...silence(observed, changes.length > 0));
+  if (!hasErrors(problems))
+    problems.push(...silence(observed, changes.length > 0), ...reportOutages(observed, changes.length > 0));
   const planned = { resolved, machines: intents.adding };
   return {
     name: record.name,

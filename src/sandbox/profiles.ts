@@ -38,6 +38,8 @@ const standard = {
   /** The N of Nova's newest microversion, 2.N. */
   novaVersion: 96,
   zones: ["az1", "az2", "az3"],
+  /** Those of them whose compute services are all down. */
+  unavailableZones: [] as string[],
   hostsPerZone: 1,
   /** A deleted server keeps its ports and volumes until it is force-deleted. */
   softDelete: false,
@@ -53,6 +55,10 @@ const standard = {
   ] as SeedNetwork[],
   /** Octavia's providers, the default one first. None: no Octavia. */
   providers: ["amphora", "octavia"],
+  /** In place of the first. */
+  defaultProvider: undefined as string | undefined,
+  /** The N of the newest version that Octavia says it has, 2.N. */
+  octaviaVersion: 26,
   /** The types under which the catalog lists Cinder. None: no Cinder. */
   volumeServices: ["volumev3"],
   volumeZones: ["az1", "az2", "az3"],

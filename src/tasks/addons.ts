@@ -18,9 +18,10 @@ import { isInitialised } from "../cluster/observe.ts";
 import type { Change } from "../cluster/results.ts";
 import type { Check, ClusterReader, Planner, Task } from "../cluster/task.ts";
 
-export const checkAddons: Check = async (_, read) => (await read.once(prepare)).problems;
+export const checkAddons: Check = async (_, read) => (mustWait(read) ? [] : (await read.once(prepare)).problems);
 
 export async function readAddonInputs(read: ClusterReader): Promise<Inputs> {
+  if (mustWait(read)) return {};
   const { prepared } = await read.once(prepare);
   return { ...(await readInputs(read, prepared)), ...credentialInputs(prepared.spec, prepared.login) };
 }
@@ -73,6 +74,11 @@ async function readInputs({ context: { options, env }, observed }: ClusterReader
   return { ...sourceInputs(cluster.spec, sources), ...hosted };
 }
 
+/** cloud.conf depends on what Octavia and Cinder offer, which cannot be asked while they are down. */
+function mustWait({ observed }: ClusterReader): boolean {
+  return observed.cache.context.unlisted !== undefined;
+}
+
 function prepare({ context: { os, options, env }, observed }: ClusterReader): ReturnType<typeof prepareAddons> {
   // A cluster that has not come up holds no login that it could keep.
   const record = isInitialised(observed) ? observed.record : undefined;
@@ -82,6 +88,7 @@ function prepare({ context: { os, options, env }, observed }: ClusterReader): Re
 async function listChanges(read: ClusterReader, desired: Desired): Promise<Change[]> {
   const { context, observed } = read;
   const { api, cloud } = observed;
+  if (mustWait(read)) return [];
   const { prepared } = await read.once(prepare);
   if (api.state === "up") return planAddons(prepared, addonContext(context, desired, cloud, api.connection.kubernetes));
   return isInitialised(observed) || desired.deferred ? [] : planAddons(prepared, undefined);

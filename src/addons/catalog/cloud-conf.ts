@@ -14,6 +14,8 @@ export const CONFIG_FOLDER = "/etc/config";
 export interface CloudAbilities {
   /** The Octavia provider for Services. Not set: the cloud has no Octavia. */
   loadBalancerProvider?: string;
+  /** Octavia does not tell its default. The one that the endpoint's balancer got is a better answer. */
+  providerIsGuess?: boolean;
   /** Whether Cinder has a zone for each of Nova's, by the same name. */
   sharedZones: boolean;
 }

@@ -19,6 +19,8 @@ export const PREFLIGHT = {
     { codes: ["provider-not-found"], cause: "Octavia has no such provider.", remedy: "Take one of those listed." },
     { codes: ["provider-unsupported"], cause: "The OVN provider takes no reserved port, flavor or zone.", remedy: "Use `fixedIP`, or another provider or endpoint type." },
     { codes: ["extension-missing"], cause: "Neutron lacks an extension that a field needs.", remedy: "Remove the field." },
+    { codes: ["api-too-old"], cause: "Octavia's or Nova's API is older than a field needs.", remedy: "Remove the field, or choose another [endpoint](endpoints.md)." },
+    { codes: ["zone-unavailable"], cause: "The cloud lists a zone as unavailable. New machines go to the pool's other zones.", remedy: "If it has none, wait or add one." },
     { codes: ["policy-unsupported"], cause: "Nova is too old for the server group policy.", remedy: "Choose another policy." },
     { codes: ["server-group-policy-mismatch"], cause: "The group exists with another policy, which cannot change.", remedy: "Keep that policy, or name a new group." },
     { codes: ["machine-too-small"], cause: "The flavor or root volume is too small for kubeadm or the image.", remedy: "Choose a larger one." },

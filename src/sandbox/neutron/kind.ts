@@ -64,7 +64,7 @@ export const owns = (actor: Actor, record: NeutronRecord): boolean =>
   actor.admin === true || record.project_id === actor.project;
 
 export const sees = <T extends NeutronRecord>(actor: Actor, kind: Kind<T>, record: T): boolean =>
-  owns(actor, record) || (kind.shared?.(actor, record) ?? false);
+  owns(actor, record) || actor.cloud.profile.roles.includes("admin") || (kind.shared?.(actor, record) ?? false);
 
 export function find<T extends NeutronRecord>(actor: Actor, kind: Kind<T>, id: string): T {
   const record = byId(kind.records(actor.state), id);

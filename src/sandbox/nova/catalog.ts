@@ -55,10 +55,14 @@ export const catalogRoutes: Routes = {
   "GET /v2.1/flavors/:id": (call) => ok({ flavor: flavorView(call, flavorOf(call)) }),
   "GET /v2.1/flavors/:id/os-extra_specs": (call) => ok({ extra_specs: flavorOf(call).extra_specs ?? {} }),
 
-  "GET /v2.1/os-availability-zone"({ state }) {
+  "GET /v2.1/os-availability-zone"({ state, cloud }) {
     const zones = [...new Set(state.hosts.map(({ zone }) => zone))];
     return ok({
-      availabilityZoneInfo: zones.map((zoneName) => ({ zoneName, zoneState: { available: true }, hosts: null })),
+      availabilityZoneInfo: zones.map((zoneName) => ({
+        zoneName,
+        zoneState: { available: !cloud.profile.unavailableZones.includes(zoneName) },
+        hosts: null,
+      })),
     });
   },
 

@@ -114,7 +114,8 @@ function checkImage(call: Call, id: string | undefined, flavor: Flavor): void {
 
 function checkNames(call: Call, { key_name, availability_zone: zone, hostname }: ServerRequest): void {
   if (key_name && !keypairsOf(call).some(({ name }) => name === key_name)) refuse(400, "Invalid key_name provided.");
-  if (zone && !call.state.hosts.some((host) => host.zone === zone))
+  const isDown = call.cloud.profile.unavailableZones.includes(zone ?? "");
+  if (zone && (isDown || !call.state.hosts.some((host) => host.zone === zone)))
     refuse(400, "The requested availability zone is not available");
   const labels = minor(call) >= 94 ? hostname?.split(".") : hostname && [hostname];
   if (labels && !labels.every((label) => /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/i.test(label))) {

@@ -14,7 +14,7 @@ type VIP = Pick<LoadBalancer, "vip_address" | "vip_port_id" | "vip_subnet_id" | 
 export function createBalancer(call: Call): LoadBalancer {
   const { cloud, state } = call;
   const { listeners = [], pools = [], project_id, ...fields } = parse(newBalancer, unwrap(call.body, "loadbalancer"));
-  const provider = fields.provider ?? cloud.profile.providers[0] ?? "";
+  const provider = fields.provider ?? cloud.profile.defaultProvider ?? cloud.profile.providers[0] ?? "";
   if (project_id && project_id !== call.project) refuse(403, FORBIDDEN);
   if (!cloud.profile.providers.includes(provider)) refuse(400, `Provider '${provider}' is not enabled.`);
   if (provider === "ovn" && (fields.flavor_id || fields.availability_zone)) {

@@ -244,16 +244,14 @@ const routes: Routes = {
   },
 };
 
-const NEWEST = 26;
-
 export const octavia: Service = {
   offered: (profile) => profile.providers.length > 0,
   open: {
-    "GET /": ({ root }) =>
+    "GET /": ({ root, cloud: { profile } }) =>
       ok({
-        versions: Array.from({ length: NEWEST + 1 }, (_, minor) => ({
+        versions: Array.from({ length: profile.octaviaVersion + 1 }, (_, minor) => ({
           id: `v2.${minor}`,
-          status: minor === NEWEST ? "CURRENT" : "SUPPORTED",
+          status: minor === profile.octaviaVersion ? "CURRENT" : "SUPPORTED",
           links: [{ rel: "self", href: `${root}/v2` }],
         })),
       }),
