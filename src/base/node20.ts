@@ -1,6 +1,7 @@
 // All that is here only for Node 20. Each part says what replaces it once `engines` in package.json asks for more.
 // Raise `target` in scripts/build.mjs then too, and undici, commander, p-queue, vitest and knip, which are held back.
 import { generateKeyPairSync } from "node:crypto";
+import { setMaxListeners } from "node:events";
 
 interface Link {
   signal: AbortSignal;
@@ -14,6 +15,8 @@ interface Link {
  */
 export function link(signals: readonly (AbortSignal | undefined)[]): Link {
   const controller = new AbortController();
+  // Every request and wait of a run may listen to it at once.
+  setMaxListeners(0, controller.signal);
   const follow = (): void => {
     const first = signals.find((each) => each?.aborted);
     if (first) controller.abort(first.reason);

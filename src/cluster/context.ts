@@ -1,4 +1,5 @@
 import { type Clock, SECOND, systemClock } from "../base/clock.ts";
+import { link } from "../base/node20.ts";
 import { DavitError, type Problem } from "../base/problems.ts";
 import { Timeline } from "../engine/timeline.ts";
 import { type Environment, loadCloudConfig } from "../openstack/config.ts";
@@ -40,14 +41,16 @@ export async function withContext<Value>(
   options: Options,
   work: (context: Context) => Promise<Value>,
 ): Promise<Value> {
-  const { clock = systemClock, env = process.env, signal, state } = options;
+  const { clock = systemClock, env = process.env, state } = options;
+  // The caller's own signal would warn of a leak at the eleventh listener.
+  const { signal, release } = link([options.signal]);
   const source = typeof target === "string" ? undefined : target;
   const name = source?.cluster.metadata.name ?? String(target);
-  const cleanups: (() => unknown)[] = [];
+  const cleanups: (() => unknown)[] = [release];
   const defer = (cleanup: () => unknown): void => void cleanups.unshift(cleanup);
   let connection = options.connection;
   async function cloud(where = source?.cluster.spec): Promise<OpenStack> {
-    connection ??= await logIn(where, { ...options, clock, env }, defer);
+    connection ??= await logIn(where, { ...options, clock, env, signal }, defer);
     return connection;
   }
 

@@ -8,6 +8,7 @@ import { addressOf } from "../engine/graph.ts";
 import type { Engine } from "../engine/writes.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
 import { KubernetesError } from "../kubernetes/errors.ts";
+import type { NodeWatch } from "../kubernetes/node-watch.ts";
 import { KINDS } from "../resources/kinds.ts";
 import { loadBalancer } from "../resources/load-balancer.ts";
 import { machineOf } from "../resources/marker.ts";
@@ -25,6 +26,13 @@ import { isInitialised, type Observed, withAddresses } from "./observe.ts";
 import { needsNodePorts, outsideBalancer } from "./traffic.ts";
 
 const SILENCE = 5 * MINUTE;
+
+export interface Refresh {
+  /** Servers change more rarely than nodes, and each listing of them costs a request. */
+  servers?: boolean;
+  /** Takes the nodes from there. Such a state may be behind, so it serves only to go on waiting. */
+  watch?: NodeWatch;
+}
 
 export function engineOf(
   { clock, timeline, signal, heartbeat }: Context,
@@ -102,22 +110,22 @@ export class LockedCluster {
     return connection;
   }
 
-  /** Observes the machines again. Servers change more rarely than nodes, and each listing of them costs a request. */
-  async refresh({ servers = false } = {}): Promise<MachineState> {
+  /** Observes the machines again. */
+  async refresh({ servers, watch }: Refresh = {}): Promise<MachineState> {
     const { cache, expected } = this.observed;
     await this.lease.keep();
     if (servers) await cache.poll(server);
-    this.state = await observeMachines(cache, expected, this.connection, this.notReadyCutoff);
+    this.state = await observeMachines(cache, expected, this.connection, this.notReadyCutoff, watch);
     return this.state;
   }
 
   /** While etcd changes its members, or a machine behind the endpoint goes, a refresh may fail. */
-  refreshPatiently({ servers = false, before = async () => {} } = {}): Promise<MachineState> {
+  refreshPatiently({ before, ...how }: Refresh & { before?(): Promise<void> } = {}): Promise<MachineState> {
     const deadline = this.context.clock.now() + SILENCE;
     return poll(this.context, { every: SECOND }, async () => {
       try {
-        await before();
-        return await this.refresh({ servers });
+        await before?.();
+        return await this.refresh(how);
       } catch (thrown) {
         if (!(thrown instanceof KubernetesError) || this.context.clock.now() > deadline) throw thrown;
         return undefined;

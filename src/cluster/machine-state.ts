@@ -1,4 +1,5 @@
 import { listReadyControlPlanes } from "../kubernetes/control-plane.ts";
+import type { NodeWatch } from "../kubernetes/node-watch.ts";
 import { listNodes } from "../kubernetes/nodes.ts";
 import type { Cloud } from "../resources/scope.ts";
 import { server } from "../resources/server.ts";
@@ -20,8 +21,9 @@ export async function observeMachines(
   expected: Expected,
   connection?: ClusterConnection,
   notReadyCutoff = -Infinity,
+  watch?: NodeWatch,
 ): Promise<MachineState> {
-  const report = connection && (await askCluster(connection));
+  const report = connection && (await askCluster(connection, watch));
   if (report) await confirmLosses(cache, report, expected);
   const cloud = await listResources(cache);
   const machines = joinMachines(cloud, report, expected);
@@ -35,8 +37,11 @@ export async function observeMachines(
   return { cloud, machines, fleet };
 }
 
-async function askCluster({ kubernetes, etcd }: ClusterConnection): Promise<ClusterReport> {
-  const [nodes, ready] = await Promise.all([listNodes(kubernetes), listReadyControlPlanes(kubernetes)]);
+async function askCluster({ kubernetes, etcd }: ClusterConnection, watch?: NodeWatch): Promise<ClusterReport> {
+  const [nodes, ready] = await Promise.all([
+    watch?.read() ?? listNodes(kubernetes),
+    listReadyControlPlanes(kubernetes),
+  ]);
   const controlPlane = nodes.filter(
     ({ name, labels }) => ready.has(name) || "node-role.kubernetes.io/control-plane" in labels,
   );

@@ -1,4 +1,4 @@
-import { setMaxListeners } from "node:events";
+import PQueue from "p-queue";
 import { type Clock, MINUTE, SECOND } from "../base/clock.ts";
 import { link } from "../base/node20.ts";
 import { poll, type Waiter } from "../base/poll.ts";
@@ -43,8 +43,12 @@ export interface Request extends CallOptions {
 /** Long enough for a balancer to drop a dead member, or for etcd to elect a leader several times over. */
 export const PATIENCE = 2 * MINUTE;
 const TIMEOUT = 20 * SECOND;
+/** Each request under way has a connection of its own, and hundreds of handshakes at once all run out of time. */
+const AT_ONCE = 8;
 const MAX_BYTES = 2 ** 28;
 export const backoff = doubling(250, 4 * SECOND, 0.75);
+
+type Outcome<T> = { value: T } | { problem: Error; again: boolean };
 
 /** Requests that outlast the coming and going of control-plane machines. */
 export class KubernetesClient implements Waiter {
@@ -57,6 +61,9 @@ export class KubernetesClient implements Waiter {
   readonly heartbeat = (): Promise<void> => this.beforeWrite();
   readonly transport: Transport;
   readonly #life: ReturnType<typeof link>;
+  readonly #queue = new PQueue({ concurrency: AT_ONCE });
+  /** Set while the latest try has had no reply. */
+  #silence: Error | undefined;
 
   constructor(options: KubernetesOptions) {
     this.server = options.server;
@@ -64,20 +71,25 @@ export class KubernetesClient implements Waiter {
     this.beforeWrite = options.beforeWrite ?? (async () => {});
     this.#life = link([options.signal]);
     this.signal = this.#life.signal;
-    setMaxListeners(0, this.signal);
     this.transport = new Transport(options, this.signal);
   }
 
   /** Gives the reply's JSON, and throws a `KubernetesError` for any status but success. */
   async request<T = unknown>(request: Request): Promise<T> {
     const { signal, release } = link([this.signal, request.signal]);
-    const deadline = this.clock.now() + (request.patience ?? PATIENCE);
+    let deadline = this.clock.now() + (request.patience ?? PATIENCE);
     try {
       const waiter = { clock: this.clock, signal, heartbeat: this.heartbeat };
       const { value } = await poll(waiter, { every: ({ number }) => backoff(number) }, async () => {
-        signal.throwIfAborted();
-        if (request.method !== "GET" && !request.query?.dryRun) await this.beforeWrite();
-        const outcome = await this.#try<T>(request, signal);
+        const [queued, silence] = [this.clock.now(), this.#silence];
+        const outcome = await this.#queue.add(async (): Promise<Outcome<T>> => {
+          signal.throwIfAborted();
+          // A try that went unanswered meanwhile stands for this one too, or a long queue would wait out each timeout in turn.
+          if (this.#silence && this.#silence !== silence) return { problem: this.#silence, again: true };
+          deadline += this.clock.now() - queued;
+          if (request.method !== "GET" && !request.query?.dryRun) await this.beforeWrite();
+          return this.#try<T>(request, signal);
+        });
         if ("value" in outcome) return outcome;
         if (!outcome.again || this.clock.now() >= deadline) throw outcome.problem;
       });
@@ -98,10 +110,11 @@ export class KubernetesClient implements Waiter {
     return new KubernetesError("kubernetes-reply-invalid", `${this.server} ${how}.`, { hint });
   }
 
-  async #try<T>(request: Request, signal: AbortSignal): Promise<{ value: T } | { problem: Error; again: boolean }> {
+  async #try<T>(request: Request, signal: AbortSignal): Promise<Outcome<T>> {
     const { method, path, idempotent = method !== "POST" } = request;
     try {
       const { status, text } = await within(request.timeout ?? TIMEOUT, [signal], (s) => this.#send(request, s));
+      this.#silence = undefined;
       if (status < 300) return { value: this.#decode<T>(request, text) };
       const again = willPass(status, text) && !request.final?.includes(status) && (idempotent || status === 429);
       if (status >= 500) this.transport.refresh();
@@ -110,7 +123,8 @@ export class KubernetesClient implements Waiter {
       signal.throwIfAborted();
       if (thrown instanceof DavitError) throw thrown;
       this.transport.refresh();
-      return { problem: unreachable(this.server, thrown), again: idempotent || thrown instanceof NotConnected };
+      this.#silence = unreachable(this.server, thrown);
+      return { problem: this.#silence, again: idempotent || thrown instanceof NotConnected };
     }
   }
 

@@ -191,3 +191,19 @@ test("a reply that never ends is given up", async () => {
   onTestFinished(() => k.close());
   await expect(k.get(NODES)).rejects.toThrow("more than 256 MiB");
 });
+
+test("hundreds of requests at once share a few connections, and give up together on a server that is silent", async () => {
+  const api = await scriptedKubernetes();
+  const k = api.connect();
+  const many = (options) => Promise.allSettled(Array.from({ length: 200 }, () => k.get(NODES, options)));
+  api.on(`GET ${NODES}`, page([]));
+
+  expect((await many({})).filter(({ status }) => status === "rejected")).toEqual([]);
+  expect(api.seen).toHaveLength(200);
+  expect(api.sockets.size).toBeLessThanOrEqual(16);
+
+  api.on(`GET ${NODES}`, "hang");
+  const ends = await many({ timeout: 200, patience: 0 });
+  expect(new Set(ends.map(({ reason }) => reason.code))).toEqual(new Set(["kubernetes-unreachable"]));
+  expect(api.seen.length).toBeLessThanOrEqual(208);
+});

@@ -69,7 +69,7 @@ export async function* watchAll<T>(
 }
 
 /** Resumes each watch that ends cleanly, and returns when one does not. */
-async function* follow<T>(
+export async function* follow<T>(
   client: KubernetesClient,
   path: string,
   { labelSelector, fieldSelector, signal }: ListOptions,
@@ -97,6 +97,6 @@ async function* follow<T>(
     }
   } catch (thrown) {
     if (thrown instanceof DavitError) throw thrown;
-    client.transport.refresh();
+    if (!signal?.aborted) client.transport.refresh();
   }
 }

@@ -56,10 +56,11 @@ const WAS_CORDONED = "was-cordoned";
 /** The labels and taints that Davit has set, and so may take away. */
 const MANAGED = "davit.dev/managed";
 
+export const NODES = "/api/v1/nodes";
 export const nodePath = (name: string): string => path`/api/v1/nodes/${name}`;
 
 export async function listNodes(k: Kubernetes): Promise<Node[]> {
-  return (await k.list<NodeObject>("/api/v1/nodes")).map(toNode);
+  return (await k.list<NodeObject>(NODES)).map(toNode);
 }
 
 export async function deleteNode(k: Kubernetes, name: string): Promise<void> {
@@ -161,7 +162,7 @@ function idOf({ key, effect }: NodeTaint): string {
   return `${key}:${effect}`;
 }
 
-function toNode(object: NodeObject): Node {
+export function toNode(object: NodeObject): Node {
   const { metadata, spec, status } = object;
   const ready = conditionOf(object, "Ready");
   return {

@@ -3,6 +3,7 @@ import type { Get, Input, Wanted } from "../engine/graph.ts";
 import type { Kind, Resource } from "../engine/kind.ts";
 import type { OpenStack } from "../openstack/connect.ts";
 import type { OpenStackError } from "../openstack/errors.ts";
+import type { Server } from "../openstack/nova.ts";
 
 /** One cluster's view of a cloud, for one run. */
 export interface Scope {
@@ -20,6 +21,8 @@ export interface Scope {
   unlisted?: ReadonlyMap<string, OpenStackError>;
   /** Servers seen in this run, and whether the run has deleted them or found them gone. */
   servers: Map<string, "seen" | "deleted" | "gone">;
+  /** Set while listings of servers ask only for what has changed since this one. */
+  followed?: { servers: Server[]; newest: number; rounds: number };
 }
 
 export type Cloud = ResourceCache<Scope>;

@@ -5,6 +5,7 @@ import type { Server } from "../openstack/nova.ts";
 import { clusterTag, inUseFirst, META } from "./marker.ts";
 import { port } from "./port.ts";
 import type { Cloud, CloudKind, Scope } from "./scope.ts";
+import { listServers } from "./server-listing.ts";
 
 export interface ServerSpec {
   name: string;
@@ -49,9 +50,8 @@ export const server: CloudKind<ServerSpec, Instance> = {
   holdsData: true,
   deletesAsync: true,
   async list(cache) {
-    const { os, id, prefix, servers } = cache.context;
-    const filter = (await os.nova.supports("2.52")) ? { tags: clusterTag(id) } : { name: prefix };
-    const listed = (await os.nova.servers.list(filter)).filter((each) => isOurs(each, cache.context));
+    const { servers } = cache.context;
+    const listed = (await listServers(cache.context)).filter((each) => isOurs(each, cache.context));
     const all = [...listed, ...(await findUnlisted(cache, listed))];
     for (const each of all) if (servers.get(each.id) !== "deleted") servers.set(each.id, "seen");
     const portNames = new Map((await cache.current(port)).map((each) => [each.device_id, each.name]));

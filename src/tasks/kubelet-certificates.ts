@@ -4,7 +4,7 @@
 import { listed } from "../base/listed.ts";
 import { warning } from "../base/problems.ts";
 import { plainChange } from "../cluster/changes.ts";
-import type { LockedCluster } from "../cluster/locked.ts";
+import type { LockedCluster, Refresh } from "../cluster/locked.ts";
 import type { MachineState } from "../cluster/machine-state.ts";
 import type { ObservedMachine } from "../cluster/machines.ts";
 import { canVerifyKubelets } from "../cluster/resolve.ts";
@@ -37,12 +37,12 @@ export const approveCertificates: Planner = async ({ resolved }, { api, machines
 };
 
 /** Observes the machines again, having first approved what machines that came meanwhile have asked for. */
-export function approveAndRefresh(cluster: LockedCluster, { servers = false } = {}): Promise<MachineState> {
+export function approveAndRefresh(cluster: LockedCluster, how: Refresh = {}): Promise<MachineState> {
   async function before(): Promise<void> {
     if (cluster.connection && cluster.desired.resolved.spec.kubernetes.signedKubeletCertificates)
       await approveKubeletCertificates(cluster.kubernetes, cluster.state.machines.flatMap(namesOf));
   }
-  return cluster.refreshPatiently({ servers, before });
+  return cluster.refreshPatiently({ ...how, before });
 }
 
 /** What a machine's serving certificate may be for. */

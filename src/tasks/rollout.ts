@@ -16,6 +16,8 @@ import type { Change } from "../cluster/results.ts";
 import type { Planner } from "../cluster/task.ts";
 import { pollDelay } from "../engine/cache.ts";
 import { listBoundVolumes } from "../kubernetes/local-volumes.ts";
+import { NodeWatch } from "../kubernetes/node-watch.ts";
+import { followingServers } from "../resources/server-listing.ts";
 import { faultOf, type Machine, type NewMachine, type PoolTarget, votes } from "../rollout/fleet.ts";
 import { next, type Step } from "../rollout/next.ts";
 import { poolsOf } from "../spec/pools.ts";
@@ -31,6 +33,8 @@ import { syncNodes } from "./sync-nodes.ts";
 
 const SERVERS_EVERY = 10 * SECOND;
 const NODES_EVERY = 3 * SECOND;
+/** With fewer machines, whole listings cost no more than following their changes. */
+const MANY = 20;
 
 /** Before Kubernetes has ever answered, all machines boot at once. This ends when their servers are active. */
 export const firstBoot: Planner = (desired, observed) =>
@@ -80,7 +84,16 @@ function removedPools(targets: PoolTarget[], observed: Observed): PoolTarget[] {
   return targetsOf(observed.record, removed, observed).map((target) => ({ ...target, replicas: 0 }));
 }
 
-async function roll(cluster: LockedCluster): Promise<void> {
+function roll(cluster: LockedCluster): Promise<void> {
+  const work = (): Promise<void> => takeSteps(cluster);
+  return isLarge(cluster) ? followingServers(cluster.observed.cache.context, work) : work();
+}
+
+function isLarge({ state, toAdd }: LockedCluster): boolean {
+  return state.machines.length + toAdd.length >= MANY;
+}
+
+async function takeSteps(cluster: LockedCluster): Promise<void> {
   const watch = new BootWatch(cluster);
   const tokens = cluster.connection && new JoinTokens(cluster);
   await approveAndRefresh(cluster);
@@ -140,12 +153,14 @@ async function waitForChange(
   const every = ({ waited }: Round): number => Math.min(pollDelay(waited), tokens ? NODES_EVERY : Infinity);
   let awaited = first;
   let serversListed = 0;
+  const nodes = cluster.connection && isLarge(cluster) ? new NodeWatch(cluster.kubernetes) : undefined;
   await context.timeline.span({ title: `await ${only && !other ? only.name : `${first.length} machines`}` }, (onWait) =>
     poll(context, { every }, async ({ number, waited }) => {
       if (number > 0) {
         const servers = awaited.some(({ server }) => server === "building") || waited - serversListed > SERVERS_EVERY;
         if (servers) serversListed = waited;
-        await approveAndRefresh(cluster, { servers });
+        await approveAndRefresh(cluster, { servers, watch: nodes });
+        if (nodes && nextStep(cluster).do !== "wait") await approveAndRefresh(cluster);
         const step = nextStep(cluster);
         if (step.do !== "wait") return true;
         awaited = step.machines;
@@ -155,6 +170,6 @@ async function waitForChange(
       await keepUp(cluster, tokens);
       await watch.check(awaited.map(({ name }) => name));
       return false;
-    }),
+    }).finally(() => nodes?.close()),
   );
 }

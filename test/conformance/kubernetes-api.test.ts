@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { inspect } from "node:util";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { parse, stringify } from "yaml";
 import { HOUR, MINUTE, systemClock } from "../../src/base/clock.ts";
 import { Secret } from "../../src/base/secret.ts";
@@ -15,6 +15,7 @@ import { listPodWarnings } from "../../src/kubernetes/events.ts";
 import { releaseJoinTurn, takeJoinTurn } from "../../src/kubernetes/join-turn.ts";
 import { loadKubeconfig } from "../../src/kubernetes/kubeconfig.ts";
 import { mergeKubeconfig } from "../../src/kubernetes/kubeconfig-text.ts";
+import { NodeWatch } from "../../src/kubernetes/node-watch.ts";
 import { deleteNode, listNodes, nodeDrift, syncNode } from "../../src/kubernetes/nodes.ts";
 import { isReady, podPath, SYSTEM_PODS } from "../../src/kubernetes/pods.ts";
 import { listJoinTokens, putJoinToken, removeJoinToken } from "../../src/kubernetes/tokens.ts";
@@ -417,4 +418,22 @@ test("of a pod's events, the latest recent warning of each reason is given", asy
   expect(await listPodWarnings(k, { namespace: "default" })).toMatchObject([
     { pod: "web", reason: "BackOff", message: "1 min" },
   ]);
+});
+
+test("a watch of the nodes sees them come, change and go, with one listing", async () => {
+  const follower = connect({ clock: systemClock });
+  const listings = vi.spyOn(follower, "request");
+  const watch = new NodeWatch(follower);
+  onTestFinished(() => watch.close());
+  const seen = () =>
+    expect.poll(async () => (await watch.read()).find(({ name }) => name === "watched")?.labels, { timeout: 10_000 });
+  await watch.read();
+
+  await k.create("/api/v1/nodes", { metadata: { name: "watched", labels: { tier: "a" } } });
+  await seen().toEqual({ tier: "a" });
+  await k.patch("/api/v1/nodes/watched", { metadata: { labels: { tier: "b" } } });
+  await seen().toEqual({ tier: "b" });
+  await deleteNode(k, "watched");
+  await seen().toBeUndefined();
+  expect(listings).toHaveBeenCalledOnce();
 });

@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
+import { followingServers, listServers } from "../../src/resources/server-listing.ts";
 import { summary } from "../support/cluster-file.ts";
-import { byHand, labCluster } from "../support/lab.ts";
+import { byHand, eventually, labCluster } from "../support/lab.ts";
 
 const SERVERS = { until: "servers" };
 
@@ -58,4 +59,16 @@ test("groups, address pairs and metadata change on a standing server, and anothe
     expect(summary(await davit.plan({ machineDefaults: respelt }, { ...SERVERS, readOnly }))).toEqual([]);
   expect((await davit.apply({ machineDefaults: respelt }, SERVERS)).applied).toBe(false);
   expect(davit.writes).toEqual([]);
+
+  // A listing of changes alone must keep up with a server that stops, and with one that goes.
+  const scope = { os, id: server.metadata["davit.v1.cluster"], prefix: "edits" };
+  await followingServers(scope, async () => {
+    const states = async () => (await listServers(scope)).map(({ status }) => status);
+    expect(await states()).toEqual(["ACTIVE"]);
+    await os.nova.servers.stop(id);
+    await eventually(states, 0.7).toEqual(["SHUTOFF"]);
+    await os.nova.servers.delete(id);
+    await eventually(states, 0.7).toEqual([]);
+    expect(scope.followed.rounds).toBeLessThan(50);
+  });
 });
