@@ -30,6 +30,7 @@ import { isInitialised, type Observed } from "./observe.ts";
 import { checkOutages } from "./outages.ts";
 import { type ReadPools, targetsOf } from "./pools.ts";
 import { checkCapacity, resolveCluster } from "./resolve.ts";
+import { fitSurge } from "./surge.ts";
 
 export interface Desired extends Decision {
   resolved: Resolved;
@@ -65,7 +66,9 @@ export async function desire(
   const found = await survey(cache, KINDS, { details: true });
   const steps = stepsFor(resolved, observed, intents, found);
   const loads = stages?.map((each) => ({ ...each, steps: stepsFor(resolved, observed, each.intents, found) }));
-  const quota = await checkCapacity(questions, observed, resolved, loads ?? [{ intents, steps }]);
+  const { quota, resolved: surging } = await fitSurge(questions, resolved, intents, (asked, tried) =>
+    checkCapacity(asked, observed, tried, loads ?? [{ intents, steps }]),
+  );
   // Repairs work from the record, so its machines change only in a run that has checked them against the cluster.
   const unchecked = isInitialised(observed) && observed.api.state !== "up" && intents.adding.length === 0;
   const { cluster, directory } = observed.source;
@@ -82,7 +85,15 @@ export async function desire(
     ...questions.problems,
     ...checkOutages(observed, allIntents(decision), steps),
   ];
-  return { ...decision, problems, resolved, record: written, targets, steps, quota };
+  return {
+    ...decision,
+    problems,
+    resolved: surging,
+    record: written,
+    targets: targetsOf(record, surging.pools, observed),
+    steps,
+    quota,
+  };
 }
 
 function allIntents({ intents, stages }: Decision): Intents {

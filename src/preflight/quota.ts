@@ -93,7 +93,7 @@ export async function checkGroupSizes(
 
 /** On another project's network only our own ports show, so this can miss a shortage but never invents one. */
 export async function checkAddresses(
-  { os, problems }: Inquiry,
+  { os, problems, once }: Inquiry,
   { network }: Resolved,
   need: number,
   ownPorts: number,
@@ -104,7 +104,9 @@ export async function checkAddresses(
   // The network and broadcast addresses, the gateway, DHCP, and an amphora.
   let free = 2 ** (32 - Number(cidr.split("/")[1])) - 5 - ownPorts;
   if (subnet) {
-    const ports = await os.neutron.ports.list({ network_id: subnet.network_id, fixed_ips: `subnet_id=${subnet.id}` });
+    const ports = await once("ports on the subnet", () =>
+      os.neutron.ports.list({ network_id: subnet.network_id, fixed_ips: `subnet_id=${subnet.id}` }),
+    );
     const taken = ports.flatMap((port) => port.fixed_ips).filter((ip) => ip.subnet_id === subnet.id);
     const inPool = (address: string): boolean =>
       subnet.allocation_pools.some(({ start, end }) => span(start, address) > 0 && span(address, end) > 0);

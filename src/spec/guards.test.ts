@@ -61,7 +61,7 @@ spec: { postBuild: { substitute: { X: "" } } }`;
 test("defaults, other fields and Cluster API's templates take an empty variable", async () => {
   const env = { X: "" };
   const { cluster } = await read(file("workers: [{ name: a, replicas: ${X:-3}, keypair: ${X} }]"), { env });
-  expect(cluster.spec.workers).toEqual([{ name: "a", replicas: 3, maxSurge: 1 }]);
+  expect(cluster.spec.workers).toEqual([{ name: "a", replicas: 3 }]);
   const infrastructure = { apiServerLoadBalancer: { allowedCIDRs: ["${X}"] } };
   const template = await read(manifestsWith({ deployment: { replicas: "${X}" }, infrastructure }), { env });
   expect(template.cluster.spec.workers[0].replicas).toBe(1);

@@ -141,7 +141,9 @@ export const workerPool = z.strictObject({
   name: guard(name).describe("Unique in the cluster, and part of its machines' names."),
   replicas: guard(z.int().min(0).max(5000).default(1)).describe("How many machines."),
   version: guard(version.optional()).describe("Keeps the pool on an older Kubernetes than the control plane."),
-  maxSurge: guard(amount.default(1)).describe("Extra machines during a rollout."),
+  maxSurge: guard(amount.optional()).describe(
+    "Extra machines during a rollout. Default: a tenth of the pool as far as quota allows, and at least 1.",
+  ),
   maxUnavailable: guard(amount.optional()).describe(
     "Missing machines during a rollout. Default: 0, or 1 with no surge.",
   ),

@@ -11,6 +11,7 @@ export interface Pool extends Omit<MachineSettings, "serverGroup"> {
   role: Role;
   replicas: number;
   version: string;
+  /** Where the file sets none, a plan may widen it: see cluster/surge.ts. */
   maxSurge: number;
   maxUnavailable: number;
   serverGroup: false | { name?: string; policy: GroupPolicy };
@@ -37,7 +38,7 @@ export function poolsOf(spec: Spec): Pool[] {
     path: ["spec", "controlPlane"],
   };
   const workers = spec.workers.map((pool, index): Pool => {
-    const maxSurge = share(pool.maxSurge, pool.replicas, Math.ceil);
+    const maxSurge = share(pool.maxSurge ?? 1, pool.replicas, Math.ceil);
     const maxUnavailable = share(pool.maxUnavailable ?? 0, pool.replicas, Math.floor);
     return {
       ...merge(spec.machineDefaults, pool),

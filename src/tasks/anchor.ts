@@ -59,7 +59,11 @@ function liftProtection(observed: Observed): Task {
 }
 
 function refuseOtherEdits({ source, record }: Observed): Problem[] {
-  const [applied, wanted] = [record.cluster, source.cluster].map(({ spec }) => JSON.parse(JSON.stringify(spec)));
+  // A record of 0.1.0 has the surge filled in.
+  const filled = (spec: Spec): object => ({ ...spec, workers: spec.workers.map((pool) => ({ maxSurge: 1, ...pool })) });
+  const [applied, wanted] = [record.cluster, source.cluster].map(({ spec }) =>
+    JSON.parse(JSON.stringify(filled(spec))),
+  );
   const edited = Object.keys({ ...applied, ...wanted }).filter(
     (key) => key !== "protect" && !isDeepStrictEqual(applied[key], wanted[key]),
   );
