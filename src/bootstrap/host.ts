@@ -1,5 +1,6 @@
 // The operating system's side of a node: kernel settings, the proxy, registry mirrors and the package source.
 import { familyOf } from "../base/addresses.ts";
+import type { Spec } from "../spec/cluster.ts";
 import type { Pool } from "../spec/pools.ts";
 import { minorOf } from "../spec/units.ts";
 import { NEWEST_MINOR } from "./images.ts";
@@ -10,20 +11,30 @@ const PROXY = "/etc/davit/proxy.env";
 /** Five years' worth. */
 const LATER_MINORS = 15;
 
-export function hostFiles(cluster: ClusterFacts, machine: MachineFacts): NodeFile[] {
-  const { packages } = machine.pool;
+export function hostFiles({ spec, subnets, endpointHost }: ClusterFacts, { name, pool }: MachineFacts): NodeFile[] {
+  return [...installFiles(spec, pool, { hosts: [name, endpointHost], subnets }), ...mirrorFiles(pool)];
+}
+
+/** The cluster's own, which bypass a proxy. */
+interface Nearby {
+  hosts: readonly string[];
+  subnets: readonly string[];
+}
+
+/** What installing Kubernetes reads. */
+export function installFiles(spec: Spec, pool: Pool, nearby: Nearby): NodeFile[] {
+  const { packages } = pool;
   return [
     file("/etc/modules-load.d/davit.conf", "overlay\nbr_netfilter\n", "0644"),
-    file("/etc/sysctl.d/90-davit.conf", sysctls(cluster), "0644"),
-    ...proxyFiles(cluster, machine),
-    ...mirrorFiles(machine.pool),
+    file("/etc/sysctl.d/90-davit.conf", sysctls(spec), "0644"),
+    ...proxyFiles(spec, pool, nearby),
     ...(packages?.key ? [file("/etc/apt/keyrings/davit-kubernetes.asc", packages.key, "0644")] : []),
   ];
 }
 
 /** A flat apt repository. Kubernetes has one for each minor. */
 export function repositoryOf({ packages, version }: Pool): string {
-  return new URL(packages?.repository ?? upstreamRepository(minorOf(version))).href.replace(/\/+$/, "");
+  return new URL(packages?.repository ?? upstreamRepository(`v1.${minorOf(version)}`)).href.replace(/\/+$/, "");
 }
 
 /**
@@ -36,7 +47,7 @@ export function repositoryKeysOf(pool: Pool): string[] {
   const newest = Math.max(own, NEWEST_MINOR);
   const later = Array.from({ length: LATER_MINORS + 1 }, (_, index) => newest + index);
   const earlier = Array.from({ length: newest - own }, (_, index) => newest - 1 - index);
-  return [...later, ...earlier].map((minor) => `${upstreamRepository(minor)}/Release.key`);
+  return [...later, ...earlier].map((minor) => `${upstreamRepository(`v1.${minor}`)}/Release.key`);
 }
 
 /** A user, a password or a query, which may be a token. */
@@ -46,21 +57,22 @@ export function holdsCredentials(url: string | undefined): boolean {
   return `${username}${password}${search}` !== "";
 }
 
-function upstreamRepository(minor: number): string {
-  return `https://pkgs.k8s.io/core:/stable:/v1.${minor}/deb`;
+/** For a minor such as v1.34. */
+export function upstreamRepository(minor: string): string {
+  return `https://pkgs.k8s.io/core:/stable:/${minor}/deb`;
 }
 
-function sysctls({ spec }: ClusterFacts): string {
+function sysctls(spec: Spec): string {
   const dualStack = spec.kubernetes.podCIDRs.some((range) => familyOf(range) === 6);
   const keys = ["net.ipv4.ip_forward", "net.bridge.bridge-nf-call-iptables"];
   if (dualStack) keys.push("net.ipv6.conf.all.forwarding", "net.bridge.bridge-nf-call-ip6tables");
   return keys.map((key) => `${key} = 1\n`).join("");
 }
 
-function proxyFiles({ spec, subnets, endpointHost }: ClusterFacts, { name, pool }: MachineFacts): NodeFile[] {
+function proxyFiles(spec: Spec, pool: Pool, { hosts, subnets }: Nearby): NodeFile[] {
   if (!pool.proxy) return [];
   const { podCIDRs, serviceCIDRs, dnsDomain } = spec.kubernetes;
-  const local = ["localhost", "127.0.0.1", "::1", "169.254.169.254", name, endpointHost, ".svc", `.${dnsDomain}`];
+  const local = ["localhost", "127.0.0.1", "::1", "169.254.169.254", ...hosts, ".svc", `.${dnsDomain}`];
   const direct = new Set([...local, ...subnets, ...podCIDRs, ...serviceCIDRs, ...pool.proxy.noProxy]);
   const values = { http_proxy: pool.proxy.http, https_proxy: pool.proxy.https, no_proxy: [...direct].join(",") };
   const set = Object.entries(values).flatMap(([key, value]) =>

@@ -22,6 +22,7 @@ const TAGS: Record<number, Tags> = {
   36: { coreDNS: "v1.14.2", etcd: "3.6.8-0", pause: "3.10.2" },
 };
 
+export const OLDEST_MINOR = Math.min(...Object.keys(TAGS).map(Number));
 export const NEWEST_MINOR = Math.max(...Object.keys(TAGS).map(Number));
 
 export function tagsOf(version: string): Tags | undefined {

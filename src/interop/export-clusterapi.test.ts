@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { arbitraryCluster, exportableCluster, meaningOf } from "../../test/support/arbitrary-cluster.ts";
 import { CLOUD, clusterWith, documentsIn, PASSWORD, read } from "../../test/support/interop.ts";
+import { coreImages } from "../bootstrap/kubeadm.ts";
 import type { Topology } from "../cluster/results.ts";
 import { cloudConfigFromText } from "../openstack/config.ts";
 import { exportClusterAPI } from "./export-clusterapi.ts";
@@ -105,7 +106,7 @@ test("each setting that Cluster API lacks is named", () => {
   const { problems } = exportClusterAPI(
     clusterWith({
       protect: true,
-      machineDefaults: { proxy: { http: "http://proxy.invalid" } },
+      machineDefaults: { proxy: { http: "http://ops:secret@proxy.invalid" } },
     }),
   );
   expect(problems.filter(({ code }) => code === "field-not-exported").map(({ path }) => path?.join("."))).toEqual([
@@ -114,6 +115,76 @@ test("each setting that Cluster API lacks is named", () => {
     "spec.machineDefaults.serverGroup",
     "spec.addons",
   ]);
+});
+
+const rulesOf = (text: string) => specsOf(text, "OpenStackCluster")[0].managedSecurityGroups;
+const kubeadmOf = (text: string) => specsOf(text, "KubeadmControlPlane")[0].kubeadmConfigSpec;
+const warningsOf = ({ problems }) => problems.filter(({ severity }) => severity === "warning").map(({ code }) => code);
+
+test("nodes can reach one another as their CNI needs, Calico's Typha too", () => {
+  const portsOf = (cni: string) =>
+    rulesOf(exportClusterAPI(clusterWith({ addons: { cni } })).text).allNodesSecurityGroupRules.map(
+      ({ protocol, portRangeMin }) => `${protocol} ${portRangeMin}`,
+    );
+  expect(portsOf("calico")).toEqual(["udp 4789", "tcp 5473"]);
+  expect(portsOf("none")).toEqual(["udp 8472", "udp 4789"]);
+});
+
+test("on another port, every API server listens there and is let through", async () => {
+  const { text } = exportClusterAPI(clusterWith({ endpoint: { port: 443 } }));
+  const localAPIEndpoint = { bindPort: 443 };
+
+  expect(kubeadmOf(text)).toMatchObject({
+    initConfiguration: { localAPIEndpoint },
+    joinConfiguration: { controlPlane: { localAPIEndpoint } },
+  });
+  expect(specsOf(text, "KubeadmConfigTemplate")[0].template.spec.joinConfiguration.controlPlane).toBeUndefined();
+  expect(rulesOf(text).controlPlaneNodesSecurityGroupRules).toMatchObject([
+    { protocol: "tcp", portRangeMin: 443, portRangeMax: 443, remoteIPPrefix: "0.0.0.0/0" },
+  ]);
+  expect(JSON.stringify((await read(text)).problems)).not.toContain("localAPIEndpoint");
+  expect(JSON.stringify((await read(text.replaceAll("bindPort: 443", "bindPort: 6443"))).problems)).toContain(
+    "bindPort",
+  );
+});
+
+test("a mirror is asked for the images that it was filled with", async () => {
+  const cluster = clusterWith({ kubernetes: { registry: "mirror.invalid/k8s" } });
+  const { text } = exportClusterAPI(cluster);
+  const { imageRepository, dns, etcd } = kubeadmOf(text).clusterConfiguration;
+
+  expect(coreImages(cluster.spec, "v1.34.3").all).toEqual(
+    expect.arrayContaining([
+      `${dns.imageRepository}/coredns:${dns.imageTag}`,
+      `${imageRepository}/etcd:${etcd.local.imageTag}`,
+    ]),
+  );
+  expect(warningsOf(await read(text))).not.toContain("field-ignored");
+});
+
+test("the export says when the management cluster may be shut out, and a bastion keeps the endpoint private", () => {
+  const closed = { endpoint: { allowedCIDRs: ["10.1.0.0/16"], loadBalancer: { provider: "amphora" } } };
+  const [open, listed, guarded] = [{}, closed, { bastion: {} }].map((spec) => exportClusterAPI(clusterWith(spec)));
+
+  expect([open, listed, guarded].map((each) => warningsOf(each).includes("management-may-not-reach"))).toEqual([
+    false,
+    true,
+    true,
+  ]);
+  expect(specsOf(guarded.text, "OpenStackCluster")[0].disableAPIServerFloatingIP).toBe(true);
+});
+
+test("the install steps get the proxy and the repository, unless that would put a password in user data", () => {
+  const filesOf = (user: string) => {
+    const machineDefaults = {
+      proxy: { http: `http://${user}proxy.invalid` },
+      packages: { repository: `https://${user}apt.invalid` },
+    };
+    const { text } = exportClusterAPI(clusterWith({ machineDefaults }), { credentials: CLOUD });
+    return JSON.stringify(kubeadmOf(text).files);
+  };
+  expect(filesOf("")).toMatch(/REPOSITORY='https:\/\/apt\.invalid'.*http_proxy='http:\/\/proxy\.invalid/);
+  expect(filesOf("ops:CANARY@")).not.toContain("CANARY");
 });
 
 test("a pool is spread over one MachineDeployment for each zone", () => {

@@ -1,8 +1,11 @@
 // A machine installs Kubernetes with Debian's own apt, dpkg and gpg, from repositories in its own files.
 import { expect, test } from "vitest";
 import { NEWEST_MINOR } from "../../src/bootstrap/images.ts";
+import { fromJinja } from "../../src/interop/clusterapi/jinja.ts";
+import { exportClusterAPI } from "../../src/interop/export-clusterapi.ts";
 import { debianProgram } from "../support/debian.ts";
-import { scratchMachine } from "../support/scratch-machine.ts";
+import { clusterWith, documentsIn } from "../support/interop.ts";
+import { machineWith, scratchMachine } from "../support/scratch-machine.ts";
 
 const SOURCES = "/etc/apt/sources.list.d";
 const REPOSITORY = "file:/upstream/core:/stable:/v1.34/deb";
@@ -44,9 +47,8 @@ const PUBLISH = `
   sed -i "/^REPOSITORY=/s|https://pkgs.k8s.io|file:/upstream|" /etc/davit/settings`;
 
 /** `keys` says which copy each minor's repository has. The others do not exist. */
-function stockMachine(keys, spec = {}) {
+function stockMachine(keys, spec = {}, machine = scratchMachine("worker", spec)) {
   debianProgram("gpg", "gnupg");
-  const machine = scratchMachine("worker", spec);
   const copies = Object.entries(keys).map(([minor, copy]) => `*/v1.${minor}/*) cp /${copy}.key /run/davit/key ;;`);
   machine.standIn({ sync: "", sleep: "", curl: `case \${!#} in ${copies.join(" ")} *) exit 22 ;; esac` });
   machine.run(PUBLISH);
@@ -63,6 +65,30 @@ test.each([
   const machine = stockMachine(keys);
   machine.run(INSTALL);
   expect(installed(machine)).toBe(BOTH);
+});
+
+test("the steps in an export for Cluster API ready a stock image, and leave alone one that has kubeadm", () => {
+  const exported = documentsIn(exportClusterAPI(clusterWith()).text).find(
+    ({ kind }) => kind === "KubeadmConfigTemplate",
+  );
+  const { files, preKubeadmCommands } = exported.spec.template.spec;
+  const written = files.map((file) => ({ ...file, content: fromJinja(file.content).text }));
+  const machine = stockMachine({ 34: "good" }, {}, machineWith(written));
+  const containerd = `[ "$2" != default ] || echo "version = 2"; [ "$2" != dump ] || printf '[runtimes.runc.options]\\n'`;
+  machine.standIn({ containerd, systemctl: "", iptables: "", modprobe: "", sysctl: "", swapoff: "" });
+
+  machine.run(preKubeadmCommands.join("\n"));
+  expect(installed(machine)).toBe(BOTH);
+  expect(machine.run("cat /etc/containerd/config.toml")).toContain("SystemdCgroup = true");
+  expect(machine.calls()).toEqual(
+    expect.arrayContaining([
+      "sysctl -e -p /etc/sysctl.d/90-davit.conf",
+      "systemctl enable --no-reload kubelet containerd",
+    ]),
+  );
+
+  machine.run(`sed -i 's/v1.34.3/v1.33.1/' /etc/davit/settings; ${preKubeadmCommands.join("\n")}`);
+  expect(machine.calls()).toEqual(["systemctl daemon-reload"]);
 });
 
 test("with only expired keys the console says so, and no copy is kept", () => {

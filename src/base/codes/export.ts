@@ -10,6 +10,8 @@ export const EXPORT = {
     { codes: ["prerequisites-missing", "server-group-assumed"], cause: "What the export refers to has not been made.", remedy: "Run `apply --until prerequisites`." },
     { codes: ["prerequisites-unknown"], cause: "The cloud could not tell what an earlier `apply` made.", remedy: "Check the credentials, or pass `--offline`." },
     { codes: ["endpoint-unused"], cause: "Cluster API makes its own endpoint, and leaves Davit's unused.", remedy: "Nothing. Only a VIP's port can be handed over." },
+    { codes: ["management-may-not-reach"], cause: "The endpoint is private or has `allowedCIDRs`, and the management cluster's controllers must reach it.", remedy: "List its address, or route it to the cluster's network." },
+    { codes: ["install-steps-exported"], cause: "The export [installs Kubernetes](cluster-api.md#stock-images) on an image that lacks it.", remedy: "Nothing. To change the version, export again." },
     { codes: ["ssh-user-assumed"], cause: "The SSH keys go to the user `capi`.", remedy: "Log in as that user." },
     { codes: ["cloud-assumed"], cause: "The entry of clouds.yaml is a guess.", remedy: "Set `cloud`, or pass `--cloud`." },
     { codes: ["secret-not-exported"], cause: "A Secret is not part of the export.", remedy: "Supply it; for credentials, pass `--with-secrets` or `--age-recipient`." },

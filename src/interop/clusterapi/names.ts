@@ -27,8 +27,18 @@ export const PATCH_FOLDER = "/etc/kubernetes/patches";
 export const KUBELET_CONFIG_PATCH = "kubeletconfiguration+merge.json";
 export const KUBE_VIP_MANIFEST = "/etc/kubernetes/manifests/kube-vip.yaml";
 
+/** The last of an export's preKubeadmCommands, and the files that it reads. */
+export const INSTALL_COMMAND = "/etc/davit/bootstrap ready_image || exit 1";
+export const INSTALL_FILES =
+  /^\/etc\/(davit\/(settings|images\.yaml|bootstrap|proxy\.env|steps\/.*)|(modules-load\.d|sysctl\.d|apt\/keyrings|systemd\/system\/containerd\.service\.d)\/(90-)?davit(-proxy|-kubernetes)?\.(conf|asc))$/;
+
 /** The beginnings of the names of security group rules that stand for one of Davit's own settings. */
-export const RULE_NAMES = { cni: "davit-cni", ssh: "davit-ssh", nodePorts: "davit-node-ports" } as const;
+export const RULE_NAMES = {
+  api: "davit-api",
+  cni: "davit-cni",
+  ssh: "davit-ssh",
+  nodePorts: "davit-node-ports",
+} as const;
 export const MANAGED_GROUPS = { controlPlane: "controlplane", workers: "worker" } as const;
 
 export const isUUID = (text: string): boolean => /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(text);

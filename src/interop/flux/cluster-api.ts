@@ -9,7 +9,7 @@ import { clusterName, type ExportContext } from "../clusterapi/out/context.ts";
 import { identityOf } from "../clusterapi/out/infrastructure.ts";
 import { clusterAPIObjects, contextOf } from "../clusterapi/out/objects.ts";
 import { type Mapping, overlay } from "../data.ts";
-import { cniNamespace, cniRelease } from "./cni.ts";
+import { calicoCRDs, cniNamespace, cniRelease, kubeConfigOf } from "./cni.ts";
 import { controllerObjects, PROVIDER_RELEASES } from "./controllers.ts";
 import { abilitiesOf, cloudConfigTemplate, credentialValues, identityTemplate, keysToSupply } from "./credentials.ts";
 import type { Job } from "./job.ts";
@@ -60,7 +60,7 @@ export async function addClusterAPI(job: Job): Promise<Map<Part | "credentials",
   const withCredentials = { postBuild: { substituteFrom: [{ kind: "Secret", name: secret }] } };
   // What is in the new cluster goes with it, and by then its kubeconfig may be gone.
   const remote = {
-    kubeConfig: { secretRef: { name: `${named.name}-kubeconfig`, key: "value" } },
+    kubeConfig: kubeConfigOf(named.name),
     deletionPolicy: "Orphan",
     wait: true,
   };
@@ -75,10 +75,16 @@ export async function addClusterAPI(job: Job): Promise<Map<Part | "credentials",
   const { cni } = spec.addons;
   if (cni !== "none") {
     add("cni", "namespace.yaml", () => [cniNamespace(cni)], { ...remote, dependsOn: after("cluster") });
-    add("cniRelease", "release.yaml", (context) => cniRelease(cni, spec, placeOf(job, context)), {
+    if (cni === "calico")
+      add("cniCRDs", "crds.yaml", (context) => calicoCRDs(placeOf(job, context)), {
+        wait: true,
+        dependsOn: after("cni"),
+      });
+    const earlier = repository.applied(named.name + layout.suffixes.cniRelease, "release.yaml");
+    add("cniRelease", "release.yaml", (context) => cniRelease(cni, spec, placeOf(job, context), earlier), {
       ...(inValues.length > 0 && withCredentials),
       wait: true,
-      dependsOn: after("cni"),
+      dependsOn: after(cni === "calico" ? "cniCRDs" : "cni"),
     });
   }
   if (needsCloudConf(spec)) {

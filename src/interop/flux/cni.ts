@@ -2,10 +2,13 @@ import { ciliumValues } from "../../addons/catalog/cni.ts";
 import { CNI_VERSIONS } from "../../addons/catalog/releases.ts";
 import { familyOf } from "../../base/addresses.ts";
 import type { Spec } from "../../spec/cluster.ts";
-import { type Mapping, overlay } from "../data.ts";
-import { helmRelease, helmRepository, namespaceObject, type ObjectName } from "./objects.ts";
+import { type Mapping, overlay, textAt } from "../data.ts";
+import { kindOf, type Manifest, nameOf } from "../manifest.ts";
+import { gitFile, helmRelease, helmRepository, kustomization, namespaceObject, type ObjectName } from "./objects.ts";
 
 export type CNI = Exclude<Spec["addons"]["cni"], "none">;
+
+const CALICO_CRDS = "-calico-crds";
 
 const CHARTS: Record<CNI, { url: string; chart: string; namespace: string }> = {
   calico: { url: "https://docs.tigera.io/calico/charts", chart: "tigera-operator", namespace: "tigera-operator" },
@@ -18,30 +21,52 @@ export function cniNamespace(cni: CNI): Mapping {
   return namespaceObject(CHARTS[cni].namespace, { labels: { "pod-security.kubernetes.io/enforce": "privileged" } });
 }
 
-/** The CNI's chart, which Flux installs from the management cluster. */
-export function cniRelease(cni: CNI, spec: Spec, cluster: ObjectName): Mapping[] {
+/** How a Kustomization or HelmRelease reaches the new cluster. */
+export const kubeConfigOf = (cluster: string): Mapping => ({
+  secretRef: { name: `${cluster}-kubeconfig`, key: "value" },
+});
+
+/** As a Helm release they would nearly fill the Secret that Helm keeps it in, so Flux applies them server-side. */
+export function calicoCRDs(cluster: ObjectName): Mapping[] {
+  const named = { ...cluster, name: cluster.name + CALICO_CRDS };
+  return [
+    gitFile(named, "https://github.com/projectcalico/calico", CNI_VERSIONS.calico, "manifests/operator-crds.yaml"),
+    kustomization(named, {
+      sourceRef: { kind: "GitRepository", name: named.name },
+      kubeConfig: kubeConfigOf(cluster.name),
+      // Every address pool and policy would go with them.
+      prune: false,
+      wait: true,
+    }),
+  ];
+}
+
+/**
+ * The CNI's chart, which Flux installs from the management cluster. An export of 0.1.0 installed Calico's CRDs as a
+ * release too. Helm would delete them with it, so among the `earlier` objects that one stays, at its version.
+ */
+export function cniRelease(cni: CNI, spec: Spec, cluster: ObjectName, earlier: readonly Manifest[]): Mapping[] {
   const { url, chart, namespace } = CHARTS[cni];
   const named = (suffix: string): ObjectName => ({ ...cluster, name: `${cluster.name}-${suffix}` });
-  const release = (suffix: string, name: string, more: Mapping): Mapping =>
+  const release = (suffix: string, name: string, version: string, values?: unknown): Mapping =>
     helmRelease(
       named(suffix),
-      { repository: named(cni).name, chart: name, version: CNI_VERSIONS[cni] },
+      { repository: named(cni).name, chart: name, version },
       {
-        kubeConfig: { secretRef: { name: `${cluster.name}-kubeconfig`, key: "value" } },
+        kubeConfig: kubeConfigOf(cluster.name),
         releaseName: suffix,
         targetNamespace: namespace,
         storageNamespace: namespace,
-        ...more,
+        values,
       },
     );
-  const repository = helmRepository(named(cni), url);
-  const values = VALUES[cni](spec);
-  if (cni !== "calico") return [repository, release(cni, chart, { values })];
-  const dependsOn = [{ name: named("calico-crds").name }];
+  const kept = earlier.filter((each) => kindOf(each) === "HelmRelease" && nameOf(each).endsWith(CALICO_CRDS));
   return [
-    repository,
-    release("calico-crds", "crd.projectcalico.org.v1", {}),
-    release(cni, chart, { dependsOn, values }),
+    helmRepository(named(cni), url),
+    ...kept.map(({ data }) =>
+      release("calico-crds", "crd.projectcalico.org.v1", textAt(data, "spec", "chart", "spec", "version")),
+    ),
+    release(cni, chart, CNI_VERSIONS[cni], VALUES[cni](spec)),
   ];
 }
 
@@ -55,8 +80,15 @@ const VALUES: Record<CNI, (spec: Spec) => unknown> = {
       natOutgoing: "Enabled",
     }));
     const off = { enabled: false };
+    // The first address that it finds may be the VIP, or another network's.
+    const detection = kubernetes.podCIDRs.map((cidr) => [
+      `nodeAddressAutodetectionV${familyOf(cidr)}`,
+      { kubernetes: "NodeInternalIP" },
+    ]);
     return {
-      installation: { calicoNetwork: { bgp: ipip ? "Enabled" : "Disabled", ipPools } },
+      installation: {
+        calicoNetwork: { bgp: ipip ? "Enabled" : "Disabled", ipPools, ...Object.fromEntries(detection) },
+      },
       apiServer: off,
       goldmane: off,
       whisker: off,

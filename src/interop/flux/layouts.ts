@@ -2,7 +2,7 @@ import type { Cluster } from "../../spec/cluster.ts";
 import { ofPool } from "../clusterapi/out/context.ts";
 
 export type LayoutName = "davit" | "osm";
-export type Part = "cluster" | "cloudConfig" | "cni" | "cniRelease" | "postInstall";
+export type Part = "cluster" | "cloudConfig" | "cni" | "cniCRDs" | "cniRelease" | "postInstall";
 
 /** Where things go in the repository, and what they are called. */
 export interface Layout {
@@ -25,6 +25,7 @@ const SUFFIXES = {
   cluster: "",
   cloudConfig: "-cloud-config",
   cni: "-cni",
+  cniCRDs: "-cni-crds",
   cniRelease: "-cni-release",
   postInstall: "-post-install",
 };
@@ -40,6 +41,7 @@ export function layoutOf(name: LayoutName, cluster: Cluster): Layout {
       cluster: `${entry}/cluster`,
       cloudConfig: `${entry}/cloud-config`,
       cni: `${entry}/cni`,
+      cniCRDs: `${entry}/cni-crds`,
       cniRelease: `${entry}/cni-release`,
       postInstall: `${entry}/post-install`,
     },
@@ -75,6 +77,7 @@ function osm({ spec }: Cluster): Layout {
       cluster: `${manifests}/base`,
       cloudConfig: `${manifests}/cloud-config`,
       cni: `${cni}/manifests`,
+      cniCRDs: `${cni}/crds`,
       cniRelease: `${cni}/release`,
       postInstall: `${manifests}/post-install`,
     },

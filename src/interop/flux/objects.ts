@@ -22,6 +22,18 @@ export function fromRepository(source: string, folder: string): Mapping {
   return { sourceRef: { kind: "GitRepository", name: source, namespace: FLUX_NAMESPACE }, path: `./${folder}` };
 }
 
+/** A source that holds one file of a release, so that a Kustomization needs no path. */
+export function gitFile(metadata: ObjectName, url: string, tag: string, path: `${string}/${string}`): Mapping {
+  const [folder] = path.split("/");
+  const ignore = `/*\n!/${folder}/\n/${folder}/*\n!/${path}\n`;
+  return {
+    apiVersion: "source.toolkit.fluxcd.io/v1",
+    kind: "GitRepository",
+    metadata,
+    spec: { interval: "24h", url, ref: { tag }, ignore },
+  };
+}
+
 export function helmRepository(metadata: ObjectName, url: string): Mapping {
   return {
     apiVersion: "source.toolkit.fluxcd.io/v1",

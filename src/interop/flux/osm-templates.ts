@@ -8,7 +8,7 @@ const FILES: Record<string, Part[]> = {
   "capi-cluster.yaml": ["cluster"],
   "capi-cluster-secret.yaml": ["cloudConfig"],
   "capi-cluster-postinstall.yaml": ["postInstall"],
-  "cni.yaml": ["cni", "cniRelease"],
+  "cni.yaml": ["cni", "cniCRDs", "cniRelease"],
 };
 
 /** Beside its manifests, OSM's catalog has templates from which OSM makes Kustomizations. Those that exist are kept. */

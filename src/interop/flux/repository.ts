@@ -1,3 +1,4 @@
+import { posix } from "node:path";
 import { DavitError, failure } from "../../base/problems.ts";
 import { type Mapping, textAt } from "../data.ts";
 import { parseManifests } from "../inputs.ts";
@@ -37,6 +38,12 @@ export class Repository {
       if (thrown instanceof DavitError) return [];
       throw thrown;
     }
+  }
+
+  /** The documents of a file that one of this cluster's Kustomizations has applied so far. */
+  applied(kustomization: string, file: string): Manifest[] {
+    const found = this.read(`${this.home}/kustomizations.yaml`).find((each) => nameOf(each) === kustomization);
+    return found ? this.read(posix.join(textAt(found.data, "spec", "path"), file)) : [];
   }
 
   /** A folder that only this cluster uses. */

@@ -37,7 +37,8 @@ test("the add-ons wait for the cluster's API, and neither the cluster nor one an
   expect(Object.fromEntries(waits)).toEqual({
     dev: ["cluster-api", "dev-credentials"],
     "dev-cni": ["dev"],
-    "dev-cni-release": ["dev-cni"],
+    "dev-cni-crds": ["dev-cni"],
+    "dev-cni-release": ["dev-cni-crds"],
     "dev-cloud-config": ["dev"],
     "dev-post-install": ["dev-cloud-config"],
   });
@@ -49,6 +50,34 @@ test("the add-ons wait for the cluster's API, and neither the cluster nor one an
       spec: { prune: true, kubeConfig: { secretRef: { name: "dev-kubeconfig" } } },
     });
   }
+});
+
+test("Calico's CRDs are applied and never pruned, and a release that has installed them is not taken away", async () => {
+  const { files } = await exportFlux(clusterWith(), sealed);
+  const [RELEASE, CRDS] = ["cni-release/release", "cni-crds/crds"].map((each) => `catalog/clusters/dev/${each}.yaml`);
+  const chartsIn = (text) => documentsIn(text).flatMap(({ spec }) => spec.chart?.spec ?? []);
+
+  expect(chartsIn(files.get(RELEASE))).toMatchObject([{ chart: "tigera-operator" }]);
+  expect(files.get(RELEASE)).toMatch(/nodeAddressAutodetectionV4:\s+kubernetes: NodeInternalIP/);
+  expect(documentsIn(files.get(CRDS))).toMatchObject([
+    { kind: "GitRepository", spec: { ref: { tag: chartsIn(files.get(RELEASE))[0].version } } },
+    {
+      kind: "Kustomization",
+      spec: { prune: false, kubeConfig: { secretRef: { name: "${cluster_name}-kubeconfig" } } },
+    },
+  ]);
+
+  const old = {
+    kind: "HelmRelease",
+    metadata: { name: "${cluster_name}-calico-crds" },
+    spec: { chart: { spec: { version: "v3.32.0" } } },
+  };
+  const existing = new Map(files).set(RELEASE, `${files.get(RELEASE)}---\n${JSON.stringify(old)}\n`);
+  const again = await exportFlux(clusterWith(), { ...sealed, existing });
+  expect(chartsIn(again.files.get(RELEASE))[0]).toMatchObject({
+    chart: "crd.projectcalico.org.v1",
+    version: "v3.32.0",
+  });
 });
 
 test("Cinder CSI keeps following the pod's zone, since an export cannot know Cinder's", async () => {

@@ -81,7 +81,7 @@ function draftSpec(objects: Objects, settings: Mapping, choices: Choices): { dra
   ];
   const cni = choices.cni ?? (textAt(settings, "addons", "cni") || "none");
   const rules = readRules(spec.at("managedSecurityGroups"), {
-    ownCNI: cni !== "none",
+    ownCNI: cni !== "none" || textAt(settings, "addons", "cni") === "none",
     ownGroups: pools.some(({ draft }) => valueAt(draft, "securityGroups", 0)),
   });
   const external = pools.some((pool) => pool.external);

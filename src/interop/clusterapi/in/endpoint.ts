@@ -1,4 +1,5 @@
 import { isIP } from "node:net";
+import { warning } from "../../../base/problems.ts";
 import type { Spec } from "../../../spec/cluster.ts";
 import { type Mapping, textAt } from "../../data.ts";
 import { countOf } from "./draft.ts";
@@ -28,6 +29,13 @@ export function readEndpoint({ cluster, infrastructure, controlPlane }: Objects,
     cluster.at("spec.clusterNetwork.apiServerPort"),
   ]);
   const common = { port: port && countOf(port) };
+  const config = controlPlane.object.at("spec.kubeadmConfigSpec");
+  const bound = ["initConfiguration", "joinConfiguration.controlPlane"].map((key) =>
+    config.at(`${key}.localAPIEndpoint.bindPort`),
+  );
+  const number = port?.text() ?? "6443";
+  for (const field of bound)
+    if (field.text() !== number) field.ignore(`The API servers listen on the endpoint's port, ${number}.`, warning);
   const fixed = spec.at("apiServerFixedIP", "apiServer.fixedIP");
   const floatingIP = readFloatingIP(spec);
 
@@ -45,7 +53,6 @@ export function readEndpoint({ cluster, infrastructure, controlPlane }: Objects,
   }
 
   for (const [key, field] of balancer.entries()) if (key !== "enabled") field.ignore("The load balancer is disabled.");
-  const config = controlPlane.object.at("spec.kubeadmConfigSpec");
   const pod = findKubeVIP(config);
   const paired = (each: string): boolean => JSON.stringify(controlPlane.machine.value).includes(`"${each}"`);
   const hostName = host?.text() ?? "";
@@ -56,6 +63,10 @@ export function readEndpoint({ cluster, infrastructure, controlPlane }: Objects,
   const otherHost = [address?.value, floatingIP?.value].includes(hostName) ? undefined : host;
   if (otherHost && !address && !pod) {
     floatingIP?.origin.ignore("controlPlaneEndpoint names an endpoint that is not Davit's.");
+    if (number !== "6443" && !bound.some(({ isSet }) => isSet)) {
+      const message = `Davit's API servers listen on the endpoint's port, ${number}, and not on 6443.`;
+      port?.warn("field-ignored", message, "Have what serves the endpoint send to that port.");
+    }
     return { draft: { type: otherHost.gives("external"), ...common, host: otherHost } };
   }
 

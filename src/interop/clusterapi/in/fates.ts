@@ -30,7 +30,10 @@ const WITHOUT_EFFECT: Fates = [
   ["initConfiguration.apiVersion initConfiguration.kind", "Davit writes kubeadm's configuration."],
   ["joinConfiguration.apiVersion joinConfiguration.kind verbosity", "Davit writes kubeadm's configuration."],
   ["clusterConfiguration.clusterName kubernetesVersion", "Davit takes it from the Cluster and its control plane."],
-  ["clusterConfiguration.controlPlaneEndpoint localAPIEndpoint", "It follows from the cluster's endpoint."],
+  [
+    "clusterConfiguration.controlPlaneEndpoint localAPIEndpoint.advertiseAddress",
+    "It follows from the cluster's endpoint.",
+  ],
   ["bootstrapTokens discovery caCertPath", "Davit makes the tokens, and tells machines how to find the cluster."],
   ["imagePullPolicy imagePullSerial", "Images are pulled when they are missing."],
   ["peerCertSANs serverCertSANs", "etcd's certificates name the machine."],

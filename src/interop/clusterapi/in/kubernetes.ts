@@ -1,3 +1,4 @@
+import { tagsOf } from "../../../bootstrap/images.ts";
 import type { Mapping } from "../../data.ts";
 import { flagOf } from "./draft.ts";
 import type { Field } from "./field.ts";
@@ -22,6 +23,7 @@ export function readKubernetes({ cluster, controlPlane }: Objects): Mapping {
     return (own.text() ?? "").split(",").map((part) => own.gives(part.trim()));
   };
   const version = controlPlane.object.at("spec.version");
+  takeMirrorSettings(kubeadm, version.text() ?? "");
   return {
     version: version.gives(version.text() ?? null),
     podCIDRs: either(kubeadm.at("networking.podSubnet"), network.at("pods.cidrBlocks")),
@@ -43,6 +45,19 @@ export function readKubernetes({ cluster, controlPlane }: Objects): Mapping {
         .map(([name, gate]) => [name, flagOf(gate)]),
     ),
   };
+}
+
+/** Those that Davit gives kubeadm anyway. Any other is left for the sweep to report. */
+function takeMirrorSettings(kubeadm: Field, version: string): void {
+  const mirror = kubeadm.at("imageRepository").text()?.replace(/\/+$/, "");
+  if (!mirror) return;
+  const tags = tagsOf(version);
+  const own = {
+    "dns.imageRepository": `${mirror}/coredns`,
+    "dns.imageTag": tags?.coreDNS,
+    "etcd.local.imageTag": tags?.etcd,
+  };
+  for (const [path, value] of Object.entries(own)) kubeadm.at(path).settled = kubeadm.at(path).value === value;
 }
 
 function component(field: Field, adjust?: (flags: CarriedFlags) => unknown): Mapping {

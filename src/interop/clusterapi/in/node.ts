@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Mapping, textAt } from "../../data.ts";
 import { fromJinja } from "../jinja.ts";
-import { CLUSTER_LABEL, isPropagatedLabel } from "../names.ts";
+import { CLUSTER_LABEL, INSTALL_COMMAND, INSTALL_FILES, isPropagatedLabel } from "../names.ts";
 import type { Field } from "./field.ts";
 import { readFiles, scriptOf } from "./files.ts";
 import { type CarriedFlags, extraArgsOf, readFlags, take, takeCloudProvider } from "./flags.ts";
@@ -22,6 +22,7 @@ export function readNode({ config, registrations, template }: Sources): { draft:
   const external = takeCloudProvider(flags);
   takeIdentity(flags);
   const labels = { ...takeLabels(flags), ...machineLabels(template.at("metadata.labels")) };
+  dropInstallSteps(config);
   const { files, patches, kubeletConfig } = readFiles(config);
   const draft = {
     sshAuthorizedKeys: config.at("users").items().flatMap(keysOf),
@@ -33,6 +34,20 @@ export function readNode({ config, registrations, template }: Sources): { draft:
     patches,
   };
   return { draft, external };
+}
+
+/** An export brings Davit's own, which Davit runs anyway. */
+function dropInstallSteps(config: Field): void {
+  const command = config
+    .at("preKubeadmCommands")
+    .items()
+    .find(({ value }) => value === INSTALL_COMMAND);
+  if (!command) return;
+  const files = config
+    .at("files")
+    .items()
+    .filter(({ value }) => INSTALL_FILES.test(textAt(value, "path")));
+  for (const field of [command, ...files]) field.settled = true;
 }
 
 function checkRegistration(registration: Field): void {

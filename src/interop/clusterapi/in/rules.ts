@@ -15,7 +15,7 @@ const LISTS: [string, Role[]][] = [
 const WITHIN_CLUSTER = { description: "All traffic within the cluster", remoteRoles: ROLES };
 
 interface Context {
-  /** Whether Davit installs the CNI, and so opens its ports. */
+  /** Whether the CNI was chosen in Davit, which then opens its ports. */
   ownCNI: boolean;
   /** Whether any machine names security groups. */
   ownGroups: boolean;
@@ -38,7 +38,7 @@ export function readRules(groups: Field, { ownCNI, ownGroups }: Context): Mappin
       const name = field.at("name").text();
       const rule = readRule(field, roles, name);
       const setting = (["ssh", "nodePorts"] as const).find((each) => name?.startsWith(RULE_NAMES[each]));
-      if (!rule || (ownCNI && name?.startsWith(RULE_NAMES.cni))) continue;
+      if (!rule || name?.startsWith(RULE_NAMES.api) || (ownCNI && name?.startsWith(RULE_NAMES.cni))) continue;
       if (setting) for (const range of rule.remoteCIDRs) ranges[setting].add(range);
       else if (!absorb(rules.at(-1)?.[1], rule)) rules.push([field, rule]);
     }

@@ -20,9 +20,15 @@ export interface Endpoint {
   names: string[];
 }
 
-export function endpointOf({ endpoint, network }: Spec, prerequisites?: Topology): Endpoint {
+/** Whether the file wants no floating IP. The provider does not know that a bastion makes that the default. */
+export function isPrivate({ endpoint: { floatingIP }, network, bastion }: Spec): boolean {
+  return floatingIP === false || network.externalNetwork === false || (floatingIP === "auto" && bastion !== undefined);
+}
+
+export function endpointOf(spec: Spec, prerequisites?: Topology): Endpoint {
+  const { endpoint, network } = spec;
   const { type, fixedIP, existingPort, host } = endpoint;
-  const wanted = network.externalNetwork === false ? false : endpoint.floatingIP;
+  const wanted = isPrivate(spec) ? false : endpoint.floatingIP;
   const floatingIP = wanted === "auto" ? undefined : wanted;
   if (type === "external") {
     return {

@@ -2,12 +2,13 @@
 // NodePorts to the subnets. An export fails where the file allows less.
 
 import { contains, familyOf } from "../../../base/addresses.ts";
-import { error, type FieldPath, fieldName, type Problem } from "../../../base/problems.ts";
+import { error, type FieldPath, fieldName, type Problem, warning } from "../../../base/problems.ts";
 import { bastionCallers } from "../../../blueprint/firewall.ts";
 import type { Topology } from "../../../cluster/results.ts";
 import { isOVN } from "../../../resources/listener.ts";
 import type { Spec } from "../../../spec/cluster.ts";
 import { hasWorkers } from "../../../spec/pools.ts";
+import { isPrivate } from "./endpoint.ts";
 
 const ANYWHERE = "0.0.0.0/0";
 const OPERATOR = "or keep the cluster with Davit, as `export flux --target operator` does";
@@ -21,6 +22,23 @@ export function needsProvider({ endpoint }: Spec): boolean {
 
 export function checkExposure(spec: Spec, prerequisites?: Topology): Problem[] {
   return [api(spec), bastion(spec), nodePorts(spec, prerequisites)].filter((each) => each !== undefined);
+}
+
+/** Controllers must reach the new cluster's API. Davit cannot tell where they run. */
+export function checkReach(spec: Spec, { throughBastion = false } = {}): Problem[] {
+  const { allowedCIDRs, type } = spec.endpoint;
+  const caution = (field: string, message: string, hint: string): Problem[] => [
+    warning("management-may-not-reach", message, { hint, path: ["spec", "endpoint", field] }),
+  ];
+  if (throughBastion && spec.bastion) return [];
+  if (type !== "external" && isPrivate(spec)) {
+    const hint = "Run it on a network that is routed to the cluster's, and list that in any allowedCIDRs.";
+    return caution("floatingIP", "The endpoint has no floating IP, and the management cluster must reach it.", hint);
+  }
+  const message = "The cluster comes up only if spec.endpoint.allowedCIDRs admits the management cluster.";
+  return restricts(allowedCIDRs)
+    ? caution("allowedCIDRs", message, "List the address that its pods' traffic comes from, such as its router's.")
+    : [];
 }
 
 function opens(path: FieldPath, why: string, hint: string): Problem {

@@ -1,12 +1,14 @@
 import { apiServerAdditions } from "../../../bootstrap/api-server.ts";
+import { imageSettings } from "../../../bootstrap/kubeadm.ts";
 import { kubeletMaySet, taintsOf } from "../../../bootstrap/registration.ts";
 import type { Spec } from "../../../spec/cluster.ts";
 import type { MachineFile } from "../../../spec/machine.ts";
 import type { Pool } from "../../../spec/pools.ts";
 import type { Mapping } from "../../data.ts";
 import { toJinja } from "../jinja.ts";
-import { isPropagatedLabel, KUBELET_CONFIG_PATCH, PATCH_FOLDER } from "../names.ts";
+import { INSTALL_COMMAND, isPropagatedLabel, KUBELET_CONFIG_PATCH, PATCH_FOLDER } from "../names.ts";
 import { clusterName, type ExportContext, flagsOf } from "./context.ts";
+import { installSteps } from "./install.ts";
 import { kubeVIP } from "./kube-vip.ts";
 
 export const SSH_USER = "capi";
@@ -20,7 +22,14 @@ export function kubeadmSpec(context: ExportContext, pool: Pool): Mapping {
   const isControlPlane = pool.role === "controlPlane";
   const vip = isControlPlane && endpoint.type === "vip" ? kubeVIP(context) : undefined;
   const patches = patchFiles(pool);
-  const own = [...(isControlPlane ? apiServerAdditions(kubernetes).files : []), ...(vip ? [vip.file] : []), ...patches];
+  const own = [
+    ...(isControlPlane ? apiServerAdditions(kubernetes).files : []),
+    ...(vip ? [vip.file] : []),
+    ...patches,
+    ...installSteps(context, pool),
+  ];
+  // The provider's balancer sends to the machines on the endpoint's own port, and nothing tells kubeadm of that.
+  const localAPIEndpoint = { bindPort: isControlPlane && endpoint.port !== 6443 ? endpoint.port : undefined };
   const commands = (given: string[] = []): string[] => given.map((each) => toJinja(each, pool.templateCommands));
   const shared = {
     nodeRegistration: registration(context, pool),
@@ -30,10 +39,10 @@ export function kubeadmSpec(context: ExportContext, pool: Pool): Mapping {
   const keys = pool.sshAuthorizedKeys ?? [];
   return {
     clusterConfiguration: isControlPlane ? clusterConfiguration(context) : undefined,
-    initConfiguration: isControlPlane ? { ...shared, skipPhases } : undefined,
-    joinConfiguration: shared,
+    initConfiguration: isControlPlane ? { ...shared, skipPhases, localAPIEndpoint } : undefined,
+    joinConfiguration: { ...shared, controlPlane: { localAPIEndpoint } },
     files: [...(pool.files ?? []), ...own].map((file) => fileOf(context, file)),
-    preKubeadmCommands: [...commands(pool.preKubeadmCommands), ...(vip ? [vip.before] : [])],
+    preKubeadmCommands: [...commands(pool.preKubeadmCommands), INSTALL_COMMAND, ...(vip ? [vip.before] : [])],
     postKubeadmCommands: [...(vip ? [vip.after] : []), ...commands(pool.postKubeadmCommands)],
     users: keys.length > 0 ? [{ name: SSH_USER, sudo: "ALL=(ALL) NOPASSWD:ALL", sshAuthorizedKeys: keys }] : [],
   };
@@ -64,11 +73,14 @@ function registration(context: ExportContext, pool: Pool): Mapping {
 }
 
 function clusterConfiguration(context: ExportContext): Mapping {
-  const { apiServer, controllerManager, scheduler, etcd, registry, featureGates } = context.spec.kubernetes;
+  const { apiServer, controllerManager, scheduler, etcd, version, featureGates } = context.spec.kubernetes;
+  // A mirror is filled from `export artifacts`, so kubeadm must ask it for the same images as under Davit.
+  const images = imageSettings(context.spec, version);
   const added = apiServerAdditions(context.spec.kubernetes);
   const flags = (...sets: Record<string, string>[]): unknown => flagsOf(context, escaped(Object.assign({}, ...sets)));
   return {
-    imageRepository: registry,
+    imageRepository: images.imageRepository,
+    dns: images.dns,
     apiServer: {
       certSANs: [...new Set([...apiServer.certSANs, ...context.endpoint.names])],
       extraArgs: flags(added.extraArgs, apiServer.extraArgs),
@@ -79,7 +91,7 @@ function clusterConfiguration(context: ExportContext): Mapping {
       extraArgs: flags(cloudProvider(context.spec), controllerManager.extraArgs),
     },
     scheduler: { ...scheduler, extraArgs: flags(scheduler.extraArgs) },
-    etcd: { local: { extraArgs: flags(etcd.extraArgs) } },
+    etcd: { local: { ...images.etcd?.local, extraArgs: flags(etcd.extraArgs) } },
     featureGates,
   };
 }

@@ -8,6 +8,9 @@ import { compact, type Mapping, overlay, valueAt } from "../../data.ts";
 import { shorten } from "../../shorten.ts";
 import { ASSUMED_CLOUD } from "../names.ts";
 import type { ExportContext } from "./context.ts";
+import { isPrivate } from "./endpoint.ts";
+import { checkReach } from "./exposure.ts";
+import { withoutPasswords } from "./install.ts";
 import { isBarredLabel, keyFor, SSH_USER } from "./kubeadm.ts";
 import { serverGroupOf } from "./server.ts";
 
@@ -88,8 +91,18 @@ export function clusterLimits(context: ExportContext): ExportLimits {
   }
   return {
     settings: compact(overlay(settings, { endpoint: endpointSettings(context) })) as Mapping,
-    problems: [...problems, ...endpointProblems(context)],
+    problems: [...problems, ...endpointProblems(context), ...checkReach(spec), versionInSteps()],
   };
+}
+
+function versionInSteps(): Problem {
+  return note(
+    "install-steps-exported",
+    "Machines whose image has no kubeadm install Kubernetes with the files under /etc/davit.",
+    {
+      hint: "Those name the version too, so change it by exporting again, or under Flux in its variable.",
+    },
+  );
 }
 
 /** The export fixes what the file leaves open, and turns the provider's floating IP off where it would get in the way. */
@@ -105,7 +118,7 @@ function endpointSettings({ spec, endpoint, prerequisites }: ExportContext): Map
 }
 
 function endpointProblems({ spec, endpoint, prerequisites }: ExportContext): Problem[] {
-  const { type, floatingIP } = spec.endpoint;
+  const { type } = spec.endpoint;
   const path = ["spec", "endpoint"];
   const problems: Problem[] = [];
   if (endpoint.picked) {
@@ -113,7 +126,7 @@ function endpointProblems({ spec, endpoint, prerequisites }: ExportContext): Pro
     problems.push(note("address-assumed", message, { hint: "Set spec.endpoint.fixedIP to choose another.", path }));
   }
   if (type === "vip" && !endpoint.prepared && !spec.endpoint.existingPort) {
-    const loses = floatingIP !== false && spec.network.externalNetwork !== false;
+    const loses = !isPrivate(spec);
     const message = `Cluster API reserves no port for the VIP${loses ? ", so it has no floating IP" : ""}.`;
     problems.push(warning("field-not-exported", message, { hint: PREREQUISITES, path }));
   }
@@ -128,7 +141,11 @@ const POOL_SETTINGS = ["proxy", "trustedCAs", "registryMirrors", "packages"] sat
 
 export function poolLimits(context: ExportContext, pool: Pool): ExportLimits {
   const { serverGroup, volumes = [], files = [], labels = {} } = pool;
-  const problems = POOL_SETTINGS.filter((key) => pool[key]).map((key) => missed(pathOf(pool, key), BY_HAND));
+  const { proxy, packages } = withoutPasswords(pool);
+  const exported: Mapping = { proxy, packages };
+  const problems = POOL_SETTINGS.filter((key) => pool[key] && !exported[key]).map((key) =>
+    missed(pathOf(pool, key), BY_HAND),
+  );
   const report = (make: typeof note, code: Code, key: keyof MachineSettings, message: string, hint: string): void =>
     void problems.push(make(code, message, { hint, path: pathOf(pool, key) }));
 

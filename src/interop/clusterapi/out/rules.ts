@@ -9,17 +9,29 @@ import { type ExportContext, inVersion } from "./context.ts";
 const BOTH: Role[] = ["controlPlane", "workers"];
 const BASE: Rule = { roles: BOTH, direction: "ingress", remoteCIDRs: [], remoteRoles: [] };
 
+/** Calico's operator, unlike its plain manifest, has every node ask Typha, which runs on only some. */
+const TYPHA = { description: "Calico Typha", protocol: "tcp", ports: [5473, 5473] };
+
 /** `managedSecurityGroups`. The provider itself opens etcd and the kubelets within the cluster, and what exposure.ts names. */
 export function securityGroups(context: ExportContext): Mapping {
-  const { network, addons } = context.spec;
+  const { network, addons, endpoint } = context.spec;
   const workloads: Role[] = hasWorkers(context.spec) ? ["workers"] : BOTH;
   const from = (name: string, remoteCIDRs: string[], rule: Partial<Rule>): [string, Rule][] =>
     remoteCIDRs.length > 0 ? [[name, { ...BASE, ...rule, remoteCIDRs }]] : [];
   const rules: [string, Rule][] = [
-    ...(addons.cni === "none" ? [] : cniRules(context.spec)).map(({ ports, ...rule }): [string, Rule] => [
-      RULE_NAMES.cni,
-      { ...BASE, ...rule, ports: ports?.join("-"), remoteRoles: BOTH },
-    ]),
+    // The provider opens 6443 to everyone, whichever port the endpoint has.
+    ...from(RULE_NAMES.api, endpoint.port === 6443 ? [] : ["0.0.0.0/0"], {
+      description: "Kubernetes API",
+      protocol: "tcp",
+      ports: String(endpoint.port),
+      roles: ["controlPlane"],
+    }),
+    ...[...cniRules(context.spec), ...(addons.cni === "calico" ? [TYPHA] : [])].map(
+      ({ ports, ...rule }): [string, Rule] => [
+        RULE_NAMES.cni,
+        { ...BASE, ...rule, ports: ports?.join("-"), remoteRoles: BOTH },
+      ],
+    ),
     ...from(RULE_NAMES.ssh, network.sshAllowedCIDRs, { protocol: "tcp", ports: "22" }),
     ...["tcp", "udp"].flatMap((protocol) =>
       from(RULE_NAMES.nodePorts, network.nodePortAllowedCIDRs, { protocol, ports: "30000-32767", roles: workloads }),
