@@ -148,7 +148,7 @@ export function balancerPart(
       subnetID: network.place(get).subnetIDs[0] ?? "",
       allowedCIDRs: admitted.filter((cidr) => familyOf(cidr) === 4),
       members: members.map((member) => ({ name: member.name, address: addressesOf(get(member.port))[0] ?? "" })),
-      flavorID: settings.flavorID,
+      flavorID: resolved.endpoint.flavorID,
       zone: settings.zone,
       tags: resolved.tags.wanted,
     }),

@@ -52,6 +52,8 @@ export interface ResolvedEndpoint {
   /** `attached` is the user's and was on the port already; `borrowed` is the user's for Davit to attach. */
   floating: { type: "none" } | { type: "own"; former?: string } | { type: "borrowed" | "attached"; address: Address };
   provider: string;
+  /** Octavia's. */
+  flavorID?: string;
 }
 
 /** A cluster file with every ref replaced by what it names. */

@@ -47,7 +47,9 @@ export async function resolveCluster(
   const [controlPlane] = shaped;
   const standingBastion = shapeOfGoodBastion(observed);
   const [endpoint, pools, bastion] = await Promise.all([
-    network.then((resolved) => resolveEndpoint(inquiry, { id, spec, network: resolved, pinned })),
+    network.then((resolved) =>
+      resolveEndpoint(inquiry, { id, spec, network: resolved, pinned, balancer: cloud.balancer }),
+    ),
     Promise.all(
       shaped.map(async (pool) =>
         withFormerEntries(inquiry, observed, await resolveOnePool(inquiry, observed, pool, intents, thorough)),

@@ -77,6 +77,8 @@ const healthMonitor = z.object({
   pools: references,
 });
 
+const flavor = z.object({ id, name: text, enabled: flag(true) });
+
 const memberStatus = z.object({ ...state, address: text, protocol_port: z.number() });
 const poolStatus = z.object({
   ...state,
@@ -108,6 +110,8 @@ export interface Octavia {
   providers(): Promise<string[]>;
   /** The N of its newest API version, 2.N, if it tells. */
   version(): Promise<number | undefined>;
+  /** All of them, asked for once. */
+  flavors(): Promise<z.output<typeof flavor>[]>;
   /** Limits only, by `load_balancer`, `listener`, `pool`, `member` and `health_monitor`: Octavia tells no usage. */
   quota(): Promise<Partial<Record<string, number>>>;
 }
@@ -146,6 +150,7 @@ export function octavia(service: Service, projectID: string): Octavia {
       const minors = ids.flatMap((each) => /^v2\.(\d+)$/.exec(each)?.[1] ?? []).map(Number);
       return minors.length > 0 ? Math.max(...minors) : undefined;
     },
+    flavors: once(() => of("flavor", flavor).list()),
     quota: async () => (await service.find(quota, { path: path`/quotas/${projectID}`, ...optionally })) ?? {},
   };
 }

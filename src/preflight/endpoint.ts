@@ -3,12 +3,15 @@ import { error, fieldName, warning } from "../base/problems.ts";
 import { didYouMean } from "../base/suggest.ts";
 import type { ResolvedEndpoint, ResolvedNetwork } from "../blueprint/resolved.ts";
 import type { Port } from "../openstack/neutron.ts";
+import type { LoadBalancer } from "../openstack/octavia.ts";
 import { isOVN } from "../resources/listener.ts";
 import { listBalancers } from "../resources/load-balancer.ts";
 import { marker } from "../resources/marker.ts";
 import { addressesOf, OWNER_ONLY_HINT } from "../resources/port.ts";
 import type { Spec } from "../spec/cluster.ts";
+import { balancerFlavorOf } from "../spec/network.ts";
 import type { ClusterRecord } from "../store/record.ts";
+import { resolveBalancerFlavor } from "./balancer-flavor.ts";
 import { chooseFloating } from "./floating-ip.ts";
 import { checkExtension, type Inquiry, ifPermitted } from "./refs.ts";
 import { resolveReservedPort } from "./reserved-port.ts";
@@ -21,21 +24,23 @@ export interface EndpointQuestion {
   network: ResolvedNetwork;
   /** Set once a machine has been told the endpoint. */
   pinned?: ClusterRecord["pinned"];
+  balancer?: LoadBalancer;
 }
 
 export async function resolveEndpoint(inquiry: Inquiry, question: EndpointQuestion): Promise<ResolvedEndpoint> {
   const { spec, pinned } = question;
   const { type, existingPort: ref, fixedIP } = spec.endpoint;
   if (type === "external") return { floating: { type: "none" }, provider: "" };
-  const [existingPort, provider] = await Promise.all([
+  const [existingPort, provider, flavorID] = await Promise.all([
     ref && question.network.existing ? resolveReservedPort(inquiry, question, ref) : undefined,
     type === "loadBalancer" ? (pinned?.loadBalancerProvider ?? chooseProvider(inquiry, spec)) : "",
+    resolveBalancerFlavor(inquiry, spec, pinned && question.balancer),
     pinned ? undefined : checkRights(inquiry, question),
   ]);
   if (isOVN(provider)) checkFitsOVN(inquiry, spec);
   if (fixedIP && !pinned) await checkFixedIP(inquiry, question, fixedIP, provider);
   const floating = await chooseFloating(inquiry, question, existingPort);
-  return { existingPort, provider, floating, address: ref ? undefined : (fixedIP ?? pinned?.endpointIP) };
+  return { existingPort, provider, flavorID, floating, address: ref ? undefined : (fixedIP ?? pinned?.endpointIP) };
 }
 
 async function chooseProvider(inquiry: Inquiry, spec: Spec): Promise<string> {
@@ -61,14 +66,14 @@ async function chooseProvider(inquiry: Inquiry, spec: Spec): Promise<string> {
       error("role-missing", `Octavia does not let ${os.user.name} use load balancers.`, { hint, path: at("type") }),
     );
   }
-  const { provider, flavorID } = spec.endpoint.loadBalancer;
+  const { provider } = spec.endpoint.loadBalancer;
   if (provider && providers.length > 0 && !providers.includes(provider)) {
     const details = { hint: didYouMean(provider, providers), path: at("loadBalancer", "provider") };
     problems.push(error("provider-not-found", `Octavia has no provider "${provider}".`, details));
   }
   const usual = usualProvider(providers);
   // A flavor belongs to one provider, and Octavia refuses any other name with it, even an alias.
-  return provider ?? (flavorID && !isOVN(usual) ? "" : usual);
+  return provider ?? (balancerFlavorOf(spec.endpoint) && !isOVN(usual) ? "" : usual);
 }
 
 /** An amphora under any of its names, or else OVN. The list's order means nothing, so empty leaves it to the cloud. */
@@ -84,8 +89,8 @@ function checkFitsOVN({ problems }: Inquiry, { endpoint: { existingPort, loadBal
     );
   };
   if (existingPort) refuse(at("existingPort"), "It makes its own port: free the address and name it in fixedIP");
-  if (loadBalancer.flavorID) refuse(at("loadBalancer", "flavorID"), "Remove it");
-  if (loadBalancer.zone) refuse(at("loadBalancer", "zone"), "Remove it");
+  for (const key of ["flavor", "flavorID", "zone"] as const)
+    if (loadBalancer[key]) refuse(at("loadBalancer", key), "Remove it");
 }
 
 async function checkRights(inquiry: Inquiry, { spec, network }: EndpointQuestion): Promise<void> {

@@ -8,7 +8,7 @@ import { roleOf } from "../resources/marker.ts";
 import { addressesOf } from "../resources/port.ts";
 import type { Spec } from "../spec/cluster.ts";
 import type { Ref } from "../spec/fields.ts";
-import { isHeldAddress } from "../spec/network.ts";
+import { balancerFlavorOf, isHeldAddress } from "../spec/network.ts";
 import type { ClusterRecord } from "../store/record.ts";
 
 const NETWORK = ["network.cidrs", "network.existing", "network.subnets"];
@@ -20,6 +20,7 @@ const CLUSTER = [
   "endpoint.type",
   "endpoint.port",
   "endpoint.existingPort",
+  "endpoint.loadBalancer.flavor",
   "endpoint.loadBalancer.flavorID",
   "endpoint.loadBalancer.zone",
 ];
@@ -44,7 +45,11 @@ export function checkImmutable(spec: Spec, record: ClusterRecord, { hasNetwork, 
     // From one CNI to another, every pod would lose its network.
     ...(hasMachines && before.addons.cni !== "none" && spec.addons.cni !== "none" ? ["addons.cni"] : []),
   ];
-  const changed = fields.filter((field) => !isDeepStrictEqual(valueAt(before, field), valueAt(spec, field)));
+  const meaning = (of: Spec, field: string): unknown =>
+    field.includes(".flavor") ? flavorNamed(of) : valueAt(of, field);
+  const differs = (read: typeof meaning, field: string): boolean =>
+    !isDeepStrictEqual(read(before, field), read(spec, field));
+  const changed = fields.filter((field) => differs(valueAt, field) && differs(meaning, field));
   return [...changed, ...(hasMachines ? againstPins(spec, record) : [])].map((field) => {
     const path = ["spec", ...field.split(".")];
     return error("field-immutable", `${fieldName(path)} cannot change on a cluster that exists.`, {
@@ -52,6 +57,11 @@ export function checkImmutable(spec: Spec, record: ClusterRecord, { hasNetwork, 
       path,
     });
   });
+}
+
+function flavorNamed({ endpoint }: Spec): Ref | undefined {
+  const ref = balancerFlavorOf(endpoint);
+  return typeof ref === "object" ? (ref.id ?? ref.name) : ref;
 }
 
 /** These fields may be spelt another way, so long as they mean what the cluster already has. */

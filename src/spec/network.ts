@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { address, cidr, ipv4, list, port, ref, text } from "./fields.ts";
+import { address, cidr, ipv4, list, port, type Ref, ref, text } from "./fields.ts";
 import { guard } from "./marks.ts";
 
 const role = z.enum(["controlPlane", "workers"]);
@@ -59,7 +59,8 @@ export const endpoint = z.strictObject({
   loadBalancer: z
     .strictObject({
       provider: text.optional().describe("Default: amphora if the cloud has it."),
-      flavorID: text.optional().describe("An Octavia flavor."),
+      flavor: ref.optional().describe("An Octavia flavor, by name or id."),
+      flavorID: text.optional().describe("Short for `flavor: { id: ... }`."),
       zone: text.optional().describe("An Octavia availability zone."),
     })
     .prefault({})
@@ -93,6 +94,10 @@ export const bastion = z.strictObject({
 
 export type Rule = z.output<typeof rule>;
 export type Role = z.output<typeof role>;
+
+export function balancerFlavorOf({ loadBalancer: { flavor, flavorID } }: z.output<typeof endpoint>): Ref | undefined {
+  return flavor ?? (flavorID ? { id: flavorID } : undefined);
+}
 
 /** Whether `endpoint.floatingIP` names an address that the project holds. */
 export function isHeldAddress(floatingIP: string | boolean): floatingIP is `${number}.${string}` {

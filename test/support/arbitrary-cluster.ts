@@ -140,7 +140,7 @@ const address = {
 };
 const fixedIP = one("10.6.0.50");
 const endpoint = fc.oneof(
-  some({ ...address, fixedIP, loadBalancer: some({ provider: one("ovn", "amphora"), flavorID: one(ID), zone: word }) }),
+  some({ ...address, fixedIP, loadBalancer: some({ provider: one("ovn", "amphora"), flavor: word, zone: word }) }),
   some(
     {
       ...address,

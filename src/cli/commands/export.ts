@@ -46,7 +46,7 @@ function clusterAPI(run: Run): CommandUnknownOpts {
         prerequisites: offline ? undefined : await findPrerequisites(run, source).catch(suggestOffline),
         credentials: withSecrets ? await credentials(run, source) : undefined,
       };
-      const cluster = offline ? source.cluster : await withProvider(run, source);
+      const cluster = offline ? source.cluster : await withBalancerNames(run, source);
       const { text, problems } = await located(source, () => exportClusterAPI(cluster, options));
       run.answer({ yaml: text, problems }, { data: text });
     });
@@ -87,7 +87,7 @@ function flux(run: Run): CommandUnknownOpts {
         prerequisites: prerequisites && ((await findPrerequisites(run, source)) ?? notApplied()),
         credentials: recipients && (await credentials(run, source)),
       };
-      const cluster = choices.target === "operator" ? source.cluster : await withProvider(run, source);
+      const cluster = choices.target === "operator" ? source.cluster : await withBalancerNames(run, source);
       const result = await located(source, () => writeFlux(out, cluster, options));
       const summary = `Wrote ${count(result.written.length, "file")} in ${out}; ${result.unchanged.length} unchanged.`;
       run.answer(result, { report: () => printable([...result.written, summary].join("\n")) });
@@ -169,26 +169,21 @@ function findPrerequisites(run: Run, source: ReadSource): Promise<Topology | und
   });
 }
 
-/** Names the provider that `apply` would choose, where it decides who can reach the API. The export refuses an unknown one. */
-async function withProvider(run: Run, source: ReadSource): Promise<Cluster> {
+/** Asks Octavia what Cluster API must be told by name. If it does not answer, the export refuses what is left open. */
+async function withBalancerNames(run: Run, source: ReadSource): Promise<Cluster> {
   const { cluster } = source;
-  const { needsProvider } = await import("../../interop/clusterapi/out/exposure.ts");
-  // A flavor belongs to one provider, which only an administrator can look up.
-  if (!needsProvider(cluster.spec) || cluster.spec.endpoint.loadBalancer.flavorID) return cluster;
+  const { needsNames, withNames } = await import("../../interop/clusterapi/out/balancer.ts");
+  if (!needsNames(cluster.spec)) return cluster;
   const { connect } = await import("../../openstack/connect.ts");
-  const { usualProvider } = await import("../../preflight/endpoint.ts");
-  const providers = await withCloud(run, source, async (options) => {
+  return withCloud(run, source, async (options) => {
     const { env, clock, signal, http } = options;
     const os = await connect(await loadCredentials(options, cluster.spec), { ...http, env, clock, signal });
-    return os.octavia.providers().finally(() => os.close());
+    return withNames(cluster, os.octavia).finally(() => os.close());
   }).catch((thrown) => {
     if (!(thrown instanceof DavitError)) throw thrown;
     run.tell(thrown.problems.map((each) => ({ ...each, severity: "note" })));
-    return [];
+    return cluster;
   });
-  const named = structuredClone(cluster);
-  named.spec.endpoint.loadBalancer.provider = usualProvider(providers) || undefined;
-  return named;
 }
 
 function suggestOffline(cause: unknown): never {

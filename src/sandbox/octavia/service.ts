@@ -2,6 +2,7 @@ import { z } from "zod";
 import { byId, type Cloud, quotasOf, schedule } from "../cloud.ts";
 import { type Call, NO_CONTENT, ok, type Reply, type Routes, refuse, type Service, unwrap } from "../http/api.ts";
 import { fieldFilter, paginate, TAG_FILTERS, tagFilter, trim } from "../http/lists.ts";
+import { fixedUUID } from "../ids.ts";
 import { rolesOf } from "../keystone/tokens.ts";
 import { createBalancer, deleteBalancer } from "./balancers.ts";
 import { ALL_KINDS, change, FORBIDDEN, find, membersOf, partsOfPool } from "./family.ts";
@@ -41,6 +42,12 @@ const FILTERS = {
   members: ["address", "protocol_port", "subnet_id"],
   healthmonitors: ["pool_id", "type"],
 };
+
+const FLAVORS = Object.entries({ single: true, standby: true, retired: false }).map(([name, enabled]) => ({
+  id: fixedUUID(`balancer flavor ${name}`),
+  name,
+  enabled,
+}));
 
 const listenerRequest = newListener.extend({ loadbalancer_id: z.guid() });
 const poolRequest = newPool.extend({ loadbalancer_id: z.guid().optional(), listener_id: z.guid().optional() });
@@ -235,6 +242,7 @@ const routes: Routes = {
 
   "GET /providers": ({ cloud }) =>
     ok({ providers: cloud.profile.providers.map((name) => ({ name, description: name })) }),
+  "GET /flavors": () => ok({ flavors: FLAVORS, flavors_links: [] }),
   "GET /quotas/:id"(call) {
     if (call.params.id !== call.project) refuse(403, FORBIDDEN);
     const limits = quotasOf(call.cloud, call.project);

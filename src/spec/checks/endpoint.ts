@@ -71,6 +71,16 @@ function* freePort({ endpoint: { port } }: Spec): CheckProblems {
   yield conflict("port", `is ${port}, which is in use on control-plane machines`, "Choose another, such as 6443.");
 }
 
+function* oneFlavor({ endpoint: { loadBalancer } }: Spec): CheckProblems {
+  if (!isSet(loadBalancer.flavor) || !isSet(loadBalancer.flavorID)) return;
+  yield refuse(
+    "field-conflict",
+    ["endpoint", "loadBalancer", "flavorID"],
+    "cannot be used with flavor",
+    "Keep one of the two.",
+  );
+}
+
 function* unusedSettings({ endpoint: { type, loadBalancer, vip } }: Spec): CheckProblems {
   const unused = (key: string): Problem =>
     warn("field-ignored", ["endpoint", key], `has no effect with type ${type}`, `Remove it, or set type to ${key}.`);
@@ -85,5 +95,6 @@ export const endpointChecks: SpecCheck[] = [
   floatingIP,
   singleNode,
   freePort,
+  oneFlavor,
   unusedSettings,
 ];

@@ -44,7 +44,7 @@ export function readEndpoint({ cluster, infrastructure, controlPlane }: Objects,
       host && (isIP(host.text() ?? "") ? host.ignore("The load balancer's address is the endpoint.") : host);
     const loadBalancer = {
       provider: balancer.at("provider"),
-      flavorID: balancer.at("flavor"),
+      flavor: balancer.at("flavor"),
       zone: balancer.at("availabilityZone"),
     };
     const allowedCIDRs = balancer.at("allowedCIDRs").isSet ? balancer.at("allowedCIDRs").scalars() : undefined;

@@ -70,3 +70,15 @@ test("the command asks the cloud for the balancer's provider that the file leave
   expect(codesOf(await exported({ profile: { base: "ovn" } }))).toEqual(["export-opens-more"]);
   expect(codesOf(await exported({}, "--offline"))).toEqual(["export-opens-more"]);
 });
+
+test("the command asks the cloud for the name of a flavor that is given by id, and offline refuses it", async () => {
+  const user = newUser();
+  const davit = await harness({ clock: user.clock });
+  const [{ id, name }] = await (await davit.client()).octavia.flavors();
+  const file = user.file("dev.yaml", clusterText({ cloud: "sandbox", endpoint: { loadBalancer: { flavorID: id } } }));
+  const env = { OS_CLIENT_CONFIG_FILE: user.file("clouds.yaml", davit.sandbox.cloudsYaml) };
+  const exported = (...flags) => user.json(["export", "clusterapi", file, ...flags], { env });
+
+  expect(infrastructureIn((await exported()).yaml).apiServerLoadBalancer.flavor).toBe(name);
+  expect(codesOf(await exported("--offline"))).toEqual(["field-not-exportable"]);
+});

@@ -1,5 +1,7 @@
+import { failure } from "../../../base/problems.ts";
+import { balancerFlavorOf } from "../../../spec/network.ts";
 import type { Pool } from "../../../spec/pools.ts";
-import type { Mapping } from "../../data.ts";
+import { type Mapping, textAt } from "../../data.ts";
 import { identityName } from "../names.ts";
 import { clusterName, type ExportContext, inVersion, numbered, ofPool, parameter } from "./context.ts";
 import { poolsAround } from "./endpoint.ts";
@@ -65,9 +67,11 @@ function networkOf(context: ExportContext): Mapping {
 function apiServerOf(context: ExportContext): Mapping {
   const { type, port, allowedCIDRs, loadBalancer } = context.spec.endpoint;
   const { address: fixedIP, floatingIP: wanted } = context.endpoint;
-  const { provider, flavorID: flavor, zone: availabilityZone } = loadBalancer;
+  const { provider, zone: availabilityZone } = loadBalancer;
   const balancer =
-    type === "loadBalancer" ? { enabled: true, provider, flavor, availabilityZone, allowedCIDRs } : { enabled: false };
+    type === "loadBalancer"
+      ? { enabled: true, provider, flavor: flavorName(context), availabilityZone, allowedCIDRs }
+      : { enabled: false };
   const floatingIP = typeof wanted === "string" ? wanted : undefined;
   const enabled = typeof wanted === "boolean" ? wanted : undefined;
   const ownPort = port === 6443 ? undefined : port;
@@ -82,6 +86,17 @@ function apiServerOf(context: ExportContext): Mapping {
     v1beta2: {
       apiServer: { managedLoadBalancer: balancer, port: ownPort, fixedIP, floatingIP, enableFloatingIP: enabled },
     },
+  });
+}
+
+/** The provider knows Octavia's flavors only by name, and would take the default for anything else. */
+function flavorName(context: ExportContext): string | undefined {
+  const ref = balancerFlavorOf(context.spec.endpoint);
+  const name = ref && textAt(parameter(context, ref), "filter", "name");
+  if (name !== "") return name;
+  throw failure("field-not-exportable", "Cluster API needs the name of the load balancer's flavor.", {
+    hint: "Write the name in spec.endpoint.loadBalancer.flavor, or let the export ask the cloud.",
+    path: ["spec", "endpoint", "loadBalancer"],
   });
 }
 
