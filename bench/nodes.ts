@@ -75,11 +75,12 @@ try {
   for (let round = 1; round <= Number(values.rounds); round++) {
     // Neither is always the one that meets a cold lab.
     for (const [tool, turn] of round % 2 ? Object.entries(tools) : Object.entries(tools).reverse()) {
+      reset();
       turns.push({ tool, ...(await turn()) });
       process.stderr.write(`Round ${round} of ${values.rounds}: ${JSON.stringify(turns.at(-1))}\n`);
-      reset();
     }
   }
+  reset();
   const figure = (name, key) =>
     withSpread(
       turns.filter(({ tool }) => tool === name).map((turn) => turn[key]),
