@@ -3,7 +3,7 @@
 import { parse } from "yaml";
 import { singleAddress } from "../base/addresses.ts";
 import { attempt } from "../base/attempt.ts";
-import { isMapping } from "../spec/shape.ts";
+import { isMapping } from "../base/data.ts";
 
 /** Rules go by place: the keys from the field down, with dots between them, and `[]` for an item of a list. */
 type Rules<Rule> = [place: RegExp, rule: Rule][];

@@ -4,11 +4,11 @@
 import { createHash, X509Certificate } from "node:crypto";
 import { structuredPatch } from "diff";
 import { attempt } from "../base/attempt.ts";
+import { isMapping } from "../base/data.ts";
 import { redact } from "../base/redact.ts";
 import { HIDDEN } from "../base/secret.ts";
 import { canonicalText, meaningOf, parseSSHKey } from "../blueprint/meaning.ts";
 import { withoutSecrets } from "../blueprint/shape.ts";
-import { isMapping } from "../spec/shape.ts";
 import type { Setting } from "./drift.ts";
 import { isLiteral } from "./literal-texts.ts";
 import type { ObservedMachine } from "./machines.ts";

@@ -1,6 +1,7 @@
 // Whether an edit only names the same things in the cloud in another way: by id, by name or by tags, or after a rename.
 // It goes by what the server has, since a name may have come to mean something else since the server was made.
 
+import { isMapping } from "../base/data.ts";
 import { canonicalText, meaningOf } from "../blueprint/meaning.ts";
 import { type Hasher, isHashOf } from "../blueprint/shape.ts";
 import { imageCatalogue } from "../preflight/launch.ts";
@@ -9,7 +10,6 @@ import { type Candidate, type Inquiry, ifPermitted, pickOne, resolveRef } from "
 import { META } from "../resources/marker.ts";
 import type { Instance } from "../resources/server.ts";
 import type { Ref } from "../spec/fields.ts";
-import { isMapping } from "../spec/shape.ts";
 import type { CloudResources } from "./cloud-resources.ts";
 import type { Setting } from "./drift.ts";
 

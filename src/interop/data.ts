@@ -1,19 +1,8 @@
 // Helpers for the plain data that manifests are made of.
+import { isMapping, type Mapping, valueAt } from "../base/data.ts";
 import type { FieldPath } from "../base/problems.ts";
 
-export type Mapping = Record<string, unknown>;
-
-export function isMapping(value: unknown): value is Mapping {
-  return typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
-}
-
-export function valueAt(value: unknown, ...path: FieldPath): unknown {
-  return path.reduce<unknown>(
-    (parent, step) =>
-      typeof parent === "object" && parent && Object.hasOwn(parent, step) ? (parent as Mapping)[step] : undefined,
-    value,
-  );
-}
+export { isMapping, type Mapping, valueAt };
 
 /** The scalar at a path as text, or "". */
 export function textAt(value: unknown, ...path: FieldPath): string {

@@ -1,5 +1,3 @@
-import { attempt } from "../base/attempt.ts";
-
 /** Any Kubernetes object, as plain JSON. */
 export interface KubeObject {
   apiVersion: string;
@@ -38,12 +36,6 @@ export interface Condition {
 
 export function conditionOf(object: { status?: { conditions?: Condition[] } }, type: string): Condition | undefined {
   return object.status?.conditions?.find((each) => each.type === type);
-}
-
-/** The object in a JSON text, if it is one. The parser's own error would quote the text, which may be secret. */
-export function parseJSON<T>(text: string): T | undefined {
-  const value: unknown = attempt(() => JSON.parse(text));
-  return typeof value === "object" && value !== null ? (value as T) : undefined;
 }
 
 export const toBase64 = (text: string): string => Buffer.from(text).toString("base64");

@@ -1,12 +1,12 @@
 import PQueue from "p-queue";
 import { type Clock, MINUTE, SECOND } from "../base/clock.ts";
+import { parseJSON } from "../base/data.ts";
 import { link } from "../base/node20.ts";
 import { poll, type Waiter } from "../base/poll.ts";
 import { DavitError } from "../base/problems.ts";
 import { readAtMost } from "../base/stream.ts";
 import { doubling } from "../net/backoff.ts";
 import { within } from "../net/deadline.ts";
-import { parseJSON } from "./api.ts";
 import { KubernetesError, refusal, unreachable, willPass } from "./errors.ts";
 import { type Access, NotConnected, Transport } from "./transport.ts";
 

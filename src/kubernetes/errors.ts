@@ -1,7 +1,7 @@
 import type { Code } from "../base/codes/table.ts";
+import { parseJSON } from "../base/data.ts";
 import { DavitError, error } from "../base/problems.ts";
 import { reasonOf } from "../net/faults.ts";
-import { parseJSON } from "./api.ts";
 
 interface Cause {
   reason?: string;

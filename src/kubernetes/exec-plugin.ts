@@ -3,9 +3,9 @@ import { resolve } from "node:path";
 import { promisify } from "node:util";
 import { z } from "zod";
 import { type Clock, MINUTE } from "../base/clock.ts";
+import { parseJSON } from "../base/data.ts";
 import { failure } from "../base/problems.ts";
 import { Secret } from "../base/secret.ts";
-import { parseJSON } from "./api.ts";
 import type { Access } from "./transport.ts";
 
 export const execPlugin = z.object({

@@ -1,8 +1,9 @@
 import { MINUTE, SECOND } from "../base/clock.ts";
+import { parseJSON } from "../base/data.ts";
 import { link } from "../base/node20.ts";
 import { DavitError } from "../base/problems.ts";
 import { lines } from "../base/stream.ts";
-import { type Metadata, parseJSON } from "./api.ts";
+import type { Metadata } from "./api.ts";
 import { backoff, type CallOptions, type KubernetesClient, search } from "./client.ts";
 import { hasStatus } from "./errors.ts";
 

@@ -1,5 +1,6 @@
+import { parseJSON } from "../base/data.ts";
 import { path } from "../openstack/service.ts";
-import { type Condition, conditionOf, type Metadata, parseJSON } from "./api.ts";
+import { type Condition, conditionOf, type Metadata } from "./api.ts";
 import type { Kubernetes } from "./connect.ts";
 import { hasStatus } from "./errors.ts";
 

@@ -1,7 +1,7 @@
 // The file that `etcdutl snapshot restore` takes: the database, and then its SHA-256.
 import { createHash } from "node:crypto";
+import { parseJSON } from "../base/data.ts";
 import { type Chunks, lines } from "../base/stream.ts";
-import { parseJSON } from "./api.ts";
 
 export interface Snapshot {
   size: number;

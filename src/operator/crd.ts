@@ -1,3 +1,4 @@
+import { valueAt } from "../base/data.ts";
 import type { KubeObject } from "../kubernetes/api.ts";
 import { IMMUTABLE } from "../preflight/immutable.ts";
 import { clusterSchema, KIND } from "../spec/cluster.ts";
@@ -69,7 +70,7 @@ function immutable(spec: Structural, field: string): object[] {
   if (((node.items as Structural | undefined) ?? node)["x-kubernetes-preserve-unknown-fields"]) return [];
 
   const defaults: unknown = clusterSchema.shape.spec.parse({ kubernetes: { version: "v1.0.0" } });
-  const fallback = steps.reduce((parent, step) => Reflect.get(Object(parent), step), defaults);
+  const fallback = valueAt(defaults, ...steps);
   const same = node.type === "array" ? [[], [""], fallback] : ["", fallback];
   // CEL's optional fields would be shorter, but the API server cannot estimate their cost.
   const has = (root: string): string =>

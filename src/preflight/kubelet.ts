@@ -1,8 +1,9 @@
 // The kubelet passes over a key that it does not know, so a mistyped one would have no effect, and nobody would learn it.
+
+import { isMapping } from "../base/data.ts";
 import { error, type FieldPath, fieldName, type Problem, warning } from "../base/problems.ts";
 import { nearest } from "../base/suggest.ts";
 import { type Pool, pathOf } from "../spec/pools.ts";
-import { isMapping } from "../spec/shape.ts";
 import { minorOf } from "../spec/units.ts";
 
 /** The keys of KubeletConfiguration, by the first minor that has them. Below a key that has none listed, any will do. */

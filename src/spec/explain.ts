@@ -1,13 +1,14 @@
 // Puts the schema's complaints into words that say what to do.
 
 import type { z } from "zod";
+import { isMapping } from "../base/data.ts";
 import { listed } from "../base/listed.ts";
 import { error, type FieldPath, fieldName, type Problem } from "../base/problems.ts";
 import { didYouMean, nearest } from "../base/suggest.ts";
 import { clusterSchema } from "./cluster.ts";
 import type { UnknownKey } from "./normalise.ts";
 import { isSecretField } from "./secrets.ts";
-import { descriptionAt, fieldsOf, isMapping } from "./shape.ts";
+import { descriptionAt, fieldsOf } from "./shape.ts";
 import { strangeBlank } from "./yaml/lookalikes.ts";
 
 const TYPES: Record<string, string> = {

@@ -1,3 +1,4 @@
+import { isMapping, startsWith, valueAt } from "../base/data.ts";
 import { listed } from "../base/listed.ts";
 import { DavitError, type FieldPath, failure, fieldName, hasErrors, note, type Problem } from "../base/problems.ts";
 import { checkBounds } from "./bounds.ts";
@@ -10,7 +11,6 @@ import { checkEmptyItems } from "./guards.ts";
 import { compact, normalise, type UnknownKey } from "./normalise.ts";
 import { salvage } from "./salvage.ts";
 import { checkWithheld } from "./secrets.ts";
-import { isMapping } from "./shape.ts";
 import type { ClusterSource } from "./source.ts";
 
 const MOST_PROBLEMS = 200;
@@ -74,7 +74,7 @@ export function clusterFrom<Given extends ClusterInput>(
 export function clusterFromData(value: unknown, options: ValueOptions = {}): ClusterSource {
   const { directory, now, written = () => undefined, locate: locateWritten = () => ({}) } = options;
   checkBounds(value);
-  if (valueAt(value, ["extends"]) !== undefined) {
+  if (valueAt(value, "extends") !== undefined) {
     throw failure("extends-not-allowed", "This cluster was given as text or data, so it cannot extend a file.", {
       hint: "Read it with readCluster, or pass on what `davit validate FILE --print` prints.",
       path: ["extends"],
@@ -88,14 +88,14 @@ export function clusterFromData(value: unknown, options: ValueOptions = {}): Clu
 
   // A field whose key is misspelt or misplaced is not also reported as missing.
   const keys = unknown.slice(0, MOST_PROBLEMS).map(explainKey);
-  const doubtful = keys.flatMap(({ meant }) => meant).filter((path) => valueAt(normal.value, path) === undefined);
+  const doubtful = keys.flatMap(({ meant }) => meant).filter((path) => valueAt(normal.value, ...path) === undefined);
   const standIns = checkWithheld(normal.value);
   const found = (parsed.error?.issues ?? [])
     .slice(0, MOST_PROBLEMS)
     .flatMap((issue) => explainIssue(issue))
     .filter(({ path = [] }) => !standIns.some((each) => startsWith(path, each.path ?? [])))
     .filter(
-      ({ path = [] }) => !isUnset(valueAt(normal.value, path)) || !doubtful.some((field) => startsWith(field, path)),
+      ({ path = [] }) => !isUnset(valueAt(normal.value, ...path)) || !doubtful.some((field) => startsWith(field, path)),
     );
   if (isMapping(normal.value)) {
     const usable = parsed.success && keys.length === 0 ? parsed.data : salvage(clusterSchema, normal.value, doubtful);
@@ -120,7 +120,7 @@ function moved(problem: Problem, path: FieldPath): Problem {
 
 function chooseDocument(documents: ParsedDocument[], file: string): ParsedDocument {
   const textAt = ({ value }: ParsedDocument, ...path: FieldPath): string => {
-    const found = valueAt(value, path);
+    const found = valueAt(value, ...path);
     return typeof found === "string" ? printable(found) : "";
   };
   const [first, second] = documents.filter(
@@ -155,10 +155,6 @@ function isUnset(value: unknown): boolean {
   return value === undefined || (isMapping(value) && Object.keys(value).length === 0);
 }
 
-function startsWith(path: FieldPath, start: FieldPath): boolean {
-  return start.every((step, index) => step === path[index]);
-}
-
 function withoutServerFields(value: unknown): unknown {
   if (!isMapping(value) || !isMapping(value.metadata)) return value;
   const metadata = Object.entries(value.metadata).filter(([key]) => !SERVER_METADATA.has(key));
@@ -167,8 +163,4 @@ function withoutServerFields(value: unknown): unknown {
     kept.annotations = { ...kept.annotations, [LAST_APPLIED]: undefined };
   }
   return { ...value, metadata: kept, status: undefined };
-}
-
-function valueAt(value: unknown, path: FieldPath): unknown {
-  return path.reduce((parent, step) => (parent instanceof Object ? Reflect.get(parent, step) : undefined), value);
 }

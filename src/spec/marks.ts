@@ -1,7 +1,8 @@
 // What the schema says of a field beside its type. A mark holds for all that is within the field.
 import { z } from "zod";
+import { isMapping } from "../base/data.ts";
 import type { FieldPath } from "../base/problems.ts";
-import { isMapping, type Schema } from "./shape.ts";
+import type { Schema } from "./shape.ts";
 
 type Mark = "guard" | "secret";
 

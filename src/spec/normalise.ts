@@ -1,8 +1,9 @@
 // Turns what people and templates write into what the schema expects. What it cannot mend, it leaves for the schema.
 import { z } from "zod";
+import { isMapping } from "../base/data.ts";
 import type { FieldPath } from "../base/problems.ts";
 import { permissions } from "./fields.ts";
-import { accepts, formsOf, inner, isMapping, type Schema } from "./shape.ts";
+import { accepts, formsOf, inner, type Schema } from "./shape.ts";
 
 /** The words that kubectl, which reads YAML 1.1, takes for booleans. */
 const TRUE = /^(true|yes|on)$/i;

@@ -1,7 +1,8 @@
 // Lets the checks across fields run on a file that the schema has refused, so that one run reports all mistakes.
 import { z } from "zod";
+import { isMapping } from "../base/data.ts";
 import { type FieldPath, fieldName, type Problem } from "../base/problems.ts";
-import { inner, isMapping, type Schema } from "./shape.ts";
+import { inner, type Schema } from "./shape.ts";
 
 class Unusable extends Error {}
 

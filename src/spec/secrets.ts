@@ -1,4 +1,5 @@
 // The credentials in a cluster file. Outputs get a variable in the place of each, which is never applied as it is.
+import { valueAt } from "../base/data.ts";
 import { error, type FieldPath, fieldName, type Problem } from "../base/problems.ts";
 import { Secret } from "../base/secret.ts";
 import { withoutCredentials } from "../base/url.ts";
@@ -29,8 +30,7 @@ export function withheldAs(value: unknown): string | undefined {
 /** Within a marked field: what a key or a variable such as `password` holds, a private key, and a URL with a user or a token. */
 function isCredential(value: string | number, path: FieldPath, cluster: Cluster): boolean {
   const text = String(value).replace(/\s/g, "");
-  const holder = path.slice(0, -1).reduce<unknown>((inner, step) => Object(inner)[step], cluster);
-  const key = String(path.at(-1) === "value" ? Object(holder).name : path.at(-1));
+  const key = String(path.at(-1) === "value" ? valueAt(cluster, ...path.slice(0, -1), "name") : path.at(-1));
   // A proxy, mirror or repository has no use for a query but to carry a token, whatever it is called.
   const hasToken = path[1] !== "addons" && text.includes("?");
   return (

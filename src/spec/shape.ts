@@ -20,10 +20,6 @@ export function accepts(schema: Schema, value: unknown): boolean {
   return z.safeParse(schema, value).success;
 }
 
-export function isMapping(value: unknown): value is Record<string, unknown> {
-  return Object.prototype.toString.call(value) === "[object Object]";
-}
-
 /** The paths of all named fields. A list's items stand at index 0. */
 export function fieldsOf(schema: Schema, path: FieldPath = []): FieldPath[] {
   return formsOf(schema).flatMap((form) => {

@@ -1,6 +1,6 @@
 import { createHmac } from "node:crypto";
+import { isMapping } from "../../base/data.ts";
 import type { Secret } from "../../base/secret.ts";
-import { isMap } from "./objects.ts";
 
 /**
  * Tells whether data has changed. A digest of a password would let its readers guess at it, so whatever may hold one
@@ -12,6 +12,6 @@ export function digest(data: unknown, key?: Secret): string {
 }
 
 function withSortedKeys(_: string, value: unknown): unknown {
-  if (!isMap(value)) return value;
+  if (!isMapping(value)) return value;
   return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
 }

@@ -26,10 +26,6 @@ export interface PolicyRule {
   verbs: string[];
 }
 
-export function isMap(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
 export function allow(group: string, resources: string, verbs: string): PolicyRule {
   return { apiGroups: [group], resources: resources.split(" "), verbs: verbs.split(" ") };
 }

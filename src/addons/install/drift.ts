@@ -1,8 +1,8 @@
 // Finds what was edited by hand. Whoever changes or removes a field takes it from Davit, so one that Davit still owns
 // is as applied, however the API server has spelt it. That takes no request beyond the one that lists the object.
 import { isDeepStrictEqual } from "node:util";
+import { isMapping } from "../../base/data.ts";
 import { type KubeObject, toBase64 } from "../../kubernetes/api.ts";
-import { isMap } from "../catalog/objects.ts";
 import {
   below,
   childKeys,
@@ -79,10 +79,10 @@ function* differences(wanted: unknown, live: unknown, at: Place): Generator<Diff
   const keys = at.owners.flatMap(({ fieldsV1 }) => childKeys(fieldsV1));
   const isOwnedWhole = at.owners.length > 0 && keys.length === 0;
 
-  if (isMap(wanted) && !isOwnedWhole) {
+  if (isMapping(wanted) && !isOwnedWhole) {
     for (const [name, value] of Object.entries(wanted)) {
       const place = { field: joined(at.field, name), path: [...at.path, name], owners: below(at.owners, `f:${name}`) };
-      yield* differences(value, isMap(live) ? live[name] : undefined, place);
+      yield* differences(value, isMapping(live) ? live[name] : undefined, place);
     }
   } else if (Array.isArray(wanted) && Array.isArray(live) && keys.length > 0) {
     for (const [index, item] of wanted.entries()) {
@@ -149,13 +149,13 @@ function additionsTo(wanted: KubeObject, live: KubeObject): { added?: Edit[]; ta
 }
 
 function partOf(value: unknown, key: string): unknown {
-  if (!Array.isArray(value)) return isMap(value) ? value[key.slice(2)] : undefined;
+  if (!Array.isArray(value)) return isMapping(value) ? value[key.slice(2)] : undefined;
   return value.find((item) => namesItem(key, item) || key === `v:${JSON.stringify(item)}`);
 }
 
 function without(value: unknown, [step, ...rest]: readonly (string | number)[]): unknown {
   if (Array.isArray(value)) return value.map((item, index) => (index === step ? without(item, rest) : item));
-  if (!isMap(value) || step === undefined || !(step in value)) return value;
+  if (!isMapping(value) || step === undefined || !(step in value)) return value;
   const { [step]: inner, ...others } = value;
   return rest.length > 0 ? { ...others, [step]: without(inner, rest) } : others;
 }
@@ -167,7 +167,7 @@ function isBlank(value: unknown): boolean {
 
 function labelOf(key: string): string {
   const value: unknown = JSON.parse(key.slice(2));
-  return isMap(value) ? Object.values(value).join("/") : String(value);
+  return isMapping(value) ? Object.values(value).join("/") : String(value);
 }
 
 function joined(field: string, name: string): string {

@@ -1,7 +1,7 @@
 // What Davit has installed, kept in the cluster itself: without it, nothing could be pruned.
 import { z } from "zod";
+import { parseJSON } from "../../base/data.ts";
 import { failure } from "../../base/problems.ts";
-import { parseJSON } from "../../kubernetes/api.ts";
 import type { Kubernetes } from "../../kubernetes/connect.ts";
 import { SYSTEM } from "../catalog/objects.ts";
 

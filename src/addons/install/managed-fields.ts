@@ -1,6 +1,7 @@
 // Kubernetes's record of which client set which field of an object.
+
+import { isMapping } from "../../base/data.ts";
 import type { KubeObject } from "../../kubernetes/api.ts";
-import { isMap } from "../catalog/objects.ts";
 
 /** A key is `f:NAME` for a field, `k:{...}` for an item of a list, `v:VALUE` for a member of a set, or `.`. */
 export interface FieldSet {
@@ -41,7 +42,7 @@ export function below(owners: readonly FieldOwner[], key: string): FieldOwner[] 
 
 /** Whether a `k:` key names an item. A manifest may leave a port's protocol to its default. */
 export function namesItem(key: string, item: unknown): boolean {
-  if (!key.startsWith("k:") || !isMap(item)) return false;
+  if (!key.startsWith("k:") || !isMapping(item)) return false;
   const filled: Record<string, unknown> = { protocol: "TCP", ...item };
   return Object.entries(JSON.parse(key.slice(2))).every(([name, value]) => (filled[name] ?? value) === value);
 }

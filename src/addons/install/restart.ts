@@ -1,9 +1,9 @@
 // Pods read their settings when they start, so putting a Secret or ConfigMap back is only half of the fix.
 import type { Clock } from "../../base/clock.ts";
+import { isMapping } from "../../base/data.ts";
 import type { KubeObject } from "../../kubernetes/api.ts";
 import type { Kubernetes } from "../../kubernetes/connect.ts";
 import { ignoring } from "../../kubernetes/errors.ts";
-import { isMap } from "../catalog/objects.ts";
 import type { Reference } from "./inventory.ts";
 import { findPath } from "./references.ts";
 
@@ -18,10 +18,10 @@ export function readsAny(object: KubeObject, { namespace }: Reference, others: r
 
 function sourcesIn(value: unknown): string[] {
   if (Array.isArray(value)) return value.flatMap(sourcesIn);
-  if (!isMap(value)) return [];
+  if (!isMapping(value)) return [];
   return Object.entries(value).flatMap(([field, inner]) => {
     const source = /^(secret|configMap)((Key)?Ref)?$/.exec(field)?.[1];
-    if (!source || !isMap(inner)) return sourcesIn(inner);
+    if (!source || !isMapping(inner)) return sourcesIn(inner);
     return `${source === "secret" ? "Secret" : "ConfigMap"}/${inner.secretName ?? inner.name}`;
   });
 }

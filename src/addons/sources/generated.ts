@@ -4,8 +4,8 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { compareSync, getRounds, hashSync } from "bcryptjs";
 import { attempt } from "../../base/attempt.ts";
+import { isMapping } from "../../base/data.ts";
 import type { KubeObject } from "../../kubernetes/api.ts";
-import { isMap } from "../catalog/objects.ts";
 import { isBcrypt, isPEM, isUncertain, type Piece, piecesOf, valuesIn } from "./generated-text.ts";
 
 type Scalar = string | number;
@@ -172,10 +172,10 @@ function mapScalars(
       item?.name ? others.find((each) => each?.name === item.name) : others[index];
     return value.map((item, index) => mapScalars(item, counterpart(item, index), path, map));
   }
-  if (!isMap(value)) return value;
+  if (!isMapping(value)) return value;
   const inner = Object.entries(value).map(([name, each]) => [
     name,
-    mapScalars(each, isMap(other) ? other[name] : undefined, [...path, name], map),
+    mapScalars(each, isMapping(other) ? other[name] : undefined, [...path, name], map),
   ]);
   return Object.fromEntries(inner);
 }

@@ -1,5 +1,7 @@
 // A cluster file and its bases, as the one file that would say the same.
+
 import { isAbsolute, posix, relative, sep } from "node:path";
+import { startsWith } from "../../base/data.ts";
 import type { FieldPath, Problem } from "../../base/problems.ts";
 import { API_VERSION, KIND } from "../../spec/cluster.ts";
 import { isPathField } from "../../spec/local-paths.ts";
@@ -46,8 +48,7 @@ export function flatten(root: Manifest, bases: readonly Manifest[], variables: V
 /** A variable needs no value in a field that a later file replaces. */
 function withoutOverridden(layer: Filled, overridden: readonly Origin[]): Filled {
   const own = overridden.filter((each) => each.layer === layer);
-  const counts = ({ path }: { path: FieldPath }): boolean =>
-    !own.some((each) => each.path.every((step, index) => step === path[index]));
+  const counts = ({ path }: { path: FieldPath }): boolean => !own.some((each) => startsWith(path, each.path));
   return { ...layer, missing: layer.missing.filter(counts), emptied: layer.emptied.filter(counts) };
 }
 

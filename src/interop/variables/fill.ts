@@ -1,3 +1,5 @@
+import { attempt } from "../../base/attempt.ts";
+import { startsWith } from "../../base/data.ts";
 import { error, type FieldPath, fieldName, type Problem, warning } from "../../base/problems.ts";
 import { nearest } from "../../base/suggest.ts";
 import { isGuard } from "../../spec/guards.ts";
@@ -116,8 +118,7 @@ function fillValue(filling: Filling, text: string, path: FieldPath): unknown {
 /** Notes how the scalars of a list or a mapping were spelt and which are empty, and gives its value. */
 function insert(filled: Filled, name: string, { value, written }: Collection, path: FieldPath): unknown {
   const outside = filled.written;
-  filled.written = (at) =>
-    path.every((step, index) => step === at[index]) ? written(at.slice(path.length)) : outside(at);
+  filled.written = (at) => (startsWith(at, path) ? written(at.slice(path.length)) : outside(at));
   const blanks = pathsOf(value, (each) => each === null || String(each).trim() === "");
   filled.emptied.push(...blanks.map((within) => ({ path: [...path, ...within], name })));
   return value;
@@ -181,11 +182,7 @@ function unquote(template: string, text: string): string {
   if (!template.startsWith("${")) return text;
   if (/^'([^']|'')*'$/.test(text)) return text.slice(1, -1).replaceAll("''", "'");
   if (!/^".*"$/.test(text)) return text;
-  try {
-    return JSON.parse(text) as string;
-  } catch {
-    return text;
-  }
+  return attempt(() => JSON.parse(text) as string) ?? text;
 }
 
 function inAnotherCase(name: string, given: Variables["given"], place: Place): Problem[] {
