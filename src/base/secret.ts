@@ -26,3 +26,10 @@ export class Secret {
     return HIDDEN;
   }
 }
+
+/** JSON in which each `Secret` is its text. */
+export function revealedJSON(data: unknown): string {
+  return JSON.stringify(data, function (key, value) {
+    return this[key] instanceof Secret ? this[key].reveal() : value;
+  });
+}

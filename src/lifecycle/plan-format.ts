@@ -2,6 +2,7 @@
 
 import { relative, resolve } from "node:path";
 import { z } from "zod";
+import { parseJSON } from "../base/data.ts";
 import { DavitError, error, failure, fieldName, type Problem } from "../base/problems.ts";
 import type { Context } from "../cluster/context.ts";
 import type { Identity } from "../cluster/identity.ts";
@@ -12,7 +13,6 @@ import { type Cluster, clusterSchema } from "../spec/cluster.ts";
 import { mapScalars } from "../spec/marks.ts";
 import { isFreeText, withheldAs, withholdSecrets } from "../spec/secrets.ts";
 import type { ClusterSource } from "../spec/source.ts";
-import { parseJSON } from "../store/record-format.ts";
 
 const FORMAT = "davit-plan";
 
@@ -64,7 +64,7 @@ export function encodeSavedPlan(
 }
 
 export function decodeSavedPlan(text: string): SavedPlan {
-  const { data } = schema.safeParse(parseJSON(Buffer.from(text)));
+  const { data } = schema.safeParse(parseJSON(text));
   if (data) return data;
   throw failure("plan-invalid", "This is not a plan that this release of Davit saved, or it is not whole.", {
     hint: "Give the file that `davit plan FILE --out PLAN` wrote. A cluster file goes without --plan.",

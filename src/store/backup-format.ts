@@ -1,5 +1,6 @@
 // A backup is a tar archive in gzip in age, so that `age -d -i KEY BACKUP | tar xz` opens it without Davit. The
 // snapshot only ever passes through: it is neither held in memory nor written to a disk.
+
 import { createHash } from "node:crypto";
 import { pipeline, Readable } from "node:stream";
 import { createGunzip, createGzip } from "node:zlib";
@@ -10,7 +11,7 @@ import { type Snapshot, SnapshotCheck } from "../kubernetes/snapshot.ts";
 import type { AgeIdentity } from "./age.ts";
 import { decryptChunks, encryptChunks, type Undecryptable } from "./age-stream.ts";
 import type { ClusterRecord } from "./record.ts";
-import { decodeRecord, encodeRecord, parseJSON, tooNew } from "./record-format.ts";
+import { decodeRecord, encodeRecord, parseStored } from "./record-format.ts";
 import { pack, type TarFile, unpack } from "./tar.ts";
 
 const FORMAT = "davit-backup";
@@ -18,8 +19,9 @@ const VERSION = 1;
 const [RECORD, SNAPSHOT, MANIFEST] = ["record.json", "snapshot.db", "manifest.json"];
 const MAX_JSON_BYTES = 2 ** 26;
 
-const header = z.object({ format: z.literal(FORMAT), version: z.int().min(1) });
-const manifestSchema = header.extend({
+const manifestSchema = z.object({
+  format: z.literal(FORMAT),
+  version: z.int().min(1),
   takenAt: z.iso.datetime(),
   kubernetesVersion: z.string(),
   snapshotSHA256: z.string(),
@@ -75,10 +77,7 @@ export async function openBackup(sealed: ChunkSource, identities: readonly AgeId
         texts.set(file.name, await readAtMost(file.chunks, MAX_JSON_BYTES, damaged));
     }
   });
-  const json = parseJSON(texts.get(MANIFEST) ?? Buffer.alloc(0));
-  if ((header.safeParse(json).data?.version ?? 0) > VERSION) throw tooNew("The backup");
-
-  const manifest = manifestSchema.safeParse(json).data;
+  const manifest = manifestSchema.safeParse(parseStored(texts.get(MANIFEST), FORMAT, VERSION, "The backup")).data;
   const record = texts.get(RECORD);
   if (!manifest || !record || snapshot?.sha256 !== manifest.snapshotSHA256) throw damaged();
   async function* read(): Chunks {

@@ -1,8 +1,10 @@
 // A record on disk. A change that older releases would misread needs a new VERSION, and a new fixture.
-import { createHash } from "node:crypto";
+
 import { z } from "zod";
+import { parseJSON } from "../base/data.ts";
 import { type DavitError, failure } from "../base/problems.ts";
-import { Secret } from "../base/secret.ts";
+import { revealedJSON, Secret } from "../base/secret.ts";
+import { sha256 } from "../base/sha256.ts";
 import { clusterSchema } from "../spec/cluster.ts";
 import { KEY_NAMES } from "../spec/key-names.ts";
 import type { ClusterRecord } from "./record.ts";
@@ -89,8 +91,12 @@ const recordSchema = z.strictObject({
   leftCredentials: z.array(credential).optional(),
 }) satisfies z.ZodType<ClusterRecord>;
 
-const header = z.object({ format: z.literal(FORMAT), version: z.int().min(1) });
-const envelope = header.extend({ sha256: z.string(), record: z.looseObject({}) });
+const envelope = z.object({
+  format: z.literal(FORMAT),
+  version: z.int().min(1),
+  sha256: z.string(),
+  record: z.looseObject({}),
+});
 
 export function encodeRecord(record: ClusterRecord): Uint8Array {
   // Passing it through the schema orders its keys, and keeps what cannot be read back from replacing what can.
@@ -101,9 +107,7 @@ export function encodeRecord(record: ClusterRecord): Uint8Array {
 
 /** `what` names the record in messages. */
 export function decodeRecord(data: Uint8Array, what: string): ClusterRecord {
-  const json = parseJSON(data);
-  if ((header.safeParse(json).data?.version ?? 0) > VERSION) throw tooNew(what);
-  const file = envelope.safeParse(json).data;
+  const file = envelope.safeParse(parseStored(data, FORMAT, VERSION, what)).data;
   if (!file || file.sha256 !== checksum(file.record)) throw damaged(what);
   // It is as it was written, so whatever is not understood comes from a later release.
   const record = recordSchema.safeParse(file.record).data;
@@ -128,24 +132,13 @@ export function tooNew(what: string): DavitError {
   });
 }
 
-/** The parser's own error would quote the text, which holds keys. */
-export function parseJSON(data: Uint8Array): unknown {
-  try {
-    return JSON.parse(new TextDecoder().decode(data));
-  } catch {
-    return undefined;
-  }
+/** The JSON of a stored file. One of this format that a later release wrote is refused. */
+export function parseStored(data: Uint8Array | undefined, format: string, newest: number, what: string): unknown {
+  const json = parseJSON<{ format?: unknown; version?: unknown }>(data);
+  if (json?.format === format && Number.isInteger(json.version) && Number(json.version) > newest) throw tooNew(what);
+  return json;
 }
 
-function checksum(value: unknown): string {
-  return createHash("sha256").update(JSON.stringify(value)).digest("hex");
-}
+const checksum = (value: unknown): string => sha256(JSON.stringify(value));
 
-function revealed(record: ClusterRecord): unknown {
-  return JSON.parse(JSON.stringify(record, revealing));
-}
-
-function revealing(this: Record<string, unknown>, key: string, value: unknown): unknown {
-  const original = this[key];
-  return original instanceof Secret ? original.reveal() : value;
-}
+const revealed = (record: ClusterRecord): unknown => JSON.parse(revealedJSON(record));

@@ -4,14 +4,13 @@ import { z } from "zod";
 import { Secret } from "../base/secret.ts";
 import { sha256 } from "../base/sha256.ts";
 import { type ClusterRecord, foundingCAOf } from "./record.ts";
-import { damaged, parseJSON, tooNew } from "./record-format.ts";
+import { damaged, parseStored } from "./record-format.ts";
 import type { Store } from "./store.ts";
 
 const TOMBSTONE = "tombstone.json";
 const FORMAT = "davit-tombstone";
 const VERSION = 1;
 
-const header = z.object({ format: z.literal(FORMAT), version: z.int().min(1) });
 const schema = z.object({
   id: z.string(),
   name: z.string(),
@@ -48,9 +47,8 @@ export function tombstoneOf({
 export async function readTombstone(store: Store, id: string): Promise<Tombstone | undefined> {
   const data = await store.read(id, TOMBSTONE);
   if (!data) return undefined;
-  const [json, what] = [parseJSON(data), `${id}/${TOMBSTONE} in ${store.location}`];
-  if ((header.safeParse(json).data?.version ?? 0) > VERSION) throw tooNew(what);
-  const tombstone = schema.safeParse(json).data;
+  const what = `${id}/${TOMBSTONE} in ${store.location}`;
+  const tombstone = schema.safeParse(parseStored(data, FORMAT, VERSION, what)).data;
   if (tombstone?.id !== id) throw damaged(what);
   return tombstone;
 }

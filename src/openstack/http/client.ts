@@ -3,7 +3,7 @@ import { type Clock, MINUTE, SECOND } from "../../base/clock.ts";
 import { link } from "../../base/node20.ts";
 import { poll } from "../../base/poll.ts";
 import { DavitError } from "../../base/problems.ts";
-import { Secret } from "../../base/secret.ts";
+import { revealedJSON, type Secret } from "../../base/secret.ts";
 import { HostNotAllowed } from "../../net/allowed-hosts.ts";
 import { doubling } from "../../net/backoff.ts";
 import type { AgentOptions } from "../../net/http.ts";
@@ -185,7 +185,7 @@ export class Client {
         ...(token && { "x-auth-token": token.reveal() }),
         ...Object.fromEntries(given),
       },
-      body: json === undefined ? body : JSON.stringify(json, revealing),
+      body: json === undefined ? body : revealedJSON(json),
       maxBytes: maxBytes ?? MAX_REPLY_BYTES,
       timeout: this.#known.size === 0 ? 30 * SECOND : 2 * MINUTE,
     };
@@ -221,11 +221,6 @@ export class Client {
       });
     }
   }
-}
-
-function revealing(this: Record<string, unknown>, key: string, value: unknown): unknown {
-  const original = this[key];
-  return original instanceof Secret ? original.reveal() : value;
 }
 
 /** A failed login says nothing about the resource that was asked for, so its status must not pass for that one's. */
