@@ -15,6 +15,12 @@ test.for([
   ["export OS_X=a\\\nb", "ab"],
   ['HOST=h; declare -x OS_X="https://${HOST}:$PORT"', "https://h:5000"],
   ['export OS_X="${OS_X:-fallback}"', "fallback"],
+  ['export OS_X=${OS_X:-"Default"}', "Default"],
+  ["export OS_X=${OS_X:-'My Domain'}", "My Domain"],
+  ['export OS_X="${OS_X:-"Default"}"', "Default"],
+  [`export OS_X="\${OS_X:-'Default'}"`, "'Default'"],
+  ['export OS_X=${PORT:-"Default"}', "5000"],
+  ['export OS_X=${OS_X:-"$PORT"}${OS_X:-${PORT}}', "50005000"],
   ["export\u00a0OS_X=pasted\u00a0", "pasted"],
   ['export OS_X=kept\nif [ -z "$OS_X" ]; then unset OS_X; fi\n[ -z "$OS_X" ] && unset OS_X', "kept"],
   ["export OS_X=gone\nunset OS_X", ""],
@@ -41,6 +47,13 @@ test.for([
 ])("%j is refused by its line, neither run nor misread nor shown", (line) => {
   const refusal = { code: "credentials-invalid", message: expect.stringMatching(/^rc, line 2: (?!.*MARKER)/) };
   expect(() => read(`export OS_Y=1\n${line}`)).toThrow(expect.objectContaining(refusal));
+});
+
+test("all that is set inside an `if` is named in one message, which says to source the file", () => {
+  const text = 'OS_Y=1\nif [ "$1" = v3 ]; then\n  export OS_A=a\n  export OS_B=b OS_C=c\nfi';
+  const message = expect.stringMatching(/^rc, line 3: OS_A, OS_B.* OS_C are not/);
+  const problems = [expect.objectContaining({ message, hint: expect.stringContaining("`source` it") })];
+  expect(() => read(text)).toThrow(expect.objectContaining({ problems }));
 });
 
 test("what the file would ask for or compute is taken from the environment", () => {

@@ -1,3 +1,4 @@
+import { listed } from "../../base/listed.ts";
 import { type DavitError, failure } from "../../base/problems.ts";
 import type { Environment } from "../config.ts";
 import { splitCommands, type WordPiece } from "./shell-words.ts";
@@ -25,16 +26,15 @@ export function readOpenrc(text: string, file: string, env: Environment): Record
   if (escaped >= 0) throw refusal(file, escaped + 1, "it has a terminal's colour codes", "Download the file again.");
   const variables = assignments(text, file, env);
   const found: Record<string, string> = {};
+  const unknown: (Unknown & { name: string })[] = [];
   for (const [name, value] of variables) {
     if (!/^OS_/i.test(name) || name.endsWith("_INPUT")) continue;
     const known = typeof value === "string" ? value : env[name];
     if (known !== undefined) found[name] = known;
     // A missing password has a message of its own.
-    else if (typeof value !== "string" && !(value.asked && name === "OS_PASSWORD")) {
-      const hint = `Davit never runs this file. Write ${name}='value' outside any \`if\`, or set ${name} in the environment.`;
-      throw refusal(file, value.line, `${name} is not plainly set to a value`, hint);
-    }
+    else if (typeof value !== "string" && !(value.asked && name === "OS_PASSWORD")) unknown.push({ ...value, name });
   }
+  if (unknown.length > 0) throw notPlain(file, unknown);
   if (Object.keys(found).length > 0) return found;
   throw failure("credentials-invalid", `${file} sets no OS_* variable.`, {
     hint: "An openrc file has lines such as `export OS_AUTH_URL=...`. The dashboard offers one under API Access.",
@@ -61,9 +61,9 @@ function assignments(text: string, file: string, env: Environment): Map<string, 
   }
 
   // To the shell an unset variable is empty, which would silently cut a password such as "pa$word" short.
-  function lookUp(name: string, otherwise: string | undefined, line: number): Value {
+  function lookUp(name: string, otherwise: WordPiece | undefined, line: number): Value {
     const value = variables.get(name) ?? (Object.hasOwn(env, name) ? env[name] : undefined);
-    return value || (otherwise ?? value ?? { line });
+    return value || (otherwise ? expand([otherwise], line) : (value ?? { line }));
   }
 
   function assign(operands: readonly WordPiece[][], line: number, certain: boolean): void {
@@ -102,6 +102,17 @@ function assignments(text: string, file: string, env: Environment): Map<string, 
 /** A word's text, with a `$` for each part that is not text. */
 function literal(word: readonly WordPiece[] = []): string {
   return word.map((piece) => ("text" in piece ? piece.text : "$")).join("");
+}
+
+function notPlain(file: string, unknown: (Unknown & { name: string })[]): DavitError {
+  const names = listed(
+    unknown.map(({ name }) => name),
+    40,
+  );
+  const hint =
+    "Davit never runs this file. `source` it in your shell and leave out --openrc, or write each as NAME='value' outside any `if`.";
+  const first = unknown.reduce((least, { line }) => Math.min(least, line), Infinity);
+  return refusal(file, first, `${names} ${unknown.length > 1 ? "are" : "is"} not plainly set to a value`, hint);
 }
 
 function refusal(file: string, line: number, what: string, hint: string): DavitError {

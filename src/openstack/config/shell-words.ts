@@ -1,5 +1,5 @@
-/** A piece of a word: text, or a variable with the text that stands in when it is empty. */
-export type WordPiece = { text: string } | { variable: string; otherwise?: string } | { unknowable: true };
+/** A piece of a word: text, or a variable with what stands in when it is empty. */
+export type WordPiece = { text: string } | { variable: string; otherwise?: WordPiece } | { unknowable: true };
 
 export interface ShellCommand {
   line: number;
@@ -29,11 +29,16 @@ export function splitCommands(source: string, unclosed: (line: number) => never)
     return match;
   }
 
-  function expansion(): WordPiece | undefined {
+  function expansion(inQuotes = false): WordPiece | undefined {
     // The shell joins continued lines first, so the name may go on in the next.
     if (take(/\$\w*\\\n(?=\S)/y)) return UNKNOWABLE;
     const plain = take(/\$([A-Za-z_]\w*)/y) ?? take(/\$\{([A-Za-z_]\w*)(?::?[-=]([^{}$`"'\\\n]*))?\}/y);
-    if (plain) return { variable: plain[1] ?? "", otherwise: plain[2] };
+    if (plain) return { variable: plain[1] ?? "", otherwise: plain[2] === undefined ? undefined : { text: plain[2] } };
+    const quoted = take(/\$\{([A-Za-z_]\w*):?[-=](?:"([^$`"\\\n]*)"|('([^{}$`"'\\\n]*)'))\}/y);
+    // Within double quotes, single ones are text.
+    if (quoted) return { variable: quoted[1] ?? "", otherwise: { text: quoted[2] ?? quoted[inQuotes ? 3 : 4] ?? "" } };
+    const chained = take(/\$\{([A-Za-z_]\w*):?[-=]("?)\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})\2\}/y);
+    if (chained) return { variable: chained[1] ?? "", otherwise: { variable: chained[3] ?? chained[4] ?? "" } };
     if (take(/`[^`]*`|\$[\d@*#?$!-]/y)) return UNKNOWABLE;
     const opened = line;
     if (!take(/\$[({[]|`/y)) return undefined;
@@ -49,7 +54,7 @@ export function splitCommands(source: string, unclosed: (line: number) => never)
     const pieces: WordPiece[] = [{ text: "" }];
     while (!take(/"/y)) {
       if (take(/\\\n/y)) continue;
-      const piece = expansion();
+      const piece = expansion(true);
       const text = piece ? "" : (take(/\\([$`"\\])/y) ?? take(/([^"\\$`]+|.)/sy) ?? unclosed(opened))[1];
       pieces.push(piece ?? { text: text ?? "" });
     }
