@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { errorsOf, manifestsWith, read } from "../../../../test/support/interop.ts";
+import { poolsOf } from "../../../spec/pools.ts";
 import { toYAML } from "../../manifest.ts";
 
 const NO_BALANCER = { apiServerLoadBalancer: { enabled: false } };
@@ -162,4 +163,19 @@ test.each<[string, Record<string, object>, string]>([
 test("an older API version is refused by name", async () => {
   const [problem] = await errorsOf(read(manifestsWith({}, "v1alpha4")));
   expect(problem).toMatchObject({ message: "cluster.x-k8s.io/v1alpha4 is not supported.", line: 1 });
+});
+
+test("the first port's security groups are imported, less those that Cluster API makes", async () => {
+  const withGroups = (securityGroups) => ({ machine: { template: { spec: { ports: [{ securityGroups }] } } } });
+  const names = ["k8s-cluster-default-shop-secgroup-worker", "monitoring"];
+
+  const { cluster, problems } = await read(manifestsWith(withGroups(names.map((name) => ({ filter: { name } })))));
+
+  expect(poolsOf(cluster.spec).at(-1).securityGroups).toEqual(["monitoring"]);
+  expect(problems).toContainEqual(
+    expect.objectContaining({ severity: "note", hint: expect.stringContaining(names[0]) }),
+  );
+  await expect(convert(withGroups([{ filter: { nmae: "monitoring" } }]))).rejects.toMatchObject({
+    code: "field-unknown",
+  });
 });

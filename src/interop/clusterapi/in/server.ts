@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import { warning } from "../../../base/problems.ts";
 import type { Ref } from "../../../spec/fields.ts";
-import type { Mapping } from "../../data.ts";
+import { isMapping, type Mapping } from "../../data.ts";
 import { countOf, flagOf } from "./draft.ts";
-import type { Field } from "./field.ts";
+import { sweep } from "./fates.ts";
+import type { Carried, Field } from "./field.ts";
 import { imageOf } from "./images.ts";
 import { isEnabled } from "./network.ts";
 import { differ, flavorOf, refOf } from "./references.ts";
@@ -37,10 +38,26 @@ export function readServer(machine: Field, around: ServerContext): Mapping {
         .items()
         .map((item) => [item.at("key").text(), item.gives(item.at("value").text() ?? "")]),
     ),
-    securityGroups: [first, machine].flatMap((each) => each.at("securityGroups").items()).map(refOf),
+    securityGroups: [first, machine].flatMap((each) => groupsOf(each.at("securityGroups"))),
     allowedAddressPairs: pairsOf(first).filter((pair) => pair.text()?.replace(/\/32$/, "") !== around.address),
     networks: further.map(networkOf),
   };
+}
+
+/** Those that the provider makes for a cluster do not exist without it, and Davit makes its own. */
+const MANAGED_GROUP = /^k8s-cluster-.+-secgroup-(controlplane|worker|bastion)$/;
+
+function groupsOf(list: Field): Carried<Ref>[] {
+  // The same field of a further port is refused, so this one is swept here.
+  list.settled = Array.isArray(list.value);
+  return list.items().flatMap((item) => {
+    const ref = refOf(item);
+    if (typeof ref?.value === "string" && MANAGED_GROUP.test(ref.value))
+      return item.ignore(`Cluster API makes ${ref.value}, and Davit makes its own groups in its place.`) ?? [];
+    if (!isMapping(item.value)) item.unknown();
+    for (const [, child] of item.entries()) sweep(child);
+    return ref ?? [];
+  });
 }
 
 function volumeOf(sized: Field, volume: Field): Mapping {
