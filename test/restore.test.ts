@@ -264,6 +264,18 @@ describe("a cluster that is gone", () => {
     expect(davit.sandbox.inventory()).toEqual(davit.before);
   });
 
+  test("is not confused with a new cluster of its name, and comes back as the hint says", async () => {
+    const davit = await backedUp({ workers: [] });
+    await davit.destroy();
+    expect((await failureOf(davit.status())).problems[0].hint).toContain("davit restore dev");
+    await davit.apply();
+    expect(await failureOf(davit.restore())).toMatchObject({ code: "backup-mismatch" });
+
+    await davit.destroy({}, { backup: false });
+    await davit.restore();
+    expect(davit.notes()).toEqual(["before", "after"]);
+  });
+
   test("is refused before any write if the workers would not fit", async () => {
     const davit = await backedUp({ workers: [{ name: "general", replicas: 2 }] });
     await davit.destroy();

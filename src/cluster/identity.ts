@@ -13,8 +13,11 @@ import type { Spec } from "../spec/cluster.ts";
 import { isHeldAddress } from "../spec/network.ts";
 import { poolsOf } from "../spec/pools.ts";
 import type { ClusterSource } from "../spec/source.ts";
+import { listBackups } from "../store/backup.ts";
+import { findClusters } from "../store/lineage.ts";
 import { type ClusterRecord, foundingCAOf } from "../store/record.ts";
 import { findRecords, readRecord } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
 import type { Context } from "./context.ts";
 import { nextGeneration } from "./generation.ts";
 
@@ -139,11 +142,18 @@ export function cacheOf(context: Context, id: string, specs: Spec[]): Cloud {
   return new ResourceCache(scope, { clock, signal, heartbeat });
 }
 
-export async function explainNotFound({ os, name }: Context): Promise<DavitError> {
+export async function explainNotFound({ os, store, name }: Context): Promise<DavitError> {
   const names = (await listAnchors(os)).map((each) => each.name);
+  const hasBackups = await checkForBackups(store, name).catch(() => false);
+  const usual = names.length > 0 ? didYouMean(name, names) : "Create it with `davit apply`.";
   return failure("cluster-not-found", `There is no cluster ${name} in the project ${os.project.name}.`, {
-    hint: names.length > 0 ? didYouMean(name, names) : "Create it with `davit apply`.",
+    hint: hasBackups ? `The store has backups of it, so \`davit restore ${name}\` brings it back.` : usual,
   });
+}
+
+async function checkForBackups(store: Store, name: string): Promise<boolean> {
+  const lists = (await findClusters(store, name)).map(({ id }) => listBackups(store, id));
+  return (await Promise.all(lists)).flat().length > 0;
 }
 
 export function keysMissing({ name, store }: Context): DavitError {

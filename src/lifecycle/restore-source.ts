@@ -60,6 +60,16 @@ export async function findBackup(
   const local = wanted.findLast(({ owner }) => isIn(os, owner))?.owner;
   const { owner, entry } = wanted.findLast((each) => !local || each.owner.lineage === local.lineage) ?? {};
   if (owner && entry) return { ...(await openBackup(() => readChunks(store, owner.id, entry), keys)), entry };
+  const earlier = (await findClusters(store, name)).filter(
+    ({ id, record }) => !record && !owners.some((each) => each.id === id),
+  );
+  const theirs = (await Promise.all(earlier.map(({ id }) => listBackups(store, id)))).flat();
+  if (theirs.some((each) => each.entry === (from ?? each.entry))) {
+    const what = from ? `${from} is` : `The backups in ${store.location} are`;
+    throw failure("backup-mismatch", `${what} of an earlier cluster named ${name}, not of the one that exists now.`, {
+      hint: "To bring back the earlier one, destroy this one with --no-backup, and restore again.",
+    });
+  }
   const entries = all.map((each) => each.entry);
   throw failure("backup-not-found", `${store.location} holds no backup ${from ?? `of ${name}`}.`, {
     hint:

@@ -17,6 +17,8 @@ import { approveAndRefresh } from "./kubelet-certificates.ts";
 
 /** For the balancer's monitor and the floating IP to catch up with a machine that answers. */
 const CATCH_UP = 2 * MINUTE;
+/** For the older of two members to go on alone, and its API server to start again. */
+const REGAIN_QUORUM = 5 * MINUTE;
 const WILL_NOT_PASS: Code[] = ["host-not-allowed", "bastion-key-missing"];
 
 /** Waits for the API and marks the anchor. If the machines could not be planned without it, the plan is made again. */
@@ -59,6 +61,7 @@ export async function awaitKubernetes(
   const watch = new BootWatch(cluster);
   let answersSince = founder ? Infinity : clock.now();
   let delivered = false;
+  const patience = cluster.desired.problems.some(({ code }) => code === "quorum-at-stake") ? REGAIN_QUORUM : CATCH_UP;
   await context.timeline.span({ title: "await the Kubernetes API" }, (onWait) =>
     poll(context, { every: SECOND }, async () => {
       const probe = await kubernetes.probe();
@@ -71,7 +74,7 @@ export async function awaitKubernetes(
         delivered = true;
         if (founder) answersSince = Infinity;
       }
-      if (clock.now() - answersSince > CATCH_UP) throw new DavitError([unreachable(context.name, reason)]);
+      if (clock.now() - answersSince > patience) throw new DavitError([unreachable(context.name, reason)]);
       const step = delivered ? "is starting it" : "has yet to take its keys";
       onWait(answersSince === Infinity ? `${founder} ${step}` : reason);
       const [console] = founder && answersSince === Infinity ? await watch.check([founder]) : [];
