@@ -159,6 +159,25 @@ test("a zone that is unavailable is passed over, and is an error only for a pool
   expect(errorsOf(await davit.plan(more(1)))).toMatchObject([{ code: "zone-unavailable" }]);
 });
 
+test("a credential that was deleted with its maker is reported, and a colleague's apply makes a new one", async () => {
+  const davit = await running({ workers: [] });
+  const { state } = davit.sandbox;
+  const { id } = state.users.find(({ name }) => name === "demo");
+  state.users = state.users.filter((each) => each.id !== id);
+  state.applicationCredentials = state.applicationCredentials.filter(({ user_id }) => user_id !== id);
+  const colleague = { cloud: await davit.cloud("sandbox-colleague") };
+
+  const status = await davit.status({}, colleague);
+  expect([status.healthy, codesOf(status)]).toEqual([false, ["cluster-credential-lost"]]);
+
+  await davit.apply({}, colleague);
+  expect(await davit.status({}, colleague)).toMatchObject({
+    healthy: true,
+    credentialOwner: "colleague",
+    problems: [],
+  });
+});
+
 describe("while a service is down", () => {
   test("without Octavia, workers are repaired and added, and what needs the balancer is refused", async () => {
     const davit = await running(pool());
@@ -171,6 +190,7 @@ describe("while a service is down", () => {
     const grown = pool({ replicas: 2 });
     await davit.apply(grown);
     await backup("dev", davit.options);
+    expect(codesOf(await davit.status())).toContain("cloud-unavailable");
     expect(davit.serverNames()).toEqual(["dev-control-plane-1", "dev-general-1", "dev-general-2"]);
 
     davit.sandbox.requests.length = 0;

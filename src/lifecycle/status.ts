@@ -1,4 +1,4 @@
-import { checkLeftCredentials } from "../addons/credentials/retire.ts";
+import { checkCurrentCredential, checkLeftCredentials } from "../addons/credentials/retire.ts";
 import { checkAddonHealth } from "../addons/health.ts";
 import { listed } from "../base/listed.ts";
 import { error, type Problem, warning } from "../base/problems.ts";
@@ -15,6 +15,7 @@ import { isHeld } from "../cluster/lease.ts";
 import { readDetails } from "../cluster/machine-details.ts";
 import type { MachineState } from "../cluster/machine-state.ts";
 import type { Options } from "../cluster/options.ts";
+import { describeOutage, outagesOf } from "../cluster/outages.ts";
 import type { Status } from "../cluster/results.ts";
 import { topologyOf } from "../cluster/topology.ts";
 import type { Anchor } from "../resources/anchor.ts";
@@ -33,22 +34,27 @@ export function status(target: Target, options: Options = {}): Promise<Status> {
     const balancer = seen.cloud.balancer && (await cache.inspect(loadBalancer, seen.cloud.balancer));
     const observed = { ...seen, cloud: { ...seen.cloud, balancer } };
 
-    const [network, addons, faults, details] = await Promise.all([
+    const [network, addons, faults, details, credential] = await Promise.all([
       readNetwork(context, observed.cloud, record),
       api.state === "up" && !anchor.destroying ? checkAddonHealth(api.connection.kubernetes) : [],
       // What a destroy has broken needs no remedy.
       anchor.destroying ? undefined : diagnoseMachines(context, observed),
       readDetails(context.os, observed.cloud.servers),
+      anchor.destroying ? [] : checkCurrentCredential(record, context),
     ]);
     const troubles = [
       ...(record ? [] : (unreadable ?? keysMissing(context).problems)),
       ...(anchor.destroying ? [halfDestroyed(context, anchor)] : troublesOf(anchor, observed)),
       ...checkKubeletSkew(observed.fleet),
+      ...credential,
     ];
     const backups = await readBackupStatus(context, anchor, record);
     const topology = topologyOf({ id: anchor.id, name: anchor.name, record, network }, observed);
     const problems = [
       ...backups.problems,
+      ...outagesOf(cache.context).map((each) =>
+        describeOutage(each, "what it has of the cluster is not shown", "warning"),
+      ),
       ...troubles.map((each) => ({ ...each, severity: "warning" as const })),
       ...(record && isStale(record, anchor) ? [{ ...staleStore(context), severity: "warning" as const }] : []),
       ...(record ? [...exposedKeys(record), ...unfinishedRotation(record)] : []),
@@ -84,7 +90,9 @@ function troublesOf(anchor: Anchor, observed: Existing): Problem[] {
     anchor.phase !== "initialised" && observed.record && undeliveredKeys(observed.record, observed.machines);
   if (waiting) return [waiting];
   const silence = api.state === "absent" ? "it has no running control plane" : "reason" in api && api.reason;
-  return [...(silence ? [unreachable(anchor.name, silence)] : []), ...endpointFaults(observed), ...shortages(observed)];
+  // Under OVN, the endpoint's port is found through the balancer.
+  const endpoint = observed.cache.context.unlisted?.has("balancerPort") ? [] : endpointFaults(observed);
+  return [...(silence ? [unreachable(anchor.name, silence)] : []), ...endpoint, ...shortages(observed)];
 }
 
 function halfDestroyed(context: Context, anchor: Anchor): Problem {

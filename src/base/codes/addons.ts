@@ -31,6 +31,7 @@ export const ADDONS = {
     { codes: ["cluster-credential-expiring"], cause: "A token would expire under the cluster.", remedy: "Use an application credential or a password." },
     { codes: ["cluster-credential-not-rotatable"], cause: "Davit does not make this credential, or your login cannot make one.", remedy: "Change it at its source, or log in with a password." },
     { codes: ["controller-not-restarted"], cause: "Your own cloud controller still has the old credential.", remedy: "Restart it before the next `apply`." },
+    { codes: ["cluster-credential-lost"], cause: "The cluster's application credential has been deleted, perhaps with the user who made it.", remedy: "Run `davit apply`, which makes a new one." },
     { codes: ["cluster-credential-left"], cause: "An old application credential could not be deleted, and still logs in.", remedy: "Have its owner delete it, or an administrator take the owner's roles in the project." },
     { codes: ["cluster-credential-exposed"], cause: "Cinder CSI needs the credential, although the controller is hosted.", remedy: "Turn it off to keep the credential out." },
     { codes: ["management-kubeconfig-missing"], cause: "Davit has no kubeconfig for the management cluster.", remedy: "Give one, or [apply the export](addons.md#hosted) there." },
