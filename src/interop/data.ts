@@ -1,8 +1,13 @@
 // Helpers for the plain data that manifests are made of.
-import { isMapping, type Mapping, valueAt } from "../base/data.ts";
+import { type Mapping, valueAt } from "../base/data.ts";
 import type { FieldPath } from "../base/problems.ts";
 
-export { isMapping, type Mapping, valueAt };
+export { type Mapping, valueAt };
+
+/** Not an instance of a class, which the helpers here leave whole. */
+export function isMapping(value: unknown): value is Mapping {
+  return typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
+}
 
 /** The scalar at a path as text, or "". */
 export function textAt(value: unknown, ...path: FieldPath): string {
