@@ -6,7 +6,7 @@ import { DAY } from "../src/base/clock.ts";
 import { exportCloudConf } from "../src/lifecycle/exports.ts";
 import { kubeconfig } from "../src/lifecycle/kubeconfig.ts";
 import { replace } from "../src/lifecycle/repair.ts";
-import { findSSHAccess } from "../src/lifecycle/ssh.ts";
+import { withSSHAccess } from "../src/lifecycle/ssh.ts";
 import { codesOf, failureOf } from "./support/cluster-file.ts";
 import { harness } from "./support/harness.ts";
 
@@ -95,7 +95,7 @@ test("a machine's host key is learnt from its console and pinned, and none is ma
   const os = await davit.client();
   const hostKeyWith = async (log) => {
     os.nova.servers.consoleLog = async () => log;
-    return (await findSSHAccess("dev", "control-plane-1", { ...davit.options, connection: os })).hostKey;
+    return withSSHAccess("dev", "control-plane-1", { ...davit.options, connection: os }, ({ hostKey }) => hostKey);
   };
   const printed = (key) =>
     `-----BEGIN SSH HOST KEY KEYS-----\r\necdsa-sha2-nistp256 AAAAE2 root@a\r\n${key} root@a\r\nssh-rsa AAAAB3 root@a\r\n-----END SSH HOST KEY KEYS-----\r\n`;

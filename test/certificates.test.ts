@@ -11,8 +11,9 @@ import { harness } from "./support/harness.ts";
 
 const YEAR = 365 * DAY;
 
-async function running(type, { renews = true } = {}) {
-  const davit = await harness({ spec: { endpoint: { type }, workers: [{ name: "general", replicas: 1 }] } });
+async function running(type, { renews = true, update = undefined } = {}) {
+  const spec = { endpoint: { type }, controlPlane: { update }, workers: [{ name: "general", replicas: 1 }] };
+  const davit = await harness({ spec });
   await davit.apply();
   if (!renews) {
     // As 0.1.0 made them.
@@ -62,9 +63,9 @@ test.each([
     ({ options }) => backup("dev", options).then(() => restore("dev", options)),
   ],
 ])(
-  "with endpoint %s, a machine that does not renew is warned of, and the hint cures it",
+  "with endpoint %s, a machine that does not renew and is never changed in place is warned of, and the hint cures it",
   async (type, hint, follow) => {
-    const davit = await running(type, { renews: false });
+    const davit = await running(type, { renews: false, update: "replace" });
     davit.clock.advance(310 * DAY);
     const warned = expect.objectContaining({ code: "certificates-expiring", hint: expect.stringContaining(hint) });
     const status = await davit.status();
@@ -75,6 +76,15 @@ test.each([
     await expectToLast(davit);
   },
 );
+
+test("an apply gives the timer to a machine that lacks it", async () => {
+  const davit = await running("node", { renews: false });
+  const { id } = davit.server("dev-control-plane-1");
+  davit.clock.advance(310 * DAY);
+  expect((await davit.status()).problems).toMatchObject([{ hint: expect.stringContaining("`davit apply`") }]);
+  await davit.apply();
+  expect((await expectToLast(davit)).machines[0].id).toBe(id);
+});
 
 test("a machine that does not renew stops serving after a year, and status says why", async () => {
   const davit = await running("node", { renews: false });

@@ -6,7 +6,7 @@ import { codesOf, failureOf, summary } from "./support/cluster-file.ts";
 import { running } from "./support/running.ts";
 
 const small = (replicas, more = {}) => ({
-  controlPlane: { replicas, ...more },
+  controlPlane: { replicas, update: "replace", ...more },
   workers: [],
   health: { joinTimeout: "30s" },
 });

@@ -26,7 +26,13 @@ test("a cluster of 0.1.0 keeps its machines, and can be scaled, restored from it
 
   // Its hashes of a `contentFrom` file would confirm a guess.
   const rehashed = { action: "update", kind: "server", fields: [{ field: "hash of files" }] };
-  expect((await davit("apply", cluster, "--yes")).changes).toMatchObject(Array(5).fill(rehashed));
+  const equipped = (what) => ({ action: "update", kind: "machine", summary: expect.stringMatching(what) });
+  expect((await davit("apply", cluster, "--yes")).changes).toMatchObject([
+    ...Array(5).fill(rehashed),
+    ...Array(3).fill(equipped(/timer/)),
+    ...Array(2).fill(equipped(/failures$/)),
+  ]);
+  for (const machine of (await davit("status", "prod")).machines) expect(machine.certificatesExpire).toBeUndefined();
   expect((await davit("plan", cluster)).changes).toEqual([]);
 
   file("cluster.yaml", readFileSync(cluster, "utf8").replace("replicas: 2", "replicas: 3"));

@@ -8,9 +8,6 @@ import { meansTheSame } from "./shape.ts";
 /** By a call to the cloud, by files and a restart, by packages as well, or by a new machine. */
 export type Method = "cloud" | "files" | "packages" | "replace";
 
-/** The methods that have a task. Any other change takes a new machine. */
-const AVAILABLE: Method[] = ["cloud"];
-
 /** In the order in which they restart. */
 const COMPONENTS = [
   "containerd",
@@ -58,8 +55,7 @@ export interface Edit {
 }
 
 export function methodOf(edit: Edit, pool: Pool): Method {
-  const method = pool.update === "replace" ? "replace" : bestMethod(edit, pool);
-  return AVAILABLE.includes(method) ? method : "replace";
+  return pool.update === "replace" ? "replace" : bestMethod(edit, pool);
 }
 
 function bestMethod({ field, had, wanted }: Edit, pool: Pool): Method {

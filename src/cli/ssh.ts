@@ -6,7 +6,6 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { failure } from "../base/problems.ts";
 import type { SSHAccess } from "../lifecycle/ssh.ts";
-import { openTunnel } from "../net/tunnel.ts";
 import type { Run } from "./run.ts";
 
 interface Ending {
@@ -28,7 +27,7 @@ const SETTINGS = [
 
 /** Runs OpenSSH's client against a tunnel on loopback, so that it takes the same route as Davit itself. */
 export async function runSSH(run: Run, access: SSHAccess, command: readonly string[]): Promise<Ending> {
-  const tunnel = await openTunnel(access.route, access.address, 22);
+  const tunnel = await access.openTunnel();
   let folder: string | undefined;
   try {
     folder = await mkdtemp(join(tmpdir(), "davit-ssh-"));

@@ -4,6 +4,7 @@ import { DAY } from "../base/clock.ts";
 import { listed } from "../base/listed.ts";
 import { type Problem, warning } from "../base/problems.ts";
 import { META } from "../resources/marker.ts";
+import { poolsOf } from "../spec/pools.ts";
 import type { ClusterKeys, ClusterRecord } from "../store/record.ts";
 import type { ObservedMachine } from "./machines.ts";
 
@@ -39,10 +40,12 @@ function expiringLeaves(machines: readonly ObservedMachine[], record: Stored, no
   const first = Math.min(...soon.map(leavesEnd));
   const names = listed(soon.map(({ machine }) => machine.name));
   const message = `The certificates of ${names} ${first < now ? "expired" : "expire"} from ${dayOf(first)}.`;
-  const way =
-    record?.cluster.spec.endpoint.type === "node"
+  const spec = record?.cluster.spec;
+  const replacement =
+    spec?.endpoint.type === "node"
       ? "`davit backup CLUSTER` and then `davit restore CLUSTER`, which stops the API meanwhile"
       : "`davit replace CLUSTER control-plane`";
+  const way = spec && poolsOf(spec)[0]?.update === "replace" ? replacement : "`davit apply`, which replaces none";
   const lead = first < now ? "On each, run `sudo kubeadm certs renew all` and reboot. Then get" : "Before then, get";
   return [warning("certificates-expiring", message, { hint: `${lead} machines that renew their own with ${way}.` })];
 }

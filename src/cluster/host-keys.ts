@@ -1,6 +1,7 @@
 // A machine makes its own SSH host key. Davit learns it over a path that is already authenticated, and pins it in the
 // server's metadata, where the whole team finds it and it ends with the server.
 
+import type { Duplex } from "node:stream";
 import { SECOND } from "../base/clock.ts";
 import { DavitError, failure } from "../base/problems.ts";
 import { findHostPod } from "../kubernetes/host-pod.ts";
@@ -8,7 +9,6 @@ import { portForward } from "../kubernetes/port-forward.ts";
 import { within } from "../net/deadline.ts";
 import { reasonOf } from "../net/faults.ts";
 import { readHostKey } from "../net/host-key.ts";
-import { Dialer, type Route } from "../net/route.ts";
 import { OpenStackError } from "../openstack/errors.ts";
 import { META } from "../resources/marker.ts";
 import type { Instance } from "../resources/server.ts";
@@ -20,17 +20,20 @@ const TIMEOUT = 15 * SECOND;
 /** An RSA key would not fit in metadata. */
 const KEY = /(?:ssh-ed25519|ecdsa-sha2-nistp256) [\w+/=]+/g;
 
+/** Opens a stream to a machine's sshd. */
+export type ToMachine = (signal: AbortSignal) => Promise<Duplex>;
+
 /** With `firstUse`, the way to take the machine's own word for its key, replacing any pin. */
 export async function learnHostKey(
   context: Context,
   observed: Observed,
   server: Instance,
-  firstUse?: { route: Route; address: string },
+  firstUse?: ToMachine,
 ): Promise<string> {
   const pinned = server.metadata[META.hostKey]?.match(KEY)?.[0];
   if (pinned && !firstUse) return pinned;
   const key = firstUse
-    ? await askMachine(context, firstUse)
+    ? await askMachine(context, server, firstUse)
     : ((await askConsole(context, server)) ?? (await askKubernetes(context, observed, server)));
   if (!key) {
     throw failure("host-key-unknown", `Neither the console of ${server.name} nor Kubernetes tells its SSH host key.`, {
@@ -62,19 +65,13 @@ async function askKubernetes(context: Context, observed: Observed, { name }: Ins
   ).catch(() => void context.signal?.throwIfAborted());
 }
 
-async function askMachine(
-  { signal, options }: Context,
-  { route, address }: { route: Route; address: string },
-): Promise<string> {
-  const dialer = new Dialer(route, options.http?.allowHost);
+async function askMachine({ signal }: Context, { name }: Instance, dial: ToMachine): Promise<string> {
   try {
-    return await within(TIMEOUT, [signal], async (stop) => readHostKey(await dialer.dial(address, 22, stop)));
+    return await within(TIMEOUT, [signal], async (stop) => readHostKey(await dial(stop)));
   } catch (cause) {
     if (cause instanceof DavitError) throw cause;
     const hint = "Check that the machine runs, and that a bastion or network.sshAllowedCIDRs lets you in.";
-    throw failure("host-unreachable", `Cannot reach ${address}:22: ${reasonOf(cause)}.`, { hint, cause });
-  } finally {
-    dialer.close();
+    throw failure("host-unreachable", `Cannot reach ${name}: ${reasonOf(cause)}.`, { hint, cause });
   }
 }
 

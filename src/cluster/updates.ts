@@ -4,10 +4,8 @@ import { listed } from "../base/listed.ts";
 import { restartsOf } from "../blueprint/in-place.ts";
 import type { Standing } from "../blueprint/machines.ts";
 import type { ResolvedPool } from "../blueprint/resolved.ts";
-import { withSettings } from "../blueprint/shape.ts";
 import { META } from "../resources/marker.ts";
 import { hasJoined } from "../rollout/fleet.ts";
-import type { Spec } from "../spec/cluster.ts";
 import { plainChange } from "./changes.ts";
 import { type Desired, staying } from "./desired.ts";
 import type { ObservedMachine } from "./machines.ts";
@@ -20,16 +18,13 @@ export interface MachineUpdate {
   /** As the file wants it. */
   pool: ResolvedPool;
   fields: string[];
-  method: "files" | "packages";
   restarts: ReturnType<typeof restartsOf>;
-  /** What its hashes stand for, secrets included. After a change that was cut off, it may have something else. */
-  before: { spec: Spec; pool: ResolvedPool };
   change: Change;
 }
 
 /** The control plane first. */
 export function plannedUpdates(desired: Desired, observed: Observed): MachineUpdate[] {
-  const { spec, pools } = desired.resolved;
+  const { pools } = desired.resolved;
   return staying(desired, observed).flatMap((seen): MachineUpdate[] => {
     const { machine, standing } = seen;
     const pool = pools.find(({ name }) => name === machine.pool);
@@ -42,9 +37,6 @@ export function plannedUpdates(desired: Desired, observed: Observed): MachineUpd
       fields: outdatedFields(seen, observed),
       restarts,
     });
-    const had = Object.fromEntries(edits.flatMap(({ field, had }) => (had ? [[field, had.value]] : [])));
-    const method = edits.some((each) => each.method === "packages") ? "packages" : "files";
-    const before = withSettings(spec, pool, had);
-    return [{ seen: { ...seen, standing }, pool, fields: machine.outdated, method, restarts, before, change }];
+    return [{ seen: { ...seen, standing }, pool, fields: machine.outdated, restarts, change }];
   });
 }

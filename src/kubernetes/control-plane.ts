@@ -53,6 +53,11 @@ export async function checkKubeadmConfig(k: Kubernetes, clusterConfiguration: ob
   return holds(await k.get<ConfigMap>(KUBEADM_CONFIG), clusterConfiguration);
 }
 
+/** The KubeletConfiguration to which a joining machine applies its patches. */
+export async function readKubeletConfig(k: Kubernetes): Promise<string | undefined> {
+  return (await k.get<ConfigMap>(`${CONFIG_MAPS}/kubelet-config`))?.data?.kubelet;
+}
+
 function holds(live: ConfigMap | undefined, clusterConfiguration: object): boolean {
   return isDeepStrictEqual(settingsIn(live?.data?.ClusterConfiguration), settingsIn(textOf(clusterConfiguration)));
 }

@@ -44,8 +44,12 @@ export async function startPausePod(k: Kubernetes, node: string, fallback: strin
       containers: [{ name: "pause", image, imagePullPolicy: "IfNotPresent" }],
     },
   };
-  await k.create(SYSTEM_PODS, pod).catch(ignoring(409));
-  const started = await poll(k, { every: SECOND / 2, timeout: MINUTE / 2 }, () => findHostPod(k, node));
+  let made = false;
+  const started = await poll(k, { every: SECOND / 2, timeout: MINUTE / 2 }, async () => {
+    // The one of an earlier call may still be ending.
+    if (!made) made = Boolean(await k.create(SYSTEM_PODS, pod).catch(ignoring(409)));
+    return findHostPod(k, node);
+  });
   if (!started) throw new Error("no pod runs on its host network, and none starts there");
   return started;
 }

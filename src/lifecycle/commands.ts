@@ -36,6 +36,7 @@ import { updateServers } from "../tasks/servers.ts";
 import { checkUnfinishedRestore } from "../tasks/standby.ts";
 import { regainQuorum } from "../tasks/start-machines.ts";
 import { taintNodes } from "../tasks/taints.ts";
+import { updateMachines, updateMachinesLeft } from "../tasks/update-machines.ts";
 
 /** Pods move before the label or taint that would cut them off, and ports close after it. */
 const NODES: Planner[] = [moveLocalEndpoints, taintNodes, updateNodes, closeNodePorts];
@@ -52,12 +53,14 @@ const APPLY: Planner[] = [
   awaitAPI,
   addonsBeforeRollout,
   revertKubeadmConfig,
+  updateMachines,
   rollout,
   updateCoreImages,
   addonsAfterRollout,
   spreadDNS,
   ...NODES,
   removeSpentTokens,
+  updateMachinesLeft,
 ];
 
 const REPLACE: Planner[] = [

@@ -2,50 +2,81 @@ import { failure } from "../base/problems.ts";
 import type { Secret } from "../base/secret.ts";
 import { bastionName } from "../blueprint/names.ts";
 import { findRoute } from "../cluster/connection.ts";
-import { type Target, withContext } from "../cluster/context.ts";
+import { type Context, type Target, withContext } from "../cluster/context.ts";
 import { identifyWithKeys, observeApplied } from "../cluster/existing.ts";
-import { learnHostKey } from "../cluster/host-keys.ts";
+import { learnHostKey, type ToMachine } from "../cluster/host-keys.ts";
+import { MachineShell } from "../cluster/machine-shell.ts";
 import { firstAddresses } from "../cluster/machines.ts";
+import type { Observed } from "../cluster/observe.ts";
 import type { Options } from "../cluster/options.ts";
-import type { Route } from "../net/route.ts";
+import { reasonOf } from "../net/faults.ts";
+import { Dialer } from "../net/route.ts";
+import { openTunnel, type Tunnel, tunnelTo } from "../net/tunnel.ts";
+import type { Instance } from "../resources/server.ts";
 import { serverNamed } from "./logs.ts";
 
 export interface SSHAccess {
-  address: string;
   user: string;
   privateKey: Secret;
-  route: Route;
   hostKey: string;
+  /** To the machine's sshd. */
+  openTunnel(): Promise<Tunnel>;
 }
 
-/** What it takes to open a shell on a machine. */
-export function findSSHAccess(
+type Way = Pick<SSHAccess, "hostKey" | "openTunnel">;
+
+/** Gives `work` what it takes to open a shell on a machine. */
+export function withSSHAccess<Result>(
   target: Target,
   machine: string,
-  options: Options & { acceptHostKey?: boolean } = {},
-): Promise<SSHAccess> {
+  options: Options & { acceptHostKey?: boolean },
+  work: (access: SSHAccess) => Result | Promise<Result>,
+): Promise<Result> {
   return withContext(target, options, async (context) => {
-    const observed = await observeApplied(context, await identifyWithKeys(context));
-    const { cloud, record } = observed;
-    const { spec } = record.cluster;
-    const server = serverNamed(cloud, context.name, machine);
-    const [address] = firstAddresses(
-      { server, ports: cloud.ports.filter((each) => each.device_id === server.id) },
-      cloud,
-    );
-    const route = address && (await findRoute(context, observed, `https://${address}`));
-    if (!address || !route || (!spec.bastion && spec.network.sshAllowedCIDRs.length === 0)) {
-      throw failure("ssh-closed", `There is no way to SSH on ${server.name}.`, {
-        hint: "Add spec.bastion, or spec.network.sshAllowedCIDRs if this machine can reach the nodes' network, and apply.",
-      });
-    }
-    const bastion = server.name === bastionName(record.name) ? route.bastion : undefined;
-    // The way to a bastion that has a new key cannot lead through it.
-    const way = bastion ? { route: { proxy: route.proxy }, address: bastion.host } : { route, address };
-    const hostKey = options.acceptHostKey
-      ? await learnHostKey(context, observed, server, way)
-      : (bastion?.hostKey ?? (await learnHostKey(context, observed, server)));
-    if (bastion) bastion.hostKey = hostKey;
-    return { address, hostKey, user: "davit", privateKey: record.keys.ssh.private, route };
+    const identity = await identifyWithKeys(context);
+    const { bastion, network } = identity.record.cluster.spec;
+    const isOpen = bastion !== undefined || network.sshAllowedCIDRs.length > 0;
+    const observed = await observeApplied(context, identity, isOpen ? "no" : "once");
+    const server = serverNamed(observed.cloud, context.name, machine);
+    const way = await (isOpen ? overNetwork : throughKubelet)(context, observed, server, options.acceptHostKey);
+    return work({ ...way, user: "davit", privateKey: observed.record.keys.ssh.private });
+  });
+}
+
+async function overNetwork(context: Context, observed: Observed, server: Instance, accept = false): Promise<Way> {
+  const { cloud, record } = observed;
+  const [address] = firstAddresses(
+    { server, ports: cloud.ports.filter((each) => each.device_id === server.id) },
+    cloud,
+  );
+  const route = address && (await findRoute(context, observed, `https://${address}`));
+  if (!address || !route) throw closed(server, "it or the bastion has no address");
+  const bastion = server.name === bastionName(record.name) ? route.bastion : undefined;
+  // The way to a bastion that has a new key cannot lead through it.
+  const dialer = new Dialer(bastion ? { proxy: route.proxy } : route, context.options.http?.allowHost);
+  context.defer(() => dialer.close());
+  const dial: ToMachine = (signal) => dialer.dial(bastion?.host ?? address, 22, signal);
+  const hostKey = accept
+    ? await learnHostKey(context, observed, server, dial)
+    : (bastion?.hostKey ?? (await learnHostKey(context, observed, server)));
+  if (bastion) bastion.hostKey = hostKey;
+  return { hostKey, openTunnel: () => openTunnel(route, address, 22) };
+}
+
+async function throughKubelet(context: Context, observed: Observed, server: Instance, accept = false): Promise<Way> {
+  const shell = new MachineShell(context, () => observed, server);
+  const dial: ToMachine = (signal) => shell.throughKubelet(signal);
+  const first = await dial(context.signal ?? new AbortController().signal).catch((cause) => {
+    context.signal?.throwIfAborted();
+    throw closed(server, reasonOf(cause));
+  });
+  first.destroy();
+  const hostKey = await learnHostKey(context, observed, server, accept ? dial : undefined);
+  return { hostKey, openTunnel: () => tunnelTo(server.name, dial) };
+}
+
+function closed({ name }: Instance, reason: string): Error {
+  return failure("ssh-closed", `There is no way to SSH on ${name}: ${reason.replace(/\.$/, "")}.`, {
+    hint: "For one that needs no Kubernetes, add spec.bastion, or spec.network.sshAllowedCIDRs if this machine can reach the nodes' network, and apply.",
   });
 }

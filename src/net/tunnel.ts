@@ -16,15 +16,29 @@ export interface Tunnel {
 /** Makes a port at the end of a route answer on 127.0.0.1, for programs such as ssh. */
 export async function openTunnel(route: Route, host: string, port: number): Promise<Tunnel> {
   const dialer = new Dialer(route);
-  const dial = (): Promise<Duplex> => within(30 * SECOND, [], (signal) => dialer.dial(host, port, signal));
+  const tunnel = await tunnelTo(hostPort(host, port), (signal) => dialer.dial(host, port, signal)).catch((thrown) => {
+    dialer.close();
+    throw thrown;
+  });
+  return {
+    localPort: tunnel.localPort,
+    close() {
+      dialer.close();
+      return tunnel.close();
+    },
+  };
+}
+
+/** Makes whatever `connect` reaches answer on 127.0.0.1. */
+export async function tunnelTo(what: string, connect: (signal: AbortSignal) => Promise<Duplex>): Promise<Tunnel> {
+  const dial = (): Promise<Duplex> => within(30 * SECOND, [], connect);
 
   // The program at the near end could only report a closed connection, so try the way first.
   try {
     (await dial()).destroy();
   } catch (cause) {
-    dialer.close();
     if (cause instanceof DavitError) throw cause;
-    throw failure("host-unreachable", `Cannot reach ${hostPort(host, port)}: ${reasonOf(cause)}.`, {
+    throw failure("host-unreachable", `Cannot reach ${what}: ${reasonOf(cause)}.`, {
       hint: "Check that the machine runs, and that a bastion or network.sshAllowedCIDRs lets you in.",
       cause,
     });
@@ -36,14 +50,7 @@ export async function openTunnel(route: Route, host: string, port: number): Prom
       () => near.destroy(),
     );
   });
-  const listening = await listenOnLoopback(server);
-  return {
-    localPort: listening.localPort,
-    close() {
-      dialer.close();
-      return listening.close();
-    },
-  };
+  return listenOnLoopback(server);
 }
 
 /** By default on any free port. Closing it cuts the connections that are open. */

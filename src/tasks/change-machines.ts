@@ -2,7 +2,7 @@
 
 import { MINUTE, SECOND } from "../base/clock.ts";
 import { poll } from "../base/poll.ts";
-import { type DavitError, error, failure, type Problem } from "../base/problems.ts";
+import { DavitError, error, failure, type Problem } from "../base/problems.ts";
 import type { MachineChange } from "../bootstrap/change.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
 import type { ObservedMachine } from "../cluster/machines.ts";
@@ -37,9 +37,14 @@ export async function changeMachines(
 ): Promise<Problem[]> {
   const left: Problem[] = [];
   async function attempt(seen: ObservedMachine): Promise<boolean> {
-    const problem = await changeMachine(cluster, seen, campaign);
-    if (problem) left.push(problem);
-    return !problem;
+    try {
+      await changeMachine(cluster, seen, campaign);
+      return true;
+    } catch (thrown) {
+      if (!(thrown instanceof Left)) throw thrown;
+      left.push(...thrown.problems);
+      return false;
+    }
   }
 
   for (const seen of machines.filter(({ machine }) => machine.role === "controlPlane")) await attempt(seen);
@@ -62,26 +67,24 @@ function allowance({ desired, state: { fleet } }: LockedCluster, pool: string): 
   return Math.max(1, maxUnavailable - missing.length);
 }
 
-function changeMachine(
-  cluster: LockedCluster,
-  seen: ObservedMachine,
-  campaign: Campaign,
-): Promise<Problem | undefined> {
+/** The machine has not been touched. */
+class Left extends DavitError {}
+
+function changeMachine(cluster: LockedCluster, seen: ObservedMachine, campaign: Campaign): Promise<void> {
   const { name, role } = seen.machine;
   return cluster.context.timeline.span({ title: `${campaign.title} ${name}` }, async (onWait) => {
     const change = await campaign.changeOf(seen);
     const risk = role === "controlPlane" && mayRestartPods(change) && (await awaitQuorum(cluster, name, onWait));
     if (risk) {
-      return error("quorum-at-stake", `Davit has left ${name} as it is: ${risk}.`, {
-        hint: "Bring the other control-plane machines back with `davit repair`, and run the command again.",
-      });
+      const hint = "Bring the other control-plane machines back with `davit repair`, and run the command again.";
+      throw new Left([error("quorum-at-stake", `Davit has left ${name} as it is: ${risk}.`, { hint })]);
     }
     const trial = await tryChange(cluster, seen, { change, onWait, begin: async () => campaign.begin?.(seen) });
-    if (trial.outcome === "confirmed") return void (await campaign.done(seen));
+    if (trial.outcome === "confirmed") return campaign.done(seen);
     if (trial.outcome === "unreached") {
-      return error("machine-unreached", `Davit cannot reach ${name}, and has left it as it is. ${trial.reason}`, {
-        hint: `Run the command again once it answers, or \`davit replace ${cluster.context.name} ${name}\`.`,
-      });
+      const message = `Davit cannot reach ${name}, and has left it as it is. ${trial.reason}`;
+      const hint = `Run the command again once it answers, or \`davit replace ${cluster.context.name} ${name}\`.`;
+      throw new Left([error("machine-unreached", message, { hint })]);
     }
     if (trial.outcome === "undone") await campaign.undone?.(seen);
     throw changeFailed(cluster.context.name, name, trial);

@@ -75,7 +75,8 @@ export async function tryChange(cluster: LockedCluster, seen: ObservedMachine, a
   let heard = context.clock.now();
   let waitingSince: number | undefined;
   let objection: string | undefined;
-  return poll(context, { every: SECOND / 2 }, async (): Promise<Trial | undefined> => {
+  const every = (): number => (context.clock.now() - heard < MINUTE ? SECOND / 2 : 10 * SECOND);
+  return poll(context, { every }, async (): Promise<Trial | undefined> => {
     const output = await run([next]);
     const status = typeof output === "string" ? statusIn(output) : undefined;
     if (!status) {

@@ -46,7 +46,10 @@ test("an object of 0.1.0 keeps its machines, and its keys and backup move out of
       metadata: { ...metadata, ...(files && { "davit.v1.shape.files": expect.stringContaining(".") }) },
     };
   };
-  expect((await close()).servers).toMatchObject(original.servers.map(keyed));
+  const { servers } = await close();
+  expect(servers).toMatchObject(original.servers.map(keyed));
+  // The operator has given it the timer, in place.
+  expect(servers.find(({ name }) => name.startsWith("edge-control")).metadata["davit.v1.renewal"]).toBe("timer");
   expect(await m.secrets("team")).toEqual(["cloud", "edge-davit-login", "edge-kubeconfig", "motd"]);
   expect(await secretsStore(m.api, "davit-store-team").read(id, lastBackup.entry)).toEqual(backup);
 });

@@ -8,6 +8,7 @@ import ssh2 from "ssh2";
 import { afterAll, expect, test, vi } from "vitest";
 import { createSSHKey } from "../../src/bootstrap/openssh.ts";
 import { runSSH } from "../../src/cli/ssh.ts";
+import { openTunnel } from "../../src/net/tunnel.ts";
 import { builtProgram } from "../support/build.ts";
 import { newUser } from "../support/cli.ts";
 import { debianProgram } from "../support/debian.ts";
@@ -122,7 +123,7 @@ test("ssh logs in only to the pinned host, passes on the output and exit code, a
   await once(proxy.listen(0, "127.0.0.1"), "listening");
   vi.stubEnv("TMPDIR", user.home);
   const route = { proxy: `http://127.0.0.1:${proxy.address().port}` };
-  const access = { address: "127.0.0.1", user: "davit", privateKey: key.private, route };
+  const access = { user: "davit", privateKey: key.private, openTunnel: () => openTunnel(route, "127.0.0.1", 22) };
   const pinning = (pin) =>
     runSSH({ flags: { json: true }, host: { env } }, { ...access, hostKey: pin.public }, ["-x", "uptime"]);
   const endings = await Promise.all([hostKey, key].map(pinning)).finally(() => proxy.close());

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { findSSHAccess } from "../../src/lifecycle/ssh.ts";
+import { withSSHAccess } from "../../src/lifecycle/ssh.ts";
 import { askIfShared } from "../../src/preflight/network.ts";
 import { byHand, commandLine, LAB, labCluster, run } from "../support/lab.ts";
 import { routedNetwork } from "../support/routed-network.ts";
@@ -39,7 +39,9 @@ test("`davit ssh` checks a machine's host key, and the API server its kubelet's 
   // With no pin and no console, the key comes through the kubelet, whose certificate the API server has verified.
   await pin("");
   os.nova.servers.consoleLog = async () => "";
-  expect((await findSSHAccess("known", "control-plane-1", { ...davit.options, connection: os })).hostKey).toBe(real);
+  expect(
+    await withSSHAccess("known", "control-plane-1", { ...davit.options, connection: os }, ({ hostKey }) => hostKey),
+  ).toBe(real);
   const manifest = await run(LAB, ["shell", id, "cat", "/etc/kubernetes/manifests/kube-apiserver.yaml"]);
   expect(manifest).toContain("--kubelet-certificate-authority=/etc/kubernetes/pki/ca.crt");
 });

@@ -1,9 +1,5 @@
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { findSSHAccess } from "../../src/lifecycle/ssh.ts";
-import { openTunnel } from "../../src/net/tunnel.ts";
-import { byHand, eventually, LAB, labCluster, run } from "../support/lab.ts";
+import { byHand, commandLine, eventually, LAB, labCluster, run } from "../support/lab.ts";
 import { routedNetwork } from "../support/routed-network.ts";
 import { expectSpentOnNodes } from "../support/user-data.ts";
 
@@ -55,13 +51,6 @@ test("a balancer holds the address on a provider network, with no router and no 
   expect(await (await davit.kubectl())("get", "--raw", "/readyz")).toBe("ok");
 });
 
-async function overSSH(davit, machine, command) {
-  const { address, user, privateKey, route } = await findSSHAccess("held", machine, davit.options);
-  const key = join(davit.folder, "key");
-  writeFileSync(key, privateKey.reveal(), { mode: 0o600 });
-  const tunnel = await openTunnel(route, address, 22);
-  const options = ["-F", "/dev/null", "-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null"];
-  return run("ssh", [...options, "-i", key, "-p", `${tunnel.localPort}`, `${user}@127.0.0.1`, command]).finally(() =>
-    tunnel.close(),
-  );
+function overSSH(davit, machine, command) {
+  return commandLine(davit.folder).text("ssh", "held", machine, "--", command);
 }

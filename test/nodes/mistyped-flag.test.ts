@@ -5,7 +5,7 @@ import { eventually, labCluster } from "../support/lab.ts";
 const TYPO = { kubernetes: { apiServer: { extraArgs: { "max-requests-inflight": "-800" } } } };
 
 test("a mistyped flag of the API server leaves a member with no Node, and the old file brings the cluster back", async () => {
-  const davit = labCluster("typo", { workers: [] });
+  const davit = labCluster("typo", { workers: [], controlPlane: { update: "replace" } });
   const [old] = (await davit.apply()).machines;
   const kubectl = await davit.kubectl();
   const newcomer = async () => (await davit.status()).machines[1];

@@ -16,6 +16,7 @@ export const EVERY_SLIP = [
   { kind: "twoEdits", beside: "scaleControlPlane", replicas: 3 },
   { kind: "twoEdits", beside: "upgrade" },
   { kind: "mistype", component: "apiServer" },
+  { kind: "reconfigure" },
   { kind: "staleStore" },
   { kind: "emptyInput" },
   { kind: "yearPasses" },

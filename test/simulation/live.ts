@@ -132,6 +132,11 @@ class Life {
     if (kind === "scaleControlPlane") spec.controlPlane.replicas = replicas;
     if (kind === "resize") pool.flavor = pool.flavor ? undefined : "m1.large";
     if (kind === "upgrade") spec.kubernetes.version = `v1.${++this.minor}.1`;
+    if (kind === "reconfigure") {
+      const extraArgs = { v: String(this.opened++) };
+      spec.machineDefaults.kubelet = { extraArgs };
+      spec.kubernetes.controllerManager = { extraArgs };
+    }
     if (kind === "retag") spec.tags = spec.tags ? undefined : ["team"];
     if (kind !== "repair" || !this.settled) return;
     const expendable = ({ name }) => spec.controlPlane.replicas > 1 || name.includes("general");
@@ -231,6 +236,10 @@ class Life {
     const { nodes, members } = davit.sandbox.kubernetes.cluster("dev");
     const healthy = { ready: true, unschedulable: false, version: spec.kubernetes.version };
     expect(nodes, "nodes").toMatchObject(Array(machines).fill(healthy));
+    const levels = Object.values(davit.sandbox.state.kubernetes.machines).flatMap(
+      ({ userData: { node }, downSince }) => (node && downSince === null ? [node.kubeletArgs.v] : []),
+    );
+    expect(levels, "the kubelets' flags").toEqual(Array(machines).fill(spec.machineDefaults.kubelet?.extraArgs.v));
     expect(members, "etcd").toMatchObject(Array(spec.controlPlane.replicas).fill({ up: true, learner: false }));
   }
 

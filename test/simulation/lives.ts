@@ -25,6 +25,7 @@ const deed = fc.oneof(
   kindOf("resize"),
   kindOf("upgrade"),
   kindOf("retag"),
+  kindOf("reconfigure"),
   kindOf("repair", { harm: fc.constantFrom("delete", "stop") }),
   kindOf("destroy"),
   kindOf("twoEdits", { beside: fc.constantFrom("scaleControlPlane", "upgrade", "resize"), replicas: fc.constant(3) }),

@@ -8,6 +8,7 @@ import { life } from "./lives.ts";
 vi.mock("../../src/openstack/http/transport.ts", async () => (await import("./wire.ts")).cloudTransport);
 vi.mock("../../src/kubernetes/transport.ts", async () => (await import("./wire.ts")).kubernetesTransport);
 vi.mock("../../src/kubernetes/etcd-gateway.ts", async () => (await import("./wire.ts")).etcdGateway);
+vi.mock("../../src/cluster/machine-shell.ts", async () => (await import("./wire.ts")).machineShell);
 vi.mock("../../src/bootstrap/keys.ts", async (real) => (await import("./keys.ts")).sharedKeys(await real()));
 vi.mock("../../src/bootstrap/certificates.ts", async (real) =>
   (await import("./keys.ts")).sharedCertificates(await real()),

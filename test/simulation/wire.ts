@@ -3,8 +3,10 @@
 import { X509Certificate } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
 import { KubernetesError, refusal, unreachable } from "../../src/kubernetes/errors.ts";
+import { findHostPod } from "../../src/kubernetes/host-pod.ts";
 import { Rejection } from "../../src/sandbox/kubernetes/api/status.ts";
 import { Line } from "../../src/sandbox/kubernetes/line.ts";
+import { changeProgram } from "../../src/sandbox/kubernetes/machines/change.ts";
 import { fromCaller } from "../../src/sandbox/kubernetes/network/route.ts";
 import { callerOf, certificatesIn } from "../../src/sandbox/kubernetes/tls.ts";
 
@@ -157,7 +159,35 @@ class GatewayConnection {
   }
 }
 
+/** Stands in for SSH too, and goes through the node's kube-proxy. */
+class MachineShell {
+  constructor(context, observe, server) {
+    Object.assign(this, { context, observe, server });
+  }
+
+  async run(commands) {
+    const { kubernetes } = this.observe().api.connection;
+    const pod = await findHostPod(kubernetes, this.server.name, { patience: 0 }).catch(asPlainError);
+    const target = await (async () =>
+      dial(kubernetes.transport.access).forward(`${pod}/portforward?ports=22`, "v4.channel.k8s.io"))().catch(
+      asPlainError,
+    );
+    if (!target?.landing) throw cut();
+    const serve = ({ method, path, text }, answer) =>
+      exchange({ method, url: new URL(`https://localhost${path}`), body: text, signal: this.context.signal }, (sent) =>
+        wire.sandbox.front.serveGuest(sent, answer),
+      );
+    const execute = changeProgram({ serve }, wire.sandbox.kubernetes.wiring, target.landing.machine);
+    const outputs = [];
+    for (const each of commands) outputs.push(await execute(each.command ?? each, async () => each.input));
+    return outputs;
+  }
+}
+
+const asPlainError = (thrown) => Promise.reject(new Error(thrown.message));
+
 /** What replaces each of the modules that hold sockets. */
 export const cloudTransport = { Transport: CloudTransport };
 export const kubernetesTransport = { Transport: KubernetesTransport, NotConnected, contextOf: (given) => given };
+export const machineShell = { MachineShell };
 export const etcdGateway = { GatewayConnection };

@@ -35,7 +35,7 @@ export const CHANGES = {
     { codes: ["members-down"], cause: "The balancer gets no answer from some machines.", remedy: "If they are healthy, `apply` mends their security group." },
     { codes: ["floating-ip-detached"], cause: "The floating IP does not lead to the endpoint.", remedy: "Run `davit apply`." },
     { codes: ["floating-ip-lost"], cause: "The floating IP was deleted, and the next may differ.", remedy: "If it does, `davit replace CLUSTER control-plane`, and issue new kubeconfigs." },
-    { codes: ["certificates-expiring"], cause: "A control-plane machine that Davit 0.1.0 made does not renew its certificates, which end within 60 days.", remedy: "`davit replace CLUSTER control-plane`; with the endpoint type `node`, `davit backup` and `davit restore`." },
+    { codes: ["certificates-expiring"], cause: "A control-plane machine that Davit 0.1.0 made does not renew its certificates, which end within 60 days.", remedy: "Run `davit apply`, which gives it the timer. With `update: replace`, replace the control plane." },
     { codes: ["authorities-expiring"], cause: "The cluster's certificate authorities end within a year.", remedy: "[Rotate](rotation.md) them." },
     { codes: ["rotation-unfinished"], cause: "A [rotation](rotation.md) was stopped or cut off.", remedy: "Run `davit rotate` without other flags." },
     { codes: ["rotation-blocked"], cause: "A machine is off, broken or still joining, and could not take new keys.", remedy: "Wait for it, or run `davit repair`." },

@@ -13,7 +13,7 @@ export const COMMAND_LINE = {
     { codes: ["ssh-missing"], cause: "There is no `ssh` on the path.", remedy: "Install OpenSSH's client." },
     { codes: ["host-key-unknown"], cause: "Neither the machine's console nor Kubernetes could tell its SSH host key.", remedy: "If you trust the way to it, pass `--accept-host-key` once." },
     { codes: ["certificate-irrevocable"], cause: "A kubeconfig would have `system:masters`, or last longer than 31 days.", remedy: "Ask for less, or pass `--irrevocable`." },
-    { codes: ["ssh-closed"], cause: "Nothing admits SSH to the machine.", remedy: "Add `bastion` or `network.sshAllowedCIDRs`, and apply." },
+    { codes: ["ssh-closed"], cause: "Nothing admits SSH to the machine, and Kubernetes does not lead there.", remedy: "Add `bastion` or `network.sshAllowedCIDRs`, and apply." },
     { codes: ["internal-error"], cause: "Davit has a bug.", remedy: "Report it, with the output of `--debug`." },
     { codes: ["sandbox-busy"], cause: "Another process uses or serves the sandbox.", remedy: "Wait for it, or stop it." },
     { codes: ["sandbox-damaged", "sandbox-profile-mismatch"], cause: "The saved sandbox is unreadable, or has another profile.", remedy: "`davit sandbox --reset` forgets it and its clusters." },

@@ -10,8 +10,8 @@ export function sshCommand(run: Run): CommandUnknownOpts {
   return define("ssh", {
     summary: "open a shell on a machine, or run a command there",
     details:
-      "It runs OpenSSH's `ssh` with the cluster's own key, through the bastion if there is one, and exits with its " +
-      "code. The machine's host key is learnt from its console or through Kubernetes, pinned, and checked. " +
+      "It runs OpenSSH's `ssh` with the cluster's own key, and exits with its code. The way is the bastion, or the " +
+      "network if sshAllowedCIDRs opens it, or else a port-forward through the machine's kubelet. The machine's host key is learnt from its console or through Kubernetes, pinned, and checked. " +
       "With --json it needs a command, and prints its `stdout` and `exitCode`.",
     examples: ["davit ssh dev dev-general-1", "davit ssh dev dev-general-1 -- sudo journalctl -u kubelet"],
   })
@@ -29,10 +29,10 @@ export function sshCommand(run: Run): CommandUnknownOpts {
         const hint = "Read its console with `davit logs`.";
         throw failure("sandbox-shell-unsupported", "A simulated machine has no shell.", { hint });
       }
-      const { findSSHAccess } = await import("../../lifecycle/ssh.ts");
+      const { withSSHAccess } = await import("../../lifecycle/ssh.ts");
       const { runSSH } = await import("../ssh.ts");
-      const result = await withCloud(run, target, async (options) =>
-        runSSH(run, await findSSHAccess(target, machine, { ...options, acceptHostKey }), command),
+      const result = await withCloud(run, target, (options) =>
+        withSSHAccess(target, machine, { ...options, acceptHostKey }, (access) => runSSH(run, access, command)),
       );
       run.answer(result, { exitCode: result.exitCode });
     });

@@ -23,7 +23,7 @@ READS = {
     "kube-controller-manager": ["/etc/kubernetes/controller-manager.conf"],
     "kube-scheduler": ["/etc/kubernetes/scheduler.conf"],
 }
-# In seconds. To start, a component gets as long as kubeadm gives it. Some refuse a setting just after they first answer.
+# In seconds. To start, a component gets as long as kubeadm gives it. Some refuse a setting just after they answer.
 START, STEADY = 240, 2
 
 

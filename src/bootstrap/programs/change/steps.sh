@@ -8,6 +8,9 @@ PATH=$PATH:/opt/bin
 # The console tells how the first boot went, and must go on doing so.
 say() { printf '%s\n' "$*" | tee -a "$LOG"; }
 
+# Davit hides the secrets in it, so a whole error can be quoted.
+explain() { { sed -n '/^error/,$p' "$OUTPUT" | grep . || cat "$OUTPUT"; } | sed '/^To see the stack trace/d' | tail -n 6; }
+
 upgrade_packages() {
   has_kubernetes || install_kubernetes
   [[ $ROLE == controlPlane ]] || return 0
