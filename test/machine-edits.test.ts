@@ -4,9 +4,11 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { sha256 } from "../src/base/sha256.ts";
 import { createSSHKey } from "../src/bootstrap/openssh.ts";
+import { knownSecrets } from "../src/cluster/known-secrets.ts";
 import { readCluster } from "../src/interop/read.ts";
 import { apply } from "../src/lifecycle/apply.ts";
-import { plan } from "../src/lifecycle/plan.ts";
+import { plan, savePlan } from "../src/lifecycle/plan.ts";
+import { applyPlan } from "../src/lifecycle/saved-plan.ts";
 import { pageOf } from "../src/report/html/page.ts";
 import { planMarkdown } from "../src/report/markdown.ts";
 import { planText } from "../src/report/plan.ts";
@@ -119,6 +121,12 @@ test("the hashes of 0.1.0 that let a secret be guessed are written again, and no
   const edited = await davit.plan(all({ proxy: { http: "http://ops:hunter3@proxy.example.org:3128" } }));
   expect(fieldsOf(edited).map(({ field }) => field)).toEqual(["files[/etc/pin].content", "proxy.http"]);
   expect(JSON.stringify(edited.changes)).not.toMatch(/hunter|1234|4321/);
+
+  // Until the machines have the edit, their logs may show the old secrets.
+  await davit.kill(4, "after", (more) => davit.apply(all({ flavor: "m1.large" }), { ...more, backup: false }));
+  const [record] = await findRecords(folderStore(davit.options.state), "dev");
+  const hidden = knownSecrets(davit.options.cloud, record);
+  expect(["4321", "1234", '"m1.medium"'].map((each) => hidden.includes(each))).toEqual([true, true, false]);
 });
 
 test.each(["loadBalancer", "node"])(
@@ -277,4 +285,49 @@ test("a key of kubelet.config that this version lacks stops the plan, unless the
   expect(await found(mistyped, READ_ONLY)).toMatchObject([{ severity: "error" }]);
   await writeRecord(store, { ...record, cluster: davit.file(mistyped).cluster });
   expect(await found(mistyped)).toMatchObject([{ severity: "warning" }]);
+});
+
+test("the plan says what restarts, and replaces for what a running node cannot take", async () => {
+  const davit = await harness({ spec: BARE });
+  await davit.apply();
+  const fates = async (edit) =>
+    (await davit.plan(edit)).changes
+      .filter(({ kind }) => kind === "machine")
+      .map(({ action, restarts }) => restarts ?? action);
+  const patch = (target, text) => all({ patches: [{ target, patch: text }] });
+
+  expect(await fates(all({ sshAuthorizedKeys: [ANN] }))).toEqual([[], []]);
+  expect(await fates(all({ kubelet: { config: { maxPods: 50 } } }))).toEqual([["kubelet"], ["kubelet"]]);
+  expect(await fates(patch("etcd", "metadata: { labels: { a: b } }"))).toEqual([["etcd", "kube-apiserver"], []]);
+  for (const edit of [
+    all({ kubelet: { config: { cpuManagerPolicy: "static" } } }),
+    all({ kubelet: { extraArgs: { "root-dir": "/data" } } }),
+    all({ kubelet: { config: { maxPods: 50 } }, update: "replace" }),
+    patch("kubeletconfiguration", "cgroupDriver: cgroupfs"),
+  ])
+    expect(await fates(edit)).toEqual(["replace", "replace"]);
+
+  const saved = JSON.parse((await savePlan(davit.file(patch("etcd", "metadata: {}")), davit.options)).saved);
+  expect(fieldsOf(saved)).toContainEqual({ field: "patches[etcd].patch" });
+  expect((await applyPlan(JSON.stringify(saved), davit.options)).applied).toBe(true);
+  const next = await davit.plan(patch("etcd", "spec: {}"));
+  expect(fieldsOf(next)).toEqual([{ field: "patches[etcd].patch", diff: "@@ -1,1 +1,1 @@\n-metadata: {}\n+spec: {}" }]);
+  expect(planText(next, plain)).toContain("in place; restarts etcd, kube-apiserver");
+});
+
+test("a server that still builds gets its metadata once Nova takes it", async () => {
+  const davit = await harness({ spec: BARE, delays: { server: 10 * 60_000 } });
+  const interrupt = new AbortController();
+  const fault = davit.sandbox.faults.intercept(
+    () => void (davit.server(WORKER) && interrupt.abort(new Error("killed"))),
+  );
+  await expect(davit.apply({}, { signal: interrupt.signal })).rejects.toThrow("killed");
+  fault.remove();
+  davit.clock.advance(6 * 60_000);
+  expect(davit.server(WORKER).status).toBe("BUILD");
+
+  await davit.apply(all({ metadata: { team: "a" } }));
+
+  expect(davit.server(WORKER).metadata.team).toBe("a");
+  await davit.expectSettled(all({ metadata: { team: "a" } }));
 });

@@ -71,14 +71,6 @@ export function poolSettings({ kubernetes, endpoint, addons }: Spec, pool: Pool)
   };
 }
 
-/** The spec and the pool with other values for some of the settings that can change in place. */
-export function withSettings<Own extends Pool>(spec: Spec, pool: Own, settings: Settings): { spec: Spec; pool: Own } {
-  const among = (fields: readonly string[]): Settings =>
-    Object.fromEntries(Object.entries(settings).filter(([field]) => fields.includes(field)));
-  const own = among(pool.role === "controlPlane" ? ["version", ...CONTROL_PLANE_FIELDS] : []);
-  return { spec: { ...spec, kubernetes: { ...spec.kubernetes, ...own } }, pool: { ...pool, ...among(POOL_FIELDS) } };
-}
-
 /** Only its own fields count, so that it stays up while the control plane, whose image it may share, rolls. */
 export function bastionSettings({ bastion }: Spec): Settings {
   const { image, flavor, keypair, sshAuthorizedKeys } = bastion ?? {};

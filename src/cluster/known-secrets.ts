@@ -1,8 +1,11 @@
 import { unescape as percentDecode } from "node:querystring";
+import { valueAt } from "../base/data.ts";
 import { Secret } from "../base/secret.ts";
+import { withoutSecrets } from "../blueprint/shape.ts";
 import type { CloudConfig } from "../openstack/config.ts";
+import { pathsOf } from "../spec/marks.ts";
 import { withholdSecrets } from "../spec/secrets.ts";
-import type { ClusterRecord } from "../store/record.ts";
+import type { ClusterRecord, HashedValue } from "../store/record.ts";
 
 /** A shorter part of a secret file is more likely a word of its syntax. */
 const SHORTEST_PART = 8;
@@ -10,7 +13,19 @@ const SHORTEST_PART = 8;
 /** Every secret that Davit holds for a cluster, and the parts of each that a log might show alone. */
 export function knownSecrets(cloud: CloudConfig, record: ClusterRecord | undefined): string[] {
   const inFile = record ? withholdSecrets(record.cluster).secrets : [];
-  return secretsIn([cloud, record, inFile]).flatMap((secret) => [secret, ...partsOf(secret)]);
+  return [
+    ...secretsIn([cloud, { ...record, hashed: undefined }, inFile]),
+    ...(record?.hashed ?? []).flatMap(formerSecrets),
+  ].flatMap((secret) => [secret, ...partsOf(secret)]);
+}
+
+/** A machine that has yet to take an edit still has its old secrets. The rest of an old value is none. */
+function formerSecrets({ field, value }: HashedValue): string[] {
+  const whole: unknown = value && JSON.parse(value.reveal());
+  const open = withoutSecrets(field, whole);
+  return pathsOf(whole, (scalar, path) => scalar !== valueAt(open, ...path)).map((path) =>
+    String(valueAt(whole, ...path)),
+  );
 }
 
 function secretsIn(value: unknown): string[] {

@@ -17,7 +17,7 @@ import type { FieldChange } from "./results.ts";
 
 const UNKNOWN = "(unknown)";
 const MOST_DIFF_LINES = 60;
-const LONGEST_LINE = 300;
+const LONGEST_LINE = 1000;
 
 /** Places are spelt as in blueprint/meaning.ts. */
 const TEXTS = /^(files\[\]\.content|patches\[\]\.patch|audit\.policy|(pre|post)KubeadmCommands)$/;
@@ -136,7 +136,7 @@ function show({ label, place, open }: Leaf): string | undefined {
 export function shownValue(name: string, value: string | undefined): string | undefined {
   if (!value) return value;
   const isSecret = redact(`${name}=value`) !== `${name}=value`;
-  return isSecret ? HIDDEN : clipped(value.includes("://***@") ? value : redact(value));
+  return isSecret ? HIDDEN : value.includes("://***@") ? value : redact(value);
 }
 
 /** As ssh-keygen -l names it. */

@@ -104,8 +104,11 @@ export function compareGroups(spec: PortGroups, live: Port): Difference[] {
 }
 
 /** Naming address pairs at all takes a right that not every project has. */
-function changedOnly(wanted: Permissions, live: Port): Partial<Permissions> {
-  return pairsOf(wanted).join() === pairsOf(live).join() ? { security_groups: wanted.security_groups } : wanted;
+function changedOnly({ security_groups, allowed_address_pairs }: Permissions, live: Port): Partial<Permissions> {
+  return {
+    ...(security_groups.join() !== live.security_groups.join() && { security_groups }),
+    ...(pairsOf({ allowed_address_pairs }).join() !== pairsOf(live).join() && { allowed_address_pairs }),
+  };
 }
 
 function body(spec: PortSpec): object {

@@ -18,9 +18,9 @@ import type { Planner } from "../cluster/task.ts";
 import { all } from "../engine/delete.ts";
 import { OpenStackError } from "../openstack/errors.ts";
 import { META } from "../resources/marker.ts";
-import type { Instance } from "../resources/server.ts";
+import { type Instance, server as serverKind } from "../resources/server.ts";
 
-/** Nova takes metadata in no other state. */
+/** Nova takes metadata in no other state. A server that builds is waited for. */
 const EDITABLE = ["ACTIVE", "SHUTOFF", "PAUSED", "SUSPENDED"];
 
 interface Edit {
@@ -37,7 +37,8 @@ export const updateServers: Planner = (desired, observed) => {
     const server = seen.standing?.server;
     return pool && server?.metadata[META.pool] ? [editOf({ ...seen, server }, pool, desired, observed)] : [];
   });
-  const isEditable = ({ server }: Edit): boolean => EDITABLE.includes(server.status) && !server.deleting;
+  const isEditable = ({ server, fields }: Edit): boolean =>
+    !server.deleting && (EDITABLE.includes(server.status) || (server.status === "BUILD" && fields.length > 0));
   const shown = edits.filter(({ fields }) => fields.length > 0);
   async function run(cluster: LockedCluster): Promise<Problem[]> {
     const due = edits.filter((edit) => isEditable(edit) && Object.keys(edit.metadata).length > 0);
@@ -96,7 +97,9 @@ function editOf(
 /** A server that is locked, or has just become busy, does not hold up the others. */
 async function write(cluster: LockedCluster, { server, metadata, fields }: Edit): Promise<Problem[]> {
   try {
-    const work = (): Promise<void> => writeMetadata(cluster, server, metadata);
+    const work = async (): Promise<void> => {
+      if (await cluster.observed.cache.rested(serverKind, server)) await writeMetadata(cluster, server, metadata);
+    };
     await (fields.length > 0 ? cluster.context.timeline.span({ title: `update server ${server.name}` }, work) : work());
     return [];
   } catch (thrown) {

@@ -48,6 +48,13 @@ function inCloud({ method, path, body }, rows, known) {
   if (collection === "security-groups" && /^davit\/v\d id=/.test(sent?.description ?? subject?.description))
     return true;
 
+  if (collection === "servers" && steps.includes("metadata")) {
+    const keys = method === "DELETE" ? [decodeURIComponent(steps.at(-1))] : Object.keys(sent);
+    const fields = rows.filter(({ name }) => !subject || name === subject.name).flatMap(({ fields = [] }) => fields);
+    // Davit's own marks only note what other writes have done.
+    return keys.every((key) => key.startsWith("davit.") || fields.some(({ field }) => field === `metadata.${key}`));
+  }
+
   const own = rows.filter(({ kind }) => KINDS[collection]?.includes(kind));
   const isMade = ({ action }) => action === "create" || action === "replace";
   const isMachinePart = ({ name = "" } = {}) => rows.some((row) => namesMachine(row, name.split(".")[0]));

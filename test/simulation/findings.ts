@@ -17,6 +17,7 @@ export const EVERY_SLIP = [
   { kind: "twoEdits", beside: "upgrade" },
   { kind: "mistype", component: "apiServer" },
   { kind: "reconfigure" },
+  { kind: "readdress" },
   { kind: "staleStore" },
   { kind: "emptyInput" },
   { kind: "yearPasses" },

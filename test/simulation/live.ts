@@ -137,6 +137,13 @@ class Life {
       spec.machineDefaults.kubelet = { extraArgs };
       spec.kubernetes.controllerManager = { extraArgs };
     }
+    if (kind === "readdress") {
+      const number = this.opened++;
+      Object.assign(spec.machineDefaults, {
+        allowedAddressPairs: [`172.20.0.${number}`],
+        metadata: { [`own-${number}`]: "1" },
+      });
+    }
     if (kind === "retag") spec.tags = spec.tags ? undefined : ["team"];
     if (kind !== "repair" || !this.settled) return;
     const expendable = ({ name }) => spec.controlPlane.replicas > 1 || name.includes("general");
@@ -233,6 +240,13 @@ class Life {
       servers: machines,
       volumes: spec.machineDefaults.rootVolume ? machines : 0,
     });
+    const { allowedAddressPairs = [], metadata = {} } = spec.machineDefaults;
+    for (const server of glance(davit).servers) {
+      const { allowed_address_pairs } = davit.sandbox.state.ports.find(({ device_id }) => device_id === server.id);
+      const entries = [...allowed_address_pairs.map(({ ip_address }) => ip_address), ...Object.keys(server.metadata)];
+      const own = entries.filter((each) => /^(172\.20\.|own-)/.test(each));
+      expect(own, `the file's entries on ${server.name}`).toEqual([...allowedAddressPairs, ...Object.keys(metadata)]);
+    }
     const { nodes, members } = davit.sandbox.kubernetes.cluster("dev");
     const healthy = { ready: true, unschedulable: false, version: spec.kubernetes.version };
     expect(nodes, "nodes").toMatchObject(Array(machines).fill(healthy));

@@ -26,6 +26,7 @@ const deed = fc.oneof(
   kindOf("upgrade"),
   kindOf("retag"),
   kindOf("reconfigure"),
+  kindOf("readdress"),
   kindOf("repair", { harm: fc.constantFrom("delete", "stop") }),
   kindOf("destroy"),
   kindOf("twoEdits", { beside: fc.constantFrom("scaleControlPlane", "upgrade", "resize"), replicas: fc.constant(3) }),
