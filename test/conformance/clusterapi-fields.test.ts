@@ -6,6 +6,7 @@ import { parse } from "yaml";
 import { DavitError, type FieldPath, type Problem } from "../../src/base/problems.ts";
 import { convert } from "../../src/interop/clusterapi/in/convert.ts";
 import { GROUPS } from "../../src/interop/clusterapi/names.ts";
+import { expandTopology } from "../../src/interop/clusterapi/topology/expand.ts";
 import { overlay } from "../../src/interop/data.ts";
 import { dataFolder, manifestsWith } from "../support/interop.ts";
 
@@ -19,7 +20,8 @@ interface Schema {
 }
 
 /** These have their effect in finding an object, or can only say what Davit does anyway. */
-const SELF_EVIDENT = /Ref\.(apiVersion|apiGroup|namespace)$|(rolloutStrategy|rollout\.strategy)\.type$/;
+const SELF_EVIDENT =
+  /Ref\.(apiVersion|apiGroup|namespace)$|(rolloutStrategy|rollout\.strategy)\.type$|classNamespace$|controlPlane\.\w+Check\.enabled?$/;
 
 /** Where a value would otherwise mean nothing, or be refused for its neighbour's sake. */
 const LIKELY: Record<string, unknown[]> = {
@@ -67,9 +69,33 @@ function* leaves(schema: Schema, path: FieldPath): Iterable<Leaf> {
   }
 }
 
+/** The same cluster as a topology, a class and its templates. */
+function asClass([cluster, infrastructure, controlPlane, masters, , machine, bootstrap], version: string) {
+  const wrapped = (object, spec = object.spec) => ({
+    ...object,
+    kind: `${object.kind}Template`,
+    spec: { template: { spec } },
+  });
+  const templates = [wrapped(infrastructure), wrapped(controlPlane, {}), masters, machine, bootstrap];
+  const refs = templates.map(({ apiVersion, kind, metadata }) => ({ templateRef: { apiVersion, kind, ...metadata } }));
+  const machineHealthCheck = { maxUnhealthy: 1 };
+  const spec = {
+    infrastructure: refs[0],
+    controlPlane: { ...refs[1], machineInfrastructure: refs[2] },
+    workers: { machineDeployments: [{ class: "a", infrastructure: refs[3], bootstrap: refs[4], machineHealthCheck }] },
+  };
+  const named = version === "v1beta1" ? { class: "a" } : { classRef: { name: "a" } };
+  const topology = { ...named, version: "v1.35.2", workers: { machineDeployments: [{ class: "a", name: "web" }] } };
+  return [
+    { ...cluster, spec: { topology } },
+    { ...cluster, kind: "ClusterClass", metadata: { name: "a" }, spec },
+    ...templates,
+  ];
+}
+
 /** Converts the usual manifests with one kind's spec extended. Line 1 is the leaf and its parents. */
 function attempt(kind: string, version: string, base: Record<string, object>, spec: unknown, path: FieldPath) {
-  const objects = manifestsWith(base, version);
+  const objects = path[1] === "topology" ? asClass(manifestsWith({}, version), version) : manifestsWith(base, version);
   const target = objects.findLast((each) => each.kind === kind);
   const manifests = objects.map((data) => {
     const isOnPath = (asked: FieldPath) =>
@@ -85,8 +111,9 @@ function attempt(kind: string, version: string, base: Record<string, object>, sp
   const concern = (problems: readonly Problem[]) =>
     problems.filter(({ file, line }) => file === "target" && line === 1);
   try {
-    const { data, problems } = convert(manifests[0] as (typeof manifests)[0], manifests, {});
-    return { result: JSON.stringify(data), problems: concern(problems) };
+    const expanded = expandTopology(manifests[0] as (typeof manifests)[0], manifests);
+    const { data, problems } = convert(expanded.root, expanded.manifests, {});
+    return { result: JSON.stringify(data), problems: concern([...expanded.problems, ...problems]) };
   } catch (thrown) {
     if (!(thrown instanceof DavitError)) throw thrown;
     return { result: "", problems: concern(thrown.problems) };

@@ -31,7 +31,7 @@ const WITHOUT_EFFECT: Fates = [
   ["joinConfiguration.apiVersion joinConfiguration.kind verbosity", "Davit writes kubeadm's configuration."],
   ["clusterConfiguration.clusterName kubernetesVersion", "Davit takes it from the Cluster and its control plane."],
   [
-    "clusterConfiguration.controlPlaneEndpoint localAPIEndpoint.advertiseAddress",
+    "clusterConfiguration.controlPlaneEndpoint localAPIEndpoint.advertiseAddress bindPort",
     "It follows from the cluster's endpoint.",
   ],
   ["bootstrapTokens discovery caCertPath", "Davit makes the tokens, and tells machines how to find the cluster."],

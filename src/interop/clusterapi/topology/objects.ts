@@ -44,7 +44,7 @@ export function controlPlaneObjects(expansion: Expansion): [Placed, ...Placed[]]
     instantiate(refOf(ofClass.at("machineInfrastructure")), "controlPlane", pool),
   );
   const machineTemplate = {
-    metadata: { labels },
+    metadata: { labels: atFirst(labels), annotations: atFirst(annotations) },
     infrastructureRef: referenceTo(machine),
     ...machineSettings([settings, ofClass, ofTemplate, ofTemplate.at("spec")]),
   };
@@ -93,12 +93,18 @@ export function workerObjects(expansion: Expansion, settings: Field): Placed[] {
     bootstrap: { configRef: referenceTo(bootstrap) },
     infrastructureRef: referenceTo(machine),
   };
-  const deployment = member(expansion, "MachineDeployment", { name, annotations }, settings, {
+  const deployment = member(expansion, "MachineDeployment", { name, annotations: atFirst(annotations) }, settings, {
     replicas: settings.at("replicas"),
     strategy: chosen(sources, "strategy", "rollout.strategy"),
-    template: { metadata: { labels }, spec },
+    template: { metadata: { labels: atFirst(labels) }, spec },
   });
   return [deployment, machine, bootstrap, ...healthChecks(expansion, name, settings, ofClass)];
+}
+
+/** What is said of labels or annotations as a whole is then said where the first is written. */
+function atFirst(fields: Record<string, Field>): Placed | undefined {
+  const [first] = Object.values(fields);
+  return first && placed(fields, first.place);
 }
 
 /** A version that is left out is then reported at the topology. */

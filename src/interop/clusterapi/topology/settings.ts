@@ -1,6 +1,7 @@
 // What both a class and a Cluster's topology can say about a pool, in v1beta1 or v1beta2. The topology wins.
 
 import type { Mapping } from "../../data.ts";
+import { sweep } from "../in/fates.ts";
 import type { Field } from "../in/field.ts";
 
 /** The first that any of the sources has, under any of its names. The others count as read. */
@@ -37,6 +38,9 @@ export function healthCheckOf(sources: readonly Field[]): Mapping | undefined {
   const defines = ([key, field]: [string, Field]): boolean =>
     key === "remediation" ? field.at("triggerIf", "templateRef").isSet : field.isSet;
   const check = checks.find((each) => settingsOf(each).some(defines));
-  for (const each of checks) each.settled = true;
+  for (const each of checks) {
+    if (each !== check) sweep(each.at("remediation.maxInFlight"));
+    each.settled = true;
+  }
   return check && !isOff ? Object.fromEntries(settingsOf(check)) : undefined;
 }
