@@ -34,14 +34,14 @@ export function execKubeconfig(
     });
   }
   return withCloud(run, target, (options) =>
-    kubeconfigWithPlugin(target, { ...options, ...wanted }, (origin) => pluginOf(run, origin, wanted)),
+    kubeconfigWithPlugin(target, { ...options, ...wanted }, (origin) => describePlugin(run, origin, wanted)),
   );
 }
 
-async function pluginOf(run: Run, origin: Origin, wanted: KubeconfigOptions): Promise<ExecPlugin> {
+async function describePlugin(run: Run, origin: Origin, wanted: KubeconfigOptions): Promise<ExecPlugin> {
   const { user, groups = [], ttl, irrevocable } = wanted;
   const [command, script] = run.host.program;
-  const { flags, variables } = run.flags.sandbox ? inSandbox(origin) : await inCloud(run, origin);
+  const { flags, variables } = run.flags.sandbox ? sandboxSettings(origin) : await readCloudSettings(run, origin);
   const args = [
     ...[script, "credential", origin.name, `--id=${origin.id}`, `--authority=${origin.authority}`],
     ...[`--folder=${process.cwd()}`, ...flags],
@@ -61,11 +61,14 @@ interface Settings {
 }
 
 /** The sandbox's store lies two folders below the one that --state names. */
-function inSandbox({ store }: Origin): Settings {
+function sandboxSettings({ store }: Origin): Settings {
   return { flags: ["--sandbox", `--state=${resolve(store, "../..")}`], variables: {} };
 }
 
-async function inCloud({ flags: { openrc }, host: { env } }: Run, { store, cloud }: Origin): Promise<Settings> {
+async function readCloudSettings(
+  { flags: { openrc }, host: { env } }: Run,
+  { store, cloud }: Origin,
+): Promise<Settings> {
   const isKept = ([, value = ""]: [string, string | undefined]): boolean => withoutCredentials(value) === value;
   const login = Object.entries(env).filter(([name]) => LOGIN.test(name));
   const isFile = !openrc && existsSync(cloud.source);
@@ -73,13 +76,13 @@ async function inCloud({ flags: { openrc }, host: { env } }: Run, { store, cloud
     ...Object.fromEntries([...login, ...Object.entries(pinStoreVariables(store, env))].filter(isKept)),
     ...(isFile && { OS_CLIENT_CONFIG_FILE: cloud.source }),
     ...(cloud.region && { OS_REGION_NAME: cloud.region }),
-    ...(/^kubernetes:/.test(store) && (await storeContext(env))),
+    ...(/^kubernetes:/.test(store) && (await readStoreContext(env))),
   };
   return { flags: [`--state=${store}`, openrc ? `--openrc=${cloud.source}` : `--cloud=${cloud.name}`], variables };
 }
 
 /** By the time that kubectl asks, the current context is the new cluster's, which does not hold the store. */
-async function storeContext({ KUBECONFIG, DAVIT_STATE_CONTEXT, HOME }: Environment): Promise<Environment> {
+async function readStoreContext({ KUBECONFIG, DAVIT_STATE_CONTEXT, HOME }: Environment): Promise<Environment> {
   const files = (KUBECONFIG || join(HOME || homedir(), ".kube", "config")).split(delimiter).filter(Boolean);
   const contexts = await Promise.all(
     files.map(async (file) => existsSync(file) && parseKubeconfig(await readText(file), file).get("current-context")),

@@ -8,7 +8,7 @@ import { type CloudConfig, cloudConfigFromText } from "../openstack/config.ts";
 import type { Essentials } from "./intent.ts";
 import { FINALIZER, type Named } from "./names.ts";
 import type { ClusterObject } from "./object.ts";
-import { type Place, readOwned, removeOwned, writeOwned } from "./owned.ts";
+import { type OwnedName, readOwned, removeOwned, writeOwned } from "./owned.ts";
 import { fetchSecret } from "./tenant.ts";
 
 type Written = Parameters<typeof cloudConfigFromText>[0];
@@ -20,7 +20,11 @@ export interface Credentials {
   written: Written;
 }
 
-const copyOf = ({ namespace, name }: Named): Place => ({ resource: "secrets", namespace, name: `${name}-davit-login` });
+const copyOf = ({ namespace, name }: Named): OwnedName => ({
+  resource: "secrets",
+  namespace,
+  name: `${name}-davit-login`,
+});
 
 export async function readCredentials(
   { api, namespace }: ClusterObject,

@@ -13,7 +13,7 @@ import { readRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { GROUP, type Named } from "./names.ts";
 import type { ClusterObject } from "./object.ts";
-import { type Place, readOwned, removeOwned, writeOwned } from "./owned.ts";
+import { type OwnedName, readOwned, removeOwned, writeOwned } from "./owned.ts";
 
 const LIFETIME = 14 * DAY;
 const EXPIRES = `${GROUP}/expires`;
@@ -21,12 +21,12 @@ const CHECKSUM = `${GROUP}/checksum`;
 /** Makes Flux act on a change at once. */
 const labels = { "reconcile.fluxcd.io/watch": "Enabled" };
 
-const kubeconfigOf = ({ namespace, name }: Named): Place => ({
+const kubeconfigOf = ({ namespace, name }: Named): OwnedName => ({
   resource: "secrets",
   namespace,
   name: `${name}-kubeconfig`,
 });
-const outputsOf = ({ namespace, name }: Named): Place => ({
+const outputsOf = ({ namespace, name }: Named): OwnedName => ({
   resource: "configmaps",
   namespace,
   name: `${name}-outputs`,

@@ -7,7 +7,7 @@ import { ignoring } from "../kubernetes/errors.ts";
 import { MANAGED_BY, type Named, OPERATOR } from "./names.ts";
 import type { ClusterObject } from "./object.ts";
 
-export interface Place extends Named {
+export interface OwnedName extends Named {
   resource: "secrets" | "configmaps";
 }
 
@@ -23,12 +23,12 @@ interface Content {
   finalizers?: string[];
 }
 
-const collectionOf = ({ namespace, resource }: Place): string => `/api/v1/namespaces/${namespace}/${resource}`;
-const pathOf = (place: Place): string => `${collectionOf(place)}/${place.name}`;
+const collectionOf = ({ namespace, resource }: OwnedName): string => `/api/v1/namespaces/${namespace}/${resource}`;
+const pathOf = (place: OwnedName): string => `${collectionOf(place)}/${place.name}`;
 const isOurs = ({ metadata }: Owned): boolean => metadata.labels?.[MANAGED_BY] === OPERATOR;
 
 /** Undefined if there is none, or it is someone else's. */
-export async function readOwned(api: Kubernetes, place: Place): Promise<Owned | undefined> {
+export async function readOwned(api: Kubernetes, place: OwnedName): Promise<Owned | undefined> {
   const found = await api.get<Owned>(pathOf(place));
   return found && isOurs(found) ? found : undefined;
 }
@@ -36,7 +36,7 @@ export async function readOwned(api: Kubernetes, place: Place): Promise<Owned | 
 /** Writes only if the data differs, and keeps the labels and annotations that others have added. */
 export async function writeOwned(
   { api, reference }: ClusterObject,
-  place: Place,
+  place: OwnedName,
   { data, labels, annotations, finalizers }: Content,
 ): Promise<void> {
   const found = await api.get<Owned>(pathOf(place));
@@ -59,7 +59,7 @@ export async function writeOwned(
   else await api.create(collectionOf(place), { metadata, data });
 }
 
-export async function removeOwned(api: Kubernetes, place: Place, finalizer?: string): Promise<void> {
+export async function removeOwned(api: Kubernetes, place: OwnedName, finalizer?: string): Promise<void> {
   const found = await readOwned(api, place);
   if (!found) return;
   const { finalizers = [] } = found.metadata;

@@ -48,7 +48,7 @@ for (const [name, service] of Object.entries(SERVICES)) {
   }
 }
 
-export interface Target {
+export interface ServiceAddress {
   service: CloudService;
   region: string;
   /** What comes before the service's own path. */
@@ -57,7 +57,7 @@ export interface Target {
 }
 
 /** Services live at /compute and so on, and those of further regions at /regions/NAME/compute. */
-export function locate(cloud: Cloud, fullPath: string): Target | undefined {
+export function locate(cloud: Cloud, fullPath: string): ServiceAddress | undefined {
   const [, prefix = "", named, name = "", path] = /^((?:\/regions\/([^/]+))?\/([^/]+))(.*)$/.exec(fullPath) ?? [];
   const service = name as CloudService;
   const region = cloud.profile.regions.find((each) => named === undefined || encodeURIComponent(each) === named);
@@ -65,14 +65,14 @@ export function locate(cloud: Cloud, fullPath: string): Target | undefined {
   return { service, region, prefix, path: path || "/" };
 }
 
-export function dispatch(cloud: Cloud, origin: string, target: Target, request: GuestRequest): Reply {
+export function dispatch(cloud: Cloud, origin: string, target: ServiceAddress, request: GuestRequest): Reply {
   const reply = answer(cloud, origin, target, request);
   const id = `req-${randomUUID()}`;
   const ids = { "x-openstack-request-id": id, ...(target.service === "compute" && { "x-compute-request-id": id }) };
   return { ...reply, headers: { ...ids, ...reply.headers } };
 }
 
-function answer(cloud: Cloud, origin: string, { service, prefix, path }: Target, request: GuestRequest): Reply {
+function answer(cloud: Cloud, origin: string, { service, prefix, path }: ServiceAddress, request: GuestRequest): Reply {
   try {
     const route = `/${service}${path}`.replace(service === "network" ? /(\.json|\/)$/ : /\/$/, "");
     const [handler, found] = router.match(request.method, route)[0][0] ?? refuse(404, NOT_FOUND);

@@ -182,7 +182,7 @@ export class Faults implements Mishaps {
 
   // The rest is what the sandbox asks as it works.
 
-  async outcomeOf(request: SandboxRequest, phase: Phase): Promise<Outcome | undefined> {
+  async meet(request: SandboxRequest, phase: Phase): Promise<Outcome | undefined> {
     const sprung = (phase === "before" ? this.#throttle(request) : undefined) ?? springAll(this.#traps[phase], request);
     for (const hook of [...this.#hooks]) {
       const outcome = await hook(request, phase);

@@ -35,7 +35,7 @@ export function createFront({ cloud, clock, faults, requests, closing }: Surroun
     const entry = logEntry(place, request, clock.now());
     requests.push(entry);
     const delay = cloud.delays.request + faults.delayOf(entry);
-    let outcome = await faults.outcomeOf(entry, "before");
+    let outcome = await faults.meet(entry, "before");
     if (delay > 0) await clock.sleep(delay, closing);
     let reply: Reply | undefined;
     if (!outcome) {
@@ -46,7 +46,7 @@ export function createFront({ cloud, clock, faults, requests, closing }: Surroun
       entry.served = true;
       // A reply tells of the moment it was made, however long a hook holds it back.
       reply = encode(reply);
-      outcome = await faults.outcomeOf(entry, "after");
+      outcome = await faults.meet(entry, "after");
     }
     if (outcome) reply = outcome === "drop" ? undefined : encode(faultReply(place.service, outcome));
     entry.status = reply?.status ?? 0;

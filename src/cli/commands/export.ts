@@ -44,7 +44,7 @@ function clusterAPI(run: Run): CommandUnknownOpts {
         apiVersion,
         cloud: run.flags.cloud,
         prerequisites: offline ? undefined : await findPrerequisites(run, source).catch(suggestOffline),
-        credentials: withSecrets ? await credentials(run, source) : undefined,
+        credentials: withSecrets ? await readCredentials(run, source) : undefined,
       };
       const cluster = offline ? source.cluster : await withBalancerNames(run, source);
       const { text, problems } = await located(source, () => exportClusterAPI(cluster, options));
@@ -85,7 +85,7 @@ function flux(run: Run): CommandUnknownOpts {
         cloud: run.flags.cloud,
         clock: run.host.clock,
         prerequisites: prerequisites && ((await findPrerequisites(run, source)) ?? notApplied()),
-        credentials: recipients && (await credentials(run, source)),
+        credentials: recipients && (await readCredentials(run, source)),
       };
       const cluster = choices.target === "operator" ? source.cluster : await withBalancerNames(run, source);
       const result = await located(source, () => writeFlux(out, cluster, options));
@@ -149,7 +149,7 @@ function artifacts(run: Run): CommandUnknownOpts {
     });
 }
 
-function credentials(run: Run, source: ReadSource): Promise<CloudConfig> {
+function readCredentials(run: Run, source: ReadSource): Promise<CloudConfig> {
   return withCloud(run, source, (options) => loadCredentials(options, source.cluster.spec));
 }
 

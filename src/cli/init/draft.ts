@@ -12,7 +12,7 @@ import { clusterFile } from "./file.ts";
 import { type GivenAnswers, interview } from "./interview.ts";
 import { survey } from "./survey.ts";
 
-export interface Draft {
+export interface DraftedFile {
   yaml: string;
   cluster: Cluster;
   /** What preflight says of it. */
@@ -20,7 +20,11 @@ export interface Draft {
 }
 
 /** Looks at the cloud, asks, and tries the file that comes of it. */
-export async function draft(run: Run, given: GivenAnswers & { region?: string }, options: Options): Promise<Draft> {
+export async function draft(
+  run: Run,
+  given: GivenAnswers & { region?: string },
+  options: Options,
+): Promise<DraftedFile> {
   const { env = {}, clock, signal, http } = options;
   const cloud = await loadCredentials(
     { ...options, cloud: options.cloud ?? (await chooseEntry(run, given)) },

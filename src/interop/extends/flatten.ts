@@ -12,7 +12,7 @@ import { isMapping, textAt } from "../data.ts";
 import { type Manifest, placeOf } from "../manifest.ts";
 import { emptiedGuards, type Filled, fill, type Rules, type Variables } from "../variables/fill.ts";
 import { folderOf } from "./bases.ts";
-import { mergeLayers, type Origin } from "./merge.ts";
+import { type FieldOrigin, mergeLayers } from "./merge.ts";
 
 export interface Flattened extends Filled {
   locate: ClusterSource["locate"];
@@ -46,7 +46,7 @@ export function flatten(root: Manifest, bases: readonly Manifest[], variables: V
 }
 
 /** A variable needs no value in a field that a later file replaces. */
-function withoutOverridden(layer: Filled, overridden: readonly Origin[]): Filled {
+function withoutOverridden(layer: Filled, overridden: readonly FieldOrigin[]): Filled {
   const own = overridden.filter((each) => each.layer === layer);
   const counts = ({ path }: { path: FieldPath }): boolean => !own.some((each) => startsWith(path, each.path));
   return { ...layer, missing: layer.missing.filter(counts), emptied: layer.emptied.filter(counts) };

@@ -8,7 +8,7 @@ import { accepts } from "../../spec/shape.ts";
 import { isMapping, textAt, valueAt } from "../data.ts";
 import { type Manifest, placeOf } from "../manifest.ts";
 
-export interface Origin {
+export interface FieldOrigin {
   layer: Manifest;
   path: FieldPath;
 }
@@ -16,7 +16,7 @@ export interface Origin {
 interface Field {
   value: unknown;
   /** Where it is written. The first is the place that problems name. */
-  origins: [Origin, ...Origin[]];
+  origins: [FieldOrigin, ...FieldOrigin[]];
   /** Set where they do not all come from one file. */
   children?: Map<string | number, Field>;
 }
@@ -24,12 +24,12 @@ interface Field {
 interface Findings {
   problems: Problem[];
   /** The fields of bases that are replaced or removed. */
-  overridden: Origin[];
+  overridden: FieldOrigin[];
 }
 
 export interface Merged extends Findings {
   data: unknown;
-  originOf(path: FieldPath): Origin;
+  originOf(path: FieldPath): FieldOrigin;
 }
 
 /** `bases` has the nearest first. */

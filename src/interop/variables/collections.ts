@@ -5,7 +5,7 @@ import { type ParsedDocument, parseDocuments } from "../../spec/documents.ts";
 import { schemasAt } from "../../spec/marks.ts";
 import { isDefault, parseExpression } from "./template.ts";
 
-export type Collection = Pick<ParsedDocument, "value" | "written">;
+export type CollectionVariable = Pick<ParsedDocument, "value" | "written">;
 
 /** The variable that is all of a text, as in `${name}` or `${name:-default}`. */
 export function soleVariable(text: string): string | undefined {
@@ -21,7 +21,7 @@ export function needsCollection(path: FieldPath): boolean {
 }
 
 /** Undefined unless the text is one list or mapping in YAML or JSON. */
-export function parseCollection(text: string): Collection | undefined {
+export function parseCollection(text: string): CollectionVariable | undefined {
   try {
     const [document, second] = parseDocuments(text, "the variable");
     return typeof document?.value === "object" && !second ? document : undefined;

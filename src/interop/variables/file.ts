@@ -3,7 +3,7 @@ import { falseSyntax, strangeBlank } from "../../spec/yaml/lookalikes.ts";
 import { entriesAt, isMapping, valueAt } from "../data.ts";
 import { parseManifests } from "../inputs.ts";
 import { keyOf, kindOf, type Manifest, placeOf } from "../manifest.ts";
-import type { Collection } from "./collections.ts";
+import type { CollectionVariable } from "./collections.ts";
 
 const HINT = "Write NAME=value or NAME: value on each line.";
 const NAME = /[ \t]*(?:(?:export|set)[ \t]+|\$env:)?([a-z_]\w*)[ \t]*=/iy;
@@ -12,10 +12,10 @@ const LINE = /[^\n]*\n?/y;
 const MOST_PROBLEMS = 50;
 
 /** Reads `NAME=value` lines, a YAML or JSON mapping such as clusterctl.yaml, or a ConfigMap. Nothing is run or expanded. */
-export function parseVariables(text: string, file: string): Map<string, string | Collection> {
+export function parseVariables(text: string, file: string): Map<string, string | CollectionVariable> {
   const first = text.split("\n").find((line) => /^\s*[^#\s]/.test(line)) ?? "";
   if (/^\s*((export|set)\s+|\$env:)?[^\s:=]+\s*=/i.test(first)) return parseAssignments(text, file);
-  return new Map<string, string | Collection>(
+  return new Map<string, string | CollectionVariable>(
     parseManifests(text, file).flatMap((each) => [...variablesIn(each), ...collectionsIn(each)]),
   );
 }
@@ -78,7 +78,7 @@ function commandIn(name: string, value = ""): Statement["fault"] {
 }
 
 /** The lists and mappings of a plain mapping. Those of a Kubernetes object are its own fields. */
-function collectionsIn(manifest: Manifest): [string, Collection][] {
+function collectionsIn(manifest: Manifest): [string, CollectionVariable][] {
   return (kindOf(manifest) ? [] : entriesAt(manifest.data))
     .filter(([, value]) => typeof value === "object" && value !== null)
     .map(([name, value]) => [name, { value, written: (path) => manifest.written([name, ...path]) }]);

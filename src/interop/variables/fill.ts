@@ -7,13 +7,13 @@ import { pathsOf } from "../../spec/marks.ts";
 import { isSecretField } from "../../spec/secrets.ts";
 import { mapStrings, someString, textAt, valueAt } from "../data.ts";
 import { type Manifest, placeOf, SUBSTITUTE } from "../manifest.ts";
-import { type Collection, needsCollection, parseCollection, soleVariable } from "./collections.ts";
+import { type CollectionVariable, needsCollection, parseCollection, soleVariable } from "./collections.ts";
 import { expand, type Lookup, render } from "./expand.ts";
 import { type Expression, parseExpression, TemplateError } from "./template.ts";
 
 export interface Variables {
   /** From --var, files of variables and a Kustomization. */
-  given: ReadonlyMap<string, string | Collection>;
+  given: ReadonlyMap<string, string | CollectionVariable>;
   env: Readonly<Record<string, string | undefined>>;
 }
 
@@ -116,7 +116,7 @@ function fillValue(filling: Filling, text: string, path: FieldPath): unknown {
 }
 
 /** Notes how the scalars of a list or a mapping were spelt and which are empty, and gives its value. */
-function insert(filled: Filled, name: string, { value, written }: Collection, path: FieldPath): unknown {
+function insert(filled: Filled, name: string, { value, written }: CollectionVariable, path: FieldPath): unknown {
   const outside = filled.written;
   filled.written = (at) => (startsWith(at, path) ? written(at.slice(path.length)) : outside(at));
   const blanks = pathsOf(value, (each) => each === null || String(each).trim() === "");

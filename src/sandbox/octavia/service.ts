@@ -84,7 +84,7 @@ function list<T extends OctaviaRecord>(
 const update = <T extends OctaviaRecord>(record: T, changes: Partial<T>): T =>
   Object.assign(record, changes, { provisioning_status: "PENDING_UPDATE" });
 
-function doom(records: OctaviaRecord[]): Reply {
+function markDeleting(records: OctaviaRecord[]): Reply {
   for (const record of records) record.provisioning_status = "PENDING_DELETE";
   return NO_CONTENT;
 }
@@ -106,7 +106,7 @@ function addressedMember(call: Call): Member {
 
 /** A member that a batch leaves out is still listed for a while after the balancer is ACTIVE again. */
 function retire(cloud: Cloud, member: Member): void {
-  doom([member]);
+  markDeleting([member]);
   schedule(cloud, 2 * cloud.delays.change, { action: "member.delete", id: member.id });
 }
 
@@ -169,7 +169,7 @@ const routes: Routes = {
   },
   "DELETE /listeners/:id"(call) {
     const listener = find(call, "listener", call.params.id);
-    return change(call, listener.loadbalancer_id, () => doom([listener]));
+    return change(call, listener.loadbalancer_id, () => markDeleting([listener]));
   },
 
   "GET /pools": (call) => list(call, "pools", call.state.pools, poolView),
@@ -192,7 +192,8 @@ const routes: Routes = {
       checkPool(balancer, changes);
       return ok({ pool: poolView(call.cloud, update(pool, changes)) });
     }),
-  "DELETE /pools/:id": (call) => changePool(call, call.params.id, (_, pool) => doom(partsOfPool(call.state, pool))),
+  "DELETE /pools/:id": (call) =>
+    changePool(call, call.params.id, (_, pool) => markDeleting(partsOfPool(call.state, pool))),
 
   "GET /pools/:id/members": (call) =>
     list(call, "members", membersOf(call.state, find(call, "pool", call.params.id)), memberView),
@@ -215,7 +216,7 @@ const routes: Routes = {
   },
   "DELETE /pools/:id/members/:child"(call) {
     const member = addressedMember(call);
-    return changePool(call, member.pool_id, () => doom([member]));
+    return changePool(call, member.pool_id, () => markDeleting([member]));
   },
 
   "GET /healthmonitors": (call) => list(call, "healthmonitors", call.state.healthMonitors, monitorView),
@@ -237,7 +238,7 @@ const routes: Routes = {
   },
   "DELETE /healthmonitors/:id"(call) {
     const monitor = find(call, "health_monitor", call.params.id);
-    return changePool(call, monitor.pool_id, () => doom([monitor]));
+    return changePool(call, monitor.pool_id, () => markDeleting([monitor]));
   },
 
   "GET /providers": ({ cloud }) =>

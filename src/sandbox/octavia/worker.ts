@@ -12,7 +12,7 @@ import type { LoadBalancer, OctaviaRecord } from "./records.ts";
 
 export function finishBalancerJob(cloud: Cloud, { action, id }: Job): void {
   const { state } = cloud;
-  if (action === "member.delete") discard(state.members, (member) => member.id === id && isDoomed(member));
+  if (action === "member.delete") discard(state.members, (member) => member.id === id && isDeleting(member));
   const balancer = byId(state.loadBalancers, id);
   if (!balancer) return;
   const family = [balancer, ...partsOf(state, balancer)];
@@ -21,19 +21,19 @@ export function finishBalancerJob(cloud: Cloud, { action, id }: Job): void {
     forget(state, family);
     return;
   }
-  const lingers = (part: OctaviaRecord): boolean =>
+  const hasOwnJob = (part: OctaviaRecord): boolean =>
     state.pending.some((job) => job.action === "member.delete" && job.id === part.id);
   forget(
     state,
-    family.filter((part) => isDoomed(part) && !lingers(part)),
+    family.filter((part) => isDeleting(part) && !hasOwnJob(part)),
   );
   const provisioning_status = action === "balancer.activate" && plug(cloud, balancer) ? "ACTIVE" : "ERROR";
-  for (const part of family.filter((each) => each.provisioning_status.startsWith("PENDING") && !isDoomed(each))) {
+  for (const part of family.filter((each) => each.provisioning_status.startsWith("PENDING") && !isDeleting(each))) {
     Object.assign(part, { provisioning_status, updated_at: plainTime(cloud.now()) });
   }
 }
 
-const isDoomed = (record: OctaviaRecord): boolean => record.provisioning_status === "PENDING_DELETE";
+const isDeleting = (record: OctaviaRecord): boolean => record.provisioning_status === "PENDING_DELETE";
 
 function forget(state: State, records: OctaviaRecord[]): void {
   for (const kind of ALL_KINDS) discard(tableOf(state, kind), (record) => records.includes(record));

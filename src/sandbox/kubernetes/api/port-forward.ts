@@ -12,7 +12,7 @@ import { badRequest, noSuchPath, notFound, Rejection } from "./status.ts";
 const PROTOCOL = "v4.channel.k8s.io";
 const KUBELET = 10250;
 
-interface Target {
+interface ForwardedPort {
   machine: Machine;
   port: number;
   onHostNetwork: boolean;
@@ -24,7 +24,7 @@ export function forwardTarget(
   cluster: Cluster,
   server: Machine,
   { url, protocols }: { url: string; protocols?: string },
-): Target {
+): ForwardedPort {
   const { pathname, searchParams } = new URL(url, "https://kubernetes");
   const [, namespace, name] = /^\/api\/v1\/namespaces\/([^/]+)\/pods\/([^/]+)\/portforward$/.exec(pathname) ?? [];
   if (!name) throw noSuchPath();
