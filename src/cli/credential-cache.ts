@@ -3,8 +3,8 @@ import { createHash } from "node:crypto";
 import { mkdir, readdir, readFile, rm } from "node:fs/promises";
 import { homedir } from "node:os";
 import { isAbsolute, join } from "node:path";
+import { writeWhole } from "../base/files.ts";
 import type { Secret } from "../base/secret.ts";
-import { writeWhole } from "./files.ts";
 import type { Host } from "./host.ts";
 
 /** The part of its life for which a certificate is handed out. The rest is for the command that got it. */

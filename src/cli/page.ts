@@ -1,7 +1,7 @@
 import { stat } from "node:fs/promises";
+import { checkWritable, writeWhole } from "../base/files.ts";
 import { DavitError, failure } from "../base/problems.ts";
 import type { PageContent } from "../report/html/page.ts";
-import { checkWritable, writeWhole } from "./files.ts";
 import type { Run } from "./run.ts";
 
 /** `--html` with its value forgotten takes the next word, which is likely a cluster file. */

@@ -1,6 +1,6 @@
-import { randomUUID } from "node:crypto";
-import { mkdir, readFile, rename, stat, writeFile } from "node:fs/promises";
+import { readFile, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { makeFolder, writeWhole } from "../../base/files.ts";
 import { failure, note } from "../../base/problems.ts";
 import { sha256 } from "../../base/sha256.ts";
 import type { Surroundings } from "../../cluster/local-files.ts";
@@ -40,7 +40,8 @@ export async function obtain(artifact: WantedArtifact, route: DownloadContext): 
   const url = await findAddress(artifact);
   const bytes = verified(await downloadBy(route, url), artifact, shown(url));
   // A cache that cannot be written costs only time.
-  if (slot) await writeWhole(slot, bytes).catch(() => undefined);
+  const keep = (path: string): Promise<void> => makeFolder(dirname(path)).then(() => writeWhole(path, bytes, 0o600));
+  if (slot) await keep(slot).catch(() => undefined);
   return bytes;
 }
 
@@ -84,13 +85,6 @@ function verified(bytes: Buffer, artifact: WantedArtifact, origin: string): Buff
 async function readIfThere(path: string): Promise<Buffer | undefined> {
   const info = await stat(path).catch(() => undefined);
   return info?.isFile() && info.size <= MAX_BYTES ? readFile(path).catch(() => undefined) : undefined;
-}
-
-async function writeWhole(path: string, bytes: Buffer): Promise<void> {
-  const draft = `${path}.${randomUUID()}`;
-  await mkdir(dirname(path), { recursive: true });
-  await writeFile(draft, bytes, { mode: 0o600 });
-  await rename(draft, path);
 }
 
 export function downloadBy({ proxy, env, options: { http, signal } }: DownloadContext, url: string): Promise<Buffer> {

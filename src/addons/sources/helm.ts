@@ -1,10 +1,10 @@
 import { execFile } from "node:child_process";
-import { mkdtemp, readdir, readFile, rm, stat, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { z } from "zod";
 import { MINUTE } from "../../base/clock.ts";
+import { withScratch } from "../../base/files.ts";
 import { failure } from "../../base/problems.ts";
 import { sha256 } from "../../base/sha256.ts";
 import { documentsOf } from "../../base/yaml.ts";
@@ -37,12 +37,7 @@ export interface Rendered {
 export async function renderChart(release: Release, around: Surroundings): Promise<Rendered> {
   const { name, namespace, chart, values, kubernetesVersion } = release;
   const content = typeof chart === "string" ? await hashChart(chart) : sha256(chart);
-  const home = await mkdtemp(join(tmpdir(), "davit-helm-"));
-  const write = async (file: string, data: string | Buffer): Promise<string> => {
-    await writeFile(join(home, file), data);
-    return join(home, file);
-  };
-  try {
+  return withScratch("helm", async (write, home) => {
     const files = await Promise.all(values.map((each, index) => write(`${index}.json`, JSON.stringify(each))));
     const args = [
       ["template", "--include-crds", `--namespace=${namespace}`, `--kube-version=${kubernetesVersion}`],
@@ -54,9 +49,7 @@ export async function renderChart(release: Release, around: Surroundings): Promi
     const render = async (): Promise<KubeObject[]> =>
       withoutLateHooks(parseManifests(await runHelm(args, name, home, around), `the chart ${name}`));
     return { ...(await renderAndCompare(render)), inputs: { ...release, chart: content } };
-  } finally {
-    await rm(home, { recursive: true, force: true });
-  }
+  });
 }
 
 async function runHelm(args: string[], name: string, home: string, { env, options }: Surroundings): Promise<string> {

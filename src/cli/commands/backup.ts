@@ -1,11 +1,11 @@
 import { resolve } from "node:path";
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
+import { checkAbsent, writeWhole } from "../../base/files.ts";
 import { failure, type Problem } from "../../base/problems.ts";
 import type { Chunks } from "../../base/stream.ts";
 import { printable } from "../../report/printable.ts";
 import { withCloud } from "../cloud.ts";
 import { define } from "../define.ts";
-import { checkAbsent, writeWhole } from "../files.ts";
 import { filled, TARGETS } from "../flags.ts";
 import { withProgress } from "../progress.ts";
 import type { Run } from "../run.ts";

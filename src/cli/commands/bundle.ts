@@ -1,6 +1,7 @@
 import { Readable } from "node:stream";
 import { createGzip } from "node:zlib";
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
+import { checkAbsent, writeWhole } from "../../base/files.ts";
 import { chunksOf } from "../../base/stream.ts";
 import { statusText } from "../../report/status.ts";
 import { plain } from "../../report/style.ts";
@@ -8,7 +9,6 @@ import { count } from "../../report/words.ts";
 import { pack } from "../../store/tar.ts";
 import { withCloud } from "../cloud.ts";
 import { define } from "../define.ts";
-import { checkAbsent, writeWhole } from "../files.ts";
 import { filled, TARGETS } from "../flags.ts";
 import type { Run } from "../run.ts";
 import { nameOf, readTarget } from "../target.ts";

@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
+import { checkAbsent, writeWhole } from "../../base/files.ts";
 import { hasErrors } from "../../base/problems.ts";
 import { printable } from "../../report/printable.ts";
 import { withCloud } from "../cloud.ts";
 import { define } from "../define.ts";
-import { checkAbsent, writeWhole } from "../files.ts";
 import { filled, oneOf, repeated, wholeNumber } from "../flags.ts";
 import type { Run } from "../run.ts";
 import { suggested } from "../shell.ts";

@@ -1,13 +1,12 @@
 import { existsSync } from "node:fs";
-import { mkdir } from "node:fs/promises";
 import { homedir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
+import { makeFolder, writeWhole } from "../../base/files.ts";
 import type { Secret } from "../../base/secret.ts";
 import type { KubeconfigOptions } from "../../lifecycle/kubeconfig.ts";
 import { withCloud } from "../cloud.ts";
 import { define } from "../define.ts";
-import { unwritable, writeWhole } from "../files.ts";
 import { duration, filled, repeated, TARGETS } from "../flags.ts";
 import type { Run } from "../run.ts";
 import { type CommandTarget, readTarget } from "../target.ts";
@@ -74,9 +73,7 @@ async function mergeInto(
     present.filter((each) => each !== file).map(async (each) => parseKubeconfig(await readText(each), each)),
   );
   const merged = mergeKubeconfig(existsSync(file) ? await readText(file) : "", added, file, others);
-  await mkdir(dirname(file), { recursive: true, mode: 0o700 }).catch((cause) =>
-    Promise.reject(unwritable(file, cause)),
-  );
+  await makeFolder(dirname(file), 0o700);
   await writeWhole(file, merged, 0o600);
   return { file, context: parseKubeconfig(merged, file).get("current-context") };
 }

@@ -1,12 +1,12 @@
 import { rm } from "node:fs/promises";
 import { type CommandUnknownOpts, Option } from "@commander-js/extra-typings";
+import { checkAbsent, writeWhole } from "../../base/files.ts";
 import { failure } from "../../base/problems.ts";
 import type { Plan } from "../../cluster/results.ts";
 import { planMarkdown } from "../../report/markdown.ts";
 import { planText } from "../../report/plan.ts";
 import { withCloud } from "../cloud.ts";
 import { define } from "../define.ts";
-import { checkAbsent, writeWhole } from "../files.ts";
 import { DELETE_VOLUMES, FILES, FORCE_DRAIN, filled, HTML, until } from "../flags.ts";
 import { checkPagePath, writePage } from "../page.ts";
 import type { Run } from "../run.ts";

@@ -1,14 +1,11 @@
 import { once } from "node:events";
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
+import { withScratch } from "../../base/files.ts";
 import { failure, type Problem } from "../../base/problems.ts";
 import type { OpenTunnel } from "../../lifecycle/tunnel.ts";
 import { runChild } from "../child.ts";
 import { withCloud } from "../cloud.ts";
 import { define } from "../define.ts";
-import { unwritable } from "../files.ts";
 import { duration, TARGET, wholeNumber } from "../flags.ts";
 import type { Run } from "../run.ts";
 import { readTarget } from "../target.ts";
@@ -58,16 +55,9 @@ async function keepOpen(run: Run, { kubeconfig, proxyURL, server }: OpenTunnel):
   if (!signal.aborted) await once(signal, "abort");
 }
 
-async function runThrough(run: Run, { kubeconfig }: OpenTunnel, command: readonly string[]): Promise<void> {
-  const folder = await mkdtemp(join(tmpdir(), "davit-tunnel-")).catch((cause) =>
-    Promise.reject(unwritable(tmpdir(), cause)),
-  );
-  try {
-    const KUBECONFIG = join(folder, "kubeconfig");
-    await writeFile(KUBECONFIG, kubeconfig.reveal(), { mode: 0o600 });
-    const ending = await runChild(run, command, { KUBECONFIG });
+function runThrough(run: Run, { kubeconfig }: OpenTunnel, command: readonly string[]): Promise<void> {
+  return withScratch("tunnel", async (write) => {
+    const ending = await runChild(run, command, { KUBECONFIG: await write("kubeconfig", kubeconfig.reveal()) });
     run.answer(ending, { exitCode: ending.exitCode });
-  } finally {
-    await rm(folder, { recursive: true, force: true });
-  }
+  });
 }

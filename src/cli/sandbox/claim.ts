@@ -5,10 +5,10 @@ import { randomUUID } from "node:crypto";
 import { readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { MINUTE } from "../../base/clock.ts";
+import { unwritable, writeWhole } from "../../base/files.ts";
 import { poll } from "../../base/poll.ts";
 import { failure } from "../../base/problems.ts";
 import { probeProcess } from "../../base/process.ts";
-import { unwritable, writeWhole } from "../files.ts";
 import type { Run } from "../run.ts";
 
 const PATIENCE = 5 * MINUTE;

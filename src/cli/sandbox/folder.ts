@@ -1,11 +1,12 @@
 // Where the sandbox is kept between commands: apart from real clusters' keys, inside the state folder.
-import { mkdir, readFile, rm } from "node:fs/promises";
+
+import { readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
+import { makeFolder, writeWhole } from "../../base/files.ts";
 import { failure } from "../../base/problems.ts";
 import type { ProfileName } from "../../sandbox/profiles.ts";
 import type { State } from "../../sandbox/state.ts";
 import { openStore } from "../../store/open.ts";
-import { unwritable, writeWhole } from "../files.ts";
 import type { Run } from "../run.ts";
 import { isShared } from "../stores.ts";
 
@@ -35,7 +36,7 @@ export async function makeSandboxFolder({ flags, host }: Run): Promise<string> {
   }
   const env = { ...host.env, ...(isShared(host.env.DAVIT_STATE) && { DAVIT_STATE: "" }) };
   const folder = join((await openStore({ state: flags.state, env })).location, ".sandbox");
-  await mkdir(folder, { recursive: true, mode: 0o700 }).catch((cause) => Promise.reject(unwritable(folder, cause)));
+  await makeFolder(folder, 0o700);
   return folder;
 }
 

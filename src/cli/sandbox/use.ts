@@ -1,5 +1,6 @@
 import { randomInt } from "node:crypto";
 import { SECOND } from "../../base/clock.ts";
+import { writeWhole } from "../../base/files.ts";
 import { failure, warning } from "../../base/problems.ts";
 import { readText } from "../../base/text.ts";
 import type { Options } from "../../cluster/options.ts";
@@ -8,7 +9,6 @@ import { writeStandInArtifacts } from "../../sandbox/artifacts.ts";
 import { type ProfileName, REALISTIC_DELAYS, SHORT_DELAYS } from "../../sandbox/profiles.ts";
 import { type Sandbox, type SandboxOptions, startSandbox } from "../../sandbox/sandbox.ts";
 import type { ClusterSource } from "../../spec/source.ts";
-import { writeWhole } from "../files.ts";
 import type { Run } from "../run.ts";
 import { claim } from "./claim.ts";
 import { checkConfined, confinedEnvironment } from "./confine.ts";

@@ -1,6 +1,7 @@
-import { mkdir, readFile, rename, writeFile } from "node:fs/promises";
-import { basename, dirname, join, relative, sep } from "node:path";
-import { DavitError, error, failure, messageOf, type Problem } from "../../base/problems.ts";
+import { readFile } from "node:fs/promises";
+import { dirname, join, relative, sep } from "node:path";
+import { makeFolder, writeWhole } from "../../base/files.ts";
+import { DavitError, error, type Problem } from "../../base/problems.ts";
 import type { Cluster } from "../../spec/cluster.ts";
 import { checkForFolder, listFilesBelow } from "../inputs.ts";
 import { exportFlux } from "./export.ts";
@@ -40,7 +41,10 @@ export async function writeFlux(
       ),
     );
   }
-  for (const [path, text] of changed) await replace(join(root, path), text);
+  for (const [path, text] of changed) {
+    await makeFolder(dirname(join(root, path)));
+    await writeWhole(join(root, path), text);
+  }
   const written = changed.map(([path]) => path);
   return { written, unchanged: [...files.keys()].filter((path) => !written.includes(path)), problems };
 }
@@ -54,19 +58,4 @@ async function readRepository(root: string): Promise<Map<string, string>> {
     }
   }
   return files;
-}
-
-async function replace(file: string, text: string): Promise<void> {
-  const draft = join(dirname(file), `.${basename(file)}.tmp`);
-  try {
-    await mkdir(dirname(file), { recursive: true });
-    await writeFile(draft, text);
-    await rename(draft, file);
-  } catch (cause) {
-    throw failure("file-unwritable", `Cannot write ${file}: ${messageOf(cause)}.`, {
-      hint: "Check the folder given as --out.",
-      file,
-      cause,
-    });
-  }
 }

@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { constants } from "node:fs";
-import { access, realpath, rename, rm, stat, writeFile } from "node:fs/promises";
-import { dirname, resolve } from "node:path";
-import { DavitError, failure, messageOf } from "../base/problems.ts";
-import type { Chunks } from "../base/stream.ts";
+import { access, mkdir, mkdtemp, realpath, rename, rm, stat, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { DavitError, failure, messageOf } from "./problems.ts";
+import type { Chunks } from "./stream.ts";
 
 /** Finds out before the work, not after it, that its result would have nowhere to go. */
 export async function checkWritable(path: string): Promise<void> {
@@ -33,6 +34,25 @@ export async function writeWhole(path: string, data: string | Uint8Array | Chunk
     await rm(draft, { force: true }).catch(() => undefined);
     throw cause instanceof DavitError ? cause : unwritable(path, cause);
   }
+}
+
+export async function makeFolder(path: string, mode?: number): Promise<void> {
+  await mkdir(path, { recursive: true, mode }).catch((cause) => Promise.reject(unwritable(path, cause)));
+}
+
+/** Gives `work` a way to write files that only this user can read, and that last until it ends. */
+export async function withScratch<Result>(
+  purpose: string,
+  work: (write: (name: string, data: string | Uint8Array) => Promise<string>, folder: string) => Promise<Result>,
+): Promise<Result> {
+  const folder = await mkdtemp(join(tmpdir(), `davit-${purpose}-`)).catch((cause) =>
+    Promise.reject(unwritable(tmpdir(), cause)),
+  );
+  const write = async (name: string, data: string | Uint8Array): Promise<string> => {
+    await writeFile(join(folder, name), data, { mode: 0o600 });
+    return join(folder, name);
+  };
+  return work(write, folder).finally(() => rm(folder, { recursive: true, force: true }));
 }
 
 export function unwritable(path: string, cause: unknown): DavitError {
