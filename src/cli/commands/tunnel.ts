@@ -57,7 +57,9 @@ async function keepOpen(run: Run, { kubeconfig, proxyURL, server }: OpenTunnel):
 
 function runThrough(run: Run, { kubeconfig }: OpenTunnel, command: readonly string[]): Promise<void> {
   return withScratch("tunnel", async (write) => {
-    const ending = await runChild(run, command, { KUBECONFIG: await write("kubeconfig", kubeconfig.reveal()) });
+    const ending = await runChild(run, command, {
+      env: { KUBECONFIG: await write("kubeconfig", kubeconfig.reveal()) },
+    });
     run.answer(ending, { exitCode: ending.exitCode });
   });
 }
