@@ -1,10 +1,12 @@
 // Builds dist/: the program and the library as one split bundle, and the library's types.
 // Given another folder, as by the tests, it leaves the types out.
+
 import { spawnSync } from "node:child_process";
 import { cpSync, readFileSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { build } from "esbuild";
+import { buildProvider } from "./build-provider.mjs";
 
 const { version } = JSON.parse(readFileSync("package.json", "utf8"));
 
@@ -27,6 +29,7 @@ await build({
 });
 cpSync("src/bootstrap/programs", join(outdir, "programs"), { recursive: true });
 cpSync("src/cli/commands/completions", join(outdir, "completions"), { recursive: true });
+await buildProvider(join(outdir, "provider.br"));
 
 if (outdir === "dist") {
   // It only writes the declarations: `npm run typecheck` does the checking.

@@ -6,6 +6,7 @@ import { posix } from "node:path";
 const LAYERS = [
   "cli",
   "operator",
+  "autoscaler",
   "report",
   "interop",
   "lifecycle",

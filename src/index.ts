@@ -23,6 +23,7 @@ export { repair, replace } from "./lifecycle/repair.ts";
 export { type RestoreOptions, restore } from "./lifecycle/restore.ts";
 export { type RotateOptions, rotate } from "./lifecycle/rotate.ts";
 export { type ApplyPlanOptions, applyPlan } from "./lifecycle/saved-plan.ts";
+export { type ScaleOptions, scale } from "./lifecycle/scale.ts";
 export { status } from "./lifecycle/status.ts";
 export { type CloudConfig, cloudConfigFromText, loadCloudConfig } from "./openstack/config.ts";
 export { type ConnectOptions, connect, type OpenStack } from "./openstack/connect.ts";

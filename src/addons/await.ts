@@ -3,6 +3,7 @@ import { poll } from "../base/poll.ts";
 import { DavitError, type Problem } from "../base/problems.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
 import { milliseconds } from "../spec/units.ts";
+import { retireProviderCredentials } from "./autoscaler/credential.ts";
 import { hasFailed } from "./catalog/health.ts";
 import type { AddonContext } from "./context.ts";
 import { retireCredentials } from "./credentials/retire.ts";
@@ -35,17 +36,20 @@ export async function awaitAddons(prepared: PreparedAddons, context: AddonContex
   }
 
   const pending = inventory.addons.filter(({ hash, healthy }) => hash && !healthy);
-  // With no pod network to come, Cinder CSI cannot start until the user has brought one.
+  // With no pod network to come, Cinder CSI and the autoscaler cannot start until the user has brought one.
   const noNetwork =
     spec.addons.cni === "none" && prepared.manifests.length === 0 && context.record.credentials.length < 2;
-  const awaited = pending.filter(({ name }) => !(noNetwork && name === "cinder-csi"));
+  const awaited = pending.filter(({ name }) => !(noNetwork && ["cinder-csi", "autoscaler"].includes(name)));
   const unhealthy = await untilHealthy(() => checkHealth(kubernetes, awaited), deadline, context);
   for (const entry of pending) entry.healthy = !unhealthy.some(({ name }) => name === entry.name);
   if (JSON.stringify(inventory) !== before) await writeInventory(kubernetes, inventory);
 
   failures.push(...(await diagnoseAll(kubernetes, unhealthy)));
   if (failures.length > 0) throw new DavitError(failures);
-  return retireCredentials(prepared, context, "after");
+  return [
+    ...(await retireCredentials(prepared, context, "after")),
+    ...(await retireProviderCredentials(prepared, context)),
+  ];
 }
 
 /** Gives those that are still unhealthy when the time is up, or as soon as a Job has failed for good. */

@@ -1,4 +1,5 @@
 import type { Clock } from "../base/clock.ts";
+import type { Resolved } from "../blueprint/resolved.ts";
 import type { ApplyOptions } from "../cluster/options.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
 import type { Environment } from "../net/proxy.ts";
@@ -14,6 +15,7 @@ export interface AddonContext {
   record: ClusterRecord;
   saveRecord(): Promise<void>;
   spec: Spec;
+  resolved: Resolved;
   /** The subnets come IPv4 first. */
   network: { id: string; name: string; mtu: number; shared?: boolean; subnets: { id: string; cidr: string }[] };
   externalNetworkID?: string;

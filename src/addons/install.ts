@@ -1,5 +1,8 @@
 import type { Problem } from "../base/problems.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
+import { retire } from "../kubernetes/retired.ts";
+import { mintProviderCredential } from "./autoscaler/credential.ts";
+import { withAutoscaler } from "./autoscaler/objects.ts";
 import type { AddonContext } from "./context.ts";
 import { loginDigest, settleLogin } from "./credentials/installed-login.ts";
 import { findDueCredential, mintCredential } from "./credentials/mint.ts";
@@ -28,10 +31,13 @@ import { wantedAddons } from "./wanted.ts";
 export async function installAddons(given: PreparedAddons, context: AddonContext): Promise<Problem[]> {
   const { kubernetes } = context;
   const inventory = await readInventory(kubernetes);
-  const prepared = await settleLogin(given, inventory, context);
-  const due = await findDueCredential(prepared.login, context);
-  const problems = await retireCredentials(prepared, context, "before");
+  const settled = await settleLogin(given, inventory, context);
+  const due = await findDueCredential(settled.login, context);
+  const problems = await retireCredentials(settled, context, "before");
   if (due) problems.push(...(await mintCredential(due.name, context)));
+  problems.push(...(await mintProviderCredential(settled, context)));
+  const prepared = await withAutoscaler(settled, context);
+  if (prepared.autoscaler) await retire(kubernetes, context.record.retired);
 
   const { diffs, restarts } = await compareAddons(wantedAddons(prepared, context), inventory, context);
   // Both are saved before any object is applied.

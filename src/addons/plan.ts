@@ -1,5 +1,7 @@
 import { listed } from "../base/listed.ts";
 import type { Change } from "../cluster/results.ts";
+import { findDueProviderCredential, unusedProviderCredentials } from "./autoscaler/credential.ts";
+import { withAutoscaler } from "./autoscaler/objects.ts";
 import { CONTROLLER } from "./catalog/cloud-controller.ts";
 import type { AddonContext } from "./context.ts";
 import { settleLogin } from "./credentials/installed-login.ts";
@@ -29,8 +31,11 @@ export async function planAddons(given: PreparedAddons, context: AddonContext | 
   if (!context) return forNewCluster(given);
   const { kubernetes, record, os } = context;
   const [due, inventory] = await Promise.all([findDueCredential(given.login, context), readInventory(kubernetes)]);
-  const prepared = await settleLogin(given, inventory, context);
-  const view = due ? { ...context, record: { ...record, credentials: [...record.credentials, due] } } : context;
+  const dueToProvider = await findDueProviderCredential(given, context);
+  const credentials = record.credentials.concat(due ?? []);
+  const autoscalerCredentials = (record.autoscalerCredentials ?? []).concat(dueToProvider ?? []);
+  const view = { ...context, record: { ...record, credentials, autoscalerCredentials } };
+  const prepared = await withAutoscaler(await settleLogin(given, inventory, context), view);
   const { diffs, live, restarts } = await compareAddons(wantedAddons(prepared, view), inventory, context);
   const prunable = prepared.leavesOthers ? [] : inventory.addons;
   const leaving = await planPruning(kubernetes, everything({ addons: prunable }), diffs.flatMap(referencesOf), live);
@@ -40,14 +45,18 @@ export async function planAddons(given: PreparedAddons, context: AddonContext | 
 
   return [
     ...(due ? [newCredential(prepared.name, due.reason)] : []),
+    ...(dueToProvider ? [newCredential(providersName(prepared.name), dueToProvider.reason)] : []),
     ...diffs.flatMap((diff) => addonChange(diff, leavingOf(diff.entry), restarts)),
     ...(await planHosted(prepared, view, inventory)),
     ...dropped.map((entry) => removalOf(entry, leavingOf(entry))),
     // Only a credential that the user's own controller may still hold is a loss.
     ...retiring(prepared, context, "before").map(({ name }) => oldCredential(name, true)),
     ...retiring(prepared, { os, record: view.record }, "after").map(({ name }) => oldCredential(name, false)),
+    ...unusedProviderCredentials(prepared, view.record).map(({ name }) => oldCredential(name, false)),
   ];
 }
+
+const providersName = (cluster: string): string => `${cluster}-autoscaler`;
 
 function newCredential(name: string, reason?: string): Change {
   return { ...CREDENTIAL, action: "create", name, destructive: false, reason };
@@ -57,10 +66,11 @@ function oldCredential(name: string, destructive: boolean): Change {
   return { ...CREDENTIAL, action: "delete", name, destructive, reason: "the cluster no longer uses it" };
 }
 
-function forNewCluster({ name, spec, login, manifests, management }: PreparedAddons): Change[] {
+function forNewCluster({ name, spec, login, providerLogin, manifests, management }: PreparedAddons): Change[] {
   const hosted = spec.addons.cloudController === "hosted" && management;
   return [
     ...(login?.minted ? [newCredential(name)] : []),
+    ...(providerLogin?.minted ? [newCredential(providersName(name))] : []),
     ...[...builtIns(spec), ...manifests].map(
       ({ name, summary }): Change => ({ ...ADDON, action: "create", name, summary }),
     ),

@@ -5,9 +5,11 @@ import type { ApplyOptions } from "../cluster/options.ts";
 import type { Environment } from "../openstack/config.ts";
 import type { OpenStack } from "../openstack/connect.ts";
 import type { Spec } from "../spec/cluster.ts";
+import { hasAutoscaling } from "../spec/pools.ts";
 import type { ClusterSource } from "../spec/source.ts";
 import type { ClusterRecord } from "../store/record.ts";
 import { checkStorage, readAbilities } from "./abilities.ts";
+import { chooseProviderLogin } from "./autoscaler/prepare.ts";
 import { type CloudAbilities, cloudConf, needsCloudConf } from "./catalog/cloud-conf.ts";
 import { providerImage } from "./catalog/cloud-controller.ts";
 import { knownCloud } from "./catalog/clouds.ts";
@@ -39,8 +41,9 @@ export async function prepareAddons(inputs: PrepareInputs): Promise<{ prepared: 
   if (spec.addons.cloudController === "hosted" && (cloud.management || !spec.addons.controller.hosted.kubeconfig)) {
     await fromCloud.attempt([...HOSTED, "kubeconfig"], () => checkManagement(cloud.management, route, fromCloud));
   }
+  const providerLogin = await chooseProviderLogin(inputs, cloud, fromCloud);
   return {
-    prepared: { name: source.cluster.metadata.name, spec, ...sources, ...cloud },
+    prepared: { name: source.cluster.metadata.name, spec, ...sources, ...cloud, providerLogin },
     problems: [...fromSources.problems, ...fromCloud.problems, ...cautions(spec, options)],
   };
 }
@@ -95,7 +98,8 @@ function loadBalancerNotes(spec: Spec, os: OpenStack, { loadBalancerProvider }: 
   ];
 }
 
-function cautions({ addons, kubernetes }: Spec, { rotateCredential }: ApplyOptions): Problem[] {
+function cautions(spec: Spec, { rotateCredential }: ApplyOptions): Problem[] {
+  const { addons, kubernetes } = spec;
   const { cni, cloudController, cinderCSI } = addons;
   const at = (field: string, hint: string) => ({ hint, path: [...ADDONS, field] });
   return [
@@ -115,6 +119,7 @@ function cautions({ addons, kubernetes }: Spec, { rotateCredential }: ApplyOptio
       ),
     cloudController === "none" &&
       !cinderCSI &&
+      !hasAutoscaling(spec) &&
       rotateCredential &&
       error(
         "cluster-credential-not-rotatable",

@@ -1,3 +1,4 @@
+import type { KubeObject } from "../kubernetes/api.ts";
 import type { Spec } from "../spec/cluster.ts";
 import type { CloudAbilities } from "./catalog/cloud-conf.ts";
 import type { OpenVPNFiles } from "./catalog/hosted.ts";
@@ -20,4 +21,8 @@ export interface PreparedCloud {
   /** The management cluster's kubeconfig. */
   management?: Management;
   openVPN?: OpenVPNFiles;
+  /** Only with an autoscaled pool. */
+  providerLogin?: ClusterLogin;
+  /** Its objects, from `withAutoscaler`. */
+  autoscaler?: { inCluster: KubeObject[]; hosted: KubeObject[] };
 }

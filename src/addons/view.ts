@@ -1,6 +1,6 @@
 // A cluster as the add-ons need to know it.
 
-import type { ResolvedNetwork } from "../blueprint/resolved.ts";
+import type { Resolved, ResolvedNetwork } from "../blueprint/resolved.ts";
 import type { CloudResources } from "../cluster/cloud-resources.ts";
 import { endpointOf } from "../cluster/connection.ts";
 import type { Context } from "../cluster/context.ts";
@@ -43,7 +43,7 @@ const READ_ONLY = { saveRecord: () => Promise.reject(new Error("A plan may not w
 
 export function addonContext(
   context: Context,
-  { record, resolved }: { record: ClusterRecord; resolved: { network: ResolvedNetwork } },
+  { record, resolved }: { record: ClusterRecord; resolved: Resolved },
   cloud: CloudResources,
   kubernetes: Kubernetes,
   { saveRecord, onWait }: Pick<AddonContext, "saveRecord" | "onWait"> = READ_ONLY,
@@ -51,6 +51,7 @@ export function addonContext(
   const { options, env, signal, heartbeat } = context;
   return {
     ...clusterView(context, record, resolved.network, cloud),
+    resolved,
     kubernetes,
     saveRecord,
     options,

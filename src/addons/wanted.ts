@@ -2,6 +2,7 @@
 
 import { failure } from "../base/problems.ts";
 import type { Spec } from "../spec/cluster.ts";
+import { hasAutoscaling } from "../spec/pools.ts";
 import { hashKeyOf } from "../store/record.ts";
 import { cinderCSIObjects } from "./catalog/cinder-csi.ts";
 import { type CloudConfInput, cloudConfigSecret } from "./catalog/cloud-conf.ts";
@@ -10,15 +11,16 @@ import { cniObjects } from "./catalog/cni.ts";
 import { digest } from "./catalog/digest.ts";
 import { hostedRights } from "./catalog/hosted.ts";
 import { cloudClusterName } from "./catalog/names.ts";
-import { CNI_VERSIONS, providerRelease } from "./catalog/releases.ts";
+import { autoscalerRelease, CNI_VERSIONS, providerRelease } from "./catalog/releases.ts";
 import type { ClusterView } from "./context.ts";
 import type { PreparedAddons, PreparedCloud } from "./prepared.ts";
 import type { Addon } from "./sources/load.ts";
 
-type BuiltIn = "cloud-config" | "cloud-controller" | "cinder-csi" | keyof typeof CNI_VERSIONS;
+type BuiltIn = "cloud-config" | "cloud-controller" | "cinder-csi" | "autoscaler" | keyof typeof CNI_VERSIONS;
 
 /** Davit's own add-ons for this file, in the order of installing. */
-export function builtIns({ addons, kubernetes }: Spec): { name: BuiltIn; summary: string }[] {
+export function builtIns(spec: Spec): { name: BuiltIn; summary: string }[] {
+  const { addons, kubernetes } = spec;
   const { cni, cloudController, cinderCSI, controller } = addons;
   const release = providerRelease(kubernetes.version, controller.versions) ?? "";
   const needsSecret = cloudController === "inCluster" || cloudController === "external" || cinderCSI;
@@ -28,6 +30,10 @@ export function builtIns({ addons, kubernetes }: Spec): { name: BuiltIn; summary
     cloudController === "hosted" && { name: "cloud-controller" as const, summary: "rights for the hosted controller" },
     cni !== "none" && { name: cni, summary: CNI_VERSIONS[cni] },
     cinderCSI && { name: "cinder-csi" as const, summary: release },
+    hasAutoscaling(spec) && {
+      name: "autoscaler" as const,
+      summary: addons.autoscaler?.image ?? autoscalerRelease(kubernetes.version),
+    },
   ];
   return all.filter((each) => each !== false);
 }
@@ -37,6 +43,7 @@ export function wantedAddons(prepared: PreparedAddons, view: ClusterView): Addon
 
   function contentOf(name: BuiltIn): Pick<Addon, "objects" | "inputs" | "generated"> {
     if (name === "cloud-config") return { objects: [cloudConfigSecret(cloudConfInput(prepared, view))] };
+    if (name === "autoscaler") return { objects: prepared.autoscaler?.inCluster ?? [] };
     if (name === "cinder-csi")
       return { objects: cinderCSIObjects({ ...controllerInput(prepared, view), abilities: prepared.abilities }) };
     if (name === "cloud-controller") {

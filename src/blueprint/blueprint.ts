@@ -6,6 +6,7 @@ import { serverGroup } from "../resources/server-group.ts";
 import { volume } from "../resources/volume.ts";
 import { bastionPart } from "./bastion.ts";
 import { balancerPart, endpointPart } from "./endpoint.ts";
+import { withFlavor } from "./flavors.ts";
 import {
   type MachineGround,
   type MachinePart,
@@ -73,7 +74,10 @@ function plannedParts(
   return planned.flatMap((machine) => {
     const pool = ground.resolved.pools.find(({ name }) => name === machine.pool);
     if (!pool) return [];
-    const part = plannedPart(ground, machine, pool, { group: groups.get(pool.name), after });
+    const part = plannedPart(ground, machine, withFlavor(pool, machine.flavor), {
+      group: groups.get(pool.name),
+      after,
+    });
     if (machine.task === "init") after.push(part.server);
     return [{ ...part, serves: pool.role === "controlPlane" && !resting?.has(machine.name) }];
   });

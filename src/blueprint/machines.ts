@@ -3,6 +3,7 @@ import type { ClusterFacts } from "../bootstrap/input.ts";
 import { epochAtBirth } from "../bootstrap/trust.ts";
 import { userData } from "../bootstrap/user-data.ts";
 import { keep, want } from "../engine/graph.ts";
+import type { Resource } from "../engine/kind.ts";
 import type { Volume } from "../openstack/cinder.ts";
 import type { Port, Trunk } from "../openstack/neutron.ts";
 import type { ServerGroup } from "../openstack/nova.ts";
@@ -38,6 +39,8 @@ export interface PlannedMachine {
   name: string;
   pool: string;
   zone?: string;
+  /** One of its pool's `otherFlavors`. */
+  flavor?: string;
   task: "init" | "join" | "restore";
   tokenLabel: string;
 }
@@ -49,6 +52,12 @@ export interface MachinePart {
 }
 
 export type MachineGround = Ground & { endpoint: EndpointPart };
+
+/** What one machine needs of that. It may be given, where the rest of the cluster is not in the blueprint. */
+export interface PartGround extends Omit<Ground, "security"> {
+  security: { groups: Record<Role, CloudInput<Resource>> };
+  endpoint: Omit<EndpointPart, "wanted">;
+}
 
 /** A machine that exists is never rebuilt in place. Only what its ports let through is kept in line. */
 export function standingPart(ground: MachineGround, machine: StandingMachine): MachinePart {
@@ -85,7 +94,7 @@ function standingExtraPort(live: Port, pool?: ResolvedPool): CloudWanted<Port> {
 
 /** `after` is what the server waits for besides its own parts. */
 export function plannedPart(
-  ground: MachineGround,
+  ground: PartGround,
   { name, zone, task, tokenLabel }: PlannedMachine,
   pool: ResolvedPool,
   { group, after }: { group?: CloudInput<ServerGroup>; after: CloudWanted[] },
@@ -179,7 +188,7 @@ export function wantVolume(spec: VolumeSpec): CloudWanted<Volume> {
   return want(volume, { name: spec.name, summary: `${spec.size} GiB`, spec: () => spec });
 }
 
-function wantFirstPort(ground: MachineGround, name: string, role: Role, pool?: ResolvedPool): CloudWanted<Port> {
+function wantFirstPort(ground: PartGround, name: string, role: Role, pool?: ResolvedPool): CloudWanted<Port> {
   const { resolved, network, security, endpoint } = ground;
   const holdsVIP = role === "controlPlane" && resolved.spec.endpoint.type === "vip";
   // A chosen address must be reserved before any other port can draw it.
@@ -203,7 +212,7 @@ function wantFirstPort(ground: MachineGround, name: string, role: Role, pool?: R
 }
 
 function wantExtraPorts(
-  { resolved, security }: Ground,
+  { resolved, security }: PartGround,
   machine: string,
   pool: ResolvedPool,
 ): { ports: CloudWanted<Port>[]; trunks: CloudWanted[] } {

@@ -13,6 +13,8 @@ import type { Settings, Shape } from "./shape.ts";
 export interface ShapedPool extends Pool {
   settings: Settings;
   shape: Shape;
+  /** The rest of `autoscaling.flavors`. Each has its `launch` when the pool has. */
+  otherFlavors?: { flavor: string; shape: Shape; launch?: Launch }[];
 }
 
 /** What it takes to make a server. A ref that preflight could not resolve is left out. */
@@ -26,8 +28,10 @@ export interface Launch {
 }
 
 export interface ResolvedPool extends ShapedPool {
-  /** Only for a pool that gets new machines. */
+  /** Only for a pool that gets new machines, from this run or from the autoscaler's provider. */
   launch?: Launch;
+  /** For an autoscaled pool that names no zone: the cloud's, if it has only one. */
+  onlyZone?: string;
   /** The names of its `securityGroups`, by id. */
   groups: Record<string, string>;
   /** What Davit has put on its ports and servers, and the file no longer has. */

@@ -21,6 +21,7 @@ import { repairCommand, replaceCommand } from "./commands/repair.ts";
 import { restoreCommand } from "./commands/restore.ts";
 import { rotateCommand } from "./commands/rotate.ts";
 import { sandboxCommand } from "./commands/sandbox.ts";
+import { scaleCommand } from "./commands/scale.ts";
 import { schemaCommand } from "./commands/schema.ts";
 import { sshCommand } from "./commands/ssh.ts";
 import { stateCommand } from "./commands/state.ts";
@@ -48,6 +49,7 @@ const COMMANDS: Record<string, ((run: Run) => CommandUnknownOpts)[]> = {
     logsCommand,
     bundleCommand,
     sshCommand,
+    scaleCommand,
     repairCommand,
     replaceCommand,
     rotateCommand,

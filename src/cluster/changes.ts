@@ -1,5 +1,7 @@
 // Turns the engine's steps and the rollout's intents into the changes that people read. Pure.
+
 import { sha256 } from "../base/sha256.ts";
+import { withFlavor } from "../blueprint/flavors.ts";
 import { bastionName } from "../blueprint/names.ts";
 import type { Resolved } from "../blueprint/resolved.ts";
 import type { ResourceStep } from "../engine/diff.ts";
@@ -56,8 +58,9 @@ export function machineChanges(
 ): Change[] {
   const common = { kind: "machine", purpose: "machines" as const };
   const summaries = new Map(
-    adding.map(({ name, pool: poolName, zone, task }) => {
-      const { launch, version, replicas = 1 } = pools.find((each) => each.name === poolName) ?? {};
+    adding.map(({ name, pool: poolName, zone, flavor, task }) => {
+      const pool = pools.find((each) => each.name === poolName);
+      const { launch, version, replicas = 1 } = (pool && withFlavor(pool, flavor)) ?? {};
       const made = [launch?.flavor?.name, launch?.image?.name, version, zone].filter(Boolean).join(", ");
       const others = replicas > 1 ? `, and then ${replicas - 1} more join it` : "";
       return [name, task === "restore" ? `${made}; it takes the snapshot${others}` : made];

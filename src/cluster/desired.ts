@@ -1,11 +1,15 @@
 // The second half of a plan: what the file wants, and whether the cloud can take it. Nothing here writes.
 
+import { isDeepStrictEqual } from "node:util";
 import { blueprint, type Machines } from "../blueprint/blueprint.ts";
 import type { PlannedMachine } from "../blueprint/machines.ts";
 import { bastionName } from "../blueprint/names.ts";
 import type { Resolved } from "../blueprint/resolved.ts";
 import { createLabel } from "../bootstrap/labels.ts";
 import { diff, type Found, type ResourceStep, survey } from "../engine/diff.ts";
+import { ignoring } from "../kubernetes/errors.ts";
+import { highest, readRetired } from "../kubernetes/retired.ts";
+import { checkRoomForMax } from "../preflight/autoscaling.ts";
 import { checkCloudAddresses } from "../preflight/cloud-addresses.ts";
 import type { QuotaUse } from "../preflight/quota.ts";
 import { inquiry } from "../preflight/refs.ts";
@@ -18,6 +22,7 @@ import type { PoolTarget } from "../rollout/fleet.ts";
 import { runningVersions } from "../rollout/guards.ts";
 import type { Intents } from "../rollout/intents.ts";
 import type { Cluster } from "../spec/cluster.ts";
+import { hasAutoscaling } from "../spec/pools.ts";
 import type { ClusterRecord } from "../store/record.ts";
 import { addedEntries } from "./added.ts";
 import type { Context } from "./context.ts";
@@ -30,6 +35,7 @@ import { isInitialised, type Observed } from "./observe.ts";
 import { checkOutages } from "./outages.ts";
 import { type ReadPools, targetsOf } from "./pools.ts";
 import { checkCapacity, resolveCluster } from "./resolve.ts";
+import { inheritPlaces, sizePools } from "./sizes.ts";
 import { fitSurge } from "./surge.ts";
 
 export interface Desired extends Decision {
@@ -42,18 +48,30 @@ export interface Desired extends Decision {
   quota: QuotaUse[];
 }
 
-/** `thorough` also looks up refs that the changes do not need, for the news that they may hold. */
+interface Aim {
+  decide: Decide;
+  /** Also look up refs that the changes do not need, for the news that they may hold. */
+  thorough: boolean;
+  sizes?: ReadonlyMap<string, number>;
+}
+
 export async function desire(
   { os, options, env }: Context,
   observed: Observed,
-  { pools, contents, decide, thorough }: ReadPools & { decide: Decide; thorough: boolean },
+  { pools: asWritten, contents, decide, thorough, sizes }: ReadPools & Aim,
 ): Promise<Desired> {
-  const { cache, record } = observed;
+  const { cache } = observed;
+  const record = await withProvidersNumbers(observed);
+  const pools = sizePools(observed.source.cluster.spec, asWritten, observed, sizes);
   const targets = targetsOf(record, pools, observed);
   const questions = inquiry(os);
-  const first = decide(observed, targets);
+  function decideFor(wanted: PoolTarget[]): Decision {
+    const decision = decide(observed, wanted);
+    return { ...decision, intents: inheritPlaces(decision.intents, pools, wanted, observed) };
+  }
+  const first = decideFor(targets);
   const elsewhere = await avoidUnavailableZones(questions, { pools, targets, adding: allIntents(first).adding });
-  const decision = elsewhere ? decide(observed, elsewhere) : first;
+  const decision = elsewhere ? decideFor(elsewhere) : first;
   const { intents, stages } = decision;
   const resolved = await resolveCluster(questions, observed, {
     pools,
@@ -69,6 +87,11 @@ export async function desire(
   const { quota, resolved: surging } = await fitSurge(questions, resolved, intents, (asked, tried) =>
     checkCapacity(asked, observed, tried, loads ?? [{ intents, steps }]),
   );
+  if (
+    thorough ||
+    !isDeepStrictEqual(boundsIn(observed.source.cluster), observed.anchor ? boundsIn(record.cluster) : [])
+  )
+    await checkRoomForMax(questions, resolved, quota);
   // Repairs work from the record, so its machines change only in a run that has checked them against the cluster.
   const unchecked = isInitialised(observed) && observed.api.state !== "up" && intents.adding.length === 0;
   const { cluster, directory } = observed.source;
@@ -94,6 +117,17 @@ export async function desire(
     steps,
     quota,
   };
+}
+
+/** The autoscaler's provider has no store, and notes in the cluster which machines it has removed. */
+async function withProvidersNumbers({ record, api }: Observed): Promise<ClusterRecord> {
+  if (api.state !== "up" || !hasAutoscaling(record.cluster.spec)) return record;
+  const noted = await readRetired(api.connection.kubernetes).catch(ignoring(403));
+  return { ...record, retired: highest(record.retired, noted ?? {}) };
+}
+
+function boundsIn({ spec }: Cluster): unknown[] {
+  return spec.workers.flatMap(({ autoscaling }) => autoscaling?.max ?? []);
 }
 
 function allIntents({ intents, stages }: Decision): Intents {

@@ -3,6 +3,7 @@
 
 import { groupBy } from "../base/node20.ts";
 import { Secret } from "../base/secret.ts";
+import { otherFlavorOf } from "../blueprint/flavors.ts";
 import { type Edit, type Method, methodOf } from "../blueprint/in-place.ts";
 import { bastionName } from "../blueprint/names.ts";
 import type { ShapedPool } from "../blueprint/resolved.ts";
@@ -115,6 +116,7 @@ class Comparison {
     const settings = [...fields].flatMap((field): Setting[] => {
       const hash = metadata[META.shape + field] ?? "";
       if (hash === (template.shape[META.shape + field] ?? "") && !unsure.includes(field)) return [];
+      if (field === "flavor" && otherFlavorOf(template.pool, server)) return [];
       const setting = this.#judge(template, server, { field, hash });
       if (unsure.includes(field)) return [setting.changed ? setting : { ...setting, changed: true }];
       return [

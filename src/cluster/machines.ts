@@ -15,6 +15,7 @@ import type { Spec } from "../spec/cluster.ts";
 import { CONTROL_PLANE } from "../spec/pools.ts";
 import type { CloudResources } from "./cloud-resources.ts";
 import type { Drift, Setting } from "./drift.ts";
+import { RELEASED } from "./sizes.ts";
 
 export interface ObservedMachine {
   machine: Machine;
@@ -116,7 +117,7 @@ function nodeFacts(
   const ready = node.ready || !hasPodNetwork(expected);
   // A server that has just been started gets its full time. So does a pod of the control plane that restarts.
   const since = ready ? Infinity : Math.max(node.since, Date.parse(server?.updated ?? "") || 0);
-  return { ready: ready && componentsReady, since, leaving: node.leaving };
+  return { ready: ready && componentsReady, since, leaving: node.leaving, released: RELEASED in node.annotations };
 }
 
 /** Where nothing gives the pods a network, no node can be Ready. */

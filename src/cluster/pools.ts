@@ -47,7 +47,10 @@ export async function readPools({ env, options }: Context, source: ClusterSource
         written.files && (await Promise.all(written.files.map((file, index) => read(written, file, index))));
       const pool = { ...written, files };
       const settings = poolSettings(spec, pool);
-      return { ...pool, settings, shape: shapeOf(hasher, settings) };
+      const otherFlavors = pool.autoscaling?.flavors
+        ?.filter((flavor) => flavor !== pool.flavor)
+        .map((flavor) => ({ flavor, shape: shapeOf(hasher, { ...settings, flavor }) }));
+      return { ...pool, settings, shape: shapeOf(hasher, settings), otherFlavors };
     }),
   );
   // In one order, whichever was read first, so that the record does not change for that.

@@ -1,10 +1,12 @@
 // Puts preflight's questions to the cloud, for the change at hand.
 
+import { hasErrors } from "../base/problems.ts";
 import { bastionName } from "../blueprint/names.ts";
 import type { Resolved, ShapedPool } from "../blueprint/resolved.ts";
 import { groupUses } from "../blueprint/server-groups.ts";
 import { bastionSettings, type Shape, shapeOf } from "../blueprint/shape.ts";
 import type { ResourceStep } from "../engine/diff.ts";
+import { resolveAutoscaling } from "../preflight/autoscaling.ts";
 import { checkCapabilities } from "../preflight/capabilities.ts";
 import { type Demand, demandOf, highestDemand, type PoolChange, peakGrowth } from "../preflight/demand.ts";
 import { resolveEndpoint } from "../preflight/endpoint.ts";
@@ -19,6 +21,7 @@ import { checkUserData } from "../preflight/user-data.ts";
 import { META } from "../resources/marker.ts";
 import type { Scope } from "../resources/scope.ts";
 import type { Intents } from "../rollout/intents.ts";
+import { hasAutoscaling } from "../spec/pools.ts";
 import { withFormerEntries } from "./added.ts";
 import type { Stage } from "./decide.ts";
 import { hasherOf } from "./drift.ts";
@@ -97,7 +100,7 @@ export function canVerifyKubelets({ source, machines }: Observed): boolean {
 
 async function resolveOnePool(
   inquiry: Inquiry,
-  { machines }: Observed,
+  { machines, source }: Observed,
   pool: ShapedPool,
   intents: Intents,
   thorough: boolean,
@@ -106,14 +109,19 @@ async function resolveOnePool(
   const onSameRef = own.findLast(({ machine }) => !machine.outdated.includes("image"));
   const pinnedImageID = onSameRef?.standing?.server.metadata[META.image];
   const needed = own.length === 0 || intents.adding.some((each) => each.pool === pool.name);
-  if (needed || !thorough) return resolvePool(inquiry, pool, { launching: needed, pinnedImageID });
+  if (pool.autoscaling)
+    return resolveAutoscaling(inquiry, await resolvePool(inquiry, pool, { launching: true, pinnedImageID }));
+  const isTended = pool.role === "workers" && hasAutoscaling(source.cluster.spec);
+  if (needed || !(thorough || isTended)) return resolvePool(inquiry, pool, { launching: needed, pinnedImageID });
 
   // No machine is to be made, so what would stop one is only a warning.
   const aside: Inquiry = { ...inquiry, problems: [] };
-  await resolvePool(aside, pool, { launching: true, pinnedImageID });
+  const launchable = await resolvePool(aside, pool, { launching: true, pinnedImageID });
   inquiry.problems.unshift(
     ...aside.problems.map((each) => (each.severity === "error" ? { ...each, severity: "warning" as const } : each)),
   );
+  // The autoscaler's provider replaces the dead workers of every pool.
+  if (isTended && !hasErrors(aside.problems)) return launchable;
   return resolvePool(inquiry, pool, { launching: false });
 }
 
@@ -142,7 +150,7 @@ export async function checkCapacity(
     .sort((a, b) => peakGrowth(b) - peakGrowth(a) || b.adding - a.adding);
   const pools = resolved.pools.flatMap((pool) => changes.find((each) => each.pool === pool) ?? []);
   for (const { pool, adding } of pools)
-    if (adding > 0) inquiry.problems.push(...checkImage(pool), ...checkUserData(resolved, pool));
+    if (adding > 0 || pool.autoscaling) inquiry.problems.push(...checkImage(pool), ...checkUserData(resolved, pool));
 
   const [quota] = await Promise.all([
     checkQuota(inquiry, demand),

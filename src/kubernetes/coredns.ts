@@ -26,14 +26,17 @@ const CONSTRAINT = {
 
 type Step = "done" | "wait" | "constrain" | { evict: Pod };
 
+/** Whether a node will stay. CoreDNS is not sent to one that the autoscaler is to remove again. */
+type Stays = (node: Node) => boolean;
+
 /** True if CoreDNS is Ready on more than one node, or cannot be. It makes no write. */
-export async function checkCoreDNSSpread(k: Kubernetes): Promise<boolean> {
-  return (await findNextStep(k)) === "done";
+export async function checkCoreDNSSpread(k: Kubernetes, stays?: Stays): Promise<boolean> {
+  return (await findNextStep(k, stays)) === "done";
 }
 
 /** Both pods land on the first node that is Ready. Call this until it is true: each call takes one safe step. */
-export async function spreadCoreDNS(k: Kubernetes): Promise<boolean> {
-  const step = await findNextStep(k);
+export async function spreadCoreDNS(k: Kubernetes, stays?: Stays): Promise<boolean> {
+  const step = await findNextStep(k, stays);
   if (step === "constrain") {
     const patch = { spec: { template: { spec: { topologySpreadConstraints: [CONSTRAINT] } } } };
     await k.patch(COREDNS, patch, { type: "strategic" });
@@ -41,20 +44,20 @@ export async function spreadCoreDNS(k: Kubernetes): Promise<boolean> {
   return step === "done";
 }
 
-async function findNextStep(k: Kubernetes): Promise<Step> {
+async function findNextStep(k: Kubernetes, stays: Stays = () => true): Promise<Step> {
   const [deployment, nodes, pods] = await Promise.all([
     k.get<Deployment>(COREDNS),
     listNodes(k),
     k.list<Pod>(SYSTEM_PODS, { labelSelector: "k8s-app=kube-dns" }),
   ]);
   const running = pods.filter((pod) => !pod.metadata.deletionTimestamp && !hasEnded(pod));
-  return deployment ? decide(deployment, nodes, running) : "done";
+  return deployment ? decide(deployment, nodes, running, stays) : "done";
 }
 
-function decide(deployment: Deployment, nodes: readonly Node[], pods: readonly Pod[]): Step {
+function decide(deployment: Deployment, nodes: readonly Node[], pods: readonly Pod[], stays: Stays): Step {
   const { replicas = 1, template } = deployment.spec;
   const ready = pods.filter(isReady);
-  if (replicas < 2 || nodes.filter((node) => canHost(node, template.spec)).length < 2) return "done";
+  if (replicas < 2 || nodes.filter((node) => stays(node) && canHost(node, template.spec)).length < 2) return "done";
   // A pod outlives its Node by a minute, as after a restore, and still reads as Ready.
   if (pods.some(({ spec }) => spec.nodeName && !nodes.some(({ name }) => name === spec.nodeName))) return "wait";
   if (nodeCount(ready) > 1) return "done";

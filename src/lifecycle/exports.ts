@@ -1,6 +1,7 @@
 // What `export cloud-conf`, `export cloud-controller` and `export artifacts` print.
 
 import { stringify } from "yaml";
+import { autoscalerDeployment } from "../addons/catalog/autoscaler.ts";
 import { cinderCSIObjects } from "../addons/catalog/cinder-csi.ts";
 import { cloudConf, cloudConfigSecret } from "../addons/catalog/cloud-conf.ts";
 import { cloudControllerObjects } from "../addons/catalog/cloud-controller.ts";
@@ -25,7 +26,7 @@ import { identifyWithKeys, observeApplied, readNetwork } from "../cluster/existi
 import type { Options } from "../cluster/options.ts";
 import type { KubeObject } from "../kubernetes/api.ts";
 import type { Spec } from "../spec/cluster.ts";
-import { poolsOf } from "../spec/pools.ts";
+import { hasAutoscaling, poolsOf } from "../spec/pools.ts";
 import type { ClusterSource } from "../spec/source.ts";
 
 type ExportedCluster = ClusterView & Pick<PrepareInputs, "source" | "options" | "env">;
@@ -111,6 +112,7 @@ function ownObjects(spec: Spec): KubeObject[] {
     ...(cloudController === "inCluster" ? cloudControllerObjects(input) : []),
     ...(cloudController === "hosted" ? [hostedDeployment(input)] : []),
     ...(cinderCSI ? cinderCSIObjects(input) : []),
+    ...(hasAutoscaling(spec) ? [autoscalerDeployment(spec)] : []),
   ];
 }
 

@@ -138,7 +138,7 @@ function amountsOf({ kind, key, action, differences }: ResourceStep<Scope>, reso
   return { "Neutron security_group_rule": distinctRules(rules).length };
 }
 
-function machineAmounts(
+export function machineAmounts(
   pool: Pick<ResolvedPool, "launch" | "extraNetworks" | "rootVolume" | "volumes">,
   firstPorts = 1,
 ): Amounts {

@@ -47,7 +47,7 @@ export async function checkQuota(inquiry: Inquiry, demand: Demand): Promise<Quot
   return rows.flat();
 }
 
-function readQuota(inquiry: Inquiry, service: QuotaService): Promise<Quota | undefined> {
+export function readQuota(inquiry: Inquiry, service: QuotaService): Promise<Quota | undefined> {
   const { os } = inquiry;
   const readers: Record<QuotaService, () => Promise<Quota | undefined>> = {
     Nova: () => os.nova.limits(),

@@ -27,8 +27,8 @@ export interface Machine {
   outdated: string[];
   /** It can take them all while it runs. */
   inPlace?: boolean;
-  /** `ready` covers the control plane's pods too, and `since` is when that last changed. */
-  node?: { ready: boolean; since: number; leaving: boolean };
+  /** `ready` covers the control plane's pods too, and `since` is when that last changed. The autoscaler has given up one that is `released`. */
+  node?: { ready: boolean; since: number; leaving: boolean; released?: boolean };
   member?: MemberHealth;
 }
 
@@ -62,6 +62,8 @@ export interface NewMachine {
   pool: string;
   role: Role;
   zone?: string;
+  /** In an autoscaled pool, if it is not the pool's own. */
+  flavor?: string;
   task: "init" | "join" | "restore";
 }
 

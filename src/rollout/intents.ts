@@ -79,6 +79,7 @@ function poolIntents(machines: Machine[], target: PoolTarget, fleet: Fleet, wish
 function reasonToReplace(machine: Machine, fleet: Fleet, { toReplace, followFile }: Wishes): string | undefined {
   if (toReplace.has(machine.name)) return toReplace.get(machine.name);
   if (isHalfRemoved(machine)) return machine.server === "gone" ? "its server is gone" : "its removal has begun";
+  if (machine.node?.released && machine.role === "workers") return "the autoscaler has given it up";
   // A machine that has served may hold something worth a look, so it is left to repair.
   const neverServed = fleet.online ? !machine.node : !machine.booted || machine.role === "workers";
   if (machine.server === "error" && neverServed) return `it ${faultOf(machine)}`;

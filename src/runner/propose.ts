@@ -39,6 +39,8 @@ export interface Command {
   savedPlan?: string;
   /** For a plan that is made, or was first made, without the cluster's keys. */
   withoutClusterKey?: boolean;
+  /** For autoscaled pools, by name: the sizes that a person has asked for. */
+  sizes?: ReadonlyMap<string, number>;
   /** Whether the plan needs Kubernetes' own word. */
   askKubernetes: boolean;
   /** Also look up refs that the changes do not need, for the news that they may hold. */
@@ -125,7 +127,7 @@ export async function draftPlan(
   if (isStale(record, anchor) && !context.options.catchUp) problems.push(staleStore(context));
   const read = readerOf(context, observed);
   const [desired, found] = await Promise.all([
-    desire(context, observed, { ...file, decide, thorough }),
+    desire(context, observed, { ...file, decide, thorough, sizes: command.sizes }),
     Promise.all(checks.map((check) => check(observed, read))),
   ]);
   problems.push(...desired.problems, ...found.flat());

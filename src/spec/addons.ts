@@ -123,6 +123,12 @@ const storageClass = z.strictObject({
   ),
 });
 
+const autoscaler = z.strictObject({
+  image: text.optional().describe("Another image of cluster-autoscaler, taken as it is."),
+  nodeImage: text.optional().describe("Another image with Node.js 20 or later, for Davit's provider."),
+  extraArgs: strings.describe("The autoscaler's flags, without their dashes."),
+});
+
 export const addons = z.strictObject({
   cni: guard(z.enum(["calico", "cilium", "flannel", "none"]).default("calico")).describe(
     "The pod network. With none, bring your own.",
@@ -139,6 +145,7 @@ export const addons = z.strictObject({
   cloudConfig: cloudConfig.prefault({}).describe("What goes into cloud.conf."),
   cinderCSI: guard(z.boolean().default(false)).describe("Install Cinder's CSI driver and a StorageClass."),
   storageClass: storageClass.prefault({}).describe("The class that comes with Cinder CSI."),
+  autoscaler: autoscaler.optional().describe("Settings of the autoscaler, which comes with a pool's `autoscaling`."),
   manifests: list(z.union([secret(text), manifest], "must be a path, or a mapping with path, url or chart")).describe(
     "Files, folders, pinned URLs or charts, applied in order after the CNI.",
   ),

@@ -1,5 +1,7 @@
 // What the schema cannot say: how fields bear on each other.
+
 import type { Problem } from "../base/problems.ts";
+import { autoscalingChecks } from "./checks/autoscaling.ts";
 import { bastionChecks } from "./checks/bastion.ts";
 import { endpointChecks } from "./checks/endpoint.ts";
 import { kubernetesChecks } from "./checks/kubernetes.ts";
@@ -10,7 +12,15 @@ import type { Cluster } from "./cluster.ts";
 import { asFarAsPossible } from "./salvage.ts";
 
 // A check ends at the first invalid field that it reads, so each is small and reads only what it needs.
-const CHECKS = [kubernetesChecks, networkChecks, endpointChecks, bastionChecks, poolChecks, machineChecks].flat();
+const CHECKS = [
+  kubernetesChecks,
+  networkChecks,
+  endpointChecks,
+  bastionChecks,
+  poolChecks,
+  autoscalingChecks,
+  machineChecks,
+].flat();
 
 export function checkCluster(cluster: Cluster, now?: number): Problem[] {
   return CHECKS.flatMap((check) => asFarAsPossible(() => check(cluster.spec, now)));

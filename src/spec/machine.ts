@@ -137,9 +137,27 @@ export const controlPlane = machine.extend({
   ),
 });
 
-export const workerPool = z.strictObject({
+const count = z.int().min(0).max(5000);
+
+const autoscaling = z.strictObject({
+  min: count.describe("The fewest machines, and the size that the pool starts at."),
+  max: count.describe("The most machines, in all zones and flavors together."),
+  flavors: z
+    .array(text)
+    .optional()
+    .describe("Flavors to choose among, beside the pool's own `flavor` if it names one."),
+  capacity: z
+    .record(text, z.string().regex(/^\d+(\.\d+)?(m|k|[MG]|[KMG]i)?$/, "must be a quantity such as 1 or 512Mi"))
+    .optional()
+    .describe("Resources that a new node will have, such as amd.com/gpu, over what its flavor tells."),
+});
+
+const pool = z.strictObject({
   name: guard(name).describe("Unique in the cluster, and part of its machines' names."),
-  replicas: guard(z.int().min(0).max(5000).default(1)).describe("How many machines."),
+  replicas: guard(count.optional()).describe("How many machines. Default: 1, unless it is autoscaled."),
+  autoscaling: guard(autoscaling.optional()).describe(
+    "In place of replicas: bounds, within which the pool follows its pods.",
+  ),
   version: guard(version.optional()).describe("Keeps the pool on an older Kubernetes than the control plane."),
   maxSurge: guard(amount.optional()).describe(
     "Extra machines during a rollout. Default: a tenth of the pool as far as quota allows, and at least 1.",
@@ -150,6 +168,10 @@ export const workerPool = z.strictObject({
   ...machine.shape,
 });
 
+export const workerPool = pool.overwrite(({ name, replicas, ...rest }) =>
+  rest.autoscaling && replicas === undefined ? { name, ...rest } : { name, replicas: replicas ?? 1, ...rest },
+);
+
 export const health = z.strictObject({
   joinTimeout: duration.default("20m").describe("How long a new machine may take to become Ready."),
   drainTimeout: duration.default("10m").describe("How long the pods of a machine may take to leave."),
@@ -158,6 +180,7 @@ export const health = z.strictObject({
 });
 
 export type MachineSettings = z.output<typeof machine>;
+export type WorkerPool = z.output<typeof workerPool>;
 export type MachineFile = z.output<typeof file>;
 export type Taint = z.output<typeof taint>;
 export type GroupPolicy = NonNullable<z.output<typeof serverGroup>["policy"]>;

@@ -1,6 +1,6 @@
 import type { FieldPath } from "../base/problems.ts";
 import type { Spec } from "./cluster.ts";
-import type { GroupPolicy, MachineSettings } from "./machine.ts";
+import type { GroupPolicy, MachineSettings, WorkerPool } from "./machine.ts";
 import type { Role } from "./network.ts";
 
 export const CONTROL_PLANE = "control-plane";
@@ -9,7 +9,9 @@ export const CONTROL_PLANE = "control-plane";
 export interface Pool extends Omit<MachineSettings, "serverGroup"> {
   name: string;
   role: Role;
+  /** For an autoscaled pool its `min`, until a plan has seen its size. */
   replicas: number;
+  autoscaling?: WorkerPool["autoscaling"];
   version: string;
   /** Where the file sets none, a plan may widen it: see cluster/surge.ts. */
   maxSurge: number;
@@ -23,8 +25,15 @@ export interface Pool extends Omit<MachineSettings, "serverGroup"> {
 
 /** Without any, the control plane runs the workloads. */
 export function hasWorkers(spec: Spec): boolean {
-  return spec.workers.some(({ replicas }) => replicas > 0);
+  return spec.workers.some((pool) => fewestIn(pool) > 0);
 }
+
+export function hasAutoscaling(spec: Spec): boolean {
+  return spec.workers.some(({ autoscaling }) => autoscaling);
+}
+
+const fewestIn = ({ autoscaling, replicas = 1 }: WorkerPool): number => autoscaling?.min ?? replicas;
+export const mostIn = ({ autoscaling, replicas = 1 }: WorkerPool): number => autoscaling?.max ?? replicas;
 
 /** The control plane first, then the workers in the file's order. */
 export function poolsOf(spec: Spec): Pool[] {
@@ -38,22 +47,31 @@ export function poolsOf(spec: Spec): Pool[] {
     path: ["spec", "controlPlane"],
   };
   const workers = spec.workers.map((pool, index): Pool => {
-    const maxSurge = share(pool.maxSurge ?? 1, pool.replicas, Math.ceil);
-    const maxUnavailable = share(pool.maxUnavailable ?? 0, pool.replicas, Math.floor);
+    const merged = merge(spec.machineDefaults, pool);
     return {
-      ...merge(spec.machineDefaults, pool),
+      ...merged,
+      flavor: pool.flavor ?? pool.autoscaling?.flavors?.[0] ?? merged.flavor,
       role: "workers",
+      replicas: fewestIn(pool),
       version: pool.version ?? version,
-      maxSurge,
-      maxUnavailable: maxSurge === 0 ? Math.max(1, maxUnavailable) : maxUnavailable,
+      ...rolloutBounds(pool, fewestIn(pool)),
       path: ["spec", "workers", index],
     };
   });
   return [controlPlane, ...workers];
 }
 
+/** In machines, for the pool at this size. */
+export function rolloutBounds(pool: WorkerPool, replicas: number): Pick<Pool, "maxSurge" | "maxUnavailable"> {
+  const maxSurge = share(pool.maxSurge ?? 1, replicas, Math.ceil);
+  const maxUnavailable = share(pool.maxUnavailable ?? 0, replicas, Math.floor);
+  return { maxSurge, maxUnavailable: maxSurge === 0 ? Math.max(1, maxUnavailable) : maxUnavailable };
+}
+
 /** Where the file sets one of a pool's keys: in the pool itself, or in `machineDefaults`. */
 export function pathOf(pool: Pool, key: keyof MachineSettings): FieldPath {
+  const isListed = key === "flavor" && pool.autoscaling?.flavors?.length && !pool.overrides.includes(key);
+  if (isListed) return [...pool.path, "autoscaling", "flavors", 0];
   return pool.overrides.includes(key) ? [...pool.path, key] : ["spec", "machineDefaults", key];
 }
 

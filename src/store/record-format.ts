@@ -88,6 +88,7 @@ const recordSchema = z.strictObject({
   pinned: z.looseObject({ authURL: z.string(), projectID: z.string(), region: z.string() }),
   retired: z.record(z.string(), z.number()),
   credentials: z.array(credential),
+  autoscalerCredentials: z.array(credential).optional(),
   leftCredentials: z.array(credential).optional(),
 }) satisfies z.ZodType<ClusterRecord>;
 

@@ -163,6 +163,8 @@ export interface ClusterRecord {
   retired: Record<string, number>;
   /** The application credentials made for the cluster, newest last. An older one awaits deletion. */
   credentials: Credential[];
+  /** The same for the autoscaler's provider. */
+  autoscalerCredentials?: Credential[];
   /** Those that it no longer uses, and that only their owners can delete. */
   leftCredentials?: Credential[];
 }

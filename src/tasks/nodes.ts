@@ -3,6 +3,7 @@
 import { plainChange } from "../cluster/changes.ts";
 import { staying } from "../cluster/desired.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
+import { newcomersOf } from "../cluster/sizes.ts";
 import type { Planner } from "../cluster/task.ts";
 import { nodeDrift } from "../kubernetes/nodes.ts";
 import { conditionOf, faultOf } from "../rollout/fleet.ts";
@@ -10,7 +11,9 @@ import { approveAndRefresh } from "./kubelet-certificates.ts";
 import { syncNodes, wantedNode } from "./sync-nodes.ts";
 
 export const updateNodes: Planner = (desired, observed) => {
+  const newcomers = newcomersOf(desired.resolved.spec, desired.intents, observed);
   const changes = (observed.fleet.online ? staying(desired, observed) : []).flatMap(({ machine, node }) => {
+    if (newcomers.has(machine.name)) return [];
     const fields = node ? nodeDrift(node, wantedNode(desired, machine)) : [];
     const coming = conditionOf(machine, observed.fleet) === "coming";
     const summary = coming ? `${faultOf(machine)}, and is waited for` : undefined;

@@ -8,9 +8,11 @@ import type { LockedCluster } from "../cluster/locked.ts";
 import { all } from "../engine/delete.ts";
 import { releaseJoinTurn, takeJoinTurn } from "../kubernetes/join-turn.ts";
 import { deleteNode } from "../kubernetes/nodes.ts";
+import { retire } from "../kubernetes/retired.ts";
 import type { Machine } from "../rollout/fleet.ts";
 import { quorumAtStake } from "../rollout/next.ts";
 import { checkRemoval } from "../rollout/quorum.ts";
+import { hasAutoscaling } from "../spec/pools.ts";
 import { milliseconds } from "../spec/units.ts";
 import { drainNode } from "./drain.ts";
 
@@ -34,6 +36,7 @@ export async function removeMachines(cluster: LockedCluster, machines: Machine[]
   const { retired } = cluster.desired.record;
   for (const { pool, number } of machines) retired[pool] = Math.max(retired[pool] ?? 0, number);
   await cluster.saveRecord();
+  if (connection && hasAutoscaling(cluster.desired.resolved.spec)) await retire(connection.kubernetes, retired);
   await cluster.converge({ without: names });
   if (!connection) return;
   await all(machines.map(({ name }) => deleteNode(connection.kubernetes, name)));

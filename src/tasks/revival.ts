@@ -65,7 +65,16 @@ export function revivedRecord({ os, clock }: Context, last: ClusterRecord): Clus
   const { spec } = last.cluster;
   const cluster = { ...last.cluster, spec: { ...spec, cloud: undefined, region: spec.region && os.region } };
   const id = randomBytes(6).toString("hex");
-  return { ...last, id, cluster, pinned, generation, credentials: [], leftCredentials: undefined };
+  return {
+    ...last,
+    id,
+    cluster,
+    pinned,
+    generation,
+    credentials: [],
+    autoscalerCredentials: undefined,
+    leftCredentials: undefined,
+  };
 }
 
 function restoredElsewhere({ os }: Context, backedUp: ClusterRecord): Problem {

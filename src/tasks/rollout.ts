@@ -13,6 +13,7 @@ import { isInitialised, type Observed } from "../cluster/observe.ts";
 import { outdatedFields } from "../cluster/outdated.ts";
 import { targetsOf } from "../cluster/pools.ts";
 import type { Change } from "../cluster/results.ts";
+import { newcomersOf, without } from "../cluster/sizes.ts";
 import type { Planner } from "../cluster/task.ts";
 import { pollDelay } from "../engine/cache.ts";
 import { listBoundVolumes } from "../kubernetes/local-volumes.ts";
@@ -72,8 +73,10 @@ export function rolloutChanges({ intents, resolved }: Desired, observed: Observe
   }).map((change) => withDataVolumes(change, observed.cloud.volumes));
 }
 
-function nextStep({ desired: { targets, intents }, observed, state, toAdd }: LockedCluster): Step {
-  return next(state.fleet, [...targets, ...removedPools(targets, observed)], { ...intents, adding: toAdd });
+function nextStep({ desired, observed, state, toAdd }: LockedCluster): Step {
+  const { intents, resolved } = desired;
+  const [fleet, targets] = without(newcomersOf(resolved.spec, intents, state), state.fleet, desired.targets);
+  return next(fleet, [...targets, ...removedPools(targets, observed)], { ...intents, adding: toAdd });
 }
 
 /** They go within the bounds that they had. One that the record has lost too goes one machine at a time. */

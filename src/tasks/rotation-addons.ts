@@ -21,9 +21,15 @@ export interface KeyAddons {
 }
 
 /** The ids of the cloud credentials that Davit made and the cluster uses. */
-export function ownCredentials({ cluster: { spec }, credentials }: ClusterRecord): string[] {
+export function ownCredentials({
+  cluster: { spec },
+  credentials,
+  autoscalerCredentials = [],
+}: ClusterRecord): string[] {
   const { cloud, secret, useLogin } = spec.addons.cloudConfig.credential;
-  return cloud || secret || useLogin ? [] : credentials.slice(-1).map(({ id }) => id);
+  return cloud || secret || useLogin
+    ? []
+    : [credentials, autoscalerCredentials].flatMap((each) => each.at(-1)?.id ?? []);
 }
 
 /** `ending` are the credentials that the run is to replace. */

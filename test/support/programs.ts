@@ -11,6 +11,7 @@ const PACKAGES = {
   etcd: "etcd=3.4.16",
   etcdctl: "etcd=3.4.16",
   flux: "flux=2.8.8",
+  grpcurl: "grpcurl=1.9.3",
   helm: "kubernetes-helm=4.2.0",
   "kube-apiserver": "kubernetes-server=1.34.3",
   "kube-controller-manager": "kubernetes-server=1.34.3",

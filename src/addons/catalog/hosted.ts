@@ -1,8 +1,10 @@
 // The cloud controller for a management cluster, which keeps the cloud's credential out of the workload cluster.
+
 import ipaddr from "ipaddr.js";
 import type { Secret } from "../../base/secret.ts";
 import type { KubeObject } from "../../kubernetes/api.ts";
 import type { Spec } from "../../spec/cluster.ts";
+import { AUTOSCALER_SECRETS, autoscalerPod } from "./autoscaler.ts";
 import { CLOUD_CONFIG } from "./cloud-conf.ts";
 import {
   CLOUD_CONFIG_VOLUME,
@@ -18,7 +20,7 @@ import { secret, workload } from "./objects.ts";
 export const HOSTED_USER = `davit:${CONTROLLER}`;
 export const KUBECONFIG_SECRET = `${CONTROLLER}-kubeconfig`;
 const OPENVPN_SECRET = `${CONTROLLER}-openvpn`;
-export const HOSTED_SECRETS = [CLOUD_CONFIG, KUBECONFIG_SECRET, OPENVPN_SECRET];
+export const HOSTED_SECRETS = [CLOUD_CONFIG, KUBECONFIG_SECRET, OPENVPN_SECRET, ...Object.values(AUTOSCALER_SECRETS)];
 
 const KUBECONFIG_FOLDER = "/etc/kubernetes/kubeconfig";
 const OPENVPN_FOLDER = "/etc/openvpn/pki";
@@ -35,28 +37,31 @@ export function hostedRights(): KubeObject[] {
   return controllerRights({ apiGroup: "rbac.authorization.k8s.io", kind: "User", name: HOSTED_USER });
 }
 
-export function hostedDeployment(input: ControllerInput): KubeObject {
+export function hostedDeployment(input: ControllerInput, { autoscaled = false } = {}): KubeObject {
   const { spec, clusterName, checksum } = input;
   const { clusterDNS, openVPN } = spec.addons.controller.hosted;
   const controller = controllerContainer(input, {
     flags: { kubeconfig: `${KUBECONFIG_FOLDER}/kubeconfig` },
     mounts: [{ name: "kubeconfig", mountPath: KUBECONFIG_FOLDER, readOnly: true }],
   });
+  const autoscaler = autoscaled ? autoscalerPod(spec) : { containers: [], volumes: [] };
   return workload("Deployment", {
     name: CONTROLLER,
     namespace: hostedNamespace(spec, clusterName),
     checksum,
     // Two pods would log in to the VPN with one certificate, and the server would drop each in turn.
-    spec: { replicas: 1, strategy: { type: openVPN ? "Recreate" : "RollingUpdate" } },
+    // Nor may there be two providers.
+    spec: { replicas: 1, strategy: { type: openVPN || autoscaled ? "Recreate" : "RollingUpdate" } },
     pod: {
       automountServiceAccountToken: false,
       enableServiceLinks: false,
       ...(clusterDNS && workloadDNS(spec)),
-      containers: [controller, ...(openVPN ? [openVPNContainer(openVPN, spec)] : [])],
+      containers: [controller, ...(openVPN ? [openVPNContainer(openVPN, spec)] : []), ...autoscaler.containers],
       volumes: [
         CLOUD_CONFIG_VOLUME,
         { name: "kubeconfig", secret: { secretName: KUBECONFIG_SECRET } },
         ...(openVPN ? [{ name: "openvpn", secret: { secretName: OPENVPN_SECRET, defaultMode: 0o400 } }] : []),
+        ...autoscaler.volumes,
       ],
     },
   });

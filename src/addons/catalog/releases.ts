@@ -58,6 +58,15 @@ export function providerRelease(version: string, overrides: Readonly<Record<stri
   return overrides[`1.${minor}`] ?? PROVIDER_RELEASES[`1.${minor}`] ?? PROVIDER_RELEASES[`1.${minor - 1}`];
 }
 
+/** Runs the autoscaler's provider. */
+export const NODE_IMAGE = "docker.io/library/node:22-bookworm-slim";
+const NEWEST_AUTOSCALER = 36;
+
+/** It simulates the scheduler of its own minor. A newer cluster gets the nearest. */
+export function autoscalerRelease(version: string): string {
+  return `v1.${Math.min(minorOf(version), NEWEST_AUTOSCALER)}.0`;
+}
+
 type Sidecar = "csi-attacher" | "csi-provisioner" | "csi-resizer" | "livenessprobe" | "csi-node-driver-registrar";
 
 const SIDECARS: Readonly<Record<Sidecar, readonly [until31: string, until33: string, later: string]>> = {

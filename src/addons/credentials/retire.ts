@@ -27,14 +27,18 @@ export function retiring(
   return [...(when === (usersOwn ? "before" : "after") ? unused : []), ...(when === "after" ? left : [])];
 }
 
-export async function retireCredentials(
+export function retireCredentials(
   prepared: PreparedAddons,
   context: AddonContext,
   when: "before" | "after",
 ): Promise<Problem[]> {
+  return retireEach(retiring(prepared, context, when), context);
+}
+
+export async function retireEach(credentials: Credential[], context: AddonContext): Promise<Problem[]> {
   const { os, record } = context;
   const problems: Problem[] = [];
-  for (const credential of retiring(prepared, context, when)) {
+  for (const credential of credentials) {
     const left = (await deleteCredential(os, credential)) ? [] : await findValid([credential], context);
     const others = (all: readonly Credential[] = []): Credential[] => all.filter(({ id }) => id !== credential.id);
     const leftCredentials = [...others(record.leftCredentials), ...left];
@@ -90,7 +94,11 @@ export async function listCredentials(
   const found = (own ?? [])
     .filter(({ description }) => description === descriptionOf(cluster))
     .map(({ id, name }) => ({ id, name, userID: os.user.id, userName: os.user.name }));
-  const recorded = [...(record?.leftCredentials ?? []), ...(record?.credentials ?? [])];
+  const recorded = [
+    ...(record?.leftCredentials ?? []),
+    ...(record?.credentials ?? []),
+    ...(record?.autoscalerCredentials ?? []),
+  ];
   const unlisted = recorded.filter(({ userID }) => !own || userID !== os.user.id);
   return [...found, ...(await findValid(unlisted, cluster))];
 }

@@ -44,13 +44,17 @@ export function hostedObjects(prepared: PreparedCloud, view: ClusterView, kubeco
   const secrets = [
     cloudConfigSecret(cloudConfInput(prepared, view), namespace),
     ...hostedSecrets(namespace, kubeconfig, prepared.openVPN),
+    ...(prepared.autoscaler?.hosted ?? []),
   ];
   const objects = [
     ...(spec.addons.controller.hosted.namespace
       ? []
       : [{ apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } }]),
     ...secrets,
-    hostedDeployment({ spec, clusterName, checksum: digest(secrets, hashKeyOf(record)) }),
+    hostedDeployment(
+      { spec, clusterName, checksum: digest(secrets, hashKeyOf(record)) },
+      { autoscaled: prepared.autoscaler !== undefined },
+    ),
   ];
   for (const { metadata } of objects as KubeObject[]) metadata.labels = { ...metadata.labels, [OWNER]: clusterName };
   return objects;

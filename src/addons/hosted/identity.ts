@@ -18,8 +18,7 @@ const RENEW_WITHIN = 120 * DAY;
 
 /** The hosted controller's kubeconfig. It keeps the certificate of the Secret among `present` while that is good. */
 export async function issueHostedKubeconfig(view: ClusterView, present: readonly KubeObject[] = []): Promise<Secret> {
-  const { record, spec, endpoint, clock } = view;
-  const { server, openVPN } = spec.addons.controller.hosted;
+  const { record, clock } = view;
   const credentials =
     reusable(present, view) ??
     (await issueClientCertificate(
@@ -29,11 +28,17 @@ export async function issueHostedKubeconfig(view: ClusterView, present: readonly
     ));
   return renderKubeconfig({
     name: record.name,
-    server: server ?? (openVPN ? `https://${hostPort(endpoint.privateHost, endpoint.port)}` : endpoint.url),
+    server: hostedServer(view),
     ca: bundleOf(record.keys),
     user: CONTROLLER,
     credentials,
   });
+}
+
+/** The cluster's API, as a pod in the management cluster reaches it. */
+export function hostedServer({ spec, endpoint }: ClusterView): string {
+  const { server, openVPN } = spec.addons.controller.hosted;
+  return server ?? (openVPN ? `https://${hostPort(endpoint.privateHost, endpoint.port)}` : endpoint.url);
 }
 
 function reusable(present: readonly KubeObject[], { record, clock }: ClusterView): KeyPair | undefined {

@@ -1,4 +1,5 @@
 // Reads everything that the add-ons take from outside: the CNI's release, and the file's manifests and charts.
+
 import { readdir, stat } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { DavitError, failure, warning } from "../../base/problems.ts";
@@ -8,6 +9,7 @@ import type { KubeObject } from "../../kubernetes/api.ts";
 import { MAX_BYTES, shown } from "../../net/download.ts";
 import type { ManifestEntry } from "../../spec/addons.ts";
 import type { Spec } from "../../spec/cluster.ts";
+import { hasAutoscaling } from "../../spec/pools.ts";
 import { ciliumValues, cniObjects } from "../catalog/cni.ts";
 import { withMirror } from "../catalog/images.ts";
 import { parseManifests } from "../catalog/manifests.ts";
@@ -42,7 +44,7 @@ export async function loadSources(spec: Spec, route: DownloadContext, findings: 
   const loader = { spec, route, fetch };
   sources.cni = await findings.attempt([...ADDONS, "cni"], () => loadCNI(loader, findings));
 
-  const names = new Set(BUILT_IN);
+  const names = new Set([...BUILT_IN, ...(hasAutoscaling(spec) ? ["autoscaler"] : [])]);
   for (const [index, written] of spec.addons.manifests.entries()) {
     const path = [...ADDONS, "manifests", index];
     const entry = typeof written !== "string" ? written : isURL(written) ? { url: written } : { path: written };

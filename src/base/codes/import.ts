@@ -18,7 +18,7 @@ export const IMPORT = {
     { codes: ["object-ignored", "flag-ignored"], cause: "An object or a flag is left out.", remedy: "Remove it, if you do not need it." },
     { codes: ["kubeadm-path-unsupported"], cause: "A command or file uses Cluster API's `/run/kubeadm` configuration, which Davit does not write.", remedy: "Use the settings under `kubernetes`, `kubelet` or `patches`." },
     { codes: ["cni-missing"], cause: "The manifests bring no CNI.", remedy: "Pass `--cni`, or install your own." },
-    { codes: ["autoscaler-unsupported"], cause: "The pool will not scale by itself.", remedy: "Change its `replicas`." },
+    { codes: ["autoscaler-unsupported"], cause: "The pool has only one of the autoscaler's two bounds, so it will not scale by itself.", remedy: "Give it both annotations." },
     { codes: ["vip-assumed"], cause: "With no balancer, the endpoint becomes a VIP.", remedy: "Choose the holder with `--vip-holder`." },
     { codes: ["service-vips-unsupported"], cause: "Davit's kube-vip holds no address for Services.", remedy: "Install one for them as an add-on." },
     { codes: ["network-assumed", "security-groups-assumed"], cause: "Davit makes these, though the manifests name none.", remedy: "Nothing, or name your own." },

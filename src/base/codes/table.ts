@@ -1,6 +1,7 @@
 // Every code that Davit reports. docs/troubleshooting.md is generated from this table.
 
 import { ADDONS } from "./addons.ts";
+import { AUTOSCALING } from "./autoscaling.ts";
 import { CHANGES } from "./changes.ts";
 import { CLOUD } from "./cloud.ts";
 import { CLUSTER_FILE } from "./cluster-file.ts";
@@ -26,6 +27,7 @@ export const CODE_SECTIONS = [
   CHANGES,
   KUBERNETES,
   ADDONS,
+  AUTOSCALING,
   STORES,
   IMPORT,
   EXPORT,

@@ -2,6 +2,7 @@ import { familyOf, overlap } from "../../base/addresses.ts";
 import { type FieldPath, fieldName } from "../../base/problems.ts";
 import type { Spec } from "../cluster.ts";
 import type { Rule } from "../network.ts";
+import { mostIn } from "../pools.ts";
 import { type CheckProblems, isSet, refuse, type SpecCheck, warn } from "./check.ts";
 
 type Purpose = "pods" | "services" | "nodes";
@@ -69,7 +70,7 @@ function* alsoIPv6(spec: Spec, one: Purpose, needed: Purpose): CheckProblems {
 }
 
 function* roomForNodes(spec: Spec): CheckProblems {
-  const nodes = spec.workers.reduce<number>((sum, pool) => sum + pool.replicas, spec.controlPlane.replicas);
+  const nodes = spec.workers.reduce<number>((sum, pool) => sum + mostIn(pool), spec.controlPlane.replicas);
   for (const [index, range] of spec.kubernetes.podCIDRs.entries()) {
     const room = 2 ** (PREFIXES.pods[familyOf(range)][1] - prefixOf(range));
     if (room < 1 || room >= nodes) continue;

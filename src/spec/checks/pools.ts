@@ -1,8 +1,8 @@
 // These read the pools field by field, not through `poolsOf`, so that one invalid field hides no other mistake.
 import type { FieldPath } from "../../base/problems.ts";
 import type { Spec } from "../cluster.ts";
-import type { MachineSettings } from "../machine.ts";
-import { CONTROL_PLANE, groupOf } from "../pools.ts";
+import type { MachineSettings, WorkerPool } from "../machine.ts";
+import { CONTROL_PLANE, groupOf, mostIn } from "../pools.ts";
 import { compareVersions, minorOf } from "../units.ts";
 import { type CheckProblems, refuse, repeats, type SpecCheck } from "./check.ts";
 import { supported } from "./kubernetes.ts";
@@ -10,7 +10,9 @@ import { supported } from "./kubernetes.ts";
 const MOST_SKEW = 3;
 const MOST_WORKERS = 5000;
 
-function* pools(spec: Spec): Iterable<[MachineSettings & { name?: string }, FieldPath]> {
+function* pools(
+  spec: Spec,
+): Iterable<[MachineSettings & Partial<Pick<WorkerPool, "name" | "autoscaling">>, FieldPath]> {
   yield [spec.controlPlane, ["controlPlane"]];
   for (const [index, pool] of spec.workers.entries()) yield [pool, ["workers", index]];
 }
@@ -18,7 +20,9 @@ function* pools(spec: Spec): Iterable<[MachineSettings & { name?: string }, Fiel
 function* required(spec: Spec, key: "image" | "flavor"): CheckProblems {
   if (spec.machineDefaults[key] !== undefined) return;
   const all = [...pools(spec)];
-  const lacking = all.filter(([pool]) => pool[key] === undefined).map(([, path]) => path);
+  const lacking = all
+    .filter(([pool]) => pool[key] === undefined && !(key === "flavor" && pool.autoscaling?.flavors?.length))
+    .map(([, path]) => path);
   const hint = `Name one of those that \`openstack ${key} list\` shows, in spec.machineDefaults or in each pool.`;
   for (const path of lacking.length === all.length ? [["machineDefaults"]] : lacking) {
     yield refuse("field-missing", [...path, key], "is not set", hint);
@@ -37,7 +41,7 @@ function* names({ workers }: Spec): CheckProblems {
 }
 
 function* size({ workers }: Spec): CheckProblems {
-  const total = workers.reduce((sum, { replicas }) => sum + replicas, 0);
+  const total = workers.reduce((sum, pool) => sum + mostIn(pool), 0);
   if (total <= MOST_WORKERS) return;
   const hint = `Kubernetes supports ${MOST_WORKERS} nodes. Split them over several clusters.`;
   yield refuse("field-invalid", ["workers"], `has ${total} machines in all`, hint);

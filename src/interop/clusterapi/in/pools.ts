@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { warning } from "../../../base/problems.ts";
 import { type Mapping, textAt, valueAt } from "../../data.ts";
 import { nameOf } from "../../manifest.ts";
+import { MAX_SIZE, MIN_SIZE } from "../autoscaling.ts";
 import { POOL } from "../names.ts";
 import { countOf } from "./draft.ts";
 import type { Field } from "./field.ts";
@@ -96,7 +97,10 @@ function readPool(
     name: object
       .at("metadata.name")
       .gives(name || (own.startsWith(`${cluster}-`) ? own.slice(cluster.length + 1) : own)),
-    replicas: object.at("spec.replicas").gives(specs.reduce((sum, spec) => sum + replicasOf(spec, object), 0)),
+    ...sizeOf(
+      object,
+      others.map((each) => each.object),
+    ),
     version: version.text() === objects.controlPlane.object.at("spec.version").text() ? undefined : version,
     maxSurge: amountOf(rolling.at("maxSurge")),
     maxUnavailable: amountOf(rolling.at("maxUnavailable")),
@@ -107,14 +111,23 @@ function readPool(
   return { object, draft, external: node.external };
 }
 
-/** Left to the autoscaler, a MachineDeployment starts at its minimum. */
-function replicasOf(spec: Field, object: Field): number {
-  const minimum = object
-    .at("metadata.annotations")
-    .child("cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size");
-  if (minimum.isSet)
-    minimum.warn("autoscaler-unsupported", "This pool will not scale by itself.", "Change its replicas to scale it.");
-  return spec.at("replicas").count() ?? minimum.count() ?? 1;
+/** The sum over a pool's MachineDeployments. The autoscaler takes only those that have both bounds. */
+function sizeOf(first: Field, others: Field[]): Mapping {
+  const all = [first, ...others];
+  const bound = (object: Field, key: string): Field => object.at("metadata.annotations").child(key);
+  const sum = (count: (object: Field) => number): number => all.reduce((total, each) => total + count(each), 0);
+  const bounds = all.flatMap((each) => [bound(each, MIN_SIZE), bound(each, MAX_SIZE)]);
+  if (bounds.every(({ isSet }) => isSet)) {
+    for (const each of all) each.at("spec.replicas").ignore("The autoscaler sets the size, starting from its minimum.");
+    const [min, max] = [MIN_SIZE, MAX_SIZE].map((key) =>
+      bound(first, key).gives(sum((each) => bound(each, key).count() ?? 0)),
+    );
+    return { autoscaling: { min, max } };
+  }
+  const hint = "Give each of its MachineDeployments both the min-size and the max-size annotation.";
+  bounds.find(({ isSet }) => isSet)?.warn("autoscaler-unsupported", "This pool will not scale by itself.", hint);
+  const replicas = sum((each) => each.at("spec.replicas").count() ?? bound(each, MIN_SIZE).count() ?? 1);
+  return { replicas: first.at("spec.replicas").gives(replicas) };
 }
 
 function rollingUpdateOf(strategy: Field): Field {

@@ -149,6 +149,11 @@ export function poolLimits(context: ExportContext, pool: Pool): ExportLimits {
   const report = (make: typeof note, code: Code, key: keyof MachineSettings, message: string, hint: string): void =>
     void problems.push(make(code, message, { hint, path: pathOf(pool, key) }));
 
+  if (pool.autoscaling?.flavors?.some((each) => each !== pool.flavor))
+    problems.push(missed([...pool.path, "autoscaling", "flavors"], "Make a pool for each flavor."));
+  if (pool.autoscaling?.capacity)
+    problems.push(missed([...pool.path, "autoscaling", "capacity"], "Use the autoscaler's capacity annotations."));
+
   const group = serverGroupOf(context, pool);
   if (serverGroup && !group)
     report(

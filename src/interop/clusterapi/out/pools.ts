@@ -2,6 +2,7 @@ import { sha256 } from "../../../base/sha256.ts";
 import type { Pool } from "../../../spec/pools.ts";
 import { milliseconds } from "../../../spec/units.ts";
 import { compact, type Mapping } from "../../data.ts";
+import { autoscalingSettings, boundAnnotations } from "../autoscaling.ts";
 import { CLUSTER_LABEL, type ClusterAPIKind, GROUPS, isPropagatedLabel, POOL, SETTINGS } from "../names.ts";
 import { clusterName, type ExportContext, inVersion, literal, numbered, ofPool, reference } from "./context.ts";
 import { kubeadmSpec } from "./kubeadm.ts";
@@ -64,6 +65,7 @@ export function workerObjects(context: ExportContext, pool: Pool, settings: Mapp
   const zones = pool.zones?.length ? pool.zones : [undefined];
 
   const deployments = zones.map((zone, index) => {
+    const share = (count: number): number => Math.ceil(Math.max(0, count - index) / zones.length);
     const machine = {
       clusterName: cluster,
       version: variable(written?.version ? ofPool(pool, "version") : "kubernetes_version", pool.version),
@@ -74,16 +76,20 @@ export function workerObjects(context: ExportContext, pool: Pool, settings: Mapp
     };
     const deployment = {
       clusterName: cluster,
-      replicas: variable(
-        numbered(ofPool(pool, "replicas"), index),
-        Math.ceil(Math.max(0, pool.replicas - index) / zones.length),
-      ),
+      // With a count here, each apply would undo the autoscaler's work.
+      replicas: pool.autoscaling
+        ? undefined
+        : variable(numbered(ofPool(pool, "replicas"), index), share(pool.replicas)),
       selector: { matchLabels: { [CLUSTER_LABEL]: cluster } },
       ...inVersion<Mapping>(context, { v1beta1: { strategy }, v1beta2: { rollout: { strategy } } }),
       template: { metadata: { labels: { [CLUSTER_LABEL]: cluster, ...machineLabels(pool) } }, spec: machine },
     };
     const name = `${cluster}-${pool.name}${index > 0 ? `-zone${index + 1}` : ""}`;
-    const annotations = { [POOL]: zones.length > 1 ? pool.name : undefined, ...annotated(settings) };
+    const annotations = {
+      [POOL]: zones.length > 1 ? pool.name : undefined,
+      ...boundAnnotations(pool, share),
+      ...annotated({ ...settings, ...autoscalingSettings(pool) }),
+    };
     return object(context, "MachineDeployment", name, deployment, { annotations });
   });
   return [

@@ -1,0 +1,41 @@
+// Which workers are dead. It judges as `repair` does, and within the same limits. Pure.
+
+import type { Problem } from "../base/problems.ts";
+import { stemOf } from "../blueprint/names.ts";
+import type { Resolved } from "../blueprint/resolved.ts";
+import type { Machine } from "../rollout/fleet.ts";
+import { repairsFor } from "../rollout/guards.ts";
+import { milliseconds } from "../spec/units.ts";
+import type { Worker } from "./ledger.ts";
+
+export interface Verdict {
+  dead: { worker: Worker; reason: string }[];
+  /** Why others are left as they are. */
+  problems: Problem[];
+}
+
+export function findDead({ name, spec, pools }: Resolved, staying: Worker[], now: number): Verdict {
+  const { joinTimeout, notReadyFor, maxUnhealthy } = spec.health;
+  const bornBefore = now - milliseconds(joinTimeout);
+  const overdue = staying.filter(({ standing }) => Date.parse(standing?.server.created ?? "") < bornBefore);
+  const overdueNames = new Set(overdue.map(({ machine }) => machine.name));
+  const verdicts = pools.map((pool): Verdict => {
+    const own = staying.filter(({ machine }) => machine.pool === pool.name);
+    const machines = own.map(({ machine }) => byItsNode(machine));
+    const fleet = { machines, online: true, foreignMembers: [], notReadyCutoff: now - milliseconds(notReadyFor) };
+    const target = { ...pool, replicas: own.length, stem: stemOf(name, pool.name), lastNumber: 0 };
+    const { toReplace, problems } = repairsFor(fleet, [target], maxUnhealthy, overdueNames);
+    if (problems.some(({ severity }) => severity === "error")) return { dead: [], problems };
+    const dead = own.flatMap((worker) => {
+      const reason = toReplace.get(worker.machine.name);
+      return reason ? [{ worker, reason }] : [];
+    });
+    return { dead, problems };
+  });
+  return { dead: verdicts.flatMap(({ dead }) => dead), problems: verdicts.flatMap(({ problems }) => problems) };
+}
+
+/** The provider may not start a server, and drains none. So whatever Nova says, a machine is dead once its Node has long been. */
+function byItsNode(machine: Machine): Machine {
+  return machine.server === "stopped" || machine.server === "error" ? { ...machine, server: "running" } : machine;
+}

@@ -1,0 +1,54 @@
+// The provider's writes to Nodes. None of it takes the lease.
+
+import { SECOND } from "../base/clock.ts";
+import { hasFlavor } from "../blueprint/flavors.ts";
+import type { Resolved } from "../blueprint/resolved.ts";
+import { isProviderMade, RELEASED } from "../cluster/sizes.ts";
+import { all } from "../engine/delete.ts";
+import type { Kubernetes } from "../kubernetes/connect.ts";
+import { approveKubeletCertificates } from "../kubernetes/csr.ts";
+import { ignoring } from "../kubernetes/errors.ts";
+import { type Node, nodePath, syncNode } from "../kubernetes/nodes.ts";
+import { addressesOf } from "../resources/port.ts";
+import { wantedNode } from "../tasks/sync-nodes.ts";
+import type { Worker } from "./ledger.ts";
+import { cloudLabels, gpuLabels } from "./template.ts";
+
+const POOL_LABEL = "davit.dev/pool";
+
+export async function tendNodes(k: Kubernetes, resolved: Resolved, workers: Worker[], region: string): Promise<void> {
+  await all(
+    workers.map(async (worker) => {
+      const { node, machine } = worker;
+      // Only once, since a later `apply` may know better than these settings.
+      if (node && isProviderMade(worker) && !(POOL_LABEL in node.labels))
+        await syncNode(k, node, wantedNode({ resolved }, machine));
+      await matchTemplate(k, resolved, worker, region);
+    }),
+  );
+  if (!resolved.spec.kubernetes.signedKubeletCertificates) return;
+  const named = workers.filter(isProviderMade).map(({ machine, standing }) => ({
+    name: machine.name,
+    addresses: standing?.ports.flatMap(addressesOf) ?? [],
+  }));
+  await approveKubeletCertificates(k, named);
+}
+
+/** The cordon outlasts the autoscaler's own taint, which that takes off whenever it starts. */
+export async function markReleased(k: Kubernetes, { name }: Node): Promise<void> {
+  const patch = { metadata: { annotations: { [RELEASED]: "true" } }, spec: { unschedulable: true } };
+  await k.patch(nodePath(name), patch, { patience: 10 * SECOND }).catch(ignoring(404));
+}
+
+/** The autoscaler knows a node by its provider id, and would delete a server for which no cloud controller has set one. */
+async function matchTemplate(k: Kubernetes, { spec }: Resolved, worker: Worker, region: string): Promise<void> {
+  const { node, machine, standing, group, providerID } = worker;
+  if (!node || !group.pool.autoscaling) return;
+  const isUnnamed = spec.addons.cloudController === "none" && !node.providerID;
+  const wanted = { ...(isUnnamed && cloudLabels(group.pool, machine.zone, region)), ...gpuLabels(group.pool) };
+  const isCurrent = standing !== undefined && hasFlavor(group.pool, standing.server);
+  const lacking = Object.entries(wanted).filter(([key]) => isCurrent && !(key in node.labels));
+  if (!isUnnamed && lacking.length === 0) return;
+  const patch = { metadata: { labels: Object.fromEntries(lacking) }, ...(isUnnamed && { spec: { providerID } }) };
+  await k.patch(nodePath(node.name), patch).catch(ignoring(404));
+}
