@@ -1,7 +1,7 @@
 // Review, then apply.
 import { randomUUID } from "node:crypto";
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { apply, applyPlan, history, kubeconfig, parseCluster, plan, savePlan } from "../src/index.ts";
@@ -10,6 +10,7 @@ import { codesOf, failureOf, summary } from "./support/cluster-file.ts";
 import { harness } from "./support/harness.ts";
 
 const BARE = { workers: [{ name: "general", replicas: 1 }], addons: { cni: "none", cloudController: "none" } };
+const VIEWER = resolve("examples/ci/viewer.yaml");
 const EARLY = { until: "prerequisites" };
 const flagged = (extraArgs) => ({ kubernetes: { apiServer: { extraArgs } } });
 const configMap = (value) =>
@@ -100,7 +101,7 @@ test("a saved plan holds no secret, and takes each from its variable or from wha
 test("the hash tells any two changes apart, and a read-only plan shows what the full one does", async () => {
   const davit = await reviewing({
     ...BARE,
-    addons: { cni: "flannel", cloudController: "none", manifests: ["team.yaml"] },
+    addons: { cni: "flannel", cloudController: "none", manifests: [VIEWER, "team.yaml"] },
   });
   const manifest = join(davit.folder, "team.yaml");
   writeFileSync(manifest, configMap("one"));
@@ -116,8 +117,9 @@ test("the hash tells any two changes apart, and a read-only plan shows what the 
   );
 
   const readOnly = { readOnly: true, state: "swift://nowhere" };
-  // The sandbox has little of RBAC. A real viewer's rights are in conformance/viewer.
-  const viewerKubeconfig = (await kubeconfig("dev", davit.options)).kubeconfig.reveal();
+  const viewerKubeconfig = (
+    await kubeconfig("dev", { ...davit.options, user: "ci", groups: ["davit:viewers"] })
+  ).kubeconfig.reveal();
   expect(summary(await davit.plan({}, { ...readOnly, viewerKubeconfig }))).toEqual([]);
   const { hash } = await davit.plan();
   writeFileSync(manifest, configMap("two"));
@@ -142,7 +144,7 @@ test("the hash tells any two changes apart, and a read-only plan shows what the 
 
   await davit.applySaved(await davit.save(edit, readOnly));
   await davit.expectSettled(edit);
-  const dropped = { ...edit, addons: { manifests: [] } };
+  const dropped = { ...edit, addons: { manifests: [VIEWER] } };
   await davit.expectRefused(await davit.save(dropped, readOnly), /addon team.yaml would be replaced or deleted/);
 });
 

@@ -48,23 +48,20 @@ async function assertAsSaved(
   identity: Identity,
   { plan, inputs, source }: Pick<Draft, "plan" | "inputs"> & { source: ClusterSource },
 ): Promise<void> {
-  // Which machines are yet to be launched changes as a run goes on.
+  // Halfway, a run has rows that its plan had not, such as a machine to wait for. Nobody else has applied since.
+  const last = identity.record?.history?.at(-1);
+  const isResumed = last?.plan === saved.hash && (!last.finished || plan.changes.length === 0);
+  const hasMoved = !isResumed && basisOf(context, identity).state !== saved.state;
+  // Which machines are yet to be launched changes as a run goes on. Another's run may have changed the digests' key.
   const { launches, ...lasting } = saved.inputs;
-  assertSameInputs(lasting, inputs);
+  if (!hasMoved) assertSameInputs(lasting, inputs);
   const approved = new Set(losses(saved.changes));
   const loss = losses(plan.changes).find((each) => !approved.has(each));
   if (loss) throw outdated(`the ${loss} would be replaced or deleted too`);
+  if (hasMoved)
+    throw outdated(last ? `${last.by} ran ${last.command} at ${last.at}` : "another run has changed the cluster");
+  if (isResumed) return;
 
-  // Halfway, a run has rows that its plan had not, such as a machine to wait for. Nobody else has applied since.
-  const last = identity.record?.history?.at(-1);
-  if (last?.plan === saved.hash && (!last.finished || plan.changes.length === 0)) return;
-  if (basisOf(context, identity).state !== saved.state) {
-    throw outdated(
-      identity.anchor
-        ? `${last ? `${last.by} ran ${last.command} at ${last.at}` : "another run has changed the cluster"}`
-        : "the cluster is gone",
-    );
-  }
   // A read-only plan is compared with its like, since a full one has more rows.
   const now = saved.readOnly ? await draftReadOnly(context, source, identity.anchor, saved) : { plan, inputs };
   const extra = findNewRow(now.plan.changes, saved.changes);

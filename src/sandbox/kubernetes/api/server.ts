@@ -54,8 +54,9 @@ export function enter(world: World, machine: Machine, caller: Caller, request?: 
     throw new Rejection(500, "InternalError", "etcdserver: request timed out");
   const who = identify(world, cluster, caller, request);
   if (isAdministrator(cluster, who)) return cluster;
-  const action = request && actionOf(cluster, request);
-  if (action && roleAllows(cluster, who, action)) return cluster;
+  const isDiscovery = request?.method === "GET" && discover(kindsOf(cluster), request.path);
+  if (isDiscovery ? who.user !== "system:anonymous" : request && roleAllows(cluster, who, actionOf(cluster, request)))
+    return cluster;
   throw new Rejection(403, "Forbidden", `forbidden: User "${who.user}" is not bound to cluster-admin`);
 }
 
@@ -69,8 +70,7 @@ function identify(world: World, cluster: Cluster, caller: User | "anonymous", re
   return user;
 }
 
-function actionOf(cluster: Cluster, request: GuestRequest): Action | undefined {
-  if (discover(kindsOf(cluster), request.path)) return undefined;
+function actionOf(cluster: Cluster, request: GuestRequest): Action {
   const { method, kind, namespace, name, subresource } = parseCall(cluster, request);
   const verbs: Record<string, string> = { GET: name ? "get" : "list", POST: "create", PUT: "update" };
   const resource = subresource ? `${kind.plural}/${subresource}` : kind.plural;
