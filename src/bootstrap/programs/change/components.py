@@ -3,6 +3,7 @@ import fnmatch
 import glob
 import http.client
 import os
+import re
 import socket
 import ssl
 import time
@@ -59,13 +60,18 @@ def ctr(*words):
     return call("ctr", "-n", "k8s.io", *words, check=False).split()
 
 
+def ids(*words):
+    """ctr may print warnings too."""
+    return {word for word in ctr(*words) if re.fullmatch("[0-9a-f]{64}", word)}
+
+
 def containers(name):
     labels = {"io.kubernetes.container.name": name, "io.kubernetes.pod.name": f"{name}-{socket.gethostname()}"}
-    return set(ctr("containers", "list", "-q", ",".join(f'labels."{key}"=={value}' for key, value in labels.items())))
+    return ids("containers", "list", "-q", ",".join(f'labels."{key}"=={value}' for key, value in labels.items()))
 
 
 def running(name):
-    return containers(name) & set(ctr("tasks", "list", "-q"))
+    return containers(name) & ids("tasks", "list", "-q")
 
 
 def address_of(name):
@@ -193,5 +199,7 @@ class Restarts:
             raise self.complaint(name, f"is not healthy after {START} s")
 
     def complaint(self, name, fault):
+        # Its last words may still be on their way to the log.
+        time.sleep(0.5)
         said = steps(f"complain {name} {self.since}", check=False).strip()
         return Broken(f"{name} {fault}" + (f", and says: {said}" if said else ""))

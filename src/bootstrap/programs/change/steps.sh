@@ -15,7 +15,10 @@ upgrade_packages() {
   has_kubernetes || install_kubernetes
   [[ $ROLE == controlPlane ]] || return 0
   # Of preflight only the pulls are wanted. The rest fails on a machine that is a node already.
-  run kubeadm init phase preflight --config "$KUBEADM" --ignore-preflight-errors all
+  awk -v RS='---\n' '/kind: "ClusterConfiguration"/' "$KUBEADM" >/run/davit/change-images.yaml
+  must "kubeadm $VERSION refuses the settings" \
+    kubeadm init phase preflight --config /run/davit/change-images.yaml --ignore-preflight-errors all
+  rm /run/davit/change-images.yaml
   if grep 'WARNING ImagePull' "$OUTPUT"; then fail "cannot pull the images of $VERSION"; fi
 }
 
