@@ -6,7 +6,7 @@ import * as library from "./index.ts";
 const NAMES =
   `DavitError OpenStackError Secret apply applyPlan backup cloudConfigFromText cloudControllerSupport clusterFrom clusterFromData connect
   destroy history kubeconfig list listBackups loadCloudConfig logs moveState openStore parseCluster plan planDestroy purgeBackups readCluster repair replace
-  restore savePlan scale status`.split(/\s+/);
+  restore rotate savePlan scale status`.split(/\s+/);
 
 test("the library exports the names that it has promised, and the manual tells of each", () => {
   const manual = readFileSync("docs/library.md", "utf8");

@@ -1,9 +1,11 @@
 // New keys for a running cluster. The sandbox reports a breach whenever two of its machines' keys do not fit.
 import { cpSync, rmSync } from "node:fs";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { parse } from "yaml";
 import { DAY, MINUTE } from "../src/base/clock.ts";
 import { connectKubernetes } from "../src/kubernetes/connect.ts";
 import { kubeconfigFromText } from "../src/kubernetes/kubeconfig.ts";
+import { mergeKubeconfig } from "../src/kubernetes/kubeconfig-text.ts";
 import { backup } from "../src/lifecycle/backup.ts";
 import { listBackups } from "../src/lifecycle/backups.ts";
 import { execCredential } from "../src/lifecycle/credential.ts";
@@ -15,6 +17,7 @@ import { openStore } from "../src/store/open.ts";
 import { findRecords } from "../src/store/records.ts";
 import { openWhole } from "./support/backups.ts";
 import { sharedKey } from "./support/cheap-keys.ts";
+import { virtualClock } from "./support/clock.ts";
 import { codesOf, failureOf, summary } from "./support/cluster-file.ts";
 import { HA } from "./support/harness.ts";
 import { momentsOf } from "./support/outline.ts";
@@ -31,9 +34,10 @@ const rights = (name) => ({
   subjects: [{ kind: "ServiceAccount", name }],
 });
 
-async function rotating(spec = ONE_WORKER, settings = {}) {
+async function rotating(spec = ONE_WORKER) {
   sharedKey.number = 0;
-  const davit = await running(spec, settings);
+  // TLS judges a new authority by the real clock, which this one must not overtake.
+  const davit = await running(spec, { clock: virtualClock(Date.now() - 30 * DAY) });
   sharedKey.number = 1;
   const { sandbox, options, clock } = davit;
   async function connect(text) {
@@ -156,6 +160,8 @@ test("after the first stage both kubeconfigs work, and the new one outlasts the 
 
   expect(await davit.tryOut(fresh)).toBe("works");
   expect(codesOf(await davit.status())).not.toContain("rotation-unfinished");
+  const last = await davit.issue();
+  for (const earlier of [old, fresh]) expect(parse(mergeKubeconfig(earlier, last))).toEqual(parse(last));
   const { id } = await davit.record();
   const plugin = execCredential({ name: "dev", id, authority: "0123456789abcdef" }, davit.options);
   expect(await failureOf(plugin)).toMatchObject({ code: "kubeconfig-outdated" });
@@ -280,12 +286,13 @@ describe.each([
   ["serve", 4],
   ["drop", 6],
 ])("in the middle of %s, after %i changes", (stage, confirmed) => {
-  test("machines join and are replaced, a backup is taken and restored, and the rotation then ends", async () => {
+  test("machines join, change and are replaced, a backup is taken and restored, and the rotation then ends", async () => {
     const davit = await rotating();
     const { entry } = await backup("dev", davit.options);
     expect(await davit.killAfter(confirmed)).toBe(stage);
 
-    const grown = { workers: [{ name: "general", replicas: 2 }] };
+    const kubernetes = { apiServer: { extraArgs: { "max-requests-inflight": "800" } } };
+    const grown = { workers: [{ name: "general", replicas: 2 }], kubernetes };
     await davit.apply(grown);
     await replace("dev", ["control-plane"], davit.options);
     await backup("dev", davit.options);
@@ -368,7 +375,7 @@ test("a cluster of 0.1.0 is rotated from the command line, is no longer exposed,
   await davit("rotate", "prod", "--except", "encryption", "--yes");
 
   expect([await exposure(), await ids()]).toEqual([undefined, servers]);
-  await davit("restore", "prod", "--from", "backup-20261229T232816.383Z.age", "--yes");
+  await davit("restore", path("cluster.yaml"), "--from", "backup-20261229T232816.383Z.age", "--yes");
   expect((await davit("plan", path("cluster.yaml"))).changes.filter(({ destructive }) => destructive)).toEqual([]);
   expect(await exposure()).toBeUndefined();
 });

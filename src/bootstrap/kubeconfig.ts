@@ -1,5 +1,6 @@
 import { stringify } from "yaml";
 import { Secret } from "../base/secret.ts";
+import { foundedBy } from "../kubernetes/kubeconfig-merge.ts";
 import type { KeyPair } from "../store/record.ts";
 
 /** A program that kubectl runs to get a certificate. */
@@ -17,20 +18,25 @@ export interface Access {
   /** The cluster's name. */
   name: string;
   server: string;
-  /** The cluster's CA certificate, as PEM. */
+  /** The cluster's CA certificates, as PEM. */
   ca: string;
+  /** Its first, by which a merge knows it. */
+  foundingCA?: string;
   user: string;
   credentials: KeyPair | ExecPlugin;
   proxyURL?: string;
 }
 
 /** A kubeconfig that needs no other file. Its entries carry the cluster's name, so that several can be merged. */
-export function renderKubeconfig({ name, server, ca, user, credentials, proxyURL }: Access): Secret {
+export function renderKubeconfig({ name, server, ca, foundingCA = ca, user, credentials, proxyURL }: Access): Secret {
   const login = `${user}@${name}`;
+  const extensions = foundingCA === ca ? undefined : [foundedBy(foundingCA)];
   const kubeconfig = {
     apiVersion: "v1",
     kind: "Config",
-    clusters: [{ name, cluster: { server, "certificate-authority-data": base64(ca), "proxy-url": proxyURL } }],
+    clusters: [
+      { name, cluster: { server, "certificate-authority-data": base64(ca), "proxy-url": proxyURL, extensions } },
+    ],
     users: [{ name: login, user: userEntry(credentials) }],
     contexts: [{ name: login, context: { cluster: name, user: login } }],
     "current-context": login,

@@ -34,8 +34,11 @@ export function updateOf(cluster: ClusterFacts, machine: MachineFacts, update: U
   const { pool } = machine;
   const { fields, restarts, lacksPrograms } = update;
   const has = (field: string): boolean => fields.includes(field);
-  const rewritten = restarts.filter((each): each is KubeadmComponent => usesKubeadm(fields) && each !== "containerd");
-  const rewritesPods = rewritten.some((each) => each !== "kubelet");
+  const named = restarts.filter((each): each is KubeadmComponent => usesKubeadm(fields) && each !== "containerd");
+  const rewritesPods = named.some((each) => each !== "kubelet");
+  // A rotation may not have reached this machine, whose signer would refuse the bundle that it now gets.
+  const signer = rewritesPods && cluster.keys.rotation?.other.ca ? ["kube-controller-manager" as const] : [];
+  const rewritten = [...new Set([...named, ...signer])];
 
   function isSent(path: string): boolean {
     if (PROXY_FILES.includes(path)) return has("proxy");

@@ -12,10 +12,22 @@ function entriesOf(documents: readonly Document[], kind: Kind): YAMLMap[] {
   });
 }
 
-/** A cluster is known by its authority, since its address may change, and a private one may be another's too. */
+const FOUNDED = "davit.dev/first-authority";
+
+const digestOf = (authority: string): string => sha256(authority.replace(/\s/g, ""));
+
+/** For the entry of a cluster whose authority has been rotated. kubectl keeps it as it is. */
+export function foundedBy(authority: string): object {
+  return { name: FOUNDED, extension: { sha256: digestOf(authority) } };
+}
+
+/** A cluster is known by its first authority, since its address may change, and a private one may be another's too. */
 function identityOf(cluster: YAMLMap): string {
+  const extensions = cluster.getIn(["cluster", "extensions"]);
+  const founded = isSeq(extensions) && extensions.items.filter(isMap).find((each) => each.get("name") === FOUNDED);
+  if (founded) return String(founded.getIn(["extension", "sha256"]));
   const authority = Buffer.from(String(cluster.getIn(["cluster", "certificate-authority-data"]) ?? ""), "base64");
-  return authority.toString().replace(/\s/g, "") || String(cluster.getIn(["cluster", "server"]));
+  return digestOf(authority.toString().trim() || String(cluster.getIn(["cluster", "server"])));
 }
 
 /** Gives the one cluster, user and context of `added` a suffix, if their names are another cluster's in `existing`. */
@@ -46,9 +58,8 @@ export function avoidOthers(added: Document, existing: readonly Document[]): voi
       (other) => other.get("name") === each.getIn(["context", "cluster"]) && identityOf(other) === wanted,
     );
 
-  const hash = sha256(identity);
-  const free = ["", `-${hash.slice(0, 6)}`].filter(isFree);
-  const suffix = free.find((each) => named("cluster", cluster, each).length > 0) ?? free[0] ?? `-${hash}`;
+  const free = ["", `-${identity.slice(0, 6)}`].filter(isFree);
+  const suffix = free.find((each) => named("cluster", cluster, each).length > 0) ?? free[0] ?? `-${identity}`;
   for (const entry of [cluster, user, context]) entry.set("name", entry.get("name") + suffix);
   context.setIn(["context", "cluster"], cluster.get("name"));
   context.setIn(["context", "user"], user.get("name"));

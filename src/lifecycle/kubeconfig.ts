@@ -10,7 +10,7 @@ import { type Context, type Target, withContext } from "../cluster/context.ts";
 import { identifyWithKeys } from "../cluster/existing.ts";
 import { cacheOf } from "../cluster/identity.ts";
 import type { Options } from "../cluster/options.ts";
-import type { ClusterRecord } from "../store/record.ts";
+import { type ClusterRecord, foundingCAOf } from "../store/record.ts";
 
 export interface KubeconfigOptions extends Options {
   /** Default: your OpenStack user, as an administrator. */
@@ -62,7 +62,14 @@ export async function findAccess(
   const { name, os } = context;
   const { url: server } = endpointOf(await listResources(cacheOf(context, record.id, [record.cluster.spec])), record);
   if (!server) throw endpointMissing(name);
-  return { name, server, ca: bundleOf(record.keys), user, proxyURL: os.config.clusterProxy };
+  return {
+    name,
+    server,
+    ca: bundleOf(record.keys),
+    foundingCA: foundingCAOf(record.keys),
+    user,
+    proxyURL: os.config.clusterProxy,
+  };
 }
 
 export function endpointMissing(name: string): DavitError {

@@ -44,6 +44,7 @@ export async function rotate(target: Target, given: RotateOptions = {}): Promise
       ],
       decide: () => ({ intents: NO_INTENTS, problems: [] }),
       checks: [checkRotation(wish)],
+      leavesMachines: true,
       askKubernetes: true,
     }),
   );

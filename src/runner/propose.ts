@@ -41,6 +41,8 @@ export interface Command {
   withoutClusterKey?: boolean;
   /** For autoscaled pools, by name: the sizes that a person has asked for. */
   sizes?: ReadonlyMap<string, number>;
+  /** It makes and shapes no machine. So it needs none of their files, and leaves what the record says of them. */
+  leavesMachines?: boolean;
   /** Whether the plan needs Kubernetes' own word. */
   askKubernetes: boolean;
   /** Also look up refs that the changes do not need, for the news that they may hold. */
@@ -123,13 +125,14 @@ export async function draftPlan(
 ): Promise<Draft> {
   const { planners, decide, checks = [], thorough = false } = command;
   const { source, record, anchor } = observed;
-  const problems = [...source.problems, ...file.problems];
+  const problems = [...source.problems, ...(command.leavesMachines ? [] : file.problems)];
   if (isStale(record, anchor) && !context.options.catchUp) problems.push(staleStore(context));
   const read = readerOf(context, observed);
   const [desired, found] = await Promise.all([
     desire(context, observed, { ...file, decide, thorough, sizes: command.sizes }),
     Promise.all(checks.map((check) => check(observed, read))),
   ]);
+  if (command.leavesMachines) desired.record = { ...record };
   problems.push(...desired.problems, ...found.flat());
   // With a ref unresolved, the changes would be guesses.
   const all = hasErrors(problems)

@@ -167,6 +167,35 @@ describe("one replica", () => {
     );
   });
 
+  test.concurrent("a higher generation rotates the keys once, and the published kubeconfig outlasts that", async () => {
+    await launch("rekeyed", { operator: { requireApproval: true, rotation: { generation: 3 } } });
+    await m.reaches("rekeyed", "rekeyed", "Ready");
+    const keys = async () => (await findRecords(secretsStore(m.api, "davit-store-rekeyed"), "rekeyed"))[0].keys;
+    const published = async () => (await m.api.get(secretPath("rekeyed", "rekeyed-kubeconfig"))).data.value;
+    const nodesWith = (value) => m.kubectl("--kubeconfig", m.write("rekeyed.conf", fromBase64(value)), "get", "nodes");
+    const old = await published();
+    expect((await keys()).epoch).toBeUndefined();
+
+    await m.change("rekeyed", "rekeyed", { spec: { operator: { rotation: { generation: 4 } } } });
+    const held = await m.reaches("rekeyed", "rekeyed", "AwaitingApproval");
+    const between = await published();
+    expect([held.plan.losses, await nodesWith(old)]).toEqual([
+      expect.arrayContaining(["key authorities"]),
+      expect.any(String),
+    ]);
+    await m.change("rekeyed", "rekeyed", { metadata: { annotations: { "davit.dev/approve": held.plan.hash } } });
+    await m.reaches("rekeyed", "rekeyed", "Ready");
+
+    const { epoch, rotation } = await keys();
+    expect([epoch, rotation]).toEqual([4, undefined]);
+    for (const value of [between, await published()]) expect(await nodesWith(value)).toContain("rekeyed-general-1");
+    await expect(nodesWith(old)).rejects.toThrow("certificate");
+    await m.change("rekeyed", "rekeyed", { spec: { operator: { requireApproval: false } } });
+    await m.reaches("rekeyed", "rekeyed", "Ready");
+    expect((await keys()).epoch).toBe(4);
+    await finish("rekeyed");
+  });
+
   test.concurrent("a destructive plan waits for its hash, while backups go on", async () => {
     await launch("careful", { operator: { requireApproval: true }, backup: { every: "1s", keep: 2 } });
     await m.reaches("careful", "careful", "Ready");

@@ -117,7 +117,7 @@ function configurationError(step: Step, cluster: Cluster): string | undefined {
 }
 
 function etcdError(step: Step, cluster: Cluster): string | undefined {
-  const { world, machine, setup } = step;
+  const { world, machine } = step;
   const own = addressOf(machine);
   for (const { address, machine: id } of cluster.etcd.members.filter(
     (member) => !member.learner && member.address !== own,
