@@ -11,6 +11,7 @@ import { joinToken } from "./tokens.ts";
 import { trusted } from "./trust.ts";
 
 const PATCHES = "/etc/davit/patches";
+const STATIC_PODS = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
 const NO_BALANCERS = "node.kubernetes.io/exclude-from-external-load-balancers";
 const RESERVED_LABEL = /^([^/]+\.)?(kubernetes|k8s)\.io\//;
 const KUBELETS_OWN_LABEL = /^([^/]+\.)?(kubelet|node)\.kubernetes\.io\/|^topology\.kubernetes\.io\/(zone|region)$/;
@@ -114,8 +115,18 @@ function patches(spec: Spec, pool: Pool): NodeFile[] {
   };
   return [
     file(`${PATCHES}/kubeletconfiguration00+merge.json`, JSON.stringify(kubelet)),
+    ...(pool.role === "controlPlane" ? STATIC_PODS.map(promptStartup) : []),
     ...(pool.patches ?? []).map(({ target, type, patch }, index) =>
       file(`${PATCHES}/${target}${1000 + index}+${type}.yaml`, patch),
     ),
   ];
+}
+
+/** kubeadm's probe looks after 10 s and then every 10 s, which is longer than a pod takes to start. It still gets 4 minutes. */
+function promptStartup(name: string): NodeFile {
+  const startupProbe = { initialDelaySeconds: 0, periodSeconds: 1, failureThreshold: 240 };
+  return file(
+    `${PATCHES}/${name}00+strategic.json`,
+    JSON.stringify({ spec: { containers: [{ name, startupProbe }] } }),
+  );
 }

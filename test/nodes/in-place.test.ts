@@ -65,7 +65,7 @@ test("mistyped flags undo themselves, and machines that were changed in place eq
     .toMatch(/same-control-plane-1 has undone.*kube-apiserver .*unknown flag: --event-tll/s);
   expect.soft(await Promise.all(made.machines.map(filesOf))).toEqual(before);
   expect.soft(await kubectl("get", "-n", "kube-system", "configmap/kubeadm-config", "-o", "yaml")).not.toContain("tll");
-  expect.soft((await davit.plan()).changes.filter(({ kind }) => kind === "machine")).toEqual([]);
+  await eventually(async () => (await davit.plan()).changes.filter(({ kind }) => kind === "machine"), 1).toEqual([]);
 
   const changed = {
     kubernetes: {
