@@ -7,7 +7,10 @@ import { createSSHKey } from "../src/bootstrap/openssh.ts";
 import { knownSecrets } from "../src/cluster/known-secrets.ts";
 import { readCluster } from "../src/interop/read.ts";
 import { apply } from "../src/lifecycle/apply.ts";
+import { backup } from "../src/lifecycle/backup.ts";
 import { plan, savePlan } from "../src/lifecycle/plan.ts";
+import { restore } from "../src/lifecycle/restore.ts";
+import { rotate } from "../src/lifecycle/rotate.ts";
 import { applyPlan } from "../src/lifecycle/saved-plan.ts";
 import { pageOf } from "../src/report/html/page.ts";
 import { planMarkdown } from "../src/report/markdown.ts";
@@ -330,4 +333,21 @@ test("a server that still builds gets its metadata once Nova takes it", async ()
 
   expect(davit.server(WORKER).metadata.team).toBe("a");
   await davit.expectSettled(all({ metadata: { team: "a" } }));
+});
+
+test("a new token seed changes no secret's hash, and an older backup brings back no key or group", async () => {
+  const proxy = { http: "http://ops:hunter2@proxy.example.org:3128" };
+  const davit = await harness({ spec: { ...BARE, ...all({ proxy }) } });
+  const group = await (await davit.byHand()).make("security_group", { name: "visitors" });
+  await davit.apply(all({ sshAuthorizedKeys: [ANN, BO], securityGroups: ["visitors"] }));
+  const { entry } = await backup("dev", davit.options);
+  const today = all({ sshAuthorizedKeys: [ANN] });
+  await davit.apply(today);
+
+  await rotate("dev", { ...davit.options, only: ["token-seed"], backup: false });
+  await davit.expectSettled(today);
+
+  await restore("dev", { ...davit.options, from: entry });
+  expect(davit.sandbox.state.ports.flatMap((port) => port.security_groups)).not.toContain(group.id);
+  await davit.expectSettled(today);
 });

@@ -42,3 +42,10 @@ test("a large pool rolls a tenth at a time within the free quota, and asks Nova 
   await davit.destroy({}, { signal, backup: false });
   expect(warned.mock.calls.map(([{ name }]) => name)).not.toContain("MaxListenersExceededWarning");
 });
+
+test("the surge that 0.1.0 wrote into its record does not keep protect from being lifted", async () => {
+  const davit = await harness();
+  const early = { until: "prerequisites" };
+  await davit.apply({ ...pool({ maxSurge: 1 }), protect: true }, early);
+  expect((await davit.apply(pool(), early)).applied).toBe(true);
+});
