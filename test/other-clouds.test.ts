@@ -203,6 +203,13 @@ describe("while a service is down", () => {
     await davit.expectWhole(grown);
   });
 
+  test("without Cinder, a cluster that has only its CSI driver grows", async () => {
+    const davit = await running({ workers: [], addons: { cinderCSI: true } });
+    davit.sandbox.faults.fail({ service: "volume", times: Infinity }, { status: 503 });
+
+    expect((await davit.apply(pool())).machines).toMatchObject([{ node: "Ready" }, { node: "Ready" }]);
+  });
+
   test("without Cinder, only the machines that have volumes wait", async () => {
     const workers = [{ name: "general" }, { name: "db", volumes: [{ name: "data", size: 1 }] }];
     const davit = await running({ workers });

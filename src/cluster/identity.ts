@@ -133,7 +133,10 @@ export function cacheOf(context: Context, id: string, specs: Spec[]): Cloud {
     cloudName: cloudClusterName(name, id),
     uses: {
       anything: specs.length === 0,
-      volumes: uses((spec) => poolsOf(spec).some((pool) => pool.rootVolume || pool.volumes?.length)),
+      // With Cinder CSI, this listing is how a plan learns that Cinder is down.
+      volumes: uses(
+        (spec) => spec.addons.cinderCSI || poolsOf(spec).some((pool) => pool.rootVolume || pool.volumes?.length),
+      ),
       borrowed: uses(({ endpoint }) => endpoint.existingPort || isHeldAddress(endpoint.floatingIP)),
     },
     hasBalancer: specs.some(({ endpoint }) => endpoint.type === "loadBalancer"),
