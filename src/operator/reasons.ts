@@ -9,6 +9,7 @@ const BY_CODE: [Reason, RegExp][] = [
     /^(cloud-unreachable|cloud-unavailable|request-rate-limited|reply-invalid|certificate-untrusted)$/,
   ],
   ["Unhealthy", /^(machine-unhealthy|pool-unhealthy|quorum-at-stake|control-plane-lost)$/],
+  ["ChangeFailed", /^change-failed$/],
   ["ClusterUnreachable", /^(kubernetes|etcd)-unreachable$/],
   ["Locked", /^(cluster-locked|lease-lost)$/],
   ["KeysMissing", /^keys-(missing|mismatch)$/],

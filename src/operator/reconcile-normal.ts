@@ -1,5 +1,6 @@
 // Reconciles an object that is not being deleted: apply, repair if need be, and maintenance.
 import { SECOND } from "../base/clock.ts";
+import { failure } from "../base/problems.ts";
 import type { ApplyOptions } from "../cluster/options.ts";
 import type { Outcome, Plan } from "../cluster/results.ts";
 import { apply } from "../lifecycle/apply.ts";
@@ -11,6 +12,7 @@ import { keepCopy, readCredentials } from "./credentials.ts";
 import { ensureHosting, hostingNamespace, removeHosting } from "./hosting.ts";
 import { sourceOf } from "./intent.ts";
 import { backUpIfDue, maintainAfterFailure, renewKubeconfig } from "./maintenance.ts";
+import type { ClusterObject } from "./object.ts";
 import { publishOutputs } from "./outputs.ts";
 import { hasCode } from "./reasons.ts";
 import { type Connected, type Reconciliation, withCloud } from "./reconciliation.ts";
@@ -95,6 +97,7 @@ async function converge(reconciliation: Connected, source: ClusterSource): Promi
 function applyOptions(reconciliation: Connected, reason: Reason): ApplyOptions {
   const { object, essentials } = reconciliation;
   async function approve(plan: Plan): Promise<boolean> {
+    refuseSecondTry(object);
     object.setStatus({ ...topologyStatus(plan), ...problemsStatus(plan.problems), ...changesStatus(plan.changes) });
     if (essentials.operator.requireApproval) requireApproval(object, plan);
     reconciliation.stage = "Failed";
@@ -103,6 +106,14 @@ function applyOptions(reconciliation: Connected, reason: Reason): ApplyOptions {
     return true;
   }
   return { ...reconciliation.options, approve };
+}
+
+/** Each try of a change that breaks a machine would restart it twice, and with one control-plane machine stop the API. */
+function refuseSecondTry({ status, metadata }: ClusterObject): void {
+  const stalled = status.conditions?.find(({ type, reason }) => type === "Stalled" && reason === "ChangeFailed");
+  if (!stalled || stalled.observedGeneration !== metadata.generation) return;
+  const { message = stalled.message, hint = "" } = status.problems?.find(({ code }) => code === "change-failed") ?? {};
+  throw failure("change-failed", message, { hint });
 }
 
 /** From here on, deleting the object destroys the cluster. */

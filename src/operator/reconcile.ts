@@ -62,7 +62,7 @@ export async function reconcile(
     const readiness = readinessOf(problems, reconciliation?.stage ?? stage);
     await object.setConditions(readiness, { trouble: true });
     // An approval or a new spec wakes the object by itself. All else may be fixed unseen, and is tried again sooner.
-    const failed = !["InvalidSpec", "AwaitingApproval", "Protected"].includes(readiness.reason);
+    const failed = !["InvalidSpec", "ChangeFailed", "AwaitingApproval", "Protected"].includes(readiness.reason);
     return { after: reconciliation && requeueAfter(reconciliation), failed, status: object.status };
   }
 }

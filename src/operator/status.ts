@@ -80,6 +80,7 @@ const REASONS = {
   PreflightFailed: "stalled",
   KeysMissing: "stalled",
   Unhealthy: "stalled",
+  ChangeFailed: "stalled",
   AwaitingApproval: "stalled",
   Protected: "stalled",
 } as const;

@@ -167,6 +167,27 @@ describe("one replica", () => {
     );
   });
 
+  test.concurrent("a kubelet's flag changes in place, and one that breaks a machine is tried once", async () => {
+    await launch("tuned", { operator: { interval: "5s" } });
+    const { machines, id } = await m.reaches("tuned", "tuned", "Ready");
+    const flag = (extraArgs) => m.change("tuned", "tuned", { spec: { machineDefaults: { kubelet: { extraArgs } } } });
+    const count = (text) => sandbox.requests.filter(({ path }) => path.includes(text)).length;
+    sandbox.kubernetes.rejectFlag("max-pod");
+    await flag({ "max-pod": "50" });
+    await m.reaches("tuned", "tuned", "ChangeFailed");
+    const passes = () =>
+      sandbox.requests.filter(({ path, query }) => /servers/.test(path) && query.includes(id)).length;
+    const before = passes();
+    await until(() => passes() > before + 2);
+    expect(count("/tuned-control-plane-1/change/start")).toBe(1);
+    expect((await m.reaches("tuned", "tuned", "ChangeFailed")).problems[0].message).toContain("--max-pod");
+
+    await flag({ "max-pod": null, "max-pods": "50" });
+    expect((await m.reaches("tuned", "tuned", "Ready")).machines).toEqual(machines);
+    expect(count("/tuned-general-1/change/confirm")).toBe(1);
+    await finish("tuned");
+  });
+
   test.concurrent("a higher generation rotates the keys once, and the published kubeconfig outlasts that", async () => {
     await launch("rekeyed", { operator: { requireApproval: true, rotation: { generation: 3 } } });
     await m.reaches("rekeyed", "rekeyed", "Ready");
