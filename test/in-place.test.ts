@@ -1,6 +1,7 @@
 // Changes that running machines take.
 import { expect, test } from "vitest";
 import { MINUTE } from "../src/base/clock.ts";
+import { listBackups } from "../src/lifecycle/backups.ts";
 import { withSSHAccess } from "../src/lifecycle/ssh.ts";
 import { failureOf, summary } from "./support/cluster-file.ts";
 import { HA, harness } from "./support/harness.ts";
@@ -50,6 +51,18 @@ test("the control plane goes one by one, then the first worker, and then as many
   expect(davit.kubeadmConfig()).toMatch(/v1\.34\.4.*quota-backend-bytes/s);
   expect(davit.sandbox.kubernetes.breaches).toEqual([]);
   await davit.expectSettled(changed);
+});
+
+test("each change that restarts etcd has a backup of its own before it", async () => {
+  const davit = await running();
+  const etcd = (count) => ({ kubernetes: { etcd: { extraArgs: { "snapshot-count": count } } } });
+  expect(summary(await davit.plan(kubelet({ v: "2" })))).not.toContain("create backup dev");
+
+  for (const count of ["1000", "2000", "3000"]) await davit.apply(etcd(count));
+
+  expect((await listBackups("dev", davit.options)).backups.map(({ before }) => before)).toEqual(
+    Array(3).fill("change"),
+  );
 });
 
 test.each([

@@ -11,6 +11,8 @@ import { isUpgrade } from "../cluster/desired.ts";
 import type { ObservedMachine } from "../cluster/machines.ts";
 import type { Observed } from "../cluster/observe.ts";
 import type { Locked, Planner, Task } from "../cluster/task.ts";
+import { plannedUpdates } from "../cluster/updates.ts";
+import { META } from "../resources/marker.ts";
 import { conditionOf } from "../rollout/fleet.ts";
 import { runningVersions } from "../rollout/guards.ts";
 import type { Spec } from "../spec/cluster.ts";
@@ -38,19 +40,31 @@ export const backupBeforeChange: Planner = (desired, observed, { context }) => {
   const outgrowsOne =
     fleet.online && controlPlane.length === 1 && desired.intents.adding.some(({ role }) => role === "controlPlane");
   if (leaving.length === 0 && !upgrades && !outgrowsOne) return [];
-  // While a change is stuck, machines that fail to join come and go, and the oldest stays.
-  const occasion: Occasion = { before: "change", subject: controlPlane[0]?.name ?? "" };
   // What is broken holds nothing that the others lack, and to wait with its repair risks the quorum.
   const required = upgrades || leaving.some((each) => conditionOf(each, fleet) === "healthy");
-  return backupTasks(context, observed, { occasion }, { summary: "before the control plane changes", required });
+  return tasksBeforeChange(context, observed, required);
 };
+
+function tasksBeforeChange(context: Context, observed: Observed, required: boolean): Task<Locked>[] {
+  // While a change is stuck, machines that fail to join come and go, and the oldest stays as it is.
+  const oldest = observed.machines.find(({ machine }) => machine.role === "controlPlane");
+  const { [META.version]: version, [`${META.shape}etcd`]: etcd } = oldest?.standing?.server.metadata ?? {};
+  const occasion: Occasion = { before: "change", subject: [oldest?.machine.name, version, etcd].join() };
+  return backupTasks(context, observed, { occasion }, { summary: "before the control plane changes", required });
+}
 
 /** Without the operator, nothing but `apply` runs that could keep to `backup.every`. */
 export const backupIfChangingOrDue: Planner = async (desired, observed, read) => {
   const { context } = read;
   const beforeChange = await backupBeforeChange(desired, observed, read);
+  if (beforeChange.length > 0) return beforeChange;
+  // A machine that undoes a change puts back etcd's flags, and not what they did to its data. It may also be the cure.
+  const changesEtcd = plannedUpdates(desired, observed).some(
+    ({ fields, restarts }) => restarts.includes("etcd") && !fields.includes("version"),
+  );
+  if (changesEtcd) return tasksBeforeChange(context, observed, false);
   const { spec } = observed.source.cluster;
-  if (beforeChange.length > 0 || !spec.backup.every || observed.api.state !== "up") return beforeChange;
+  if (!spec.backup.every || observed.api.state !== "up") return beforeChange;
   const newest = (await listBackups(context.store, observed.record.id)).at(-1);
   if (dueAt(spec, newest) > context.clock.now()) return [];
   return backupTasks(context, observed, {}, { summary: `is due every ${spec.backup.every}`, required: false });
