@@ -2,6 +2,7 @@
 import { error, type Problem, warning } from "../base/problems.ts";
 import { isUnique } from "../bootstrap/labels.ts";
 import { META } from "../resources/marker.ts";
+import type { Instance } from "../resources/server.ts";
 import type { ClusterRecord } from "../store/record.ts";
 import type { ObservedMachine } from "./machines.ts";
 
@@ -30,22 +31,36 @@ export function oldKeysRestored(name: string): Problem {
 
 /** The stage of a rotation that a machine was last taken through. */
 export function epochOf({ standing }: ObservedMachine): number {
-  return Number(standing?.server.metadata[META.keys]) || 0;
+  return epochOn(standing?.server);
 }
 
-/** Those whose keys the record does not have. After the first stage of a rotation, a machine still takes the old ones. */
-export function findAhead({ keys }: ClusterRecord, machines: readonly ObservedMachine[]): ObservedMachine[] {
-  return machines.filter((seen) => epochOf(seen) > (keys.epoch ?? 0) + (keys.rotation ? 0 : 1));
+function epochOn(server?: Instance): number {
+  return Number(server?.metadata[META.keys]) || 0;
+}
+
+/** It has keys that the record does not. After the first stage of a rotation, a machine still takes the old ones. */
+export function isAhead({ keys }: ClusterRecord, server?: Instance): boolean {
+  return epochOn(server) > (keys.epoch ?? 0) + (keys.rotation ? 0 : 1);
+}
+
+export function findAhead(record: ClusterRecord, machines: readonly ObservedMachine[]): ObservedMachine[] {
+  return machines.filter(({ standing }) => isAhead(record, standing?.server));
+}
+
+/** A rotation has taken its keys further than the other's. */
+export function hasLaterKeys(record: ClusterRecord, other: ClusterRecord): boolean {
+  return (record.keys.epoch ?? 0) > (other.keys.epoch ?? 0);
 }
 
 /** No catching up brings them back, and it would make the copy that has them look stale. */
 export function laterKeys(record: ClusterRecord, machines: readonly ObservedMachine[]): Problem[] {
-  if (findAhead(record, machines).length === 0) return [];
-  return [
-    error("keys-mismatch", `The keys of ${record.name} have been rotated since this copy of them was made.`, {
-      hint: "Point --state at the current store, or take the keys from a later backup with `davit restore --keys-only`.",
-    }),
-  ];
+  return findAhead(record, machines).length > 0 ? [keysRotated(record.name)] : [];
+}
+
+export function keysRotated(name: string): Problem {
+  return error("keys-mismatch", `The keys of ${name} have been rotated since this copy of them was made.`, {
+    hint: "Point --state at the current store, or take the keys from a later backup with `davit restore --keys-only`.",
+  });
 }
 
 /** For a cluster that is not initialised. */

@@ -30,8 +30,8 @@ export function kubeconfigWithPlugin(
     // What every call of the plugin would refuse is refused now.
     subjectOf(context, options);
     const { name, store, os } = context;
-    const { record } = await identifyWithKeys(context);
-    const access = await findAccess(context, record, options);
+    const { anchor, record } = await identifyWithKeys(context);
+    const access = await findAccess(context, { anchor, record }, options);
     const authority = shortCAHash(clientAuthority(record.keys).public);
     const credentials = await pluginFor({ name, id: record.id, authority, store: store.location, cloud: os.config });
     return { kubeconfig: renderKubeconfig({ ...access, credentials }) };

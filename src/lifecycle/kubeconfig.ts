@@ -1,5 +1,5 @@
 import { DAY } from "../base/clock.ts";
-import { type DavitError, failure } from "../base/problems.ts";
+import { DavitError, failure } from "../base/problems.ts";
 import type { Secret } from "../base/secret.ts";
 import { issueClientCertificate } from "../bootstrap/certificates.ts";
 import { type Access, renderKubeconfig } from "../bootstrap/kubeconfig.ts";
@@ -8,7 +8,9 @@ import { listResources } from "../cluster/cloud-resources.ts";
 import { endpointOf } from "../cluster/connection.ts";
 import { type Context, type Target, withContext } from "../cluster/context.ts";
 import { identifyWithKeys } from "../cluster/existing.ts";
-import { cacheOf } from "../cluster/identity.ts";
+import { isStale } from "../cluster/generation.ts";
+import { cacheOf, type Identity } from "../cluster/identity.ts";
+import { isAhead, keysRotated } from "../cluster/key-status.ts";
 import type { Options } from "../cluster/options.ts";
 import { type ClusterRecord, foundingCAOf } from "../store/record.ts";
 
@@ -34,8 +36,8 @@ export function kubeconfig(
 ): Promise<{ kubeconfig: Secret; expires: string }> {
   return withContext(target, options, async (context) => {
     const subject = subjectOf(context, options);
-    const { record } = await identifyWithKeys(context);
-    const access = await findAccess(context, record, options);
+    const { anchor, record } = await identifyWithKeys(context);
+    const access = await findAccess(context, { anchor, record }, options);
     const credentials = await issueClientCertificate(clientAuthority(record.keys), subject, context.clock);
     const expires = new Date(credentials.expires).toISOString();
     return { kubeconfig: renderKubeconfig({ ...access, credentials }), expires };
@@ -56,11 +58,15 @@ export function subjectOf(
 /** All of a kubeconfig but its credentials. */
 export async function findAccess(
   context: Context,
-  record: ClusterRecord,
+  { anchor, record }: Pick<Identity, "anchor"> & { record: ClusterRecord },
   { user = "admin" }: KubeconfigOptions,
 ): Promise<Omit<Access, "credentials">> {
   const { name, os } = context;
-  const { url: server } = endpointOf(await listResources(cacheOf(context, record.id, [record.cluster.spec])), record);
+  const cloud = await listResources(cacheOf(context, record.id, [record.cluster.spec]));
+  // It would open nothing, and a merge would put it in the place of one that works.
+  if (isStale(record, anchor) && cloud.servers.some((each) => isAhead(record, each)))
+    throw new DavitError([keysRotated(name)]);
+  const { url: server } = endpointOf(cloud, record);
   if (!server) throw endpointMissing(name);
   return {
     name,

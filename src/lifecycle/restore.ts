@@ -4,7 +4,7 @@ import { fetchConsole } from "../cluster/console.ts";
 import { type Context, type Target, withContext } from "../cluster/context.ts";
 import { observeApplied } from "../cluster/existing.ts";
 import { cacheOf, explainNotFound, fingerprint, type Identity, identify } from "../cluster/identity.ts";
-import { findAhead, laterKeys, oldKeysRestored } from "../cluster/key-status.ts";
+import { findAhead, hasLaterKeys, keysRotated, laterKeys, oldKeysRestored } from "../cluster/key-status.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
 import type { PlanOptions, RepairOptions } from "../cluster/options.ts";
 import { checkAppliedContents } from "../cluster/pools.ts";
@@ -55,7 +55,10 @@ export async function restore(target: Target, options: RestoreOptions = {}): Pro
     assertFits(context, backup, present);
 
     const revival = present ? undefined : planRevival(context, backup.record, known, options.originalIsGone);
-    const record = revival?.record ?? identity.record ?? recordFrom(context, backup, present?.id);
+    const isOutrun = !revival && (await checkOutrun(context, identity, backup));
+    if (isOutrun && !options.keysOnly) throw new DavitError([keysRotated(context.name)]);
+    const stored = isOutrun ? undefined : identity.record;
+    const record = revival?.record ?? stored ?? recordFrom(context, backup, present?.id);
     const source = sourceFor(context, record, backup, (identity.anchor ?? record.cluster.spec).protect);
     if (options.keysOnly) return restoreKeys(context, source, { ...identity, record });
     if (!backup.snapshot.isWhole) {
@@ -178,6 +181,12 @@ function assertFits({ name }: Context, { record }: Backup, present: Present | un
       ? "To bring back the earlier cluster of this name, destroy this one first."
       : "A cluster comes back only under its own name.";
   throw failure("backup-mismatch", message, { hint });
+}
+
+/** The store is a copy from before a rotation, and the backup has later keys. */
+async function checkOutrun(context: Context, { anchor, record }: Identity, backup: Backup): Promise<boolean> {
+  if (!record || !hasLaterKeys(backup.record, record)) return false;
+  return findAhead(record, (await observeApplied(context, { anchor, record })).machines).length > 0;
 }
 
 /** For a store that has lost the record. The backup may be from before the cluster moved here. */

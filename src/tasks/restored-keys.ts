@@ -13,13 +13,22 @@ import { awaitAuthority } from "./restart-clients.ts";
 export function updateRestoredKeys({ keys: old }: ClusterRecord): Planner {
   return ({ record: { name, keys } }, { api }) => {
     // Of a bundle, kubeadm init publishes only the first.
-    if (api.state !== "up" || (keys.epoch === old.epoch && !keys.rotation && !old.rotation)) return [];
+    if (api.state !== "up" || (areSame(keys, old) && !keys.rotation && !old.rotation)) return [];
     const summary = "take the place of the snapshot's";
     const changes = [plainChange("update", "key", name, "cluster", { summary })];
     const run = (cluster: LockedCluster): Promise<void> =>
       cluster.context.timeline.span({ title: "give the snapshot today's keys" }, () => update(cluster, keys, old));
     return [{ changes, mayHealNodes: true, run }];
   };
+}
+
+/** Epochs cannot tell: a cluster that came back with old keys counts the same ones again. */
+function areSame(one: ClusterKeys, other: ClusterKeys): boolean {
+  return (
+    one.ca.public === other.ca.public &&
+    one.serviceAccount.public === other.serviceAccount.public &&
+    one.encryptionKeyName === other.encryptionKeyName
+  );
 }
 
 async function update(cluster: LockedCluster, keys: ClusterKeys, old: ClusterKeys): Promise<void> {

@@ -5,7 +5,7 @@ import { failure, type Problem, warning } from "../base/problems.ts";
 import { plainChange } from "../cluster/changes.ts";
 import type { Context } from "../cluster/context.ts";
 import { generationAfterRevival } from "../cluster/generation.ts";
-import { oldKeysRestored } from "../cluster/key-status.ts";
+import { hasLaterKeys, oldKeysRestored } from "../cluster/key-status.ts";
 import type { Planner } from "../cluster/task.ts";
 import { withEarlier } from "../store/age.ts";
 import { isIn, type KnownCluster } from "../store/lineage.ts";
@@ -31,7 +31,7 @@ export function planRevival(
       hint: "To restore it there, use that project's credentials. To move it here, destroy it there first; if that cloud is lost, add --original-is-gone.",
     });
   }
-  const last = records.find(({ pinned }) => isIn(os, pinned)) ?? elsewhere[0] ?? backedUp;
+  const last = withLaterKeys(records.find(({ pinned }) => isIn(os, pinned)) ?? elsewhere[0] ?? backedUp, backedUp);
   // The tombstone goes, and may have the only key to the backups that were taken after a rotation.
   const later = family.filter(({ epoch = 0 }) => epoch > (last.keys.epoch ?? 0));
   const backupIdentity = later
@@ -52,6 +52,14 @@ export function planRevival(
     ...(later.length > 0 ? [oldKeysRestored(name)] : []),
   ];
   return { record, planner: () => [{ changes, problems, run }] };
+}
+
+/** The store may be a copy from before a rotation. No machine is left that needs its keys. */
+function withLaterKeys(stored: ClusterRecord, backedUp: ClusterRecord): ClusterRecord {
+  if (!hasLaterKeys(backedUp, stored)) return stored;
+  const { keys, hashKey, rotationGeneration } = backedUp;
+  const backupIdentity = withEarlier(keys.backupIdentity, stored.keys.backupIdentity);
+  return { ...stored, keys: { ...keys, backupIdentity }, hashKey, rotationGeneration };
 }
 
 /**
