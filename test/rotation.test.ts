@@ -9,10 +9,13 @@ import { mergeKubeconfig } from "../src/kubernetes/kubeconfig-text.ts";
 import { backup } from "../src/lifecycle/backup.ts";
 import { listBackups } from "../src/lifecycle/backups.ts";
 import { execCredential } from "../src/lifecycle/credential.ts";
+import { destroy } from "../src/lifecycle/destroy.ts";
 import { kubeconfig } from "../src/lifecycle/kubeconfig.ts";
 import { repair, replace } from "../src/lifecycle/repair.ts";
 import { restore } from "../src/lifecycle/restore.ts";
 import { rotate } from "../src/lifecycle/rotate.ts";
+import { rotateIfDue } from "../src/operator/rotation.ts";
+import { createIdentity, recipientOf } from "../src/store/age.ts";
 import { openStore } from "../src/store/open.ts";
 import { findRecords } from "../src/store/records.ts";
 import { openWhole } from "./support/backups.ts";
@@ -260,6 +263,58 @@ test("a machine that is off stops the rotation before it begins, and one that ca
   await davit.expectRotated();
 });
 
+test("no one who is being shut out is handed the new keys", async () => {
+  const key = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA bob";
+  const backups = { backup: { recipients: [await recipientOf(await createIdentity())] } };
+  const davit = await rotating({ ...ONE_WORKER, machineDefaults: { sshAuthorizedKeys: [key] }, ...backups });
+  const without = { machineDefaults: { sshAuthorizedKeys: [] }, backup: { recipients: [] } };
+  const { problems } = await davit.rotate({ approve: () => false });
+  expect(problems).toContainEqual(expect.objectContaining({ message: expect.stringContaining("backup.recipients") }));
+
+  expect(await failureOf(rotate(davit.file(without), davit.options))).toMatchObject({
+    code: "rotation-blocked",
+    message: expect.stringContaining("sshAuthorizedKeys, backup.recipients"),
+  });
+  const worker = Object.values(davit.sandbox.state.kubernetes.machines).find(({ name }) => name === "dev-general-1");
+  const keys = worker.userData.ssh.authorized.splice(0);
+  await failureOf(davit.apply(without));
+  worker.userData.ssh.authorized.push(...keys);
+  expect((await failureOf(davit.rotate())).message).toContain("has not reached dev-general-1,");
+  await davit.apply(without);
+
+  expect(codesOf(await rotate(davit.file(without), davit.options))).toContain("backup-key-in-store");
+  await davit.expectRotated();
+});
+
+test("a rotation that a person has stopped is not the operator's to finish, and says how old its keys are", async () => {
+  const davit = await rotating();
+  expect(codesOf(await davit.rotate({ only: ["ssh"], until: "trust" }))).not.toContain("rotation-resumed");
+
+  await rotateIfDue(
+    {
+      object: { name: "dev", status: { id: (await davit.record()).id } },
+      essentials: { operator: { rotation: { generation: 0 } } },
+      options: { state: await openStore(davit.options) },
+    },
+    davit.options,
+  );
+
+  expect(codesOf(await davit.rotate())).toContain("rotation-resumed");
+});
+
+test("a cluster that is half destroyed is not reported as rotated", async () => {
+  const davit = await rotating();
+  const interrupt = new AbortController();
+  const fault = davit.sandbox.faults.intercept(({ method, path }) => {
+    if (method === "DELETE" && path.includes("/ports/")) interrupt.abort(new Error("killed"));
+  });
+  await failureOf(destroy("dev", { ...davit.options, signal: interrupt.signal }));
+  fault.remove();
+  davit.clock.advance(DAY);
+
+  expect(await failureOf(davit.rotate())).toMatchObject({ code: "kubernetes-unreachable" });
+});
+
 test("cut off before and after each write in turn, it is finished by the next run", {
   timeout: 15 * MINUTE,
 }, async () => {
@@ -355,6 +410,50 @@ describe("a backup from before a rotation", () => {
     expect(codesOf(outcome)).toContain("old-keys-restored");
     expect(summary(outcome)).toContain("replace machine dev-general-1");
     await davit.expectWhole();
+  });
+});
+
+describe("a copy of the store from before a rotation", () => {
+  async function outrun() {
+    const davit = await rotating();
+    const { entry } = await backup("dev", davit.options);
+    const copy = { ...davit.options, state: `${davit.folder}/copy` };
+    cpSync(davit.options.state, copy.state, { recursive: true });
+    await davit.rotate();
+    const { data, identity } = await backup("dev", davit.options);
+    const authorityIn = async (options) => (await findRecords(await openStore(options), "dev"))[0].keys.ca.public;
+    return { ...davit, entry, copy, authorityIn, later: { from: data, identities: [identity.reveal()] } };
+  }
+
+  test("makes no kubeconfig and restores no old keys, and a later backup brings it up to date", async () => {
+    const { copy, later, tryOut } = await outrun();
+    expect(await failureOf(kubeconfig("dev", copy))).toMatchObject({ code: "keys-mismatch" });
+    const whole = restore("dev", { ...copy, ...later, catchUp: true });
+    expect(await failureOf(whole)).toMatchObject({ code: "keys-mismatch" });
+
+    await restore("dev", { ...copy, ...later, keysOnly: true });
+
+    expect(await tryOut((await kubeconfig("dev", copy)).kubeconfig.reveal())).toBe("works");
+  });
+
+  test("brings back a destroyed cluster with the keys of a later backup", async () => {
+    const { copy, later, options, authorityIn } = await outrun();
+    const rotated = await authorityIn(options);
+    await destroy("dev", options);
+
+    await restore("dev", { ...copy, ...later });
+
+    expect(await authorityIn(copy)).toBe(rotated);
+  });
+
+  test("rotated in its turn, does not take the other rotation's backup for its own", async () => {
+    const { copy, later, entry, options } = await outrun();
+    await destroy("dev", options);
+    await restore("dev", { ...copy, from: entry });
+    sharedKey.number = 2;
+    await rotate("dev", copy);
+
+    expect(summary(await restore("dev", { ...copy, ...later }))).toContain("update key dev");
   });
 });
 

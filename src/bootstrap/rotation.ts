@@ -29,7 +29,7 @@ export function stagesOf(names: readonly KeyName[], stage: RotationStage = "trus
  */
 export async function beginRotation(
   keys: ClusterKeys,
-  { names, credentials, epoch }: Pick<Rotation, "names" | "credentials"> & { epoch: number },
+  { names, credentials, generation, epoch }: Pick<Rotation, "names" | "credentials" | "generation"> & { epoch: number },
   clock: Clock,
 ): Promise<RotatingKeys> {
   const suffix = `-${randomBytes(4).toString("hex")}`;
@@ -40,7 +40,7 @@ export async function beginRotation(
     ...(names.includes("token-seed") && { tokenSeed: fresh.tokenSeed }),
     ...(names.includes("backup") && { backupIdentity: withEarlier(fresh.backupIdentity, keys.backupIdentity) }),
     epoch,
-    rotation: { names, stage: "trust", startedAt, other: chosen(fresh, names), credentials },
+    rotation: { names, stage: "trust", startedAt, other: chosen(fresh, names), credentials, generation },
   };
 }
 

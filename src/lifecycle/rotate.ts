@@ -10,6 +10,7 @@ import { pinBastionKey } from "../tasks/bastion-key.ts";
 import { removeSpentTokens } from "../tasks/join-tokens.ts";
 import { approveCertificates } from "../tasks/kubelet-certificates.ts";
 import { backupBeforeRotation, checkRotation, rotateKeys } from "../tasks/rotation.ts";
+import { checkReaders } from "../tasks/rotation-readers.ts";
 import { runAsApplied } from "./repair.ts";
 
 export interface RotateOptions extends WriteOptions {
@@ -43,7 +44,7 @@ export async function rotate(target: Target, given: RotateOptions = {}): Promise
         rotateKeys(wish),
       ],
       decide: () => ({ intents: NO_INTENTS, problems: [] }),
-      checks: [checkRotation(wish)],
+      checks: [checkRotation(wish), checkReaders],
       leavesMachines: true,
       askKubernetes: true,
     }),

@@ -14,7 +14,8 @@ export async function rotateIfDue(reconciliation: Connected, options: WriteOptio
   if (!wish || !record) return [];
   const { generation, only, until, restartPods } = wish;
   const { rotation } = record.keys;
-  if (!rotation && generation <= (record.rotationGeneration ?? 0)) return [];
+  // One that a person has stopped waits for their clients, and is theirs to finish.
+  if (rotation?.generation === undefined && generation <= (record.rotationGeneration ?? 0)) return [];
 
   const isFirstStage = !rotation || rotation.stage === "trust";
   // One that is under way ends as it began, and a generation that was raised meanwhile starts another.

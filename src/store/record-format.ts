@@ -56,6 +56,7 @@ const rotation = z.strictObject({
   trustedAt: z.string().optional(),
   other: machineKeys.partial(),
   credentials: z.array(z.string()),
+  generation: z.int().optional(),
 });
 
 // Strict, because a field that a later release added would be lost on the next write.

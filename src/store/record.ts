@@ -40,6 +40,8 @@ export interface Rotation {
   other: Partial<MachineKeys>;
   /** The ids of the cloud credentials that are to be replaced. */
   credentials: string[];
+  /** The `operator.rotation.generation` that it answers. Not set for one that a person began. */
+  generation?: number;
 }
 
 /** Everything secret that makes a cluster itself. Made by `createKeys`, and changed only by a rotation. */

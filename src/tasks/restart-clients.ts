@@ -57,7 +57,7 @@ export function checkLeft({ left }: Clients, { names, trustedAt }: Pick<Rotation
   const stale = left.filter(({ metadata }) => !(Date.parse(metadata.creationTimestamp) > Date.parse(trustedAt ?? "")));
   if (stale.length === 0) return [];
   const fate = names.includes("authorities") ? "lose the API" : "lose the API if they read their token only once";
-  const message = `Davit does not restart these pods, which ${fate}: ${listed(stale.map(nameOf))}.`;
+  const message = `Davit does not restart these pods, which ${fate}: ${listed(stale.map(nameOf), Infinity)}.`;
   const hint = names.includes("authorities")
     ? "Restart them afterwards. To spare them the break, stop with --until trust, restart them, and then go on."
     : "Restart them afterwards.";

@@ -2,7 +2,7 @@
 
 import { needsCloudConf } from "../addons/catalog/cloud-conf.ts";
 import { listed } from "../base/listed.ts";
-import { type Problem, warning } from "../base/problems.ts";
+import { note, type Problem, warning } from "../base/problems.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
 import { listTokenSecrets } from "../kubernetes/keys.ts";
 import type { KeyName } from "../spec/key-names.ts";
@@ -17,10 +17,22 @@ export async function checkReach(
 ): Promise<Problem[]> {
   const { spec } = record.cluster;
   const secrets = names.includes("service-account") ? await listTokenSecrets(kubernetes) : [];
-  const tokens = listed(secrets.map(({ metadata }) => `${metadata.namespace}/${metadata.name}`));
+  const tokens = listed(
+    secrets.map(({ metadata }) => `${metadata.namespace}/${metadata.name}`),
+    Infinity,
+  );
   const isForeign = wished.includes("cloud-credential") && !names.includes("cloud-credential") && !record.keys.rotation;
   const isOldBastion = spec.bastion && !spec.bastion.host && !record.bastion && !record.keysUnexposed;
+  const hasRecipients = spec.backup.recipients.length > 0;
   return [
+    names.includes("backup") &&
+      (hasRecipients
+        ? warning("key-not-rotated", "Backups are encrypted to backup.recipients, whose keys stay.", {
+            hint: "If one of those has leaked or its holder has left, change the list and apply before you rotate.",
+          })
+        : note("backup-key-in-store", "A copy of the backup key that you keep elsewhere opens no later backup.", {
+            hint: "Afterwards, take a new one with `davit backup --identity-out FILE`.",
+          })),
     secrets.length > 0 &&
       warning(
         "token-secrets-renewed",

@@ -1,9 +1,10 @@
 // Gives a running cluster new keys. Each stage is in the record before it starts, and all of it may be done twice.
 
 import { listed } from "../base/listed.ts";
-import { DavitError, error, type Problem, warning } from "../base/problems.ts";
+import { DavitError, error, note, type Problem, warning } from "../base/problems.ts";
 import { beginRotation, endRotation, enterStage, type RotatingKeys, stagesOf } from "../bootstrap/rotation.ts";
 import { bundleOf } from "../bootstrap/trust.ts";
+import { unreachable } from "../cluster/api-state.ts";
 import { plainChange } from "../cluster/changes.ts";
 import { epochOf } from "../cluster/key-status.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
@@ -54,8 +55,11 @@ export function checkRotation({ names, until }: RotationWish): Check {
       const hint = "Change it where it comes from; apply then gives it to the cluster.";
       return [error("cluster-credential-not-rotatable", `${name} has no cloud credential that Davit made.`, { hint })];
     }
+    const { api } = observed;
+    // The plan may have other rows, and a run of those alone must not pass for a rotation.
+    if (api.state !== "up") return [unreachable(name, "reason" in api ? api.reason : "it has no machine")];
     const needsMachines = chosen.some((each) => each !== "backup" && each !== "cloud-credential");
-    return observed.api.state === "up" && needsMachines ? checkMachines(observed) : [];
+    return needsMachines ? checkMachines(observed) : [];
   };
 }
 
@@ -97,9 +101,17 @@ export function rotateKeys(wish: RotationWish): Planner {
       ...(wish.until ? [] : restartChanges(clients)),
       ...addons.changes,
     ];
-    const problems = [...addons.problems, ...checkLeft(clients, known), ...reach];
+    const problems = [...addons.problems, ...checkLeft(clients, known), ...reach, ...resumed(record)];
     return [{ changes, problems, run: (cluster) => run(cluster, { ...wish, names }, addons.update) }];
   };
+}
+
+/** Under the operator, a rotation that is asked for meanwhile follows by itself. */
+function resumed({ keys: { rotation } }: ClusterRecord): Problem[] {
+  if (!rotation || rotation.generation !== undefined) return [];
+  const message = `This goes on with the rotation that began at ${rotation.startedAt}, whose new keys have been in the store since.`;
+  const hint = "If someone has left or the store has leaked meanwhile, rotate once more when it has ended.";
+  return [note("rotation-resumed", message, { hint })];
 }
 
 function namesOf(record: ClusterRecord, wished: readonly KeyName[] = KEY_NAMES): KeyName[] {
@@ -162,7 +174,7 @@ async function begin(
   const credentials = credentialsIn(record, names);
   const keys = await beginRotation(
     record.keys,
-    { names, credentials, epoch: nextEpoch(cluster.observed) },
+    { names, credentials, generation, epoch: nextEpoch(cluster.observed) },
     cluster.context.clock,
   );
   if (names.includes("token-seed")) record.hashKey = hashKeyOf(record);

@@ -36,12 +36,14 @@ export function rotateCommand(run: Run): CommandUnknownOpts {
           target,
           flags,
           question: `Rotate the keys of ${name}?`,
-          next: ({ changes }) =>
-            until
-              ? `Give every client a new kubeconfig, as with ${fetch}. Then finish with \`davit rotate ${name}\`.`
-              : changes.some((each) => each.kind === "key" && each.name === "authorities")
-                ? `Kubeconfigs from before the rotation no longer work. Get a new one with ${fetch}.`
-                : "",
+          next({ changes }) {
+            const hasAuthorities = changes.some((each) => each.kind === "key" && each.name === "authorities");
+            const finish = `finish with \`davit rotate ${name}\`.`;
+            if (!hasAuthorities) return until ? `The old keys work until you ${finish}` : "";
+            return until
+              ? `Give every client a new kubeconfig, as with ${fetch}. Then ${finish}`
+              : `Kubeconfigs from before the rotation no longer work. Get a new one with ${fetch}.`;
+          },
         },
         (options) => rotate(target, { ...options, only, except, until, restartPods }),
       );
