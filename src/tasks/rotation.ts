@@ -13,7 +13,7 @@ import type { Change } from "../cluster/results.ts";
 import type { Check, Planner } from "../cluster/task.ts";
 import { limitClientAuthorities, publishAuthorities, renewTokenSecrets, rewriteSecrets } from "../kubernetes/keys.ts";
 import { KEY_NAMES, type KeyName } from "../spec/key-names.ts";
-import { type ClusterKeys, type ClusterRecord, hashKeyOf } from "../store/record.ts";
+import { type ClusterKeys, type ClusterRecord, hashKeyOf, type Rotation } from "../store/record.ts";
 import { backupTasks, takeBackup } from "./backup.ts";
 import { checkMachines, rekeyChanges, rekeyMachines } from "./rekey-machines.ts";
 import { checkLeft, findClients, restartChanges, restartClients } from "./restart-clients.ts";
@@ -42,7 +42,7 @@ const ENDS: Record<KeyName, string> = {
 export function checkRotation({ names, until }: RotationWish): Check {
   return (observed) => {
     const { name, keys } = observed.record;
-    const { rotation } = keys;
+    const rotation = underWay(keys, names);
     const refuse = (message: string): Problem[] => [
       error("rotation-unfinished", message, { hint: `Finish it with \`davit rotate ${name}\`, without other flags.` }),
     ];
@@ -75,8 +75,8 @@ export function rotateKeys(wish: RotationWish): Planner {
     const { api, record } = observed;
     if (api.state !== "up") return [];
     const { kubernetes } = api.connection;
-    const { rotation, epoch = 0 } = record.keys;
-    const first = rotation ? epoch : nextEpoch(observed);
+    const rotation = underWay(record.keys, wish.names);
+    const first = rotation ? (record.keys.epoch ?? 0) : nextEpoch(observed);
     const known = rotation ?? { names: namesOf(record, wish.names) };
     const { names } = known;
     const stages = wish.until ? ["trust" as const] : stagesOf(names, rotation?.stage);
@@ -114,6 +114,12 @@ function resumed({ keys: { rotation } }: ClusterRecord): Problem[] {
   return [note("rotation-resumed", message, { hint })];
 }
 
+/** Someone who may make no credential can still finish the rest. */
+function underWay({ rotation }: ClusterKeys, wished: readonly KeyName[] = KEY_NAMES): Rotation | undefined {
+  if (!rotation || wished.includes("cloud-credential")) return rotation;
+  return { ...rotation, names: rotation.names.filter((name) => name !== "cloud-credential"), credentials: [] };
+}
+
 function namesOf(record: ClusterRecord, wished: readonly KeyName[] = KEY_NAMES): KeyName[] {
   const has = (name: KeyName): boolean => name !== "cloud-credential" || ownCredentials(record).length > 0;
   return KEY_NAMES.filter((name) => wished.includes(name) && has(name));
@@ -144,7 +150,8 @@ async function run(
   const { names, until, restartPods } = wish;
   const problems: Problem[] = [];
   const { keys: found } = cluster.desired.record;
-  let keys = found.rotation ? { ...found, rotation: found.rotation } : await begin(cluster, wish);
+  const rotation = underWay(found, names);
+  let keys = rotation ? { ...found, rotation } : await begin(cluster, wish);
   const stages = until ? ["trust" as const] : stagesOf(names, keys.rotation.stage);
   for (const stage of stages) {
     if (stage !== keys.rotation.stage) keys = await adopt(cluster, enterStage(keys, stage));

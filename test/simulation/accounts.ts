@@ -118,5 +118,5 @@ function inCluster({ path }, rows) {
   const node = /\/nodes\/([^/]+)/.exec(path)?.[1];
   if (node) return forming || rows.some((row) => namesMachine(row, node));
   if (/\/eviction$|^\/v3\//.test(path)) return rows.some(({ kind, destructive }) => kind === "machine" && destructive);
-  return forming || has("machine", "joinToken", "addon", "applicationCredential");
+  return forming || has("machine", "key", "joinToken", "addon", "applicationCredential");
 }

@@ -21,9 +21,14 @@ export const EVERY_SLIP = [
   { kind: "staleStore" },
   { kind: "emptyInput" },
   { kind: "yearPasses" },
+  { kind: "rotate", later: 0 },
 ];
 
 export const FINDINGS = [
+  {
+    what: "a worker joins a rotation that was killed while three machines took the new keys",
+    life: { ...plain, later: [{ ...calm, deed: { kind: "rotate", later: 0 }, kill: { nth: 30, phase: "after" } }] },
+  },
   {
     what: "a soft-deleted server leaves the listing before one in ERROR",
     life: {

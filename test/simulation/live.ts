@@ -2,6 +2,7 @@
 import { expect } from "vitest";
 import { DAY, MINUTE } from "../../src/base/clock.ts";
 import { repair } from "../../src/lifecycle/repair.ts";
+import { rotate } from "../../src/lifecycle/rotate.ts";
 import { connect } from "../../src/openstack/connect.ts";
 import { virtualClock } from "../support/clock.ts";
 import { openHarness } from "../support/harness.ts";
@@ -16,6 +17,8 @@ import { wire } from "./wire.ts";
 
 /** A server or balancer that was set to fail in an earlier run may fail only in this one. */
 const LATE_NEWS = ["server-failed", "load-balancer-failed", "machine-unhealthy", "plan-outdated"];
+
+const BY_NAME = { repair, rotate };
 
 /** Gives how the second writers fared. */
 export async function live(life) {
@@ -161,8 +164,8 @@ class Life {
     const [before, plans] = [glance(davit), []];
     const approve = (plan) => Boolean(plans.push(plan));
     const start = (more) =>
-      action === "repair"
-        ? repair("dev", { ...davit.options, approve, ...more })
+      action in BY_NAME
+        ? BY_NAME[action]("dev", { ...davit.options, approve, ...more })
         : davit[action](spec, { approve, ...more });
     sandbox.requests.length = 0;
     const rivalry = rival && this.armRival(rival);

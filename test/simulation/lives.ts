@@ -34,6 +34,7 @@ const deed = fc.oneof(
   kindOf("staleStore"),
   kindOf("emptyInput"),
   kindOf("yearPasses"),
+  kindOf("rotate", { later: fc.integer({ min: 0, max: 40 }) }),
 );
 
 const trouble = {

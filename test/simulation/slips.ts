@@ -1,9 +1,11 @@
-// What people do by mistake. Each begins with a cluster that is whole, and the life goes on from what it leaves.
+// What people do by mistake, or because of one. Each begins with a cluster that is whole, and the life goes on from what it leaves.
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { DAY } from "../../src/base/clock.ts";
 import { repair } from "../../src/lifecycle/repair.ts";
+import { hashOf } from "../../src/sandbox/kubernetes/tls.ts";
+import { findRecords } from "../../src/store/records.ts";
 import { failureOf } from "../support/cluster-file.ts";
 import { copyOf } from "./store.ts";
 
@@ -52,6 +54,23 @@ export const SLIPS = {
         .map((each) => each.metadata.name);
       expect(names, `each ${kind} after its folder was emptied`).toContain(metadata.name);
     }
+  },
+
+  /** A key has leaked. Wherever the rotation stops, the pool changes its size before it goes on. */
+  async rotate(life, { later }, { kill, ...trouble }) {
+    const { davit, spec } = life;
+    const keys = async () => (await findRecords(davit.options.state, "dev"))[0].keys;
+    const leaked = await keys();
+    await life.run("rotate", { ...trouble, calm: true, kill: kill && { ...kill, nth: kill.nth + later } });
+    spec.workers[0].replicas = spec.workers[0].replicas === 1 ? 2 : 1;
+    await life.finish();
+    const now = await keys();
+    if (now.rotation || now.epoch === leaked.epoch) expect(await life.run("rotate", { calm: true })).toBeUndefined();
+    await life.finish();
+    const { ca, rotation } = await keys();
+    expect([rotation, ca.public === leaked.ca.public], "what is left of the old keys").toEqual([undefined, false]);
+    for (const { name, userData } of Object.values(davit.sandbox.state.kubernetes.machines))
+      if (userData.node) expect(userData.node.keyring.trusts, `what ${name} trusts`).toEqual([hashOf(ca.public)]);
   },
 
   async yearPasses({ davit, spec }) {
