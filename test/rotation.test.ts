@@ -393,6 +393,22 @@ describe("a backup from before a rotation", () => {
     expect((await listBackups("dev", davit.options)).backups.length).toBeGreaterThan(2);
   });
 
+  test("is not stuck behind a bastion that admits only the later key", async () => {
+    const davit = await rotating({ ...ONE_WORKER, bastion: { flavor: "m1.small" }, endpoint: { floatingIP: true } });
+    const { data, identity } = await backup("dev", davit.options);
+    await davit.rotate({ only: ["ssh"], backup: false });
+    rmSync(davit.options.state, { recursive: true });
+    const fromBackup = { ...davit.options, from: data, identities: [identity.reveal()], catchUp: true };
+    const { id } = davit.server("dev-bastion");
+
+    expect((await failureOf(restore("dev", fromBackup))).problems[0].hint).toContain(`openstack server delete ${id}`);
+    await (await davit.byHand()).nova(`DELETE /servers/${id}`);
+    davit.clock.advance(MINUTE);
+    await restore("dev", fromBackup);
+
+    expect((await davit.status()).healthy).toBe(true);
+  });
+
   test("like an older copy of the store, never passes for the current keys", async () => {
     const davit = await rotating();
     const [state, copy] = [davit.options.state, `${davit.folder}/copy`];

@@ -1,4 +1,5 @@
 import { createLabel } from "../bootstrap/labels.ts";
+import { epochAtBirth } from "../bootstrap/trust.ts";
 import { bastionUserData } from "../bootstrap/user-data.ts";
 import { want } from "../engine/graph.ts";
 import { floatingIP } from "../resources/floating-ip.ts";
@@ -32,6 +33,7 @@ export function bastionPart({ resolved, network, security, endpoint }: MachineGr
     wantVolume,
   );
   const label = createLabel(name);
+  const epoch = epochAtBirth(keys);
   const host = want(server, {
     name,
     summary: launch?.flavor?.name,
@@ -44,7 +46,7 @@ export function bastionPart({ resolved, network, security, endpoint }: MachineGr
       volumeIDs: volumes.map((each) => get(each).id),
       portIDs: [get(first).id],
       keypair: bastion.keypair,
-      metadata: { ...shape, [META.token]: label },
+      metadata: { ...shape, [META.token]: label, ...(epoch > 0 && { [META.keys]: String(epoch) }) },
       tags: tags.wanted,
       userData: () => bastionUserData(keys, label, bastion.sshAuthorizedKeys),
     }),

@@ -1,10 +1,11 @@
 import { DavitError, error, failure, type Problem } from "../base/problems.ts";
+import { bastionName } from "../blueprint/names.ts";
 import { readingBackup } from "../bootstrap/rotation.ts";
 import { fetchConsole } from "../cluster/console.ts";
 import { type Context, type Target, withContext } from "../cluster/context.ts";
 import { observeApplied } from "../cluster/existing.ts";
 import { cacheOf, explainNotFound, fingerprint, type Identity, identify } from "../cluster/identity.ts";
-import { findAhead, hasLaterKeys, keysRotated, laterKeys, oldKeysRestored } from "../cluster/key-status.ts";
+import { findAhead, hasLaterKeys, isAhead, keysRotated, laterKeys, oldKeysRestored } from "../cluster/key-status.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
 import type { PlanOptions, RepairOptions } from "../cluster/options.ts";
 import { checkAppliedContents } from "../cluster/pools.ts";
@@ -91,7 +92,7 @@ function rebuilding(backup: Backup & { entry?: string }, revive?: Planner): Comm
       previewRejoin(backup.record),
     ],
     decide: decideRestore(backup),
-    checks: [checkProtection, checkKeys, checkContents, checkOwnAddons(backup.record)],
+    checks: [checkProtection, checkKeys, checkBastion, checkContents, checkOwnAddons(backup.record)],
     askKubernetes: false,
   };
 }
@@ -132,6 +133,14 @@ function asRestore(propose: Propose<LockedCluster>, backup: Backup): Propose<Loc
 /** Where the store has lost the keys that a rotation made, the backup's are all that there is. */
 const checkKeys: Check = ({ record, machines }) =>
   findAhead(record, machines).length > 0 ? [oldKeysRestored(record.name)] : [];
+
+/** Else the control plane would be stopped for a snapshot that cannot be sent. */
+const checkBastion: Check = ({ record, cloud }) => {
+  const bastion = cloud.servers.find(({ name }) => name === bastionName(record.name));
+  if (!bastion || !isAhead(record, bastion)) return [];
+  const hint = `Use a later backup. If there is none, run \`openstack server delete ${bastion.id}\`, and the restore makes another.`;
+  return [error("keys-mismatch", `${bastion.name} has keys from a rotation that came after this backup.`, { hint })];
+};
 
 /** A file that is given says itself what new machines are to get. */
 const checkContents: Check = (observed, { context }) => (context.source ? [] : checkAppliedContents(observed));

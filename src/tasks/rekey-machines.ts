@@ -107,7 +107,8 @@ function isDue(seen: ObservedMachine, { stage, epoch }: Pass, names: readonly Ke
 }
 
 /** Davit's user there has no sudo, and needs none for its own file. */
-async function rekeyBastion({ context, connection, lease }: LockedCluster, keys: RotatingKeys): Promise<void> {
+async function rekeyBastion(cluster: LockedCluster, keys: RotatingKeys): Promise<void> {
+  const { context, connection, lease, engine, state } = cluster;
   const dialer = new Dialer(connection?.route, context.options.http?.allowHost);
   const text = authorizedKeys(keys);
   const command = `cd .ssh && umask 077 && printf %s '${text}' >new && sync new && mv new authorized_keys && cat authorized_keys`;
@@ -124,4 +125,7 @@ async function rekeyBastion({ context, connection, lease }: LockedCluster, keys:
   } finally {
     dialer.close();
   }
+  const own = state.cloud.servers.find(({ name }) => name === bastionName(context.name));
+  const mark = { [META.keys]: String(keys.epoch) };
+  if (own) await persist(engine, () => context.os.nova.servers.setMetadata(own.id, mark));
 }
