@@ -6,7 +6,7 @@ import { minorOf } from "../spec/units.ts";
 import { meansTheSame } from "./shape.ts";
 
 /** By a call to the cloud, by files and a restart, by packages as well, or by a new machine. */
-export type Method = "cloud" | "files" | "packages" | "replace";
+export type UpdateMethod = "cloud" | "files" | "packages" | "replace";
 
 /** In the order in which they restart. */
 const COMPONENTS = [
@@ -47,18 +47,18 @@ const FIXED_IN_KUBELET =
   /cpumanagerpolicy|memorymanagerpolicy|reservedmemory|reserved(system)?cpus|cgroupdriver|cgrouproot|cgroupsperqos|rootdir|certdir|podlogsdir|containerruntimeendpoint|hostnameoverride|nodeip|nodelabels|providerid|cloudprovider|registernode|registerwithtaints/;
 const FIXED_IN_ETCD = /^(name|data-dir|wal-dir|initial-.*|listen-peer-urls)$/;
 
-export interface Edit {
+export interface FieldEdit {
   field: string;
   /** What the machine has. Not set where that is unknown. */
   had?: { value: unknown };
   wanted: unknown;
 }
 
-export function methodOf(edit: Edit, pool: Pool): Method {
+export function methodOf(edit: FieldEdit, pool: Pool): UpdateMethod {
   return pool.update === "replace" ? "replace" : bestMethod(edit, pool);
 }
 
-function bestMethod({ field, had, wanted }: Edit, pool: Pool): Method {
+function bestMethod({ field, had, wanted }: FieldEdit, pool: Pool): UpdateMethod {
   if (BY_CLOUD.includes(field)) return "cloud";
   if (!READERS[field]) return "replace";
   // Writing kubeadm's files again would lose what the user's commands have done to them.
@@ -84,13 +84,13 @@ function isFixedInKubelet(text: string): boolean {
   return FIXED_IN_KUBELET.test(text.toLowerCase().replaceAll("-", ""));
 }
 
-export function restartsOf(edits: readonly Edit[], role: Role): Component[] {
+export function restartsOf(edits: readonly FieldEdit[], role: Role): Component[] {
   const readers = edits.flatMap((edit) => (edit.field === "patches" ? patched(edit) : (READERS[edit.field] ?? [])));
   const running = role === "controlPlane" ? COMPONENTS : COMPONENTS.slice(0, 2);
   return running.filter((each) => readers.includes(each));
 }
 
-function patched({ had, wanted }: Edit): Component[] {
+function patched({ had, wanted }: FieldEdit): Component[] {
   const targets = COMPONENTS.filter(
     (each) => !meansTheSame("patches", patchesFor(each, had?.value), patchesFor(each, wanted)),
   );

@@ -7,11 +7,11 @@ import type { Tags } from "../resources/tags.ts";
 import type { Spec } from "../spec/cluster.ts";
 import type { Pool } from "../spec/pools.ts";
 import type { CloudEntries, ClusterKeys } from "../store/record.ts";
-import type { Settings, Shape } from "./shape.ts";
+import type { Shape, ShapeValues } from "./shape.ts";
 
 /** A pool whose files have been read. */
 export interface ShapedPool extends Pool {
-  settings: Settings;
+  settings: ShapeValues;
   shape: Shape;
   /** The rest of `autoscaling.flavors`. Each has its `launch` when the pool has. */
   otherFlavors?: { flavor: string; shape: Shape; launch?: Launch }[];

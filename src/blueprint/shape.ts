@@ -12,7 +12,7 @@ import { isSecretField } from "../spec/secrets.ts";
 import { canonicalText, meaningOf } from "./meaning.ts";
 
 /** The values that shape a server, by field. A file from `contentFrom` has its `content` too. */
-export type Settings = Record<string, unknown>;
+export type ShapeValues = Record<string, unknown>;
 
 /** What a cluster's hashes are made with. A plan with no store has no key, and compares only what is not secret. */
 export interface Hasher {
@@ -61,7 +61,7 @@ const CONTROL_PLANE_FIELDS = [
   "oidc",
 ] as const satisfies (keyof Spec["kubernetes"])[];
 
-export function poolSettings({ kubernetes, endpoint, addons }: Spec, pool: Pool): Settings {
+export function poolSettings({ kubernetes, endpoint, addons }: Spec, pool: Pool): ShapeValues {
   const controlPlane = { ...pick(kubernetes, CONTROL_PLANE_FIELDS), host: endpoint.host, vipImage: endpoint.vip.image };
   return {
     ...pick(pool, POOL_FIELDS),
@@ -72,17 +72,17 @@ export function poolSettings({ kubernetes, endpoint, addons }: Spec, pool: Pool)
 }
 
 /** Only its own fields count, so that it stays up while the control plane, whose image it may share, rolls. */
-export function bastionSettings({ bastion }: Spec): Settings {
+export function bastionSettings({ bastion }: Spec): ShapeValues {
   const { image, flavor, keypair, sshAuthorizedKeys } = bastion ?? {};
   return { image, flavor, keypair, sshAuthorizedKeys };
 }
 
-function pick<From>(from: From, fields: readonly (keyof From)[]): Settings {
+function pick<From>(from: From, fields: readonly (keyof From)[]): ShapeValues {
   return Object.fromEntries(fields.map((field) => [field, from[field]]));
 }
 
 /** A field that is not set has no hash, so one that a later release adds changes nothing. */
-export function shapeOf(hasher: Hasher, settings: Settings): Shape {
+export function shapeOf(hasher: Hasher, settings: ShapeValues): Shape {
   const hashes = Object.entries(settings).map(([field, value]) => [META.shape + field, hashOf(hasher, field, value)]);
   return Object.fromEntries(hashes.filter(([, hash]) => hash));
 }

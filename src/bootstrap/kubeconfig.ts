@@ -14,7 +14,7 @@ export interface ExecPlugin {
 
 const EXEC_API = "client.authentication.k8s.io/v1";
 
-export interface Access {
+export interface KubeconfigParts {
   /** The cluster's name. */
   name: string;
   server: string;
@@ -28,7 +28,15 @@ export interface Access {
 }
 
 /** A kubeconfig that needs no other file. Its entries carry the cluster's name, so that several can be merged. */
-export function renderKubeconfig({ name, server, ca, foundingCA = ca, user, credentials, proxyURL }: Access): Secret {
+export function renderKubeconfig({
+  name,
+  server,
+  ca,
+  foundingCA = ca,
+  user,
+  credentials,
+  proxyURL,
+}: KubeconfigParts): Secret {
   const login = `${user}@${name}`;
   const extensions = foundingCA === ca ? undefined : [foundedBy(foundingCA)];
   const kubeconfig = {
@@ -54,7 +62,7 @@ export function renderExecCredential(certificate: KeyPair & { expires: number })
   return new Secret(`${JSON.stringify({ apiVersion: EXEC_API, kind: "ExecCredential", status })}\n`);
 }
 
-function userEntry(credentials: Access["credentials"]): object {
+function userEntry(credentials: KubeconfigParts["credentials"]): object {
   if ("command" in credentials) return { exec: { apiVersion: EXEC_API, ...credentials } };
   return {
     "client-certificate-data": base64(credentials.public),

@@ -15,11 +15,11 @@ export interface Decision {
   /** The machines are planned only once Kubernetes has answered. */
   deferred?: boolean;
   /** For a command that goes on with a second plan, so that preflight covers both before the first write. */
-  stages?: Stage[];
+  stages?: Milestone[];
 }
 
 /** All that a command has done by the end of one of its plans. */
-export interface Stage {
+export interface Milestone {
   intents: Intents;
   /** The most control-plane servers at once during that plan. Default: the replicas and their surge. */
   mostInControlPlane?: number;

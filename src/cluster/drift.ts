@@ -4,7 +4,7 @@
 import { groupBy } from "../base/node20.ts";
 import { Secret } from "../base/secret.ts";
 import { otherFlavorOf } from "../blueprint/flavors.ts";
-import { type Edit, type Method, methodOf } from "../blueprint/in-place.ts";
+import { type FieldEdit, methodOf, type UpdateMethod } from "../blueprint/in-place.ts";
 import { bastionName } from "../blueprint/names.ts";
 import type { ShapedPool } from "../blueprint/resolved.ts";
 import {
@@ -13,8 +13,8 @@ import {
   isHashOf,
   meansTheSame,
   poolSettings,
-  type Settings,
   type Shape,
+  type ShapeValues,
   shapeOf,
 } from "../blueprint/shape.ts";
 import { inquiry } from "../preflight/refs.ts";
@@ -29,15 +29,15 @@ import { contentKey, type ReadPools } from "./pools.ts";
 import { namesWhatItHas } from "./same-refs.ts";
 
 /** A field whose hash on a server is not the one that a new server would get. */
-export interface Setting extends Edit {
+export interface Setting extends FieldEdit {
   /** The server's. Empty if it has none. */
   hash: string;
   /** False where the two mean the same. */
   changed: boolean;
-  method: Method;
+  method: UpdateMethod;
 }
 
-export interface Drift {
+export interface ServerDrift {
   settings: Setting[];
   /** Whether the server can take every change while it runs. */
   inPlace: boolean;
@@ -46,9 +46,9 @@ export interface Drift {
 /** What the file wants of a pool's servers, or of the bastion. */
 interface Template {
   pool?: ShapedPool;
-  settings: Settings;
+  settings: ShapeValues;
   shape: Shape;
-  applied?: Settings;
+  applied?: ShapeValues;
   /** Most servers of a pool are alike, and are judged once. */
   judged: Map<string, Setting>;
 }
@@ -60,7 +60,11 @@ export function hasherOf({ record, keyless }: Pick<Observed, "record" | "keyless
 }
 
 /** It asks the cloud only about refs that have been edited. What it returns is pure, and serves for the whole run. */
-export async function readDrift({ os }: Context, known: Known, file: ReadPools): Promise<(server: Instance) => Drift> {
+export async function readDrift(
+  { os }: Context,
+  known: Known,
+  file: ReadPools,
+): Promise<(server: Instance) => ServerDrift> {
   const comparison = new Comparison(known, file);
   const [cloud, questions, hasher] = [await listResources(known.cache), inquiry(os), hasherOf(known)];
   const edited = cloud.servers.flatMap((server) =>
@@ -103,7 +107,7 @@ class Comparison {
     this.#accepted.add(keyOf(id, setting));
   }
 
-  of(server: Instance): Drift {
+  of(server: Instance): ServerDrift {
     const { id, name, metadata } = server;
     const isBastion = name === bastionName(this.#known.record.name);
     // A server in a cell that is down shows no metadata, and must not look outdated for that.
@@ -157,7 +161,7 @@ function keyOf(serverID: string, { field, hash }: Pick<Setting, "field" | "hash"
 }
 
 /** The values that Nova suggests. */
-function shownBy({ metadata, size }: Instance): Settings {
+function shownBy({ metadata, size }: Instance): ShapeValues {
   return { version: metadata[META.version], image: metadata[META.image], flavor: size?.original_name ?? size?.id };
 }
 
@@ -165,7 +169,7 @@ function shownBy({ metadata, size }: Instance): Settings {
 function appliedSettings(
   { cluster: { spec }, contents }: ClusterRecord,
   today: ReadPools["contents"],
-): Map<string, Settings> {
+): Map<string, ShapeValues> {
   return new Map(
     poolsOf(spec).map((pool) => {
       const files = pool.files?.map((file) =>

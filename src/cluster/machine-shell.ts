@@ -9,7 +9,7 @@ import { portForward } from "../kubernetes/port-forward.ts";
 import { within } from "../net/deadline.ts";
 import { reasonOf } from "../net/faults.ts";
 import { Dialer } from "../net/route.ts";
-import { type Command, runCommands } from "../net/ssh-command.ts";
+import { runCommands, type ShellCommand } from "../net/ssh-command.ts";
 import type { Instance } from "../resources/server.ts";
 import { findRoute } from "./connection.ts";
 import type { Context } from "./context.ts";
@@ -42,7 +42,7 @@ export class MachineShell {
   }
 
   /** It keeps to the first way that worked, so a later success shows that this way works still. */
-  async run(commands: readonly Command[]): Promise<string[]> {
+  async run(commands: readonly ShellCommand[]): Promise<string[]> {
     const reasons: string[] = [];
     for (const way of this.#way ? [this.#way] : WAYS) {
       try {
@@ -83,7 +83,7 @@ export class MachineShell {
     return startPausePod(kubernetes, name, pause ?? "registry.k8s.io/pause:3.10");
   }
 
-  async #runBy(way: Way, commands: readonly Command[], signal: AbortSignal): Promise<string[]> {
+  async #runBy(way: Way, commands: readonly ShellCommand[], signal: AbortSignal): Promise<string[]> {
     const stream = await (way === "By SSH" ? this.#overNetwork(signal) : this.throughKubelet(signal));
     try {
       const observed = this.#observe();

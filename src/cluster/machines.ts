@@ -14,7 +14,7 @@ import type { Machine, ServerState } from "../rollout/fleet.ts";
 import type { Spec } from "../spec/cluster.ts";
 import { CONTROL_PLANE } from "../spec/pools.ts";
 import type { CloudResources } from "./cloud-resources.ts";
-import type { Drift, Setting } from "./drift.ts";
+import type { ServerDrift, Setting } from "./drift.ts";
 import { RELEASED } from "./sizes.ts";
 
 export interface ObservedMachine {
@@ -42,7 +42,7 @@ export interface Expected {
   spec?: Spec;
   pools: Pick<ShapedPool, "name" | "zones">[];
   /** Only for a plan. */
-  driftOf?(server: Instance): Drift;
+  driftOf?(server: Instance): ServerDrift;
 }
 
 /** The control plane first, and each pool in the order in which its machines were made. */
@@ -155,7 +155,11 @@ const STATES: Record<string, ServerState> = {
 
 type Facts = Pick<Machine, "server" | "booted" | "init" | "outdated" | "inPlace" | "zone" | "version">;
 
-function factsOf(server: Instance | undefined, pool: Expected["pools"][number] | undefined, drift?: Drift): Facts {
+function factsOf(
+  server: Instance | undefined,
+  pool: Expected["pools"][number] | undefined,
+  drift?: ServerDrift,
+): Facts {
   if (!server) return { server: "gone", booted: true, init: false, outdated: [] };
   const { metadata, zone } = server;
   // By the zone that it was made in, since the cloud moving a server is no change to the file.

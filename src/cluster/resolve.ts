@@ -23,7 +23,7 @@ import type { Scope } from "../resources/scope.ts";
 import type { Intents } from "../rollout/intents.ts";
 import { hasAutoscaling } from "../spec/pools.ts";
 import { withFormerEntries } from "./added.ts";
-import type { Stage } from "./decide.ts";
+import type { Milestone } from "./decide.ts";
 import { hasherOf } from "./drift.ts";
 import type { ObservedMachine } from "./machines.ts";
 import { isInitialised, type Observed } from "./observe.ts";
@@ -133,7 +133,7 @@ function shapeOfGoodBastion({ expected, record, cloud }: Observed): Shape | unde
   return Object.fromEntries(Object.entries(live.metadata).filter(([key]) => key.startsWith(META.shape)));
 }
 
-type Load = Stage & { steps: ResourceStep<Scope>[] };
+type Load = Milestone & { steps: ResourceStep<Scope>[] };
 
 /** Whether the cloud can take the change at each of its stages, surge included. */
 export async function checkCapacity(

@@ -2,7 +2,7 @@ import { DAY } from "../base/clock.ts";
 import { DavitError, failure } from "../base/problems.ts";
 import type { Secret } from "../base/secret.ts";
 import { issueClientCertificate } from "../bootstrap/certificates.ts";
-import { type Access, renderKubeconfig } from "../bootstrap/kubeconfig.ts";
+import { type KubeconfigParts, renderKubeconfig } from "../bootstrap/kubeconfig.ts";
 import { bundleOf, clientAuthority } from "../bootstrap/trust.ts";
 import { listResources } from "../cluster/cloud-resources.ts";
 import { endpointOf } from "../cluster/connection.ts";
@@ -60,7 +60,7 @@ export async function findAccess(
   context: Context,
   { anchor, record }: Pick<Identity, "anchor"> & { record: ClusterRecord },
   { user = "admin" }: KubeconfigOptions,
-): Promise<Omit<Access, "credentials">> {
+): Promise<Omit<KubeconfigParts, "credentials">> {
   const { name, os } = context;
   const cloud = await listResources(cacheOf(context, record.id, [record.cluster.spec]));
   // It would open nothing, and a merge would put it in the place of one that works.

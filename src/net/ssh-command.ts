@@ -10,12 +10,16 @@ export interface SSHLogin {
   hostKey?: string;
 }
 
-export type Command = string | { command: string; input: string };
+export type ShellCommand = string | { command: string; input: string };
 
 const MAX_BYTES = 2 ** 25;
 
 /** Logs in over a stream, and runs commands one by one. Gives what each printed, its errors included. */
-export async function runCommands(stream: Duplex, login: SSHLogin, commands: readonly Command[]): Promise<string[]> {
+export async function runCommands(
+  stream: Duplex,
+  login: SSHLogin,
+  commands: readonly ShellCommand[],
+): Promise<string[]> {
   const { Client } = (await import("ssh2")).default;
   const [type, key] = login.hostKey?.split(" ") ?? [];
   const client = new Client();

@@ -21,7 +21,7 @@ import type { ObservedMachine } from "../cluster/machines.ts";
 import type { Observed } from "../cluster/observe.ts";
 import { conditionOf } from "../kubernetes/api.ts";
 import { type NodeObject, nodePath } from "../kubernetes/nodes.ts";
-import type { Command } from "../net/ssh-command.ts";
+import type { ShellCommand } from "../net/ssh-command.ts";
 
 /** `unreached` has not been touched. `unknown` fell silent, and undoes the change unless it heard the confirmation. */
 export type Trial =
@@ -51,7 +51,7 @@ export async function tryChange(cluster: LockedCluster, seen: ObservedMachine, a
   const shell = new MachineShell(context, () => current(cluster), server, { sendsSecrets: true });
   const hide = redactor(knownSecrets(context.os.config, cluster.desired.record));
   const quote = (text: string): string => hide(stripVTControlCharacters(text).replace(/(?!\n)[\p{Cc}\p{Cf}]/gu, ""));
-  async function run(commands: Command[]): Promise<string | Error> {
+  async function run(commands: ShellCommand[]): Promise<string | Error> {
     await lease.keep();
     return shell.run(commands).then(
       (outputs) => outputs.at(-1) ?? "",
@@ -71,7 +71,7 @@ export async function tryChange(cluster: LockedCluster, seen: ObservedMachine, a
   const id = randomBytes(8).toString("hex");
   const alone = !state.machines.some(({ machine, member }) => machine.name !== server.name && member);
   const start = startCommand(id, attempt.change, alone);
-  let next: Command = start;
+  let next: ShellCommand = start;
   let heard = context.clock.now();
   let waitingSince: number | undefined;
   let objection: string | undefined;

@@ -187,7 +187,7 @@ class MachineShell {
 const asPlainError = (thrown) => Promise.reject(new Error(thrown.message));
 
 /** What replaces each of the modules that hold sockets. */
-export const cloudTransport = { Transport: CloudTransport };
+export const cloudTransport = { CloudTransport };
 export const kubernetesTransport = { Transport: KubernetesTransport, NotConnected, contextOf: (given) => given };
 export const machineShell = { MachineShell };
 export const etcdGateway = { GatewayConnection };

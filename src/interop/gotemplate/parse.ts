@@ -32,10 +32,10 @@ export interface Pipeline {
   commands: Operand[][];
 }
 
-export type Node =
+export type TemplateNode =
   | string
   | { action: "print"; pipeline: Pipeline }
-  | { action: "if" | "with" | "range"; pipeline: Pipeline; body: Node[]; otherwise: Node[] }
+  | { action: "if" | "with" | "range"; pipeline: Pipeline; body: TemplateNode[]; otherwise: TemplateNode[] }
   | { action: "break" | "continue" };
 
 interface Action {
@@ -52,12 +52,12 @@ const CONSTANTS = new Map<string, unknown>([
   ["nil", null],
 ]);
 
-export function parseTemplate(source: string, isFunction: (name: string) => boolean): Node[] {
+export function parseTemplate(source: string, isFunction: (name: string) => boolean): TemplateNode[] {
   const parts = split(source);
 
   /** Up to an `else` or an `end`, which it gives too. */
-  function list(depth: number): { nodes: Node[]; last?: Action } {
-    const nodes: Node[] = [];
+  function list(depth: number): { nodes: TemplateNode[]; last?: Action } {
+    const nodes: TemplateNode[] = [];
     for (let part = parts.shift(); part !== undefined; part = parts.shift()) {
       if (typeof part === "string") nodes.push(part);
       else if (part.tokens[0] === "else" || part.tokens[0] === "end") return { nodes, last: part };
@@ -66,7 +66,7 @@ export function parseTemplate(source: string, isFunction: (name: string) => bool
     return { nodes };
   }
 
-  function node({ line, tokens }: Action, depth: number): Node {
+  function node({ line, tokens }: Action, depth: number): TemplateNode {
     const [action = "", ...rest] = tokens;
     if (depth > LIMITS.depth) throw new GoTemplateError("it is nested too deeply", { line });
     if (["define", "template", "block"].includes(action))

@@ -3,11 +3,11 @@
 import { LIMITS } from "../../base/limits.ts";
 import { isMapping, valueAt } from "../data.ts";
 import { FUNCTIONS } from "./functions.ts";
-import { GoTemplateError, type Node, type Operand, type Pipeline, parseTemplate } from "./parse.ts";
+import { GoTemplateError, type Operand, type Pipeline, parseTemplate, type TemplateNode } from "./parse.ts";
 import { isNil, isTrue, kindOf, mismatch, NO_VALUE, show, sortedEntries } from "./values.ts";
 
 type Jump = "break" | "continue" | undefined;
-type Block = Extract<Node, { body: Node[] }>;
+type Block = Extract<TemplateNode, { body: TemplateNode[] }>;
 
 /** The innermost first. The dot is a variable like any other. */
 type Scope = Map<string, unknown>[];
@@ -31,7 +31,7 @@ class Renderer {
   output = "";
   #steps = 0;
 
-  walk(nodes: readonly Node[], outer: Scope): Jump {
+  walk(nodes: readonly TemplateNode[], outer: Scope): Jump {
     const scope = [new Map(), ...outer];
     if (++this.#steps > LIMITS.values) throw new GoTemplateError("it takes too many steps");
     for (const node of nodes) {

@@ -19,7 +19,7 @@ import {
   type Setback,
   unanswered,
 } from "./setbacks.ts";
-import { type Outgoing, type Reply, Transport } from "./transport.ts";
+import { CloudTransport, type Outgoing, type Reply } from "./transport.ts";
 
 const PATIENCE = 3 * MINUTE;
 const BRIEF_PATIENCE = 4 * SECOND;
@@ -81,7 +81,7 @@ type Outcome<T> = { value: T } | { setback: Setback };
 export class Client {
   readonly #clock: Clock;
   readonly #options: ClientOptions;
-  readonly #transport: Transport;
+  readonly #transport: CloudTransport;
   readonly #pace: Pace;
   readonly #stop: ReturnType<typeof link>;
   /** The services that have answered, and whose addresses are therefore right. */
@@ -91,7 +91,7 @@ export class Client {
     options.signal?.throwIfAborted();
     this.#clock = clock;
     this.#options = options;
-    this.#transport = new Transport(config, options);
+    this.#transport = new CloudTransport(config, options);
     this.#pace = new Pace(clock, options);
     this.#stop = link([options.signal]);
     setMaxListeners(0, this.#stop.signal);

@@ -25,7 +25,7 @@ export interface Reply {
 }
 
 /** One connection pool. It sends a request once and follows no redirect. */
-export class Transport {
+export class CloudTransport {
   readonly #agent: Dispatcher;
 
   constructor(config: CloudConfig, options: AgentOptions) {

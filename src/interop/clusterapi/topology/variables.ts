@@ -7,13 +7,13 @@ import type { Field } from "../in/field.ts";
 import { type Placed, placed } from "./placed.ts";
 import { checkValue, withDefaults } from "./schema.ts";
 
-export type Variables = Record<string, Placed>;
+export type ClassVariables = Record<string, Placed>;
 
 const nameOf = (variable: Field): string => textAt(variable.value, "name");
 const schemaOf = (definition: Field): Field => definition.at("schema.openAPIV3Schema");
 
 /** With the defaults of those that the Cluster leaves out. */
-export function clusterVariables(topology: Field, definitions: Field, problems: Problem[]): Variables {
+export function clusterVariables(topology: Field, definitions: Field, problems: Problem[]): ClassVariables {
   const given = givenVariables(topology.at("variables"), definitions, problems);
   const defaults = definitions.items().flatMap((definition) => {
     const name = nameOf(definition);
@@ -31,7 +31,7 @@ export function clusterVariables(topology: Field, definitions: Field, problems: 
 }
 
 /** An override takes the place of the whole variable. */
-export function givenVariables(list: Field, definitions: Field, problems: Problem[]): Variables {
+export function givenVariables(list: Field, definitions: Field, problems: Problem[]): ClassVariables {
   const seen = new Set<string>();
   const entries = list.items().flatMap((variable) => {
     const { place } = variable;
