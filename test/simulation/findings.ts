@@ -22,6 +22,7 @@ export const EVERY_SLIP = [
   { kind: "emptyInput" },
   { kind: "yearPasses" },
   { kind: "rotate", later: 0 },
+  { kind: "autoscale", acts: ["grow", "lose", "shrink"], thenApply: true },
 ];
 
 export const FINDINGS = [

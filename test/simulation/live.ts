@@ -1,4 +1,5 @@
 // Lives one life in a sandbox of its own.
+import { autoscale } from "./autoscaling.ts";
 import { expect } from "vitest";
 import { DAY, MINUTE } from "../../src/base/clock.ts";
 import { repair } from "../../src/lifecycle/repair.ts";
@@ -19,6 +20,7 @@ import { wire } from "./wire.ts";
 const LATE_NEWS = ["server-failed", "load-balancer-failed", "machine-unhealthy", "plan-outdated"];
 
 const BY_NAME = { repair, rotate };
+const SPELLS = { ...SLIPS, autoscale };
 
 /** Gives how the second writers fared. */
 export async function live(life) {
@@ -102,11 +104,11 @@ class Life {
   }
 
   async take({ deed, unfinished, daysAfter, ...trouble }) {
-    if (deed.kind in SLIPS) {
+    if (deed.kind in SPELLS) {
       if (this.halfDestroyed || !this.settled) await this.finish();
       this.action = "apply";
       if (!this.settled) await this.finish();
-      return SLIPS[deed.kind](this, deed, trouble);
+      return SPELLS[deed.kind](this, deed, trouble);
     }
     if (deed.kind === "twoEdits") {
       if (this.halfDestroyed) await this.finish();
@@ -219,11 +221,15 @@ class Life {
   }
 
   /** With the cloud calm again, the same command ends the job. */
+  async converge() {
+    let thrown = await this.run(this.action);
+    if (LATE_NEWS.includes(thrown?.code)) thrown = await this.run(this.action);
+    if (thrown) throw thrown;
+  }
+
   async finish() {
     const { davit, spec, action } = this;
-    let thrown = await this.run(action);
-    if (LATE_NEWS.includes(thrown?.code)) thrown = await this.run(action);
-    if (thrown) throw thrown;
+    await this.converge();
     this.halfDestroyed = false;
     this.settled = action !== "destroy";
     if (action === "destroy") {

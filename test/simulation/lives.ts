@@ -35,6 +35,10 @@ const deed = fc.oneof(
   kindOf("emptyInput"),
   kindOf("yearPasses"),
   kindOf("rotate", { later: fc.integer({ min: 0, max: 40 }) }),
+  kindOf("autoscale", {
+    acts: fc.array(fc.constantFrom("grow", "shrink", "lose"), { minLength: 1, maxLength: 3 }),
+    thenApply: fc.boolean(),
+  }),
 );
 
 const trouble = {
