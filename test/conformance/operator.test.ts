@@ -3,6 +3,8 @@ import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { measureFleet, shortfalls } from "../../bench/measure-fleet.ts";
+import { buildProvider } from "../../scripts/build-provider.mjs";
+import { AUTOSCALER_SECRETS } from "../../src/addons/catalog/autoscaler.ts";
 import { fromBase64 } from "../../src/kubernetes/api.ts";
 import { cloudConfigFromText } from "../../src/openstack/config.ts";
 import { tenantStore } from "../../src/operator/tenant.ts";
@@ -378,6 +380,33 @@ describe("one replica", () => {
     await finish("hosted");
     expect([await m.api.get(path), await m.secrets(hostedNamespace)]).toEqual([undefined, []]);
     expect((await m.api.get(`/api/v1/namespaces/${hostedNamespace}`)).status.phase).toBe("Terminating");
+  });
+
+  test.concurrent("an autoscaled pool gets its provider beside the hosted controller, and loses it with the cluster", async () => {
+    await buildProvider(join(m.folder, "provider.br"));
+    const workers = [{ name: "elastic", autoscaling: { min: 0, max: 1 } }];
+    await launch("elastic", { addons: { cloudController: "hosted" }, workers });
+    const { hostedNamespace } = await m.reaches("elastic", "elastic", "Progressing", ({ id }) => id);
+    const path = `/apis/apps/v1/namespaces/${hostedNamespace}/deployments/openstack-cloud-controller-manager`;
+    const { metadata, spec } = await until(() => m.api.get(path));
+    sandbox.kubernetes.runCloudController("elastic");
+    const counts = { replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1 };
+    await m.api.patch(`${path}/status`, { status: { observedGeneration: metadata.generation, ...counts } });
+    await m.reaches("elastic", "elastic", "Ready");
+
+    expect(spec.template.spec.containers.slice(1).map(({ name }) => name)).toEqual(["provider", "autoscaler"]);
+    expect(await m.secrets(hostedNamespace)).toEqual(expect.arrayContaining(Object.values(AUTOSCALER_SECRETS)));
+    expect(serverNames("elastic")).toEqual(["elastic-control-plane-1"]);
+    // Only Pod Security can refuse this, at the level that the operator gave the namespace.
+    await m.api.request({
+      method: "POST",
+      path: `/api/v1/namespaces/${hostedNamespace}/pods`,
+      query: { dryRun: "All" },
+      body: { metadata: { name: "trial" }, spec: spec.template.spec },
+    });
+
+    await finish("elastic");
+    expect(await m.secrets(hostedNamespace)).toEqual([]);
   });
 
   test.concurrent("other credentials make no second cluster, a namesake cannot delete it, and its namespace can", async () => {
