@@ -1,5 +1,5 @@
 // Lives one life in a sandbox of its own.
-import { autoscale } from "./autoscaling.ts";
+
 import { expect } from "vitest";
 import { DAY, MINUTE } from "../../src/base/clock.ts";
 import { repair } from "../../src/lifecycle/repair.ts";
@@ -9,6 +9,7 @@ import { virtualClock } from "../support/clock.ts";
 import { openHarness } from "../support/harness.ts";
 import { outlineOf } from "../support/outline.ts";
 import { routedNetwork } from "../support/routed-network.ts";
+import { autoscale } from "./autoscaling.ts";
 import { START, startOver } from "./keys.ts";
 import { arm, atRequest } from "./mishaps.ts";
 import { expectPromisesKept, glance } from "./promises.ts";
