@@ -3,6 +3,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { clusterText, merge } from "../test/support/cluster-file.ts";
 import { EARLIER_PATCH, servePatch } from "../test/support/packages.ts";
@@ -35,7 +36,7 @@ async function measure(replacing) {
   const seconds = {};
   async function time(title, args, change = {}) {
     spec = merge(spec, change);
-    writeFileSync(file, clusterText("bench", spec));
+    writeFileSync(file, clusterText("timed", spec));
     const ended = await davit([...args, "--yes"], env);
     seconds[title] = ended.seconds;
     const spans = ended.result.timeline.map(({ title, start, end }) => `  ${title}: ${(end - start) / 1000}\n`);
@@ -43,13 +44,15 @@ async function measure(replacing) {
   }
   try {
     await time("Create", ["apply", file]);
+    // The lab is still busy with the machines' first boot.
+    await setTimeout(20_000);
     for (const [title, change] of Object.entries(CHANGES)) await time(title, ["apply", file], change);
     // The kubelet's setting has replaced every machine.
     if (replacing) seconds[ROTATION] = seconds["A kubelet setting"];
-    else await time(ROTATION, ["rotate", "bench"]);
+    else await time(ROTATION, ["rotate", "timed"]);
     return seconds;
   } finally {
-    await davit(["destroy", "bench", "--yes"], env);
+    await davit(["destroy", "timed", "--yes"], env);
   }
 }
 
