@@ -1,4 +1,5 @@
 // How a machine comes by each change of its settings, and what restarts for it. Pure.
+import { usesKubeadm } from "../bootstrap/update.ts";
 import type { MachineSettings } from "../spec/machine.ts";
 import type { Role } from "../spec/network.ts";
 import type { Pool } from "../spec/pools.ts";
@@ -38,8 +39,6 @@ const READERS: Record<string, Component[]> = {
   version: COMPONENTS.filter((each) => each !== "containerd"),
 };
 
-/** These leave the files that kubeadm wrote as they are. */
-const WITHOUT_KUBEADM = ["sshAuthorizedKeys", "trustedCAs", "registryMirrors", "proxy"];
 const KUBEADMS_FILES = /\/etc\/kubernetes\/manifests|\/var\/lib\/kubelet|\/etc\/davit/;
 
 /** Flags and keys, without dashes or capitals, that count only when a node registers, or that its state on disk rests on. */
@@ -63,7 +62,7 @@ function bestMethod({ field, had, wanted }: FieldEdit, pool: Pool): UpdateMethod
   if (!READERS[field]) return "replace";
   // Writing kubeadm's files again would lose what the user's commands have done to them.
   const commands = [...(pool.preKubeadmCommands ?? []), ...(pool.postKubeadmCommands ?? [])];
-  if (!WITHOUT_KUBEADM.includes(field) && commands.some((each) => KUBEADMS_FILES.test(each))) return "replace";
+  if (usesKubeadm([field]) && commands.some((each) => KUBEADMS_FILES.test(each))) return "replace";
   if (field === "version") return minorOf(String(had?.value)) === minorOf(String(wanted)) ? "packages" : "replace";
   return meansTheSame(field, fixedPart(field, had?.value), fixedPart(field, wanted)) ? "files" : "replace";
 }

@@ -159,6 +159,32 @@ test.each([
   expect(files()).toBe(before);
 });
 
+test("a patch release that breaks the kubelet is undone, even with the repository gone", () => {
+  const { send, play, verb, standIn, write, run, files } = booted("worker");
+  write(
+    "/newer",
+    "#!/bin/bash\ncase $1 in version) exec echo v1.34.4 ;; --version) exec echo Kubernetes v1.34.4 ;; esac\n",
+  );
+  standIn({
+    kubelet: "echo Kubernetes v1.34.3",
+    "apt-cache": "echo ' 1.34.4-1.1'",
+    "apt-mark": "",
+    dpkg: "",
+    "apt-get": `[[ $1 == install ]] || exit 0
+      [[ $* == *kubelet=1.34.4* ]] || exit 100
+      cd /stand-ins
+      for name in kubeadm kubelet; do { cat /newer; cat $name; } >new; chmod +x new; mv new $name; done`,
+  });
+  const programs = () => run("cd /stand-ins; ls -A; sha256sum kube*");
+  const before = [files(), programs()];
+  const packages = { repository: "https://packages.example.com", key: "KEY" };
+  const machineDefaults = { packages, kubelet: { extraArgs: { "max-pod": "5" } } };
+  send({ kubernetes: { version: "v1.34.4" }, machineDefaults }, ["version"], ["kubelet"]);
+  const status = play(verb("start"), verb("wait"));
+  expect(status).toMatchObject({ state: "undone", complaint: expect.stringContaining("--max-pod") });
+  expect([files(), programs()]).toEqual(before);
+});
+
 test("what kubeadm refuses is quoted, and restarts nothing", () => {
   const { send, play, verb, restarts } = booted("worker");
   const patches = [{ target: "kubeletconfiguration", type: "json", patch: '[{"op": "remove", "path": "/nothing"}]' }];
