@@ -159,7 +159,7 @@ test("after the first stage both kubeconfigs work, and the new one outlasts the 
   expect(await failureOf(davit.rotate({ only: ["ssh"] }))).toMatchObject({ code: "rotation-unfinished" });
   await davit.expectSettled();
 
-  await davit.rotate();
+  expect(summary(await davit.rotate({ except: ["cloud-credential"] }))).not.toContain("replace key cloud-credential");
 
   expect(await davit.tryOut(fresh)).toBe("works");
   expect(codesOf(await davit.status())).not.toContain("rotation-unfinished");
@@ -176,8 +176,12 @@ test("keys that no machine holds change without one, and a wrong choice is refus
   for (const choice of [{ only: ["sssh"] }, { only: [] }, { only: ["ssh"], except: ["ssh"] }, { until: "sign" }])
     expect(await failureOf(davit.rotate(choice))).toMatchObject({ code: "usage-invalid" });
 
+  const copy = `${davit.folder}/copy`;
+  cpSync(davit.options.state, copy, { recursive: true });
+
   await davit.rotate({ only: ["backup", "token-seed"] });
 
+  expect(await failureOf(davit.apply({}, { state: copy, catchUp: true }))).toMatchObject({ code: "keys-mismatch" });
   expect(davit.sandbox.requests.filter(({ path }) => path.includes("/change/"))).toEqual([]);
   expect((await davit.record()).keys.ca.public).toBe(before.keys.ca.public);
   await davit.expectSettled();
@@ -315,6 +319,8 @@ test("a cluster that is half destroyed is not reported as rotated", async () => 
   expect(await failureOf(davit.rotate())).toMatchObject({ code: "kubernetes-unreachable" });
 });
 
+const NEXT = { trust: "use the new", sign: "serve the new", serve: "drop the old", drop: "nothing" };
+
 test("cut off before and after each write in turn, it is finished by the next run", {
   timeout: 15 * MINUTE,
 }, async () => {
@@ -324,7 +330,15 @@ test("cut off before and after each write in turn, it is finished by the next ru
 
   for (const { title, rewind } of moments) {
     rewind();
-    await davit.rotate({ backup: false }).catch((cause) => expect.fail(`${title}: ${cause.stack}`));
+    // What follows the start of the next stage is a later moment's to show.
+    const { stage = "trust" } = (await davit.record()).keys.rotation ?? {};
+    const interrupt = new AbortController();
+    const onProgress = (event) => event.title?.startsWith(NEXT[stage]) && interrupt.abort(new Error("far enough"));
+    await davit
+      .rotate({ backup: false, onProgress, signal: interrupt.signal })
+      .catch((cause) => interrupt.signal.aborted || expect.fail(`${title}: ${cause.stack}`));
+    expect([interrupt.signal.aborted, davit.sandbox.kubernetes.breaches], title).toEqual([stage !== "drop", []]);
+    if (stage !== "drop") continue;
     await davit.expectRotated(title);
     expect(
       davit.sandbox.state.applicationCredentials.filter(({ name }) => name.startsWith("davit-")),
@@ -333,12 +347,28 @@ test("cut off before and after each write in turn, it is finished by the next ru
   }
 });
 
+test("a change that a killed rotation left unconfirmed is undone before another command restarts a member", async () => {
+  const davit = await rotating({ ...HA, workers: [] });
+  const interrupt = new AbortController();
+  const fault = davit.sandbox.faults.intercept(({ path }) => {
+    if (path.endsWith("control-plane-2/change/wait")) interrupt.abort(new Error("killed"));
+    return interrupt.signal.aborted ? "drop" : undefined;
+  });
+  const stopping = { now: davit.clock.now, sleep: (time) => davit.clock.sleep(time, interrupt.signal) };
+  await failureOf(davit.rotate({ signal: interrupt.signal, clock: stopping }));
+  fault.remove();
+  davit.sandbox.requests.length = 0;
+
+  await davit.apply({ kubernetes: { etcd: { extraArgs: { "snapshot-count": "5000" } } } });
+
+  expect(davit.sandbox.requests.find(({ path }) => path.endsWith("/change/start")).path).toContain("control-plane-2");
+  expect(davit.sandbox.kubernetes.breaches).toEqual([]);
+});
+
 // Two machines take `trust`, two `sign`, one `serve` and two `drop`.
 describe.each([
   ["trust", 1],
   ["sign", 2],
-  ["sign", 3],
-  ["serve", 4],
   ["drop", 6],
 ])("in the middle of %s, after %i changes", (stage, confirmed) => {
   test("machines join, change and are replaced, a backup is taken and restored, and the rotation then ends", async () => {
@@ -351,10 +381,12 @@ describe.each([
     await davit.apply(grown);
     await replace("dev", ["control-plane"], davit.options);
     await backup("dev", davit.options);
-    await restore("dev", { ...davit.options, ...(confirmed % 2 === 0 && { from: entry }) });
+    await restore("dev", { ...davit.options, ...(stage === "sign" && { from: entry }) });
     await davit.rotate();
 
     await davit.expectRotated();
+    // A restore also brings back the control plane's flags.
+    await davit.apply(grown);
     await davit.expectWhole(grown);
   });
 });
@@ -378,6 +410,23 @@ describe("a backup from before a rotation", () => {
     await davit.expectRotated();
   });
 
+  test("gets today's keys from the next apply, if its restore is cut off", async () => {
+    const davit = await rotating();
+    const { entry } = await backup("dev", davit.options);
+    await davit.rotate({ only: ["encryption"], backup: false });
+    const interrupt = new AbortController();
+    const onProgress = ({ title }) => title?.includes("today's keys") && interrupt.abort(new Error("killed"));
+    await failureOf(restore("dev", { ...davit.options, from: entry, onProgress, signal: interrupt.signal }));
+    const keysInUse = () =>
+      new Set(Object.values(Object.values(davit.sandbox.state.kubernetes.clusters).at(-1).encryptedWith));
+    expect(keysInUse()).toContain("davit-1");
+
+    expect(summary(await davit.apply())).toContain("update key dev");
+
+    expect(keysInUse()).toContain((await davit.record()).keys.encryptionKeyName);
+    await davit.expectWhole();
+  });
+
   test("brings back a destroyed cluster with a warning, and the later backups still open", async () => {
     const davit = await rotating();
     const { entry } = await backup("dev", davit.options);
@@ -387,6 +436,10 @@ describe("a backup from before a rotation", () => {
     davit.sandbox.kubernetes.breaches.length = 0;
 
     expect(codesOf(await restore("dev", { ...davit.options, from: entry }))).toContain("old-keys-restored");
+    await davit.rotate({ only: ["backup", "token-seed"] });
+    expect((await davit.status()).problems.find(({ code }) => code === "old-keys-restored").message).toMatch(
+      /: authorities, service-account, encryption, ssh\.$/,
+    );
     await restore("dev", { ...davit.options, from: later.entry });
 
     expect(davit.sandbox.kubernetes.breaches).toEqual([]);

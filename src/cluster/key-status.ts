@@ -1,8 +1,10 @@
 // What `status` says about a cluster's keys. Pure.
+import { listed } from "../base/listed.ts";
 import { error, type Problem, warning } from "../base/problems.ts";
 import { isUnique } from "../bootstrap/labels.ts";
 import { META } from "../resources/marker.ts";
 import type { Instance } from "../resources/server.ts";
+import { KEY_NAMES } from "../spec/key-names.ts";
 import type { ClusterRecord } from "../store/record.ts";
 import type { ObservedMachine } from "./machines.ts";
 
@@ -21,6 +23,16 @@ export function unfinishedRotation({ name, keys: { rotation } }: ClusterRecord):
   if (!rotation) return [];
   const message = `The rotation that began at ${rotation.startedAt} has not ended, so old keys may still work.`;
   return [warning("rotation-unfinished", message, { hint: `\`davit rotate ${name}\` finishes it.` })];
+}
+
+/** Until each has been rotated again. Davit made the cloud credential anew if it had been deleted. */
+export function unrotatedSinceRestore({ name, keys, oldKeysRestoredAt: since }: ClusterRecord): Problem[] {
+  const old = KEY_NAMES.filter(
+    (each) => since && each !== "cloud-credential" && (keys.rotatedAt?.[each] ?? "") < since,
+  );
+  if (old.length === 0) return [];
+  const message = `The restore at ${since} brought back keys that a rotation had ended: ${listed(old)}.`;
+  return [warning("old-keys-restored", message, { hint: `Run \`davit rotate ${name}\`.` })];
 }
 
 export function oldKeysRestored(name: string): Problem {

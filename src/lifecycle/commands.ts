@@ -31,6 +31,7 @@ import { removeSpentTokens } from "../tasks/join-tokens.ts";
 import { revertKubeadmConfig } from "../tasks/kubeadm-config.ts";
 import { approveCertificates, checkKubeletsVerified } from "../tasks/kubelet-certificates.ts";
 import { updateNodes } from "../tasks/nodes.ts";
+import { updateRestoredKeys } from "../tasks/restored-keys.ts";
 import { awaitServers, firstBoot, rollout } from "../tasks/rollout.ts";
 import { updateServers } from "../tasks/servers.ts";
 import { checkUnfinishedRestore } from "../tasks/standby.ts";
@@ -51,6 +52,7 @@ const APPLY: Planner[] = [
   pinBastionKey,
   approveCertificates,
   awaitAPI,
+  updateRestoredKeys,
   addonsBeforeRollout,
   revertKubeadmConfig,
   updateMachines,
@@ -69,6 +71,7 @@ const REPLACE: Planner[] = [
   pinBastionKey,
   approveCertificates,
   awaitAPI,
+  updateRestoredKeys,
   revertKubeadmConfig,
   rollout,
   spreadDNS,

@@ -5,7 +5,7 @@ import { fetchConsole } from "../cluster/console.ts";
 import { type Context, type Target, withContext } from "../cluster/context.ts";
 import { observeApplied } from "../cluster/existing.ts";
 import { cacheOf, explainNotFound, fingerprint, type Identity, identify } from "../cluster/identity.ts";
-import { findAhead, hasLaterKeys, isAhead, keysRotated, laterKeys, oldKeysRestored } from "../cluster/key-status.ts";
+import { findAhead, hasLaterKeys, isAhead, keysRotated, laterKeys } from "../cluster/key-status.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
 import type { PlanOptions, RepairOptions } from "../cluster/options.ts";
 import { checkAppliedContents } from "../cluster/pools.ts";
@@ -28,7 +28,7 @@ import { backupTasks } from "../tasks/backup.ts";
 import { convergeCloud } from "../tasks/cloud.ts";
 import { chooseTooNew, implyLostMachines, previewRejoin, sparingFailedWorkers } from "../tasks/rejoin.ts";
 import { askOldControlPlane, bootFromSnapshot, decideRestore } from "../tasks/restore.ts";
-import { updateRestoredKeys } from "../tasks/restored-keys.ts";
+import { noteRestoredKeys } from "../tasks/restored-keys.ts";
 import { planRevival, revivedRecord } from "../tasks/revival.ts";
 import { controlPlaneServers } from "../tasks/standby.ts";
 import { applying, replacing } from "./commands.ts";
@@ -87,24 +87,20 @@ function rebuilding(backup: Backup & { entry?: string }, revive?: Planner): Comm
       backupFirst,
       updateAnchor,
       ...(revive ? [revive] : []),
+      noteRestoredKeys(backup.record),
       convergeCloud,
       bootFromSnapshot(backup),
       previewRejoin(backup.record),
     ],
     decide: decideRestore(backup),
-    checks: [checkProtection, checkKeys, checkBastion, checkContents, checkOwnAddons(backup.record)],
+    checks: [checkProtection, checkBastion, checkContents, checkOwnAddons(backup.record)],
     askKubernetes: false,
   };
 }
 
 /** The other machines join it, or are made anew, and the snapshot learns what has become of the cloud. */
 function rejoining({ record }: Backup): Command {
-  const command = replacing(chooseTooNew, [
-    implyLostMachines,
-    updateRestoredKeys(record),
-    forgetLostBalancers,
-    updateOwnAddons(record),
-  ]);
+  const command = replacing(chooseTooNew, [implyLostMachines, forgetLostBalancers, updateOwnAddons(record)]);
   return {
     ...command,
     name: "restore",
@@ -129,10 +125,6 @@ function asRestore(propose: Propose<LockedCluster>, backup: Backup): Propose<Loc
     return { ...proposal, plan: hasOld ? { ...plan, problems: plan.problems.map(rehinted) } : plan };
   };
 }
-
-/** Where the store has lost the keys that a rotation made, the backup's are all that there is. */
-const checkKeys: Check = ({ record, machines }) =>
-  findAhead(record, machines).length > 0 ? [oldKeysRestored(record.name)] : [];
 
 /** Else the control plane would be stopped for a snapshot that cannot be sent. */
 const checkBastion: Check = ({ record, cloud }) => {

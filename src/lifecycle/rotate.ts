@@ -9,6 +9,7 @@ import { updateAnchor } from "../tasks/anchor.ts";
 import { pinBastionKey } from "../tasks/bastion-key.ts";
 import { removeSpentTokens } from "../tasks/join-tokens.ts";
 import { approveCertificates } from "../tasks/kubelet-certificates.ts";
+import { updateRestoredKeys } from "../tasks/restored-keys.ts";
 import { backupBeforeRotation, checkRotation, rotateKeys } from "../tasks/rotation.ts";
 import { checkReaders } from "../tasks/rotation-readers.ts";
 import { runAsApplied } from "./repair.ts";
@@ -41,6 +42,7 @@ export async function rotate(target: Target, given: RotateOptions = {}): Promise
         updateAnchor,
         pinBastionKey,
         removeSpentTokens,
+        updateRestoredKeys,
         rotateKeys(wish),
       ],
       decide: () => ({ intents: NO_INTENTS, problems: [] }),

@@ -10,7 +10,7 @@ import { diagnoseMachines } from "../cluster/diagnosis.ts";
 import { type Existing, identifyExisting, observeExisting, readNetwork } from "../cluster/existing.ts";
 import { isStale, staleStore } from "../cluster/generation.ts";
 import { keysMissing } from "../cluster/identity.ts";
-import { exposedKeys, undeliveredKeys, unfinishedRotation } from "../cluster/key-status.ts";
+import { exposedKeys, undeliveredKeys, unfinishedRotation, unrotatedSinceRestore } from "../cluster/key-status.ts";
 import { isHeld } from "../cluster/lease.ts";
 import { readDetails } from "../cluster/machine-details.ts";
 import type { MachineState } from "../cluster/machine-state.ts";
@@ -57,7 +57,7 @@ export function status(target: Target, options: Options = {}): Promise<Status> {
       ),
       ...troubles.map((each) => ({ ...each, severity: "warning" as const })),
       ...(record && isStale(record, anchor) ? [{ ...staleStore(context), severity: "warning" as const }] : []),
-      ...(record ? [...exposedKeys(record), ...unfinishedRotation(record)] : []),
+      ...(record ? [...exposedKeys(record), ...unfinishedRotation(record), ...unrotatedSinceRestore(record)] : []),
       ...expiringCertificates(observed.machines, context.clock.now(), record),
       ...(await checkLeftCredentials(record, context)),
     ];

@@ -38,6 +38,8 @@ export const META = {
   kubelets: "davit.v1.kubelets",
   /** The epoch of the keys that the machine has. Not set before the first rotation. */
   keys: "davit.v1.keys",
+  /** The epoch that a control-plane machine was last sent. Until `keys` is the same, it may still undo that. */
+  rekeying: "davit.v1.rekeying",
   /** On a worker of 0.1.0 that has been given the programs of later releases. */
   programs: "davit.v1.programs",
   /** The fields, with commas between them, that a change in place has begun on and not ended. */

@@ -74,6 +74,8 @@ const recordSchema = z.strictObject({
     restoredEncryptionKeys: z.array(z.strictObject({ name: z.string(), secret })).optional(),
   }),
   rotationGeneration: z.int().optional(),
+  oldKeysRestoredAt: z.string().optional(),
+  staleSnapshot: z.strictObject({ machine: z.string(), keys: z.array(z.enum(KEY_NAMES)) }).optional(),
   keysUnexposed: z.literal(true).optional(),
   deliveredTo: z.string().optional(),
   bastion: z.strictObject({ label: z.string(), hostKey: z.string() }).optional(),

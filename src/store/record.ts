@@ -128,6 +128,10 @@ export interface ClusterRecord {
   keysUnexposed?: true;
   /** The `operator.rotation.generation` that the cluster was made with, or for which a rotation last began. */
   rotationGeneration?: number;
+  /** When a restore brought back keys that a rotation had ended, in ISO 8601. */
+  oldKeysRestoredAt?: string;
+  /** The snapshot that this machine was given holds what other keys made, until a run has put that right. */
+  staleSnapshot?: { machine: string; keys: KeyName[] };
   /** The label of the last machine that started the cluster, once it has its parcel, which is then never sent again. */
   deliveredTo?: string;
   /** The host key that the bastion with this label made itself. */

@@ -7,6 +7,7 @@ import type { MachineChange } from "../bootstrap/change.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
 import type { ObservedMachine } from "../cluster/machines.ts";
 import { all } from "../engine/delete.ts";
+import { META } from "../resources/marker.ts";
 import { conditionOf } from "../rollout/fleet.ts";
 import { checkRestart } from "../rollout/quorum.ts";
 import { type Trial, tryChange } from "./try-change.ts";
@@ -74,7 +75,7 @@ function changeMachine(cluster: LockedCluster, seen: ObservedMachine, campaign: 
   const { name, role } = seen.machine;
   return cluster.context.timeline.span({ title: `${campaign.title} ${name}` }, async (onWait) => {
     const change = await campaign.changeOf(seen);
-    const risk = role === "controlPlane" && mayRestartPods(change) && (await awaitQuorum(cluster, name, onWait));
+    const risk = role === "controlPlane" && mayRestartPods(change) && (await awaitTurn(cluster, name, onWait));
     if (risk) {
       const hint = "Bring the other control-plane machines back with `davit repair`, and run the command again.";
       throw new Left([error("quorum-at-stake", `Davit has left ${name} as it is: ${risk}.`, { hint })]);
@@ -95,6 +96,30 @@ function changeMachine(cluster: LockedCluster, seen: ObservedMachine, campaign: 
 function mayRestartPods({ files = [], remove, kubeadm, script, restart, enable }: MachineChange): boolean {
   const lists = [files.filter(({ path }) => path.startsWith("/etc/kubernetes/")), remove, restart, enable];
   return Boolean(kubeadm || script) || lists.some((list) => list?.length);
+}
+
+/** A run was cut off in its change, which it may restart at any moment to undo. */
+export function isCutOff({ standing }: ObservedMachine): boolean {
+  const { [META.changing]: fields, [META.rekeying]: sent, [META.keys]: has } = standing?.server.metadata ?? {};
+  return Boolean(fields) || Number(sent) > Number(has ?? 0);
+}
+
+/** An empty change has a machine undo the one before it at once, whichever command sent that. */
+async function awaitTurn(
+  cluster: LockedCluster,
+  name: string,
+  onWait: (reason: string) => void,
+): Promise<string | undefined> {
+  const risk = await awaitQuorum(cluster, name, onWait);
+  const unsettled = cluster.state.machines.filter(
+    (each) => each.member && each.machine.name !== name && isCutOff(each),
+  );
+  if (risk || unsettled.length === 0) return risk;
+  for (const other of unsettled) {
+    const { outcome } = await tryChange(cluster, other, { change: {}, onWait, begin: async () => {} });
+    if (outcome !== "confirmed") return `${other.machine.name} may be undoing a change that was cut off`;
+  }
+  return awaitQuorum(cluster, name, onWait);
 }
 
 /** Gives the reason if the others could not carry the cluster meanwhile. */

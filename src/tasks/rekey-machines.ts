@@ -6,6 +6,7 @@ import { bastionName } from "../blueprint/names.ts";
 import { authorizedKeys, rekey, restartsIn } from "../bootstrap/rekey.ts";
 import type { RotatingKeys, RotationStage } from "../bootstrap/rotation.ts";
 import { plainChange } from "../cluster/changes.ts";
+import { writeMetadata } from "../cluster/hashes.ts";
 import { epochOf } from "../cluster/key-status.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
 import type { ObservedMachine } from "../cluster/machines.ts";
@@ -71,7 +72,7 @@ export function rekeyChanges({ machines, record }: Observed, passes: Pass[], nam
 
 /** Throws unless every machine has been through the stage. */
 export async function rekeyMachines(cluster: LockedCluster, keys: RotatingKeys): Promise<void> {
-  const { context, desired, engine, kubernetes } = cluster;
+  const { context, desired, kubernetes } = cluster;
   const { epoch = 0, rotation } = keys;
   const { stage, names } = rotation;
   const { spec } = desired.resolved;
@@ -91,15 +92,25 @@ export async function rekeyMachines(cluster: LockedCluster, keys: RotatingKeys):
     },
     async begin(seen) {
       const leaders = restartsIn(stage, seen.machine.role, names)?.filter((each) => LEADERS.includes(each)) ?? [];
+      if (seen.member && stage !== "serve") await mark(cluster, seen, META.rekeying, epoch);
       releases.set(seen, await noteLeaders(kubernetes, seen.machine.name, leaders));
     },
     async done(seen) {
-      const id = seen.standing?.server.id ?? "";
-      await persist(engine, () => context.os.nova.servers.setMetadata(id, { [META.keys]: String(epoch) }));
+      await mark(cluster, seen, META.keys, epoch);
       await releases.get(seen)?.();
     },
   });
   if (left.length > 0) throw new DavitError(left);
+}
+
+/** Also after a rotation that changed no machine, so that an older copy of the store cannot bring its keys back. */
+export async function markControlPlane(cluster: LockedCluster, epoch = 0): Promise<void> {
+  for (const seen of cluster.state.machines)
+    if (seen.machine.role === "controlPlane") await mark(cluster, seen, META.keys, epoch);
+}
+
+async function mark(cluster: LockedCluster, { standing }: ObservedMachine, key: string, epoch: number): Promise<void> {
+  if (standing) await persist(cluster.engine, () => writeMetadata(cluster, standing.server, { [key]: String(epoch) }));
 }
 
 function isDue(seen: ObservedMachine, { stage, epoch }: Pass, names: readonly KeyName[]): boolean {
@@ -126,6 +137,6 @@ async function rekeyBastion(cluster: LockedCluster, keys: RotatingKeys): Promise
     dialer.close();
   }
   const own = state.cloud.servers.find(({ name }) => name === bastionName(context.name));
-  const mark = { [META.keys]: String(keys.epoch) };
-  if (own) await persist(engine, () => context.os.nova.servers.setMetadata(own.id, mark));
+  const metadata = { [META.keys]: String(keys.epoch) };
+  if (own) await persist(engine, () => context.os.nova.servers.setMetadata(own.id, metadata));
 }

@@ -2,43 +2,64 @@
 
 import { bundleOf, trusted } from "../bootstrap/trust.ts";
 import { plainChange } from "../cluster/changes.ts";
+import { findAhead, oldKeysRestored } from "../cluster/key-status.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
 import type { Planner } from "../cluster/task.ts";
 import { listAPIClients } from "../kubernetes/api-clients.ts";
 import { limitClientAuthorities, publishAuthorities, renewTokenSecrets, rewriteSecrets } from "../kubernetes/keys.ts";
 import { controllerOf, podPath } from "../kubernetes/pods.ts";
+import { META } from "../resources/marker.ts";
+import type { KeyName } from "../spec/key-names.ts";
 import type { ClusterKeys, ClusterRecord } from "../store/record.ts";
 import { awaitAuthority } from "./restart-clients.ts";
 
-export function updateRestoredKeys({ keys: old }: ClusterRecord): Planner {
-  return ({ record: { name, keys } }, { api }) => {
+/** Before the snapshot is sent, so that any command can finish a restore that is cut off. */
+export function noteRestoredKeys({ keys: old }: ClusterRecord): Planner {
+  return ({ record, intents }, { machines }, { context }) => {
+    const { name, keys } = record;
+    const [stale, machine] = [differing(keys, old), intents.adding[0]?.name];
     // Of a bundle, kubeadm init publishes only the first.
-    if (api.state !== "up" || (areSame(keys, old) && !keys.rotation && !old.rotation)) return [];
-    const summary = "take the place of the snapshot's";
-    const changes = [plainChange("update", "key", name, "cluster", { summary })];
-    const run = (cluster: LockedCluster): Promise<void> =>
-      cluster.context.timeline.span({ title: "give the snapshot today's keys" }, () => update(cluster, keys, old));
-    return [{ changes, mayHealNodes: true, run }];
+    record.staleSnapshot = machine && (stale.length > 0 || keys.rotation) ? { machine, keys: stale } : undefined;
+    // The store has lost the keys that a rotation made, and the backup's are all that there is.
+    const isBehind = findAhead(record, machines).length > 0;
+    if (isBehind) record.oldKeysRestoredAt = new Date(context.clock.now()).toISOString();
+    return [{ changes: [], problems: isBehind ? [oldKeysRestored(name)] : [], run: (cluster) => cluster.saveRecord() }];
   };
 }
 
 /** Epochs cannot tell: a cluster that came back with old keys counts the same ones again. */
-function areSame(one: ClusterKeys, other: ClusterKeys): boolean {
-  return (
-    one.ca.public === other.ca.public &&
-    one.serviceAccount.public === other.serviceAccount.public &&
-    one.encryptionKeyName === other.encryptionKeyName
-  );
+function differing(keys: ClusterKeys, old: ClusterKeys): KeyName[] {
+  const signers = trusted(keys, "serviceAccount");
+  return [
+    old.ca.public !== keys.ca.public && ("authorities" as const),
+    trusted(old, "serviceAccount").some((each) => !signers.includes(each)) && ("service-account" as const),
+    (keys.encryptionKeyName !== old.encryptionKeyName || old.rotation !== undefined) && ("encryption" as const),
+  ].filter((name) => name !== false);
 }
 
-async function update(cluster: LockedCluster, keys: ClusterKeys, old: ClusterKeys): Promise<void> {
-  const { kubernetes } = cluster;
+/** A restore that was undone has left the cluster as it was, and its machine has no Node there. */
+export const updateRestoredKeys: Planner = ({ record: { name, staleSnapshot } }, { api, machines }) => {
+  const { node, standing } = machines.find(({ machine }) => machine.name === staleSnapshot?.machine) ?? {};
+  const isRestored = node && standing?.server.metadata[META.task] === "restore";
+  if (!staleSnapshot || api.state !== "up" || !isRestored) return [];
+  const changes = [plainChange("update", "key", name, "cluster", { summary: "take the place of the snapshot's" })];
+  const run = (cluster: LockedCluster): Promise<void> =>
+    cluster.context.timeline.span({ title: "give the snapshot today's keys" }, () =>
+      update(cluster, staleSnapshot.keys),
+    );
+  return [{ changes, mayHealNodes: true, run }];
+};
+
+async function update(cluster: LockedCluster, stale: KeyName[]): Promise<void> {
+  const { kubernetes, desired } = cluster;
+  const { keys } = desired.record;
   await publishAuthorities(kubernetes, bundleOf(keys));
   await limitClientAuthorities(kubernetes, bundleOf(keys), bundleOf(keys, "frontProxyCA"));
-  if (keys.encryptionKeyName !== old.encryptionKeyName || old.rotation) await rewriteSecrets(kubernetes);
-  const signers = trusted(keys, "serviceAccount");
-  if (trusted(old, "serviceAccount").some((each) => !signers.includes(each))) await renewTokenSecrets(kubernetes);
-  if (old.ca.public !== keys.ca.public) await replaceClients(cluster);
+  if (stale.includes("encryption")) await rewriteSecrets(kubernetes);
+  if (stale.includes("service-account")) await renewTokenSecrets(kubernetes);
+  if (stale.includes("authorities")) await replaceClients(cluster);
+  desired.record.staleSnapshot = undefined;
+  await cluster.saveRecord();
 }
 
 /** The kubelets start the snapshot's pods before its kube-root-ca.crt is put right, and those never reach the API. */

@@ -38,6 +38,7 @@ export function planRevival(
     .sort((a, b) => (a.epoch ?? 0) - (b.epoch ?? 0))
     .reduce((earlier, each) => withEarlier(each.backupIdentity ?? earlier, earlier), last.keys.backupIdentity);
   const record = revivedRecord(context, { ...last, keys: { ...last.keys, backupIdentity } });
+  if (later.length > 0) record.oldKeysRestoredAt = new Date(context.clock.now()).toISOString();
   async function run(): Promise<void> {
     await removeTombstone(store, record.id);
     for (const { id } of elsewhere) await removeRecord(store, id);

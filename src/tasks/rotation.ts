@@ -15,7 +15,7 @@ import { limitClientAuthorities, publishAuthorities, renewTokenSecrets, rewriteS
 import { KEY_NAMES, type KeyName } from "../spec/key-names.ts";
 import { type ClusterKeys, type ClusterRecord, hashKeyOf, type Rotation } from "../store/record.ts";
 import { backupTasks, takeBackup } from "./backup.ts";
-import { checkMachines, rekeyChanges, rekeyMachines } from "./rekey-machines.ts";
+import { checkMachines, markControlPlane, rekeyChanges, rekeyMachines } from "./rekey-machines.ts";
 import { checkLeft, findClients, restartChanges, restartClients } from "./restart-clients.ts";
 import { ownCredentials, planKeyAddons } from "./rotation-addons.ts";
 import { checkReach } from "./rotation-reach.ts";
@@ -95,7 +95,7 @@ export function rotateKeys(wish: RotationWish): Planner {
     const isPaused = wish.until && rotation?.trustedAt && machines.length === 0;
     const backsUp = !wish.until && context.options.backup !== false;
     const changes = [
-      ...(isPaused ? [] : names.map((name) => keyChange(name, wish))),
+      ...(isPaused ? [] : names.flatMap((name) => keyChange(name, wish) ?? [])),
       ...(backsUp ? [plainChange("create", "backup", record.name, "cluster", { summary: "with the new keys" })] : []),
       ...machines,
       ...(wish.until ? [] : restartChanges(clients)),
@@ -134,10 +134,12 @@ function credentialsIn(record: ClusterRecord, names: readonly KeyName[]): string
   return names.includes("cloud-credential") ? ownCredentials(record) : [];
 }
 
-function keyChange(name: KeyName, { until }: RotationWish): Change {
-  return until
-    ? plainChange("create", "key", name, "cluster", { summary: "the old one goes on working" })
-    : plainChange("replace", "key", name, "cluster", { summary: ENDS[name], destructive: true });
+function keyChange(name: KeyName, { until }: RotationWish): Change | undefined {
+  if (!until) return plainChange("replace", "key", name, "cluster", { summary: ENDS[name], destructive: true });
+  // That is made only at the end.
+  if (name === "cloud-credential") return undefined;
+  const summary = name === "backup" || name === "token-seed" ? "is used at once" : "the old one goes on working";
+  return plainChange("create", "key", name, "cluster", { summary });
 }
 
 type UpdateAddons = (cluster: LockedCluster, credentials?: string[]) => Promise<Problem[]>;
@@ -169,6 +171,7 @@ async function run(
   }
   if (until) return problems;
   await forgetOldKeys(cluster, keys);
+  if (names.some((name) => name !== "cloud-credential")) await markControlPlane(cluster, keys.epoch);
   problems.push(...(await updateAddons(cluster, keys.rotation.credentials)));
   return [...problems, ...(await finish(cluster, endRotation(keys)))];
 }

@@ -16,7 +16,7 @@ import { type MachineUpdate, plannedUpdates } from "../cluster/updates.ts";
 import { readKubeletConfig } from "../kubernetes/control-plane.ts";
 import { META } from "../resources/marker.ts";
 import { conditionOf } from "../rollout/fleet.ts";
-import { changeMachines } from "./change-machines.ts";
+import { changeMachines, isCutOff } from "./change-machines.ts";
 import { rewritesControlPlane, writeKubeadmConfig } from "./kubeadm-config.ts";
 
 /** A machine with no `update` only lacks programs. */
@@ -52,9 +52,7 @@ export const updateMachinesLeft: Planner = (desired, observed) => {
 
 function dueMachines(desired: Desired, observed: Observed): Due[] {
   const updates = new Map(plannedUpdates(desired, observed).map((each) => [each.seen.machine.name, each]));
-  // One whose change was cut off may restart at any moment to undo it, so no other goes before it.
-  const isCutOff = ({ standing }: ObservedMachine): number => Number(Boolean(standing?.server.metadata[META.changing]));
-  const inOrder = staying(desired, observed).toSorted((a, b) => isCutOff(b) - isCutOff(a));
+  const inOrder = staying(desired, observed).toSorted((a, b) => Number(isCutOff(b)) - Number(isCutOff(a)));
   return inOrder.flatMap((seen) => {
     const { machine } = seen;
     const update = updates.get(machine.name);
