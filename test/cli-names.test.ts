@@ -28,10 +28,10 @@ test("no command takes a bare name for a cluster of another name", async () => {
     .filter((command) => command.parent.name() !== "backups")
     .map((command) => {
       const others = command.registeredArguments.slice(1).filter(({ required }) => required);
-      const words = [command.parent.parent && command.parent.name(), command.name(), "dev", ...others.map(() => "x")];
+      const words = [command.parent.parent && command.parent.name(), command.name(), "dev", ...others.map(() => "1")];
       return words.filter(Boolean).join(" ");
     });
-  expect(named).toContain("state move dev x");
+  expect(named).toContain("state move dev 1");
 
   for (const line of [...named, "destroy dev --yes", "plan dev --destroy", "destroy dev dev/cluster.yaml --yes"])
     expect(codesOf(await run(line)), line).toEqual(["name-mismatch"]);

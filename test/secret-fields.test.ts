@@ -1,5 +1,6 @@
 // A canary in each field that the schema marks as secret, and every command of the program.
 
+import "./support/provider-program.ts";
 import { createHash } from "node:crypto";
 import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -46,8 +47,8 @@ function put(parent, [step, ...rest], value) {
   return step === 0 ? [child] : { ...parent, [step]: child };
 }
 
-function planted(places, url) {
-  let file = JSON.parse(clusterText({ cloud: "sandbox" }));
+function planted(places, url, spec) {
+  let file = JSON.parse(clusterText({ cloud: "sandbox", ...spec }));
   for (const path of places) {
     const address = `${path.at(-1) === "server" ? url.replace("http", "https") : url}/a.yaml`;
     file = put(file, path, path.at(-1) === "password" ? CANARY : address.replace("//", `//ops:${CANARY}@`));
@@ -69,7 +70,7 @@ async function watchedUser() {
   };
   return {
     url,
-    plant: (places) => user.file("dev.yaml", planted(places, url)),
+    plant: (places, spec) => user.file("dev.yaml", planted(places, url, spec)),
     path: user.path,
     /** What the command prints, and what it writes to OUT. */
     async run(line) {
@@ -123,8 +124,13 @@ test("no reading of the file shows the canary of any field", async () => {
 test("no command shows a canary of a cluster that runs", async () => {
   const user = await watchedUser();
   const canRun = (path) => path[2] !== "manifests" || path.at(-1) === "url";
-  const file = user.plant(PLACES.filter((path) => canRun(path) && (path[2] !== "cloudConfig" || path[3] === "global")));
+  const file = user.plant(
+    PLACES.filter((path) => canRun(path) && (path[2] !== "cloudConfig" || path[3] === "global")),
+    { workers: [{ name: "general", autoscaling: { min: 1, max: 2 } }] },
+  );
   const WORDS = {
+    pool: "general",
+    count: "2",
     cluster: "dev",
     file,
     machine: "dev-general-1",

@@ -1,3 +1,4 @@
+import "./support/provider-program.ts";
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
@@ -54,7 +55,10 @@ async function watchedUser() {
     folder,
     secrets,
     shown,
-    cluster: user.file("dev.yaml", clusterText({ machineDefaults })),
+    cluster: user.file(
+      "dev.yaml",
+      clusterText({ machineDefaults, workers: [{ name: "general", autoscaling: { min: 1, max: 2 } }] }),
+    ),
     async run(line) {
       const { code, stdout, stderr } = await user.davit([...line.split(" "), "--debug"], { env });
       await gather();
@@ -90,6 +94,8 @@ test("no command shows a secret, or writes one to a report or an export", async 
     "replace dev general --yes --json",
     `backup dev --out ${out}.age`,
     "restore dev --keys-only --yes",
+    "scale dev general 2 --yes",
+    "rotate dev --yes",
     "operator manifests",
     "schema",
     "completion bash",

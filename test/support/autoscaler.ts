@@ -1,6 +1,5 @@
 // The sandbox runs no pods, so these run the provider from the very Secrets that `apply` installed.
-import { fileURLToPath } from "node:url";
-import { buildProvider } from "../../scripts/build-provider.mjs";
+import "./provider-program.ts";
 import { decodeSettings } from "../../src/addons/autoscaler/settings.ts";
 import { Provider } from "../../src/autoscaler/provider.ts";
 import { MINUTE, SECOND } from "../../src/base/clock.ts";
@@ -8,9 +7,6 @@ import { connectKubernetes } from "../../src/kubernetes/connect.ts";
 import { kubeconfigFromText } from "../../src/kubernetes/kubeconfig.ts";
 import { kubeconfig } from "../../src/lifecycle/kubeconfig.ts";
 import { connect } from "../../src/openstack/connect.ts";
-
-// Where the source looks for it, as the bundle does beside itself.
-await buildProvider(fileURLToPath(new URL("../../src/addons/autoscaler/provider.br", import.meta.url)));
 
 /** The files of one of the add-on's Secrets, among the objects of a cluster. */
 export function filesOf(secrets, part) {
