@@ -80,6 +80,7 @@ install_renewed() {
   sync -f .
   restart_static_pods
   rm -r "$RENEWED"
+  restarted=yes
   echo "renewed the certificates"
 }
 
@@ -94,6 +95,7 @@ revive_kubelet() {
   systemctl restart kubelet
 }
 
+restarted=
 cd /etc/kubernetes
 mkdir -p /run/davit
 if [[ -d $RENEWED ]]; then install_renewed; fi
@@ -102,7 +104,8 @@ if is_due; then
   install_renewed
 fi
 revive_kubelet
-if [[ -e /etc/davit/approve-renewals ]]; then
+# An API server that has just been restarted does not answer yet, so that is left to the next run.
+if [[ -e /etc/davit/approve-renewals && -z $restarted ]]; then
   issue approver ca /O=system:masters/CN=davit-renewal extendedKeyUsage=clientAuth
   /etc/davit/approve-renewals "https://127.0.0.1:$PORT" /etc/kubernetes/pki/ca.crt /run/davit/approver.pem
 fi
