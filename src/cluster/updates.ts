@@ -22,9 +22,6 @@ export interface MachineUpdate {
   change: Change;
 }
 
-/** They restart with the only one. */
-const NEED_AN_API_SERVER = ["kube-controller-manager", "kube-scheduler"] as const;
-
 /** The control plane first. */
 export function plannedUpdates(desired: Desired, observed: Observed): MachineUpdate[] {
   const { pools } = desired.resolved;
@@ -34,13 +31,11 @@ export function plannedUpdates(desired: Desired, observed: Observed): MachineUpd
     if (!pool || !standing || !machine.inPlace || machine.outdated.length === 0 || !hasJoined(machine)) return [];
     const edits = seen.settings.filter(({ field }) => machine.outdated.includes(field));
     const restarts = restartsOf(edits, machine.role);
-    const isOnly = pool.replicas === 1 && restarts.includes("kube-apiserver");
-    const shown = [...new Set([...restarts, ...(isOnly ? NEED_AN_API_SERVER : [])])];
     const change = plainChange("update", "machine", machine.name, "machines", {
-      summary: `in place; restarts ${listed(shown, shown.length) || "nothing"}`,
+      summary: `in place; restarts ${listed(restarts, restarts.length) || "nothing"}`,
       reason: standing.server.metadata[META.changing] ? "an earlier change of it did not end" : undefined,
       fields: outdatedFields(seen, observed),
-      restarts: shown,
+      restarts,
     });
     return [{ seen: { ...seen, standing }, pool, fields: machine.outdated, restarts, change }];
   });

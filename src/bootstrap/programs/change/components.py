@@ -44,9 +44,6 @@ def to_restart(paths, named, alone):
         names.add(API_SERVER)
     if API_SERVER in names and not alone:
         names.add("kube-vip")
-    # Without any API server these lose their leases and crash, and the kubelet then holds them back.
-    if API_SERVER in names and alone:
-        names.update(["kube-controller-manager", "kube-scheduler"])
     return [name for name in present() if name in names]
 
 
