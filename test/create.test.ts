@@ -87,6 +87,14 @@ test("kubelets that wait for signed certificates get them before etcd is asked t
   await davit.expectSettled();
 });
 
+test("a machine on the endpoint's own port gets its signed certificate in the first apply", async () => {
+  const davit = await harness({
+    spec: { kubernetes: { signedKubeletCertificates: true }, endpoint: { type: "node" } },
+  });
+  await davit.apply();
+  await davit.expectSettled();
+});
+
 test("with no CNI, apply ends when every node has joined", async () => {
   const davit = await harness({ spec: { addons: { cni: "none", cloudController: "none" } } });
   expect((await davit.apply()).machines.map(({ node }) => node)).toEqual(["NotReady", "NotReady", "NotReady"]);

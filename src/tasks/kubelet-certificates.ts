@@ -3,10 +3,10 @@
 
 import { listed } from "../base/listed.ts";
 import { warning } from "../base/problems.ts";
+import type { Resolved } from "../blueprint/resolved.ts";
 import { plainChange } from "../cluster/changes.ts";
 import type { LockedCluster, Refresh } from "../cluster/locked.ts";
 import type { MachineState } from "../cluster/machine-state.ts";
-import type { ObservedMachine } from "../cluster/machines.ts";
 import { canVerifyKubelets } from "../cluster/resolve.ts";
 import type { Check, Planner } from "../cluster/task.ts";
 import { approveKubeletCertificates, listKubeletRequests } from "../kubernetes/csr.ts";
@@ -25,10 +25,11 @@ export const checkKubeletsVerified: Check = (observed) => {
   return [warning("kubelets-unverified", message, { hint: `${when} \`davit replace ${record.name} control-plane\`.` })];
 };
 
-export const approveCertificates: Planner = async ({ resolved }, { api, machines }) => {
+export const approveCertificates: Planner = async ({ resolved }, observed) => {
+  const { api } = observed;
   if (!resolved.spec.kubernetes.signedKubeletCertificates || !("connection" in api)) return [];
   const { kubernetes } = api.connection;
-  const named = machines.flatMap(namesOf);
+  const named = namesIn(resolved, observed);
   const requests = await listKubeletRequests(kubernetes, named);
   const changes = requests.map(({ machine }) => plainChange("create", "kubeletCertificate", machine, "machines"));
   return changes.length > 0
@@ -40,12 +41,18 @@ export const approveCertificates: Planner = async ({ resolved }, { api, machines
 export function approveAndRefresh(cluster: LockedCluster, how: Refresh = {}): Promise<MachineState> {
   async function before(): Promise<void> {
     if (cluster.connection && cluster.desired.resolved.spec.kubernetes.signedKubeletCertificates)
-      await approveKubeletCertificates(cluster.kubernetes, cluster.state.machines.flatMap(namesOf));
+      await approveKubeletCertificates(cluster.kubernetes, namesIn(cluster.desired.resolved, cluster.state));
   }
   return cluster.refreshPatiently({ ...how, before });
 }
 
-/** What a machine's serving certificate may be for. */
-function namesOf({ machine, standing, addresses }: ObservedMachine): { name: string; addresses: string[] }[] {
-  return standing ? [{ name: machine.name, addresses: [...addresses, ...standing.ports.flatMap(addressesOf)] }] : [];
+/** What each machine's serving certificate may be for. */
+function namesIn({ spec }: Resolved, { machines, cloud }: MachineState): { name: string; addresses: string[] }[] {
+  // The listing of that port may be older than the server that has it.
+  const endpoint = spec.endpoint.type === "node" && cloud.endpointPort ? [cloud.endpointPort] : [];
+  return machines.flatMap(({ machine, standing, addresses }) => {
+    if (!standing) return [];
+    const ports = [...standing.ports, ...(machine.role === "controlPlane" ? endpoint : [])];
+    return [{ name: machine.name, addresses: [...addresses, ...ports.flatMap(addressesOf)] }];
+  });
 }
