@@ -52,7 +52,7 @@ export const server: CloudKind<ServerSpec, Instance> = {
   async list(cache) {
     const { servers } = cache.context;
     const listed = (await listServers(cache.context)).filter((each) => isOurs(each, cache.context));
-    const all = [...listed, ...(await findUnlisted(cache, listed))];
+    const all = [...(await withFaults(cache.context, listed)), ...(await findUnlisted(cache, listed))];
     for (const each of all) if (servers.get(each.id) !== "deleted") servers.set(each.id, "seen");
     const portNames = new Map((await cache.current(port)).map((each) => [each.device_id, each.name]));
     const instances = [
@@ -111,6 +111,12 @@ export const server: CloudKind<ServerSpec, Instance> = {
 
 function isOurs(each: Server, { id }: Scope): boolean {
   return each.metadata[META.cluster] === id && each.status !== "DELETED";
+}
+
+/** A listing has the faults of one cell only, which may not be the cell of the servers that found no host. */
+function withFaults({ os }: Scope, listed: Server[]): Promise<Server[]> {
+  const isUnexplained = ({ status, fault }: Server): boolean => status === "ERROR" && !fault;
+  return Promise.all(listed.map(async (each) => (isUnexplained(each) && (await os.nova.servers.get(each.id))) || each));
 }
 
 /**

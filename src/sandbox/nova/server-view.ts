@@ -35,7 +35,8 @@ export function serverViewer(call: Call): (server: Server) => object {
       server_groups: call.params.id
         ? [server.hidden.group].filter((group) => byId(state.serverGroups, group))
         : undefined,
-      fault: server.status === "ERROR" ? server.fault : undefined,
+      // A listing takes faults from one cell's database, and a server that found no host is in another's.
+      fault: server.status === "ERROR" && (call.params.id || server.hidden.host) ? server.fault : undefined,
       "OS-EXT-STS:vm_state": VM_STATES[server.status] ?? server.status.toLowerCase(),
       "OS-EXT-STS:power_state": { ACTIVE: 1, MIGRATING: 1, SHUTOFF: 4 }[server.status] ?? 0,
       "os-extended-volumes:volumes_attached": (volumes.get(server.id) ?? []).map((volume) => ({
