@@ -40,15 +40,15 @@ export async function markReleased(k: Kubernetes, { name }: Node): Promise<void>
   await k.patch(nodePath(name), patch, { patience: 10 * SECOND }).catch(ignoring(404));
 }
 
-/** The autoscaler knows a node by its provider id, and would delete a server for which no cloud controller has set one. */
+/** Gives a node the labels that its group's template promised, and that nobody else sets. */
 async function matchTemplate(k: Kubernetes, { spec }: Resolved, worker: Worker, region: string): Promise<void> {
-  const { node, machine, standing, group, providerID } = worker;
+  const { node, machine, standing, group } = worker;
   if (!node || !group.pool.autoscaling) return;
-  const isUnnamed = spec.addons.cloudController === "none" && !node.providerID;
-  const wanted = { ...(isUnnamed && cloudLabels(group.pool, machine.zone, region)), ...gpuLabels(group.pool) };
+  const isAlone = spec.addons.cloudController === "none";
+  const wanted = { ...(isAlone && cloudLabels(group.pool, machine.zone, region)), ...gpuLabels(group.pool) };
   const isCurrent = standing !== undefined && hasFlavor(group.pool, standing.server);
   const lacking = Object.entries(wanted).filter(([key]) => isCurrent && !(key in node.labels));
-  if (!isUnnamed && lacking.length === 0) return;
-  const patch = { metadata: { labels: Object.fromEntries(lacking) }, ...(isUnnamed && { spec: { providerID } }) };
+  if (lacking.length === 0) return;
+  const patch = { metadata: { labels: Object.fromEntries(lacking) } };
   await k.patch(nodePath(node.name), patch).catch(ignoring(404));
 }

@@ -118,9 +118,9 @@ export async function driveProvider({ installed, os, name, folder, guarded }) {
     machine.get(`/api/v1/${SYSTEM}/secrets/davit-parcel-${token.slice(0, 6)}`).catch(() => undefined);
   await soon(parcel).toMatchObject({ type: "davit.dev/parcel" });
   const ready = { conditions: [{ type: "Ready", status: "True" }] };
-  await admin.create("/api/v1/nodes", { metadata: { name: server.name }, status: ready });
-  await machine.remove(`/apis/rbac.authorization.k8s.io/v1/${SYSTEM}/roles/davit-join-${token.slice(0, 6)}`);
   const providerID = `openstack:///${server.id}`;
+  await admin.create("/api/v1/nodes", { metadata: { name: server.name }, spec: { providerID }, status: ready });
+  await machine.remove(`/apis/rbac.authorization.k8s.io/v1/${SYSTEM}/roles/davit-join-${token.slice(0, 6)}`);
   await soon(() => admin.get(`/api/v1/nodes/${server.name}`)).toMatchObject({
     metadata: { labels: { "node-role.kubernetes.io/batch": "", "topology.kubernetes.io/zone": "az1" } },
     spec: { providerID },
