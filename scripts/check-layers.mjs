@@ -1,4 +1,4 @@
-// Fails when a layer of src/ imports from one above it, or subfolders import each other. See docs/architecture.md.
+// Fails when a layer of src/ imports from one above it, or subfolders import each other. See docs/contributing/architecture.md.
 import { readdirSync, readFileSync } from "node:fs";
 import { posix } from "node:path";
 

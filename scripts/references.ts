@@ -12,9 +12,9 @@ const NOTICE = ["<!-- Written by `npm run generate`. Change the code, not this f
 
 export function references(): Record<string, string> {
   return {
-    "docs/commands.md": `${commands()}\n`,
-    "docs/cluster-file.md": `${clusterFile()}\n`,
-    "docs/troubleshooting.md": `${troubleshooting()}\n`,
+    "docs/reference/commands.md": `${commands()}\n`,
+    "docs/reference/cluster-file.md": `${clusterFile()}\n`,
+    "docs/reference/troubleshooting.md": `${troubleshooting()}\n`,
     "schema/davit.schema.json": `${JSON.stringify(jsonSchema(), null, 2)}\n`,
   };
 }
@@ -155,7 +155,7 @@ function clusterFile(): string {
       "`davit init` writes one, and `davit validate` checks one. A _ref_ is a name, an id, or a filter such as",
       "`{ tags: [a] }`, and must match exactly one thing. An empty string or null means not set. An unknown key is an error,",
       "and so is an [empty variable](cluster-api.md#empty-variables) in a field that guards or counts something.",
-      "With `extends`, a file is [laid over another](environments.md).",
+      "With `extends`, a file is [laid over another](../tasks/environments.md).",
     ],
     ["For completion in an editor, run `davit schema > davit.schema.json` and start the file with:"],
     ["```yaml", "# yaml-language-server: $schema=./davit.schema.json", "```"],

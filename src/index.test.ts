@@ -9,7 +9,7 @@ const NAMES =
   restore rotate savePlan scale status`.split(/\s+/);
 
 test("the library exports the names that it has promised, and the manual tells of each", () => {
-  const manual = readFileSync("docs/library.md", "utf8");
+  const manual = readFileSync("docs/reference/library.md", "utf8");
 
   expect(Object.keys(library).sort()).toEqual(NAMES);
   expect(NAMES.filter((name) => !manual.includes(name))).toEqual([]);

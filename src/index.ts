@@ -1,4 +1,4 @@
-// The library. docs/library.md shows how the parts fit together. The names that it shows keep working, unless
+// The library. docs/reference/library.md shows how the parts fit together. The names that it shows keep working, unless
 // CHANGELOG.md gives an upgrade step.
 
 export { type ControllerSupport, cloudControllerSupport } from "./addons/catalog/clouds.ts";

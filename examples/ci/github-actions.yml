@@ -1,4 +1,4 @@
-# Copy to .github/workflows/prod.yml. docs/teams.md explains the steps and the secrets.
+# Copy to .github/workflows/prod.yml. docs/tasks/teams.md explains the steps and the secrets.
 name: prod
 
 on:

@@ -1,4 +1,4 @@
-# Copy to .gitlab-ci.yml. docs/teams.md explains the steps and the variables.
+# Copy to .gitlab-ci.yml. docs/tasks/teams.md explains the steps and the variables.
 # READER_CLOUDS_YAML, VIEWER_KUBECONFIG and CLOUDS_YAML are file variables.
 # Protect CLOUDS_YAML, DAVIT_STATE_KEY and API_TOKEN (read_api).
 default:

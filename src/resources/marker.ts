@@ -1,4 +1,4 @@
-// How resources say whose they are. These formats are stored in users' clouds: see docs/formats.md before changing one.
+// How resources say whose they are. These formats are stored in users' clouds: see docs/reference/formats.md before changing one.
 import type { Scope } from "./scope.ts";
 
 /** For a description. It names a role and no more, so that one exact filter finds all resources of a kind. */

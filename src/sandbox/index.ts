@@ -1,4 +1,4 @@
-// `davit/sandbox`: the part of the simulated cloud that users' programs may rely on. docs/library.md describes it.
+// `davit/sandbox`: the part of the simulated cloud that users' programs may rely on. docs/reference/library.md describes it.
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";

@@ -7,7 +7,9 @@ import { pathToFileURL } from "node:url";
 import { beforeAll, describe, expect, test } from "vitest";
 import { newUser } from "../support/cli.ts";
 
-const examples = [...readFileSync("docs/library.md", "utf8").matchAll(/```js\n(.*?)```/gs)].map(([, code]) => code);
+const examples = [...readFileSync("docs/reference/library.md", "utf8").matchAll(/```js\n(.*?)```/gs)].map(
+  ([, code]) => code,
+);
 
 const MISTAKES = `
 import { type ClusterInput, clusterFrom, clusterFromData, plan } from "davit";

@@ -1,6 +1,6 @@
 export const ADDONS = {
   title: "Add-ons",
-  intro: "See [add-ons](addons.md) and [closed networks](closed-networks.md).",
+  intro: "See [add-ons](addons.md) and [closed networks](../tasks/closed-networks.md).",
   rows: [
     { codes: ["download-failed"], cause: "A URL cannot be fetched.", remedy: "Check it and `HTTPS_PROXY`, or use `DAVIT_ARTIFACTS`." },
     { codes: ["checksum-mismatch"], cause: "A file differs from its pin.", remedy: "Find out why before you change a pin." },

@@ -1,6 +1,6 @@
 export const AUTOSCALING = {
   title: "Autoscaling",
-  intro: "See [autoscaling](autoscaling.md).",
+  intro: "See [autoscaling](../tasks/autoscaling.md).",
   rows: [
     { codes: ["max-out-of-reach"], cause: "A quota or the server group would stop a pool below its `max`.", remedy: "Ask for more, lower `max`, or set `serverGroup: false`." },
     { codes: ["max-within-reach"], cause: "The quota and the server group can hold the pool's `max`.", remedy: "Nothing." },

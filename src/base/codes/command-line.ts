@@ -2,7 +2,7 @@ export const COMMAND_LINE = {
   title: "The command line",
   rows: [
     { codes: ["usage-invalid"], cause: "A command, flag or argument is wrong.", remedy: "See `davit COMMAND --help`." },
-    { codes: ["approval-missing"], cause: "There is no terminal to ask at, or the operator holds the plan.", remedy: "Add `--yes`, or [approve the plan](operator.md#approve-a-plan)." },
+    { codes: ["approval-missing"], cause: "There is no terminal to ask at, or the operator holds the plan.", remedy: "Add `--yes`, or [approve the plan](../tasks/operator.md#approve-a-plan)." },
     { codes: ["approval-refused", "run-interrupted"], cause: "You said no, or pressed Ctrl-C.", remedy: "Run the command again; it goes on from there." },
     { codes: ["name-read-as-path", "name-mismatch"], cause: "A cluster's name is also a path here, which does not describe that cluster.", remedy: "Write `./NAME` for the path, or add `--name NAME` for the cluster." },
     { codes: ["file-not-found", "file-unreadable", "file-unwritable"], cause: "A path is wrong, or not permitted.", remedy: "Check the path and its permissions." },

@@ -1,6 +1,6 @@
 export const EXPORT = {
   title: "Exporting",
-  intro: "See [Cluster API](cluster-api.md#export) and [GitOps](gitops.md).",
+  intro: "See [Cluster API](cluster-api.md#export) and [GitOps](../tasks/gitops.md).",
   rows: [
     { codes: ["field-not-exportable"], cause: "The target cannot take that name or setting.", remedy: "Change it." },
     { codes: ["export-opens-more"], cause: "Cluster API would [admit more](cluster-api.md#what-an-export-refuses) than the file does.", remedy: "Change the setting as the hint says, or export for the operator." },
@@ -20,6 +20,6 @@ export const EXPORT = {
     { codes: ["controllers-kept"], cause: "The repository's controllers differ, and are kept.", remedy: "Edit their file to upgrade them." },
     { codes: ["folders-not-listed"], cause: "A kustomization of yours does not list the new folders.", remedy: "Add them to its `resources`." },
     { codes: ["name-taken"], cause: "A Kustomization, or under the operator an object, of that name is not Davit's.", remedy: "Rename or delete it." },
-    { codes: ["outputs-named"], cause: "It names the operator's [outputs](operator.md#outputs).", remedy: "Nothing." },
+    { codes: ["outputs-named"], cause: "It names the operator's [outputs](../tasks/operator.md#outputs).", remedy: "Nothing." },
   ],
 } as const;

@@ -23,7 +23,7 @@ export const STORES = {
     { codes: ["restore-unfinished"], cause: "A restore was cut off while the old control plane stood by.", remedy: "Restore again, or delete the new server and repair." },
     { codes: ["restore-undone"], cause: "The new machine failed, so the old control plane was started again.", remedy: "Fix what the error names, or choose another backup." },
     { codes: ["addons-not-restored"], cause: "The restore could not bring Davit's own add-ons and their credential up to date.", remedy: "Run `davit apply` with the cluster's file." },
-    { codes: ["keys-exposed"], cause: "Davit 0.1.0 made the cluster, and put its keys in user data.", remedy: "[Rotate](rotation.md) them." },
+    { codes: ["keys-exposed"], cause: "Davit 0.1.0 made the cluster, and put its keys in user data.", remedy: "[Rotate](../tasks/rotation.md) them." },
     { codes: ["old-keys-restored"], cause: "The store no longer has the keys of a rotation, so the cluster comes back with the backup's.", remedy: "Rotate them again." },
     { codes: ["snapshot-refused"], cause: "The new machine did not take the snapshot.", remedy: "Read `davit logs`, and restore again." },
   ],

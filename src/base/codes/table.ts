@@ -1,4 +1,4 @@
-// Every code that Davit reports. docs/troubleshooting.md is generated from this table.
+// Every code that Davit reports. docs/reference/troubleshooting.md is generated from this table.
 
 import { ADDONS } from "./addons.ts";
 import { AUTOSCALING } from "./autoscaling.ts";

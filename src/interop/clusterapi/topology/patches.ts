@@ -188,7 +188,7 @@ function rendered(template: Field, patching: Patching): unknown {
     const message = `In the patch "${patching.name}", ${thrown.message}.`;
     throw thrown.unsupported
       ? failure("patch-unsupported", message, {
-          hint: "Write it another way. docs/cluster-api.md lists the functions.",
+          hint: "Write it another way. docs/reference/cluster-api.md lists the functions.",
           ...place,
         })
       : failure("patch-failed", message, { hint: "Check the template, and the variables that it reads.", ...place });
