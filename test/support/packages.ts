@@ -1,7 +1,7 @@
 // An image of an earlier patch release, and an apt repository with the lab's own, for machines in the lab.
 import { execFileSync, spawn } from "node:child_process";
 import { writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 
 /** The only other patch release of the lab's minor that conda-forge has. */
 export const EARLIER_PATCH = "1.34.0";
@@ -12,8 +12,8 @@ const openstack = (...words) => execFileSync("/usr/bin/openstack", words, { enco
 /** The image must have been built outside the lab, which has no route out. */
 export function servePatch(folder) {
   const wanted = process.env.LAB_KUBERNETES;
-  execFileSync("lab/node/build-image", [EARLIER_PATCH], { env: { ...process.env, LAB_K8S_VERSIONS: wanted } });
-  execFileSync("lab/node/test/repository", [join(folder, "apt"), wanted], { stdio: "pipe" });
+  execFileSync(resolve("lab/node/build-image"), [EARLIER_PATCH], { env: { ...process.env, LAB_K8S_VERSIONS: wanted } });
+  execFileSync(resolve("lab/node/test/repository"), [join(folder, "apt"), wanted], { stdio: "pipe" });
   writeFileSync(join(folder, "disk"), "The lab boots what the property names.");
   const properties = ["--property", `lab_guest=k8s-${EARLIER_PATCH}`, "--file", join(folder, "disk")];
   const image = openstack("image", "create", "earlier-patch", ...properties, "-f", "value", "-c", "id");

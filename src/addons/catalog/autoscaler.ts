@@ -6,7 +6,7 @@ import { mirrored } from "./images.ts";
 import { CONTROL_PLANE_ROLE, workload } from "./objects.ts";
 import { autoscalerRelease, NODE_IMAGE } from "./releases.ts";
 
-export const AUTOSCALER = "davit-autoscaler";
+const AUTOSCALER = "davit-autoscaler";
 export const AUTOSCALER_SECRETS = {
   autoscaler: `${AUTOSCALER}-config`,
   provider: `${AUTOSCALER}-provider`,
