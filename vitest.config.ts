@@ -2,8 +2,9 @@ import { defineConfig } from "vitest/config";
 
 const minutes = 60_000;
 const guarded = { setupFiles: ["test/support/network-guard-setup.ts", "test/support/seed-setup.ts"] };
+const patient = { testTimeout: 30 * minutes, hookTimeout: 15 * minutes };
 // The lab is one shared cloud, so its files take turns.
-const inTurn = { fileParallelism: false, testTimeout: 30 * minutes, hookTimeout: 15 * minutes };
+const inTurn = { fileParallelism: false, ...patient };
 // It needs a build of the cloud controller, which no package offers.
 const controller = "test/nodes/cloud-controller.test.ts";
 // It stops the lab's services, so nothing else may use the lab meanwhile.
@@ -24,7 +25,7 @@ export default defineConfig({
           ...guarded,
         },
       },
-      { test: { name: "conformance", include: ["test/conformance/**/*.test.ts"], ...inTurn, ...guarded } },
+      { test: { name: "conformance", include: ["test/conformance/**/*.test.ts"], ...patient, ...guarded } },
       { test: { name: "lab", include: ["test/lab/**/*.test.ts"], exclude: [labFaults], ...inTurn } },
       { test: { name: "lab-faults", include: [labFaults], ...inTurn } },
       { test: { name: "nodes", include: ["test/nodes/**/*.test.ts"], exclude: [controller], ...inTurn } },

@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { readProgram } from "../../src/bootstrap/text.ts";
+import { apt } from "../support/debian.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "davit-containerd-"));
 const run = (command: string, ...words: string[]) =>
@@ -13,8 +14,8 @@ const run = (command: string, ...words: string[]) =>
 // Unpacked and not installed, which would start its service.
 beforeAll(() => {
   // Old lists may name a version that the mirror has dropped.
-  run("apt-get", "update", "-q");
-  run("apt-get", "download", "containerd");
+  apt(["update"]);
+  apt(["download", "containerd"], folder);
   run("dpkg-deb", "-x", ...readdirSync(folder), "package");
 });
 afterAll(() => rmSync(folder, { recursive: true }));

@@ -40,6 +40,18 @@ export function scratchFolder() {
   return folder;
 }
 
+export const OLDER_MINOR = "1.33.4";
+
+/** The id of an image with the minor version before the lab's own. It is deleted when the test ends. */
+export async function olderImage(name) {
+  const disk = join(scratchFolder(), "disk");
+  writeFileSync(disk, "The lab boots what the property names.");
+  const properties = ["--property", `lab_guest=k8s-${OLDER_MINOR}`, "--file", disk];
+  const image = await run("/usr/bin/openstack", ["image", "create", name, ...properties, "-f", "value", "-c", "id"]);
+  onTestFinished(() => run("/usr/bin/openstack", ["image", "delete", image]), 120_000);
+  return image;
+}
+
 /** A client of the test's own, to do what people do by hand. */
 export async function byHand(cloud = undefined) {
   const os = await connect(await loadCloudConfig({ cloud }));

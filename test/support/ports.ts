@@ -3,7 +3,8 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 
 // Below the ports that the kernel hands out, so nothing takes one before its program has started, or between restarts.
-let next = randomInt(20_000, 30_000);
+// Test files that run side by side each have a range.
+let next = 10_000 + (Number(process.env.VITEST_POOL_ID ?? 0) % 10) * 2000 + randomInt(1500);
 
 /** A port on loopback for another program to listen on. No port is given twice. */
 export async function freePort() {

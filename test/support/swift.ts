@@ -4,6 +4,7 @@ import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:
 import { tmpdir, userInfo } from "node:os";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
+import { apt } from "./debian.ts";
 import { freePort } from "./ports.ts";
 
 const PYTHON = "/usr/bin/python3";
@@ -19,23 +20,12 @@ sys.exit(wsgi.run_wsgi(sys.argv[1], sys.argv[2], verbose=True))`;
 /** Debian enables a service when it installs it, so Swift comes as the library alone, and memcached is unpacked aside. */
 function install() {
   const home = join(process.env.DAVIT_TEST_TOOLS || join(tmpdir(), "davit-test-tools"), "swift");
-  const env = { ...process.env, DEBIAN_FRONTEND: "noninteractive" };
   const memcached = join(home, "usr", "bin", "memcached");
   if (!existsSync(memcached) || !existsSync("/usr/lib/python3/dist-packages/swift")) {
     mkdirSync(home, { recursive: true });
-    const apt = (...args: string[]) =>
-      execFileSync("apt-get", ["-o", "DPkg::Lock::Timeout=600", ...args], { cwd: home, env, stdio: "pipe" });
-    apt("update");
-    apt(
-      "install",
-      "-y",
-      "--no-install-recommends",
-      "python3-swift",
-      "python3-pastedeploy",
-      "libevent-2.1-7",
-      "libsasl2-2",
-    );
-    apt("download", "memcached");
+    apt(["update"]);
+    apt(["install", "--no-install-recommends", "python3-swift", "python3-pastedeploy", "libevent-2.1-7", "libsasl2-2"]);
+    apt(["download", "memcached"], home);
     execFileSync("sh", ["-ec", 'for package in *.deb; do dpkg-deb -x "$package" .; done'], { cwd: home });
   }
   return memcached;
