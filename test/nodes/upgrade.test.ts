@@ -4,10 +4,9 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { expect, onTestFinished, test } from "vitest";
 import { merge } from "../support/cluster-file.ts";
-import { commandLine, kubectlWith, run, scratchFolder } from "../support/lab.ts";
+import { commandLine, kubectlWith, OLDER_MINOR, olderImage, scratchFolder } from "../support/lab.ts";
 import { startTraffic } from "../support/traffic.ts";
 
-const OLD = "1.33.4";
 const NEW = process.env.LAB_KUBERNETES;
 
 test.each([
@@ -19,25 +18,13 @@ test.each([
     const folder = scratchFolder();
     const davit = commandLine(folder);
     const name = `up-${endpoint.type.toLowerCase()}`;
-    writeFileSync(join(folder, "disk"), "The lab boots what the property names.");
-    const properties = [
-      "--property",
-      `lab_guest=k8s-${OLD}`,
-      "--file",
-      join(folder, "disk"),
-      "-f",
-      "value",
-      "-c",
-      "id",
-    ];
-    const image = await run("/usr/bin/openstack", ["image", "create", name, ...properties]);
-    onTestFinished(() => run("/usr/bin/openstack", ["image", "delete", image]), 120_000);
+    const image = await olderImage(name);
     onTestFinished(() => davit.json("destroy", name, "--yes"), 600_000);
 
     const spec = { endpoint, controlPlane: { replicas: 3 }, workers: [{ name: "general", replicas: 2 }] };
     await davit.json(
       "apply",
-      davit.file(name, merge(spec, { kubernetes: { version: OLD }, machineDefaults: { image } })),
+      davit.file(name, merge(spec, { kubernetes: { version: OLDER_MINOR }, machineDefaults: { image } })),
       "--yes",
     );
     const kubeconfig = await davit.text("kubeconfig", name);
