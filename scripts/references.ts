@@ -1,7 +1,7 @@
 // The files that are generated from the code, by path.
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import { CODE_SECTIONS, type CodeSection } from "../src/base/codes/table.ts";
-import { examplesOf, pathOf, treeOf } from "../src/cli/define.ts";
+import { pathOf, treeOf } from "../src/cli/define.ts";
 import type { Host } from "../src/cli/host.ts";
 import { createProgram } from "../src/cli/program.ts";
 import { Run } from "../src/cli/run.ts";
@@ -32,24 +32,23 @@ function table(head: string[], rows: string[][]): string[] {
 }
 
 const CONVENTIONS = `- Data goes to stdout. Progress, questions, warnings and errors go to stderr.
-- The exit code is 0 for success and 1 for failure. \`plan --check\` gives 2 when there are changes.
-- A command that changes a cluster shows its plan and asks. With no terminal and no \`--yes\` it writes nothing, and fails if there are changes.
-- A plan folds a long series of alike changes into a few rows. \`--json\` and \`--html\` list each.
-- A machine may be named without the cluster in front: \`general-1\` for \`dev-general-1\`.
-- Ctrl-C stops a command cleanly, and a second one ends it at once. Either way, the same command goes on from there.
-- Where a cluster's name will do, a bare word never stands for another cluster: write ./NAME for a folder.
-- With \`--json\`, stdout is one document. It always has \`problems: [{ severity, code, message, hint, file?, line? }]\`. \`plan\` adds \`changes: [{ action, kind, name }]\`; \`apply\` and \`status\` add \`endpoint: { privateIP, floatingIP, portID, url }\` and \`machines: [{ name, pool, id, state }]\`.
-- \`--sandbox\` keeps its cloud and its clusters' keys in \`.sandbox\` inside the state folder. It ignores the file's \`cloud\` and downloads nothing: Calico and Flannel are stand-ins, unless you give \`--artifacts\`.`;
+- The exit code is 0 for success and 1 for failure. \`--check\` exits with 2 for changes or faults.
+- A command that changes a cluster shows its plan and asks. Without a terminal, it needs \`--yes\`.
+- Ctrl-C stops a command cleanly, and a second Ctrl-C stops it at once. Run the command again to resume.
+- \`<file>\` is a cluster file, Cluster API manifests, a folder, or \`-\` for stdin. \`<cluster>\` may also be a name, so write \`./NAME\` for a folder.
+- A machine's name may omit the cluster: \`general-1\` for \`dev-general-1\`.
+- With \`--json\`, stdout is one document with \`problems: [{ severity, code, message, hint, file?, line? }]\`. \`plan\` adds \`hash\` and \`changes: [{ action, kind, name }]\`. \`apply\` and \`status\` add \`endpoint: { privateIP, floatingIP, portID, url }\` and \`machines: [{ name, pool, id, state }]\`. \`status\` adds \`healthy\`, and each machine's \`fault\` and \`remedy\`.
+- \`--sandbox\` keeps its cloud and keys in \`.sandbox\` inside the store's folder. It ignores the file's \`cloud\`, and downloads nothing.`;
 
 const VARIABLES = [
-  ["`DAVIT_STATE`", "As `--state`. Default: `$XDG_STATE_HOME/davit`, or `~/.local/state/davit`"],
-  ["`DAVIT_STATE_CONTEXT`", "The kubeconfig's context for a store in Kubernetes, instead of the current one"],
+  ["`DAVIT_STATE`, `DAVIT_ARTIFACTS`", "Defaults for `--state` and `--artifacts`"],
+  ["`DAVIT_STATE_CONTEXT`", "The kubeconfig context of a store in Kubernetes"],
   ["`DAVIT_STATE_KEY`, `DAVIT_STATE_KEY_FILE`", "The age key of a store in Swift or S3"],
-  ["`AWS_*`", "The [settings](stores.md#s3) of a store in S3"],
-  ["`DAVIT_ACTOR`", "Who is behind this run, for `davit history`"],
-  ["`DAVIT_ARTIFACTS`", "As `--artifacts`. Without it, downloads are cached in `$XDG_CACHE_HOME/davit`"],
-  ["`OS_*`", "[Credentials](credentials.md)"],
-  ["`NO_COLOR`, `FORCE_COLOR`", "Colour off, or on even when piped"],
+  ["`DAVIT_ACTOR`", "The person to name in `davit history`"],
+  ["`DAVIT_HELM`", "The path of Helm"],
+  ["`OS_*`, `AWS_*`", "[OpenStack credentials](credentials.md), and [S3 settings](stores.md#s3)"],
+  ["`XDG_CACHE_HOME`", "Where downloads are cached, under `davit`"],
+  ["`NO_COLOR`, `FORCE_COLOR`", "Turn colour off or on"],
 ];
 
 function commands(): string {
@@ -58,37 +57,42 @@ function commands(): string {
   const runnable = treeOf(program).filter(
     (command) => command.parent && command.summary() && (command.commands.length === 0 || command.options.length > 0),
   );
-  const link = (command: CommandUnknownOpts): string =>
-    `[${code(pathOf(command).slice(6))}](#${pathOf(command).replaceAll(" ", "-")})`;
+  const nameOf = (command: CommandUnknownOpts): string => pathOf(command).replace("davit ", "");
+  const usageOf = (command: CommandUnknownOpts): string =>
+    code(`${nameOf(command)}${command.usage().replace(/^\[options\]( \[command\]$)?/, "")}`);
+  const users = new Map<string, string[]>();
+  for (const command of runnable) {
+    for (const flag of flagsOf(command)) users.set(flag, [...(users.get(flag) ?? []), code(nameOf(command))]);
+  }
+  const isShared = (flag: string): boolean => (users.get(flag)?.length ?? 0) > 1;
+  const list = (flags: string[]): string[] => flags.map((flag) => `- ${flag}`);
   return paragraphs(
     ["# Commands"],
     NOTICE,
+    ["`davit COMMAND --help` has details and examples."],
     table(
-      ["Command", "Does"],
-      runnable.map((command) => cells(link(command), command.summary())),
+      ["Command", "Purpose"],
+      runnable.map((command) => cells(usageOf(command), command.summary())),
     ),
     ["## Conventions"],
     [CONVENTIONS],
-    ["## Flags of every command"],
-    inputsOf(program),
     table(["Variable", "Meaning"], VARIABLES),
-    ...runnable.flatMap((command) => [
-      [`## ${pathOf(command)}`],
-      [code(`${pathOf(command)} ${command.usage()}`)],
-      [command.description()],
-      inputsOf(command),
-      ["```sh", ...examplesOf(command), "```"],
-    ]),
+    ["## Flags of every command"],
+    list(flagsOf(program)),
+    ["## Flags of several commands"],
+    list([...users].flatMap(([flag, names]) => (isShared(flag) ? `${flag}. For ${names.join(", ")}` : []))),
+    ...runnable.flatMap((command) => {
+      const own = flagsOf(command).filter((flag) => !isShared(flag));
+      return own.length > 0 ? [[`## ${pathOf(command)}`], list(own)] : [];
+    }),
   );
 }
 
-function inputsOf(command: CommandUnknownOpts): string[] {
-  const help = command.createHelp();
-  const rows = [
-    ...command.registeredArguments.map((each) => cells(code(each.name()), help.argumentDescription(each))),
-    ...command.options.map((each) => cells(code(each.flags), help.optionDescription(each))),
-  ];
-  return rows.length > 0 ? table(["Argument or flag", "Meaning"], rows) : [];
+function flagsOf(command: CommandUnknownOpts): string[] {
+  return command.options.map(({ flags, argChoices, description, defaultValue }) => {
+    const usage = argChoices ? flags.replace(/<.*>/, argChoices.join("|")) : flags;
+    return `${code(usage)}: ${description}${typeof defaultValue === "string" ? ` (default: ${defaultValue})` : ""}`;
+  });
 }
 
 interface Node {
@@ -111,83 +115,78 @@ function formsOf(node: Node): Node[] {
 const isRef = (node: Node): boolean =>
   formsOf(node).some(({ properties = {} }) => "tags" in properties && "id" in properties);
 
+const isSource = (node: Node): boolean =>
+  formsOf(node).some(({ properties = {} }) => "file" in properties && "env" in properties);
+
 function typeOf(node: Node): string {
   const names = formsOf(node).flatMap((form) => {
     if (form.enum || "const" in form) return (form.enum ?? [form.const]).map((value) => code(String(value)));
     if (isRef(node)) return "ref";
-    if (form.items)
-      return typeOf(form.items).includes(", ") ? `list of (${typeOf(form.items)})` : `list of ${typeOf(form.items)}`;
+    if (isSource(node)) return "source";
+    if (form.items) return typeOf(form.items).includes(", ") ? `(${typeOf(form.items)})[]` : `${typeOf(form.items)}[]`;
     return form.type === "object" && !form.properties ? "map" : (form.type ?? "any");
   });
   return [...new Set(names)].join(", ");
 }
 
-/** A row for each field below `node`, except those that `inherited` describes already. */
-function fieldsOf(node: Node, prefix: string, inherited: Node["properties"] = {}, deep = true): string[][] {
-  if (isRef(node)) return [];
+/** A row for each field below `node`, but for those in `omitted`. A shape that is in `seen` is named, not listed again. */
+function fieldsOf(node: Node, prefix: string, omitted: object = {}, seen = new Map<string, string>()): string[][] {
+  if (isRef(node) || isSource(node)) return [];
   return formsOf(node).flatMap(({ items, properties = {}, required = [] }) => {
-    if (items) return fieldsOf(items, prefix.replace(/\.$/, "[]."), inherited);
+    if (items) return fieldsOf(items, prefix.replace(/\.$/, "[]."), omitted, seen);
     return Object.entries(properties).flatMap(([key, field]) => {
-      if (key in inherited) return [];
+      if (key in omitted) return [];
+      const name = code(prefix + key);
       const shown = JSON.stringify(field.default)?.replace(/^"|"$|^(\{\}|\[\])$/g, "");
       const fallback = required.includes(key) ? "required" : shown ? code(shown) : "";
-      const row = cells(code(prefix + key), typeOf(field), fallback, field.description ?? "");
-      return [row, ...(deep ? fieldsOf(field, `${prefix}${key}.`) : [])];
+      const shape = JSON.stringify(fieldsOf(field, ""));
+      const twin = seen.get(shape);
+      if (twin) return [cells(name, `as ${twin}`, fallback, field.description ?? "")];
+      if (shape !== "[]") seen.set(shape, name);
+      return [cells(name, typeOf(field), fallback, field.description ?? ""), ...fieldsOf(field, `${prefix}${key}.`, {}, seen)];
     });
   });
 }
+
+const CLUSTER_FILE = `\`davit init\` writes a cluster file, and its JSON Schema for editors. \`davit validate\` checks one. An unknown key is an error.
+An empty string or null means unset. The file may use [variables and \`extends\`](variables.md).
+
+- A _ref_ is a name, an id, or a filter such as \`{ tags: [a] }\`. It must match exactly one resource.
+- A _source_ is \`{ file: PATH }\`, \`{ env: NAME }\` or, under the operator, \`{ secret: { name, key } }\`.
+- Paths are relative to the cluster file.`;
 
 function clusterFile(): string {
   const root = wholeFileSchema() as Node;
   const spec = root.properties?.spec ?? {};
   const machine = formsOf(spec.properties?.machineDefaults ?? {})[0]?.properties;
   const head = ["Field", "Type", "Default", "Meaning"];
-  const sections = Object.entries(spec.properties ?? {}).flatMap(([key, field]) => {
-    const isPool = key === "controlPlane" || key === "workers";
-    const rows = fieldsOf(field, "", isPool ? machine : {});
-    const lead = `${field.description}${isPool ? " Every key of `machineDefaults` may be given here too." : ""}`;
-    return rows.length > 0 ? [[`## spec.${key}`], [lead], table(head, rows)] : [];
-  });
+  const large = Object.entries(spec.properties ?? {}).filter(([, field]) => fieldsOf(field, "").length > 1);
   return paragraphs(
     ["# The cluster file"],
     NOTICE,
-    [
-      "`davit init` writes one, and `davit validate` checks one. A _ref_ is a name, an id, or a filter such as",
-      "`{ tags: [a] }`, and must match exactly one thing. An empty string or null means not set. An unknown key is an error,",
-      "and so is an [empty variable](cluster-api.md#empty-variables) in a field that guards or counts something.",
-      "With `extends`, a file is [laid over another](../tasks/environments.md).",
-    ],
-    ["For completion in an editor, run `davit schema > davit.schema.json` and start the file with:"],
-    ["```yaml", "# yaml-language-server: $schema=./davit.schema.json", "```"],
-    table(head, fieldsOf(root, "", { spec })),
-    ["## spec"],
-    table(head, fieldsOf(spec, "", {}, false)),
-    ...sections,
+    [CLUSTER_FILE],
+    table(head, [...fieldsOf(root, "", { spec }), ...fieldsOf(spec, "spec.", Object.fromEntries(large))]),
+    ...large.flatMap(([key, field]) => {
+      const isPool = key === "controlPlane" || key === "workers";
+      const lead = `${field.description}${isPool ? " Also takes every key of `machineDefaults`." : ""}`;
+      return [[`## spec.${key}`], [lead], table(head, fieldsOf(field, "", isPool ? machine : {}))];
+    }),
   );
 }
 
-const TROUBLESHOOTING = `Every error, warning and note has a code, which follows its message in brackets and is \`problems[].code\` under \`--json\`.
-Search this page for it. The message's own hint is more exact than a row here.
+const TROUBLESHOOTING = `Every error, warning and note prints a code in brackets, and a hint that says what to do. With \`--json\`, these are
+\`problems[].code\` and \`problems[].hint\`. Fix the cause, and run the same command again.
 
-A code names its subject, and then what is the matter with it. \`-missing\` means that something needed was not given,
-\`-not-found\` that what was named does not exist, \`-ambiguous\` that several fit, and \`-assumed\` that Davit chose for you.
-
-\`\`\`sh
-davit status dev                  # each fault, with its likely cause
-davit logs dev dev-general-1      # a machine's console
-davit plan cluster.yaml --debug   # each request to the cloud, without secrets
-\`\`\`
-
-Once the cause is mended, run the same command again. It goes on from what it finds.`;
+\`--debug\` logs each request to the cloud. For a broken cluster, start with [diagnose and repair](../tasks/repair.md).`;
 
 function troubleshooting(): string {
   const sections = CODE_SECTIONS.flatMap(({ title, intro, rows }: CodeSection) => [
     [`## ${title}`],
     intro ? [intro] : [],
     table(
-      ["Code", "Cause", "Remedy"],
-      rows.map(({ codes, cause, remedy }) => cells(codes.map(code).join(", "), cause, remedy)),
+      ["Code", "Meaning"],
+      rows.map(({ codes, cause }) => cells(codes.map(code).join(", "), cause)),
     ),
   ]);
-  return paragraphs(["# Troubleshooting"], NOTICE, [TROUBLESHOOTING], ...sections);
+  return paragraphs(["# Error codes"], NOTICE, [TROUBLESHOOTING], ...sections);
 }

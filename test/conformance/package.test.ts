@@ -1,15 +1,18 @@
 // The package as people get it, installed outside the checkout. The git URL gives what is committed.
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
-import { resolve } from "node:path";
+import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
+import { brotliDecompressSync } from "node:zlib";
 import { beforeAll, describe, expect, test } from "vitest";
 import { newUser } from "../support/cli.ts";
 
 const examples = [...readFileSync("docs/reference/library.md", "utf8").matchAll(/```js\n(.*?)```/gs)].map(
   ([, code]) => code,
 );
+
+const PROGRAMS = "src/bootstrap/programs";
 
 const MISTAKES = `
 import { type ClusterInput, clusterFrom, clusterFromData, plan } from "davit";
@@ -46,6 +49,15 @@ const { NODE_OPTIONS, XDG_CACHE_HOME, ...inherited } = process.env;
 const unguarded = { ...inherited, npm_config_nodedir: newUser().home };
 const npm = (cwd, ...args) => execFileSync("npm", args, { cwd, env: unguarded, encoding: "utf8", stdio: "pipe" });
 
+test("the Dockerfile's context holds every script that the build imports", () => {
+  const scripts = [...readFileSync("scripts/build.mjs", "utf8").matchAll(/from "\.\/(.+)"/g)].map(([, name]) => name);
+
+  expect(scripts).not.toEqual([]);
+  expect(readFileSync(".dockerignore", "utf8").split("\n")).toEqual(
+    expect.arrayContaining(["build.mjs", ...scripts].map((name) => `!scripts/${name}`)),
+  );
+});
+
 describe.each([
   ["npm pack", (folder) => resolve(folder, npm(".", "pack", "--silent", "--pack-destination", folder).trim())],
   ["a git URL", () => `git+${pathToFileURL(resolve("."))}`],
@@ -64,8 +76,32 @@ describe.each([
   test("davit builds a cluster", () => {
     expect(run(davit, ["--version"]).trim()).toBe(JSON.parse(readFileSync("package.json", "utf8")).version);
     run(davit, ["init", "--sandbox", "--yes", "--control-plane", "1", "--workers", "1"]);
-    const { machines } = JSON.parse(run(davit, ["apply", "cluster.yaml", "--sandbox", "--yes", "--json"]));
-    expect(machines.map(({ node }) => node)).toEqual(["Ready", "Ready"]);
+    const apply = () => JSON.parse(run(davit, ["apply", "cluster.yaml", "--sandbox", "--yes", "--json"]));
+    expect(apply().machines.map(({ node }) => node)).toEqual(["Ready", "Ready"]);
+
+    // A change in place sends the node programs, and an autoscaled pool installs the provider's bundle.
+    const pool = "- name: general\n      kubelet: { config: { maxPods: 200 } }\n      autoscaling: { min: 1, max: 2 }";
+    user.file("cluster.yaml", readFileSync(user.path("cluster.yaml"), "utf8").replace(/- name: general\s+replicas: 1/, pool));
+    expect(apply().changes).toEqual(
+      expect.arrayContaining([
+        expect.objectContaining({ action: "update", name: expect.stringMatching(/-general-1$/) }),
+        expect.objectContaining({ action: "create", name: "autoscaler" }),
+      ]),
+    );
+  });
+
+  test("it holds every node program, and so does the autoscaler's bundle", () => {
+    const dist = user.path("node_modules/davit/dist");
+    const programs = readdirSync(PROGRAMS, { recursive: true, encoding: "utf8" }).filter(
+      (name) => statSync(join(PROGRAMS, name)).isFile() && !name.includes("__pycache__"),
+    );
+    const bundle = JSON.parse(brotliDecompressSync(readFileSync(join(dist, "provider.br"))).toString());
+
+    expect(programs).toContain("bootstrap.sh");
+    expect(programs.filter((name) => !existsSync(join(dist, "programs", name)))).toEqual([]);
+    expect(Object.keys(bundle)).toEqual(
+      expect.arrayContaining(["provider.mjs", "protocol.proto", ...programs.map((name) => `programs/${name}`)]),
+    );
   });
 
   test("the manual's examples of the library run", async () => {

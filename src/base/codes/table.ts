@@ -16,7 +16,8 @@ import { STORES } from "./stores.ts";
 export interface CodeSection {
   title: string;
   intro?: string;
-  rows: readonly { codes: readonly string[]; cause: string; remedy: string }[];
+  /** What to do is in each problem's own hint, which knows the case. */
+  rows: readonly { codes: readonly string[]; cause: string }[];
 }
 
 export const CODE_SECTIONS = [
