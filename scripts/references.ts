@@ -143,7 +143,10 @@ function fieldsOf(node: Node, prefix: string, omitted: object = {}, seen = new M
       const twin = seen.get(shape);
       if (twin) return [cells(name, `as ${twin}`, fallback, field.description ?? "")];
       if (shape !== "[]") seen.set(shape, name);
-      return [cells(name, typeOf(field), fallback, field.description ?? ""), ...fieldsOf(field, `${prefix}${key}.`, {}, seen)];
+      return [
+        cells(name, typeOf(field), fallback, field.description ?? ""),
+        ...fieldsOf(field, `${prefix}${key}.`, {}, seen),
+      ];
     });
   });
 }

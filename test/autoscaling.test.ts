@@ -214,7 +214,9 @@ test("what passes the bounds, or is not the pool's, is refused by name and chang
       .message,
   ).toContain('autoscaling.flavors[1]: there is no flavor "m1.lage"');
   expect(() => davit.file(pool(3, 2))).toThrow("spec.workers[0].autoscaling.min (3) is above max (2)");
-  expect(() => davit.file(pool(1, 2, { replicas: 1 }))).toThrow("spec.workers[0].replicas is set beside autoscaling");
+  expect(() => davit.file(pool(1, 2, { replicas: 1 }))).toThrow(
+    "spec.workers[0].replicas cannot be used with autoscaling",
+  );
   expect(() => davit.file(pool(1, ""))).toThrow("autoscaling.max");
   expect(() => davit.file({ kubernetes: { version: "v1.29.9" } })).toThrow("needs Kubernetes 1.30");
 

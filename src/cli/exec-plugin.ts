@@ -29,7 +29,7 @@ export function execKubeconfig(
 ): Promise<{ kubeconfig: Secret }> {
   const { cloud, openrc, sandbox } = run.flags;
   if (typeof target === "object" && target.credentials && !(cloud || openrc || sandbox)) {
-    throw failure("usage-invalid", "kubectl cannot log in with the credentials that are among these manifests.", {
+    throw failure("usage-invalid", "kubectl cannot use the credentials in these manifests.", {
       hint: "Name an entry of clouds.yaml with --cloud, or give --openrc.",
     });
   }

@@ -7,49 +7,46 @@ export type CommonFlags = ReturnType<ReturnType<typeof withCommonFlags>["opts"]>
 export function withCommonFlags(program: Command) {
   return program
     .optionsGroup("Cloud and store:")
-    .option("--cloud <name>", "the entry of clouds.yaml (default: the file's, then OS_CLOUD)", filled)
+    .option("--cloud <name>", "the clouds.yaml entry (default: spec.cloud, then OS_CLOUD)", filled)
     .addOption(
-      new Option("--openrc <file>", "take credentials from an openrc file, which is read and never run")
-        .argParser(filled)
-        .conflicts("cloud"),
+      new Option("--openrc <file>", "read credentials from an openrc file").argParser(filled).conflicts("cloud"),
     )
-    .option("--state <store>", "a folder or URL that holds clusters' keys (default: DAVIT_STATE)", filled)
+    .option("--state <store>", "the folder or URL that holds clusters' keys (default: DAVIT_STATE)", filled)
     .option("--sandbox", "use a simulated cloud, which is kept between commands")
-    .option("--artifacts <folder>", "a folder that stands in for every download (default: DAVIT_ARTIFACTS)", filled)
-    .option("--management-kubeconfig <file>", "of the cluster that runs a hosted cloud controller", filled)
+    .option(
+      "--artifacts <folder>",
+      "read files from this folder instead of downloading them (default: DAVIT_ARTIFACTS)",
+      filled,
+    )
+    .option("--management-kubeconfig <file>", "the kubeconfig of the cluster that hosts the cloud controller", filled)
     .optionsGroup("Reading files:")
     .option("--var <KEY=VALUE>", "a value for ${KEY}; may be repeated", assignments)
-    .option("--var-file <file>", "a file of such values; may be repeated", repeated)
+    .option("--var-file <file>", "a file of variables; may be repeated", repeated)
     .option("--name <name>", "the cluster, when the files describe several", filled)
+    .addOption(oneOf("--cni <name>", "override the file's CNI", ["calico", "cilium", "flannel", "none"]))
     .addOption(
-      oneOf("--cni <name>", "the CNI to install, whatever the files say", ["calico", "cilium", "flannel", "none"]),
-    )
-    .addOption(
-      oneOf("--cloud-controller <where>", "where the cloud controller runs, whatever the files say", [
+      oneOf("--cloud-controller <where>", "override where the cloud controller runs", [
         "inCluster",
         "hosted",
         "external",
         "none",
       ]),
     )
-    .addOption(oneOf("--vip-holder <name>", "what holds a VIP", ["kube-vip", "keepalived"]))
+    .addOption(oneOf("--vip-holder <name>", "override what holds a VIP", ["kube-vip", "keepalived"]))
     .optionsGroup("Output:")
     .option("--json", "print one JSON document on stdout")
     .option("--debug", "log each request to the cloud, and stack traces");
 }
 
-export const YES = ["-y, --yes", "go ahead without asking"] as const;
-export const HTML = ["--html <file>", "also write a self-contained page with a picture", filled] as const;
+export const YES = ["-y, --yes", "do not ask for confirmation"] as const;
+export const HTML = ["--html <file>", "also write an HTML report with a diagram", filled] as const;
 export const FORCE_DRAIN = [
   "--force-drain",
-  "lose bare pods and local volumes, and override disruption budgets at the end",
+  "drain even if bare pods or local volumes are lost, and override disruption budgets after the timeout",
 ] as const;
-export const CATCH_UP = [
-  "--catch-up",
-  "go on from an older copy of the store, taking this file as the current one",
-] as const;
-export const NO_BACKUP = ["--no-backup", "take no backup of etcd first"] as const;
-export const DELETE_VOLUMES = ["--delete-volumes", "also delete the volumes that Cinder CSI made"] as const;
+export const CATCH_UP = ["--catch-up", "accept an outdated copy of the store, and treat this file as current"] as const;
+export const NO_BACKUP = ["--no-backup", "skip the automatic etcd backup"] as const;
+export const DELETE_VOLUMES = ["--delete-volumes", "also delete the volumes that Cinder CSI created"] as const;
 
 export const FILES = ["<file...>", "a cluster file or Cluster API manifests: files, a folder, or - for stdin"] as const;
 export const TARGETS = ["<cluster...>", "the cluster's name, or its files"] as const;

@@ -93,7 +93,10 @@ function speakThrough(run: Run, command: CommandUnknownOpts): void {
   };
   if (command.parent) {
     command.helpOption("-h, --help", "print help").helpCommand(false);
-    command.addHelpText("after", "\n`davit --help` lists the flags of every command, such as --cloud and --json.");
+    command.addHelpText(
+      "after",
+      "\n`davit --help` lists the flags that all commands share, such as --cloud and --json.",
+    );
   }
   command
     .configureHelp({

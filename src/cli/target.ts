@@ -37,7 +37,9 @@ export async function readTarget(run: Run, words: readonly string[]): Promise<Co
   const target = await readSource(run, words).catch((thrown) => {
     const isElsewhere = thrown instanceof DavitError && thrown.code === "cluster-not-described";
     if (isElsewhere && chosen === word && words.length === 1) return word;
-    run.tell([note("name-read-as-path", `"${word}" was read as a path, since there is one of that name.`, { hint })]);
+    run.tell([
+      note("name-read-as-path", `"${word}" was read as a path, because a file or folder has that name.`, { hint }),
+    ]);
     throw thrown;
   });
   if ([chosen, ...bare].includes(nameOf(target))) return target;

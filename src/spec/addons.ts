@@ -12,8 +12,8 @@ const quantity = z.string().regex(/^\d+(\.\d+)?(m|k|[MGT]|[KMGT]i)?$/, "must be 
 const amounts = (cpu: string, memory: string) =>
   z
     .strictObject({
-      cpu: quantity.default(cpu).describe("In cores, such as 100m."),
-      memory: quantity.default(memory).describe("In bytes, such as 512Mi."),
+      cpu: quantity.default(cpu).describe("Such as 100m."),
+      memory: quantity.default(memory).describe("Such as 512Mi."),
     })
     .prefault({});
 
@@ -24,7 +24,7 @@ const contentSource = contentFrom.refine(
 
 const manifest = z.strictObject({
   path: guard(text.optional()).describe("A local file or folder of manifests."),
-  url: url.optional().describe("A file of manifests to download."),
+  url: url.optional().describe("A manifest to download."),
   chart: secret(text.optional()).describe(
     "A Helm chart: a local folder or archive, an archive's URL, or a name in `repo`.",
   ),
@@ -35,27 +35,22 @@ const manifest = z.strictObject({
       .string()
       .regex(/^[0-9a-f]{64}$/, "must be 64 hexadecimal digits, as sha256sum prints them")
       .optional(),
-  ).describe("Pins what is downloaded."),
-  name: text.optional().describe("Its name in plans, and a chart's release name. Default: from where it comes."),
-  namespace: label.optional().describe("For objects that name none; made if it is missing. Default: default."),
+  ).describe("The checksum of the download."),
+  name: text.optional().describe("The name in plans, and a chart's release name. Default: from the source."),
+  namespace: label.optional().describe("For objects without one; created if missing. Default: default."),
   values: values.unwrap().optional().describe("The chart's values."),
 });
 
 const credential = z.strictObject({
-  cloud: text.optional().describe("An entry of clouds.yaml with a service credential, to use instead of a new one."),
-  secret: text.optional().describe("Under the operator: a Secret whose clouds.yaml has that service credential."),
-  useLogin: z
-    .boolean()
-    .default(false)
-    .describe("Give the cluster the credentials that Davit logs in with, even a password."),
-  roles: list(text).describe(
-    "The roles of the credential that Davit makes. Default: the fewest that will do, never admin.",
-  ),
+  cloud: text.optional().describe("Use the service credential in this clouds.yaml entry."),
+  secret: text.optional().describe("Under the operator: use the service credential in this Secret's clouds.yaml."),
+  useLogin: z.boolean().default(false).describe("Use Davit's own login, even a password."),
+  roles: list(text).describe("The new credential's roles. Default: the fewest needed, never admin."),
   accessRules: z
     .boolean()
     .optional()
-    .describe("Whether it may make only the calls of the controller and CSI. Default: true."),
-  generation: z.int().min(1).default(1).describe("Raise it to rotate the credential that Davit makes."),
+    .describe("Limit the credential to the calls of the controller and CSI. Default: true."),
+  generation: z.int().min(1).default(1).describe("Raise it to rotate the credential."),
 });
 
 const settingName = z.string().regex(/^[a-z][a-z0-9-]*$/, "must be a key of cloud.conf, such as lb-method");
@@ -63,7 +58,7 @@ const section = secret(z.record(settingName, z.string())).default({});
 
 const cloudConfig = z.strictObject({
   credential: guard(credential.prefault({})).describe(
-    "What the cluster logs in to the cloud with. Default: one made for it.",
+    "The cluster's cloud credential. Default: a new application credential.",
   ),
   global: section.describe("Keys for [Global], which override Davit's."),
   loadBalancer: section.describe("Keys for [LoadBalancer]."),
@@ -76,20 +71,24 @@ const openVPN = z.strictObject({
   image: text.describe("An image with `openvpn` on its path."),
   host: z.union([z.hostname(), address], "must be a host name or an IP address").describe("The OpenVPN server."),
   port: port.default(1194).describe("The server's port."),
-  protocol: z.enum(["udp", "tcp"]).default("udp").describe("What the server listens on."),
-  ca: contentSource.describe("The VPN's certificate authority, as PEM."),
+  protocol: z.enum(["udp", "tcp"]).default("udp").describe("The server's protocol."),
+  ca: contentSource.describe("The VPN's CA, as PEM."),
   cert: contentSource.describe("The client's certificate, as PEM."),
   key: contentSource.describe("The client's key, as PEM."),
-  extraArgs: list(text).describe("Further arguments for openvpn, one word each."),
+  extraArgs: list(text).describe("Extra arguments for openvpn, one word each."),
 });
 
 const hosted = z.strictObject({
-  kubeconfig: contentSource.optional().describe("The management cluster's. Without it, Davit installs nothing there."),
-  namespace: label.optional().describe("In the management cluster. Default: one that Davit makes for this cluster."),
+  kubeconfig: contentSource
+    .optional()
+    .describe("The management cluster's kubeconfig. Without it, Davit installs nothing there."),
+  namespace: label
+    .optional()
+    .describe("The namespace in the management cluster. Default: a new one, which destroy deletes."),
   server: secret(z.url({ protocol: /^https$/ }))
     .optional()
     .describe(
-      "This cluster's API, as the controller reaches it. Default: the endpoint; with openVPN, the private one.",
+      "This cluster's API URL, as the controller reaches it. Default: the endpoint, or its private address with openVPN.",
     ),
   clusterDNS: z.boolean().default(false).describe("Resolve names through this cluster's DNS Service."),
   openVPN: openVPN.optional().describe("A sidecar, for an API that the management cluster cannot reach."),
@@ -99,39 +98,39 @@ const controller = z.strictObject({
   versions: z
     .record(z.string().regex(/^1\.\d+$/, "must be a Kubernetes minor such as 1.37"), text)
     .default({})
-    .describe("The release of the cloud controller and Cinder CSI for a Kubernetes minor, over Davit's table."),
-  image: text.optional().describe("Another image for the cloud controller, taken as it is."),
+    .describe("Overrides the cloud controller and Cinder CSI release for each Kubernetes minor version."),
+  image: text.optional().describe("Overrides the cloud controller's image."),
   extraArgs: strings.describe("Flags, without their dashes."),
   resources: guard(
     z
       .strictObject({
-        requests: amounts("100m", "100Mi").describe("What is reserved for it."),
-        limits: amounts("500m", "512Mi").describe("The most that it may use."),
+        requests: amounts("100m", "100Mi").describe("Resource requests."),
+        limits: amounts("500m", "512Mi").describe("Resource limits."),
       })
       .prefault({}),
-  ).describe("Of the controller's container."),
+  ).describe("The controller's CPU and memory."),
   hosted: hosted.prefault({}).describe("For `cloudController: hosted`."),
 });
 
 const storageClass = z.strictObject({
-  name: label.default("cinder").describe("The name that claims use."),
-  default: z.boolean().default(true).describe("Whether claims that name no class get this one."),
+  name: label.default("cinder").describe("The StorageClass's name."),
+  default: z.boolean().default(true).describe("Make it the default StorageClass."),
   type: text.optional().describe("A Cinder volume type. Default: the cloud's."),
   zone: text.optional().describe("A Cinder availability zone."),
   reclaimPolicy: guard(z.enum(["Delete", "Retain"]).default("Delete")).describe(
-    "What becomes of a volume when its claim is deleted.",
+    "What happens to a volume when its claim is deleted.",
   ),
 });
 
 const autoscaler = z.strictObject({
-  image: text.optional().describe("Another image of cluster-autoscaler, taken as it is."),
-  nodeImage: text.optional().describe("Another image with Node.js 20 or later, for Davit's provider."),
+  image: text.optional().describe("Overrides the cluster-autoscaler image."),
+  nodeImage: text.optional().describe("Overrides the provider's image, which needs Node.js 20 or later."),
   extraArgs: strings.describe("The autoscaler's flags, without their dashes."),
 });
 
 export const addons = z.strictObject({
   cni: guard(z.enum(["calico", "cilium", "flannel", "none"]).default("calico")).describe(
-    "The pod network. With none, bring your own.",
+    "The pod network. With none, you install one.",
   ),
   calico: z
     .strictObject({ encapsulation: z.enum(["vxlan", "ipip"]).default("vxlan").describe("ipip also runs BGP.") })
@@ -142,10 +141,10 @@ export const addons = z.strictObject({
     "Where the OpenStack cloud controller runs. With external, you install it.",
   ),
   controller: controller.prefault({}).describe("Settings of the cloud controller."),
-  cloudConfig: cloudConfig.prefault({}).describe("What goes into cloud.conf."),
+  cloudConfig: cloudConfig.prefault({}).describe("Settings for cloud.conf."),
   cinderCSI: guard(z.boolean().default(false)).describe("Install Cinder's CSI driver and a StorageClass."),
-  storageClass: storageClass.prefault({}).describe("The class that comes with Cinder CSI."),
-  autoscaler: autoscaler.optional().describe("Settings of the autoscaler, which comes with a pool's `autoscaling`."),
+  storageClass: storageClass.prefault({}).describe("The StorageClass for Cinder CSI."),
+  autoscaler: autoscaler.optional().describe("Settings for pools with `autoscaling`."),
   manifests: list(z.union([secret(text), manifest], "must be a path, or a mapping with path, url or chart")).describe(
     "Files, folders, pinned URLs or charts, applied in order after the CNI.",
   ),

@@ -82,8 +82,8 @@ test.each([
   ['a: "C:\\Users"', 1, "backslash"],
   ["a: |\n  // of a script\n  b\nc: d: e", 4, "quotes"],
   ["```yaml\na: 1\n```", 1, "Markdown fence"],
-  ['// ours\n{\n"a": 1\n}', 1, "a comment"],
-  ['a: "\\ud800"', 1, "half a character"],
+  ['// ours\n{\n"a": 1\n}', 1, "a kind of comment"],
+  ['a: "\\ud800"', 1, "an invalid Unicode character"],
   ["a: 1\nb: c: d", 2, "quotes"],
 ])("%j is refused at line %i, with the cause", (text, line, words) => {
   const [first] = problems(text);

@@ -39,7 +39,7 @@ export const demand: z.core.$ZodErrorMap = (issue) => {
     case "invalid_format":
       return `must be a valid ${issue.format === "regex" ? "value" : issue.format}`;
     case "invalid_union":
-      return "has none of the forms that it may take";
+      return "does not have any of the allowed forms";
     default:
       return "is not valid";
   }
@@ -81,8 +81,8 @@ function advice(issue: z.core.$ZodIssue): string | undefined {
   if (typeof input === "string" && /\$\{\w|\{\{/.test(input)) return "Fill in the variable, for example with --var.";
   if (issue.code === "invalid_value") return didYouMean(printable(String(input)), issue.values.map(String));
   if (expected === "array") return 'Put it in square brackets, or start each item with "- ".';
-  if (expected === "string") return "Put quotes round it.";
-  if (typeof input === "string" && input !== input.trim()) return "Remove the blanks round it.";
+  if (expected === "string") return "Put quotes around it.";
+  if (typeof input === "string" && input !== input.trim()) return "Remove the surrounding spaces.";
   return undefined;
 }
 

@@ -72,7 +72,7 @@ export const ref = z.union(
       .strictObject({
         name: text.optional().describe("Its exact name."),
         id: text.optional().describe("Its id."),
-        tags: z.array(text).min(1).optional().describe("Tags that it has, all of them."),
+        tags: z.array(text).min(1).optional().describe("Tags that the resource must all have."),
       })
       .refine((filter) => Object.keys(filter).length > 0, "needs a name, an id or tags"),
   ],

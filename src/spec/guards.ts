@@ -37,6 +37,6 @@ export function checkEmptyValues(cluster: unknown): Problem[] {
 }
 
 function empty(path: FieldPath): Problem {
-  const hint = "Check the variable that fills it. For the default, take it out.";
+  const hint = "Check the variable that sets this field. To use the default, remove the field.";
   return error("field-empty", `${fieldName(path)} is empty.`, { hint, path });
 }

@@ -3,8 +3,12 @@ import { clusterSchema, KIND } from "./cluster.ts";
 
 type Node = z.core.JSONSchema.JSONSchema;
 
-const EXTENDS = { type: "string", minLength: 1, description: "A file that this one is laid over, relative to it." };
-const REMOVE = { const: true, description: "In a file that extends another: take away the base's pool of this name." };
+const EXTENDS = {
+  type: "string",
+  minLength: 1,
+  description: "A base file to merge this file into, relative to this file.",
+};
+const REMOVE = { const: true, description: "With extends: remove the base's pool of this name." };
 
 /** A cluster file that stands alone, as people write it. Checks across fields are beyond it. */
 export function wholeFileSchema(): Record<string, unknown> {

@@ -14,7 +14,7 @@ const component = z.strictObject({
       readOnly: guard(z.boolean().optional()).describe("Mount it read-only."),
       pathType: text.optional().describe("A hostPath type, such as DirectoryOrCreate."),
     }),
-  ).describe("Paths of the machine to mount in its pod."),
+  ).describe("Host paths to mount in the pod."),
 });
 
 const audit = z.strictObject({
@@ -30,25 +30,25 @@ const oidc = z.strictObject({
     .describe("The provider's URL."),
   clientID: text.describe("The audience that tokens must have."),
   usernameClaim: text.optional().describe("The claim with the user's name. Default: sub."),
-  usernamePrefix: text.optional().describe("Put before each user's name."),
+  usernamePrefix: text.optional().describe("A prefix for user names."),
   groupsClaim: text.optional().describe("The claim with the user's groups."),
-  groupsPrefix: text.optional().describe("Put before each group's name."),
-  ca: text.optional().describe("The issuer's certificate authority, as PEM."),
+  groupsPrefix: text.optional().describe("A prefix for group names."),
+  ca: text.optional().describe("The issuer's CA, as PEM."),
 });
 
 export const kubernetes = z.strictObject({
-  version: guard(version).describe("The release with its patch number, such as v1.34.3. 1.29 or later."),
+  version: guard(version).describe("The full version, such as v1.34.3. 1.29 or later."),
   podCIDRs: z
     .array(cidr)
     .min(1)
     .max(2)
     .default(["10.244.0.0/16"])
-    .describe("The pods' addresses. A second, IPv6 range makes it dual-stack."),
-  serviceCIDRs: z.array(cidr).min(1).max(2).default(["10.96.0.0/16"]).describe("The Services' addresses."),
-  dnsDomain: name.default("cluster.local").describe("The domain of Services' names."),
+    .describe("Pod address ranges. A second, IPv6 range enables dual-stack."),
+  serviceCIDRs: z.array(cidr).min(1).max(2).default(["10.96.0.0/16"]).describe("Service address ranges."),
+  dnsDomain: name.default("cluster.local").describe("The cluster's DNS domain."),
   registry: text.optional().describe("A mirror for every image."),
   apiServer: component
-    .extend({ certSANs: list(text).describe("Further names in its certificate.") })
+    .extend({ certSANs: list(text).describe("Extra names in the API server's certificate.") })
     .prefault({})
     .describe("Settings for kube-apiserver."),
   controllerManager: component.prefault({}).describe("Settings for kube-controller-manager."),
@@ -57,7 +57,7 @@ export const kubernetes = z.strictObject({
   kubeProxy: z.enum(["iptables", "nftables", "ipvs", "none"]).default("iptables").describe("The mode of kube-proxy."),
   featureGates: z.record(text, z.boolean()).default({}).describe("kubeadm's own feature gates."),
   audit: guard(audit.optional()).describe("Turns on the API server's audit log."),
-  oidc: guard(oidc.optional()).describe("Lets people log in through OpenID Connect."),
+  oidc: guard(oidc.optional()).describe("Enables OpenID Connect login."),
   signedKubeletCertificates: guard(z.boolean().default(false)).describe(
     "Have the cluster's CA sign kubelets' certificates.",
   ),

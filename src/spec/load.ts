@@ -54,8 +54,8 @@ export function parseCluster(text: string, options: Options & DocumentOptions & 
   const others = documents
     .filter((document) => document !== chosen)
     .map((document) =>
-      note("document-ignored", `A document that is not a ${KIND} is left out.`, {
-        hint: "To put it into the cluster, list its file under spec.addons.manifests.",
+      note("document-ignored", `A document that is not a ${KIND} is ignored.`, {
+        hint: "To install it in the cluster, list its file under spec.addons.manifests.",
         ...document.locate([]),
       }),
     );
@@ -76,7 +76,7 @@ export function clusterFromData(value: unknown, options: ValueOptions = {}): Clu
   checkBounds(value);
   if (valueAt(value, "extends") !== undefined) {
     throw failure("extends-not-allowed", "This cluster was given as text or data, so it cannot extend a file.", {
-      hint: "Read it with readCluster, or pass on what `davit validate FILE --print` prints.",
+      hint: "Read the file with readCluster, or use the output of `davit validate FILE --print`.",
       path: ["extends"],
       ...locateWritten(["extends"]),
     });

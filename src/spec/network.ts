@@ -21,40 +21,45 @@ const rule = z.strictObject({
       .regex(/^\d+(-\d+)?$/, "must be a port or a range such as 8000-8080")
       .optional(),
   ).describe("A port or a range, for tcp, udp or sctp. Default: all."),
-  remoteCIDRs: guard(list(cidr)).describe("The other end, by address. With no remoteRoles either: anywhere."),
-  remoteRoles: guard(list(role)).describe("The other end, among the cluster's machines."),
+  remoteCIDRs: guard(list(cidr)).describe("Remote address ranges. Default, without remoteRoles: anywhere."),
+  remoteRoles: guard(list(role)).describe("Remote machines of this cluster."),
 });
 
 export const network = z
   .strictObject({
-    cidrs: z.array(cidr).min(1).max(2).optional().describe("Davit makes the network. Default: 10.6.0.0/24."),
-    existing: guard(ref.optional()).describe("Use this network instead."),
+    cidrs: z
+      .array(cidr)
+      .min(1)
+      .max(2)
+      .optional()
+      .describe("Ranges of the network that Davit creates. Default: 10.6.0.0/24."),
+    existing: guard(ref.optional()).describe("An existing network to use instead."),
     subnets: guard(list(ref)).describe("The subnets of the existing network to use, if it has several."),
     externalNetwork: guard(
       z.union([z.literal(false), ref], "must be false, a name, an id or a filter").optional(),
-    ).describe("For the router and floating IPs; false for none. Default: the only one that fits."),
-    dns: list(address).describe("Name servers for the subnets that Davit makes."),
-    mtu: z.int().min(1280).max(9216).optional().describe("For the network that Davit makes."),
+    ).describe("The network for the router and floating IPs, or false. Default: detected."),
+    dns: list(address).describe("Name servers for new subnets."),
+    mtu: z.int().min(1280).max(9216).optional().describe("The MTU of a new network."),
     sshAllowedCIDRs: guard(list(cidr)).describe("Who may reach SSH on the machines, besides the bastion."),
     nodePortAllowedCIDRs: guard(list(cidr)).describe("Who may reach NodePorts, besides the cluster's subnets."),
-    rules: list(rule).describe("Further security group rules."),
+    rules: list(rule).describe("Extra security group rules."),
   })
   .overwrite((value) => (value.existing || value.cidrs ? value : { ...value, cidrs: ["10.6.0.0/24"] }));
 
 export const endpoint = z.strictObject({
   type: z.enum(["loadBalancer", "vip", "node", "external"]).default("loadBalancer").describe("What serves the API."),
   port: port.default(6443).describe("The port of the Kubernetes API."),
-  existingPort: ref.optional().describe("The address, name or id of a port reserved beforehand. Never deleted."),
-  fixedIP: ipv4.optional().describe("The address for Davit to reserve. Default: any that is free."),
+  existingPort: ref.optional().describe("The address, name or id of a port that you reserved. Never deleted."),
+  fixedIP: ipv4.optional().describe("The private address to reserve. Default: any free one."),
   floatingIP: guard(
     z
       .union([z.literal("auto"), z.boolean(), z.ipv4({ abort: true })], "must be auto, true, false or an IPv4 address")
       .default("auto"),
-  ).describe("auto takes one if there is an external network to route to. An address is one that the project holds."),
+  ).describe("Whether the API gets a floating IP, or which of the project's to use."),
   host: z
     .union([z.hostname({ abort: true }), address], "must be a DNS name or an address, without a scheme or a port")
     .optional()
-    .describe("A DNS name for users. With type external, the endpoint."),
+    .describe("A DNS name for kubeconfigs. With type external, the endpoint."),
   allowedCIDRs: guard(z.array(cidr).optional()).describe("Who may reach the API, besides the nodes. Default: anyone."),
   loadBalancer: z
     .strictObject({
@@ -71,25 +76,25 @@ export const endpoint = z.strictObject({
         .enum(["kube-vip", "keepalived"])
         .default("kube-vip")
         .describe("What moves the address between machines."),
-      image: text.optional().describe("Another image for kube-vip."),
+      image: text.optional().describe("Overrides the kube-vip image."),
     })
     .prefault({})
     .describe("For type vip."),
 });
 
 export const bastion = z.strictObject({
-  image: ref.optional().describe("For the server that Davit makes. Default: the control plane's."),
+  image: ref.optional().describe("The bastion's image. Default: the control plane's."),
   flavor: ref.optional().describe("Default: the control plane's."),
-  keypair: text.optional().describe("A Nova keypair for that server."),
-  sshAuthorizedKeys: list(text).describe("Public keys for that server's default user."),
+  keypair: text.optional().describe("A Nova keypair."),
+  sshAuthorizedKeys: list(text).describe("Public keys for the image's default user."),
   allowedCIDRs: guard(z.array(cidr).optional()).describe(
-    "Who may reach its SSH port. Default: `endpoint.allowedCIDRs`, or else anyone.",
+    "Who may reach the bastion. Default: `endpoint.allowedCIDRs`, else anyone.",
   ),
-  host: guard(text.optional()).describe("An SSH host that exists, instead of a server."),
+  host: guard(text.optional()).describe("An existing SSH host to use instead of a new server."),
   port: port.default(22).describe("The SSH port."),
   user: text.optional().describe("The user on that host."),
   hostKey: guard(text.optional()).describe("That host's public key, as in known_hosts."),
-  privateKeyFile: text.optional().describe("The key to log in to that host with. Default: the SSH agent."),
+  privateKeyFile: text.optional().describe("The private key for that host. Default: the SSH agent."),
 });
 
 export type Rule = z.output<typeof rule>;

@@ -70,8 +70,8 @@ export function checkWithheld(cluster: unknown): Problem[] {
     return variable !== undefined && isSecretField(path) && variables.push(variable) > 0;
   });
   return paths.map((path, index) =>
-    error("secret-withheld", `${fieldName(path)} holds no value, only the stand-in for a secret.`, {
-      hint: `Put the secret back, or set the variable ${variables[index]}.`,
+    error("secret-withheld", `${fieldName(path)} holds a placeholder instead of its secret.`, {
+      hint: `Write the secret in the file, or set the variable ${variables[index]}.`,
       path,
     }),
   );

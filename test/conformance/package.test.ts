@@ -81,7 +81,10 @@ describe.each([
 
     // A change in place sends the node programs, and an autoscaled pool installs the provider's bundle.
     const pool = "- name: general\n      kubelet: { config: { maxPods: 200 } }\n      autoscaling: { min: 1, max: 2 }";
-    user.file("cluster.yaml", readFileSync(user.path("cluster.yaml"), "utf8").replace(/- name: general\s+replicas: 1/, pool));
+    user.file(
+      "cluster.yaml",
+      readFileSync(user.path("cluster.yaml"), "utf8").replace(/- name: general\s+replicas: 1/, pool),
+    );
     expect(apply().changes).toEqual(
       expect.arrayContaining([
         expect.objectContaining({ action: "update", name: expect.stringMatching(/-general-1$/) }),

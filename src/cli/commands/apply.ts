@@ -11,11 +11,11 @@ import { MAX_PLAN_BYTES } from "./plan.ts";
 
 export function applyCommand(run: Run): CommandUnknownOpts {
   return define("apply", {
-    summary: "create, scale or upgrade a cluster, and mend drift",
+    summary: "create, scale or upgrade a cluster, and fix drift",
     details:
-      "It shows the plan and asks before it writes. Stop it at any moment: the next run goes on from there. " +
-      "The stage `prerequisites` is everything but the machines, `servers` ends when Nova has them ACTIVE, and " +
-      "`ready`, the default, when every node is Ready and the add-ons are in.",
+      "It shows the plan and asks before it changes anything. If you stop it, the next run resumes. " +
+      "For --until, `prerequisites` is everything except the machines, `servers` ends when the servers are ACTIVE, and " +
+      "`ready`, the default, ends when every node is Ready and the add-ons are installed.",
     examples: [
       "davit apply cluster.yaml",
       "davit apply cluster.yaml --yes --html run.html",
@@ -27,11 +27,11 @@ export function applyCommand(run: Run): CommandUnknownOpts {
     .option(...YES)
     .option(...NO_BACKUP)
     .addOption(
-      new Option("--plan <file>", "do exactly what `plan --out` saved, with no question")
+      new Option("--plan <file>", "apply a plan that `plan --out` saved, without asking")
         .argParser(filled)
         .conflicts(["until", "rotateCredential", "catchUp"]),
     )
-    .option("--refuse-destructive", "fail, having written nothing, if the plan has a destructive change")
+    .option("--refuse-destructive", "fail without changing anything if the plan is destructive")
     .addOption(until)
     .option(...FORCE_DRAIN)
     .option("--rotate-credential", "give the cluster a new application credential")

@@ -13,16 +13,18 @@ import { readTarget } from "../target.ts";
 
 export function backupCommand(run: Run): CommandUnknownOpts {
   return define("backup", {
-    summary: "save a snapshot of etcd with the cluster's keys and spec",
-    details: "It is encrypted with age and kept in the store.",
+    summary: "save an etcd snapshot with the cluster's keys and file",
+    details: "The backup is encrypted with age and kept in the store.",
     examples: ["davit backup dev", "davit backup dev --out dev.age --identity-out key.txt"],
   })
     .argument(...TARGETS)
-    .option("-o, --out <file>", "also write it to this new file", filled)
-    .option("--identity-out <file>", "write a key that opens the backup to this new file", filled)
+    .option("-o, --out <file>", "also write the backup to this new file", filled)
+    .option("--identity-out <file>", "write the backup's decryption key to this new file", filled)
     .action(async (words, { out, identityOut }) => {
       if (out && identityOut && resolve(out) === resolve(identityOut)) {
-        throw failure("usage-invalid", "--out and --identity-out name the same file.", { hint: "Keep the two apart." });
+        throw failure("usage-invalid", "--out and --identity-out name the same file.", {
+          hint: "Give two different files.",
+        });
       }
       if (out) await checkAbsent(out, "Choose another name: a backup is never overwritten.");
       if (identityOut) await checkAbsent(identityOut, "Choose another name: a key is never overwritten.");

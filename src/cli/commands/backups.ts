@@ -10,7 +10,7 @@ import type { Run } from "../run.ts";
 
 export function backupsCommand(run: Run): CommandUnknownOpts {
   return define("backups", {
-    summary: "list the store's backups, or purge a destroyed cluster's",
+    summary: "list backups, or purge those of a destroyed cluster",
     examples: ["davit backups list", "davit backups purge dev"],
   })
     .addCommand(listCommand(run))
@@ -19,7 +19,7 @@ export function backupsCommand(run: Run): CommandUnknownOpts {
 
 function listCommand(run: Run): CommandUnknownOpts {
   return define("list", {
-    summary: "list the backups in the store, also those of destroyed clusters",
+    summary: "list the backups in the store, including those of destroyed clusters",
     examples: ["davit backups list", "davit backups list dev --json"],
   })
     .argument("[cluster]", "a cluster's name or id (default: all)", filled)
@@ -34,7 +34,7 @@ function listCommand(run: Run): CommandUnknownOpts {
 function purgeCommand(run: Run): CommandUnknownOpts {
   return define("purge", {
     summary: "delete a destroyed cluster's backups and their key",
-    details: "It leaves the backups of a cluster that exists, even one of the same name.",
+    details: "The backups of an existing cluster are kept, even if it has the same name.",
     examples: ["davit backups purge dev"],
   })
     .argument("<cluster>", "the destroyed cluster's name or id", filled)
@@ -49,6 +49,6 @@ function purgeCommand(run: Run): CommandUnknownOpts {
       }
       const result = await withCloud(run, undefined, (options) => purgeBackups(cluster, { ...options, approve }));
       if (refusal) return run.answer({ ...result, problems: [refusal] });
-      run.answer(result, { report: () => "They are deleted." });
+      run.answer(result, { report: () => "The backups are deleted." });
     });
 }

@@ -16,7 +16,7 @@ import { nameOf, readTarget } from "../target.ts";
 export function bundleCommand(run: Run): CommandUnknownOpts {
   return define("bundle", {
     summary: "gather status, events, consoles and journals into one archive",
-    details: "Secrets are taken out. What cannot be reached is named in the archive's missing.txt.",
+    details: "Secrets are removed. The archive's missing.txt lists what could not be collected.",
     examples: ["davit bundle prod", "davit bundle prod --out incident.tar.gz"],
   })
     .argument(...TARGETS)
@@ -26,7 +26,7 @@ export function bundleCommand(run: Run): CommandUnknownOpts {
       const now = run.host.clock.now();
       const folder = `${nameOf(target)}-bundle-${new Date(now).toISOString().replace(/[-:]|\.\d+/g, "")}`;
       const file = out ?? `${folder}.tar.gz`;
-      await checkAbsent(file, "Name another with --out.");
+      await checkAbsent(file, "Choose another file with --out.");
       const { bundle } = await import("../../lifecycle/bundle.ts");
       const { status, files, missing, problems } = await withCloud(run, target, (options) => bundle(target, options));
 

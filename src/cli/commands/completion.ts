@@ -5,7 +5,7 @@ import type { Run } from "../run.ts";
 
 export function completionCommand(run: Run): CommandUnknownOpts {
   return define("completion", {
-    summary: "print a script that completes commands and flags in your shell",
+    summary: "print a shell completion script",
     examples: [
       "source <(davit completion bash)",
       "source <(davit completion zsh)",

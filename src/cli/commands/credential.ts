@@ -14,18 +14,17 @@ type Environment = Run["host"]["env"];
 export function credentialCommand(run: Run): CommandUnknownOpts {
   return define("credential", {
     summary: "give kubectl a certificate, for a kubeconfig made with --exec",
-    details:
-      "kubectl runs it. It prints an ExecCredential, and keeps that in ~/.cache/davit/credentials while it lasts.",
+    details: "kubectl runs this command. It prints an ExecCredential, and caches it in ~/.cache/davit/credentials.",
     examples: ["davit credential dev --id 3fa9c1d07b2e"],
   })
     .argument("<name>", "the cluster's name")
     .requiredOption("--id <id>", "the cluster's id", filled)
-    .option("--authority <hash>", "the authority that the kubeconfig was made for", filled)
-    .option("--folder <folder>", "where relative paths start", filled)
-    .option("--env <KEY=VALUE>", "a variable that chooses the cloud or the store; may be repeated", repeated)
+    .option("--authority <hash>", "the fingerprint of the kubeconfig's CA", filled)
+    .option("--folder <folder>", "the base for relative paths", filled)
+    .option("--env <KEY=VALUE>", "a variable that selects the cloud or store; may be repeated", repeated)
     .option(...USER)
     .option(...GROUP)
-    .option("--ttl <duration>", "how long it lasts (default: 1h)", duration)
+    .option("--ttl <duration>", "the certificate's lifetime (default: 1h)", duration)
     .option(...IRREVOCABLE)
     .action(async (name, flags) => {
       const { id, authority, folder, env = [], group: groups, ...wanted } = flags;

@@ -7,9 +7,9 @@ import { nameOf, readTarget } from "../target.ts";
 
 export function destroyCommand(run: Run): CommandUnknownOpts {
   return define("destroy", {
-    summary: "delete a cluster and all that Davit or the cluster made for it",
+    summary: "delete a cluster and its cloud resources",
     details:
-      "What you brought stays, and so do volumes with your data. It needs no answer from Kubernetes, and takes a backup if it gets one.",
+      "Resources that you supplied are kept, and so are persistent volumes. If Kubernetes answers, Davit takes a backup first.",
     examples: ["davit destroy dev", "davit destroy cluster.yaml --yes --delete-volumes"],
   })
     .argument(...TARGETS)

@@ -16,11 +16,14 @@ import type { Run } from "../run.ts";
 import { isShared } from "../stores.ts";
 import { readSource, readTarget } from "../target.ts";
 
-const apiVersion = oneOf("--api-version <version>", "of Cluster API (default: v1beta1)", ["v1beta1", "v1beta2"]);
+const apiVersion = oneOf("--api-version <version>", "the Cluster API version (default: v1beta1)", [
+  "v1beta1",
+  "v1beta2",
+]);
 
 export function exportCommand(run: Run): CommandUnknownOpts {
   const parent = define("export", {
-    summary: "write a cluster out for Cluster API, Flux or a closed network",
+    summary: "export a cluster for Cluster API, Flux or a closed network",
     examples: ["davit export clusterapi cluster.yaml", "davit export flux cluster.yaml --out fleet"],
   });
   for (const command of [clusterAPI, flux, cloudConf, cloudController, artifacts]) parent.addCommand(command(run));
@@ -30,13 +33,13 @@ export function exportCommand(run: Run): CommandUnknownOpts {
 function clusterAPI(run: Run): CommandUnknownOpts {
   return define("clusterapi", {
     summary: "print the cluster as Cluster API manifests",
-    details: "After `apply --until prerequisites` it asks the cloud for the ids of what that made.",
+    details: "After `apply --until prerequisites`, the manifests refer to those resources by id.",
     examples: ["davit export clusterapi cluster.yaml --api-version v1beta2 > capi.yaml"],
   })
     .argument(...FILES)
     .addOption(apiVersion)
-    .option("--with-secrets", "include the identity Secret and the file's passwords, in the clear")
-    .option("--offline", "ask the cloud nothing")
+    .option("--with-secrets", "include the identity Secret and passwords in plain text")
+    .option("--offline", "do not contact the cloud")
     .action(async (files, { apiVersion, withSecrets, offline }) => {
       const source = await readSource(run, files);
       const { exportClusterAPI } = await import("../../interop/export-clusterapi.ts");
@@ -54,7 +57,7 @@ function clusterAPI(run: Run): CommandUnknownOpts {
 
 function flux(run: Run): CommandUnknownOpts {
   return define("flux", {
-    summary: "write a Flux repository that builds the cluster, or add the cluster to one",
+    summary: "write or update a Flux repository for the cluster",
     details: "It needs no earlier apply, downloads nothing, and overwrites only what an export wrote.",
     examples: [
       "davit export flux cluster.yaml --out fleet",
@@ -63,17 +66,15 @@ function flux(run: Run): CommandUnknownOpts {
   })
     .argument(...FILES)
     .requiredOption("-o, --out <folder>", "the repository's root", filled)
-    .addOption(oneOf("--target <builder>", "what builds the cluster (default: clusterapi)", ["clusterapi", "operator"]))
-    .addOption(oneOf("--layout <name>", "`osm` is that of OSM's sw-catalogs", ["davit", "osm"]))
-    .addOption(apiVersion)
-    .option("--operator-image <image>", "for the target operator: what the Dockerfile built", filled)
-    .option("--source <name>", "the name of the repository's GitRepository", filled)
-    .option(
-      "--age-recipient <key>",
-      "encrypt the credentials and the file's passwords to it, with SOPS; may be repeated",
-      repeated,
+    .addOption(
+      oneOf("--target <builder>", "what creates the cluster (default: clusterapi)", ["clusterapi", "operator"]),
     )
-    .option("--prerequisites", "refer to what `apply --until prerequisites` made")
+    .addOption(oneOf("--layout <name>", "`osm` follows ETSI OSM's sw-catalogs", ["davit", "osm"]))
+    .addOption(apiVersion)
+    .option("--operator-image <image>", "the operator's image, for --target operator", filled)
+    .option("--source <name>", "the name of the repository's GitRepository", filled)
+    .option("--age-recipient <key>", "encrypt secrets to this age public key with SOPS; may be repeated", repeated)
+    .option("--prerequisites", "use the resources from `apply --until prerequisites`")
     .action(async (files, { out, ageRecipient: recipients, prerequisites, operatorImage, ...choices }) => {
       const source = await readSource(run, files);
       const { writeFlux } = await import("../../interop/flux/write.ts");
@@ -115,7 +116,7 @@ function cloudController(run: Run): CommandUnknownOpts {
     examples: ["davit export cloud-controller dev --with-secrets | kubectl apply -f -"],
   })
     .argument(...TARGETS)
-    .option("--with-secrets", "include its Secrets, in the clear")
+    .option("--with-secrets", "include its Secrets in plain text")
     .action(async (words, flags) => {
       const target = await readTarget(run, words);
       const { exportCloudController } = await import("../../lifecycle/exports.ts");
@@ -129,7 +130,7 @@ function cloudController(run: Run): CommandUnknownOpts {
 function artifacts(run: Run): CommandUnknownOpts {
   return define("artifacts", {
     summary: "list every file and image that a closed network needs",
-    details: "A line is `file NAME URL SHA256`, for the folder of --artifacts, or `image SOURCE [MIRROR]`.",
+    details: "Each line is `file NAME URL SHA256`, for the --artifacts folder, or `image SOURCE [MIRROR]`.",
     examples: ["davit export artifacts cluster.yaml", "davit export artifacts cluster.yaml --json"],
   })
     .argument(...FILES)
@@ -189,13 +190,15 @@ async function withBalancerNames(run: Run, source: ReadSource): Promise<Cluster>
 function suggestOffline(cause: unknown): never {
   if (!(cause instanceof DavitError)) throw cause;
   const hint = "Add --offline to export without them.";
-  const why = note("prerequisites-unknown", "The cloud was asked for the ids of what an earlier apply made.", { hint });
+  const why = note("prerequisites-unknown", "Davit tried to look up the resources that an earlier apply created.", {
+    hint,
+  });
   throw new DavitError([why, ...cause.problems], { cause });
 }
 
 function notApplied(): never {
   const hint = "Run `davit apply --until prerequisites` first, or drop --prerequisites.";
-  throw failure("prerequisites-missing", "The cluster's prerequisites have not been made.", { hint });
+  throw failure("prerequisites-missing", "The cluster's prerequisites have not been created.", { hint });
 }
 
 /** The exports know fields, and only the source knows their files and lines. */

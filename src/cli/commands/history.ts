@@ -12,11 +12,11 @@ import { nameOf, readTarget } from "../target.ts";
 export function historyCommand(run: Run): CommandUnknownOpts {
   return define("history", {
     summary: "show who changed a cluster, when, and which fields",
-    details: "The record keeps the last 50 runs that changed something, from the moment that each began.",
+    details: "Davit keeps the last 50 runs that changed something, including interrupted ones.",
     examples: ["davit history prod", "davit history prod --show 12 > cluster.yaml"],
   })
     .argument(...TARGETS)
-    .option("--show <number>", "print the file as that run applied it, without its secrets", wholeNumber(1, 1e9))
+    .option("--show <number>", "print the file that this run applied, without secrets", wholeNumber(1, 1e9))
     .action(async (words, { show }) => {
       const target = await readTarget(run, words);
       const { history } = await import("../../lifecycle/history.ts");
@@ -39,8 +39,8 @@ export function historyCommand(run: Run): CommandUnknownOpts {
       if (!item) {
         const hint =
           items.length > 0
-            ? `The record has the runs ${items[0]?.number} to ${items.at(-1)?.number}.`
-            : "It has none yet.";
+            ? `The history has runs ${items[0]?.number} to ${items.at(-1)?.number}.`
+            : "The history is empty.";
         throw failure("usage-invalid", `The history of ${nameOf(target)} has no run ${show}.`, { hint });
       }
       const data = (await import("../../interop/import.ts")).importCluster(item);

@@ -6,15 +6,16 @@ import { readSource } from "../target.ts";
 
 export function importCommand(run: Run): CommandUnknownOpts {
   return define("import", {
-    summary: "print the cluster file that equals some Cluster API manifests",
-    details: "Each field is carried over, reported or refused. It adds no CNI or cloud controller unless you ask.",
+    summary: "convert Cluster API manifests to a cluster file",
+    details:
+      "Each field is converted, reported as ignored, or refused. Pass --cni and --cloud-controller to add those.",
     examples: [
       "davit import capi/ > cluster.yaml",
       "davit import template.yaml --var CLUSTER_NAME=dev --var-file dev.env --cni calico",
     ],
   })
     .argument(...FILES)
-    .option("--with-secrets", "include the passwords that the files hold, in the clear")
+    .option("--with-secrets", "include passwords in plain text")
     .action(async (files, { withSecrets }) => {
       const source = await readSource(run, files);
       const { importCluster, reportWithheld } = await import("../../interop/import.ts");

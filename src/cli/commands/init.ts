@@ -12,21 +12,21 @@ import { suggested } from "../shell.ts";
 
 export function initCommand(run: Run): CommandUnknownOpts {
   return define("init", {
-    summary: "look at the cloud, ask a few questions, and write a cluster file",
+    summary: "inspect the cloud, ask a few questions, and write a cluster file",
     details:
       "Each question has a flag; --name names the cluster and --cloud chooses the cloud. The file's JSON Schema is " +
       "written beside it, for editors. With no terminal, no --yes and no file named, it prints the file instead.",
     examples: ["davit init", "davit init --sandbox --yes", "davit init prod.yaml --name prod --flavor m1.large --yes"],
   })
     .argument("[file]", "the new file, or - for stdout (default: cluster.yaml)", filled)
-    .option("-y, --yes", "take every proposal")
-    .option("--region <name>", "for a cloud that has several", filled)
-    .option("--kubernetes-version <version>", "default: the image's own, or else a current one", filled)
-    .option("--image <name>", "of every machine", filled)
-    .option("--flavor <name>", "of every machine", filled)
-    .option("--network <name>", "an existing network to join, instead of a new one", filled)
-    .option("--external-network <name>", "the one that the router and the floating IP are on", filled)
-    .option("--dns <address>", "for a new network (default: another subnet's); may be repeated", repeated)
+    .option("-y, --yes", "accept every proposed answer")
+    .option("--region <name>", "the region, if the cloud has several", filled)
+    .option("--kubernetes-version <version>", "default: the image's version, or else a current one", filled)
+    .option("--image <name>", "the image of every machine", filled)
+    .option("--flavor <name>", "the flavor of every machine", filled)
+    .option("--network <name>", "use this existing network", filled)
+    .option("--external-network <name>", "the network for the router and floating IP", filled)
+    .option("--dns <address>", "a name server for a new network (default: another subnet's); may be repeated", repeated)
     .addOption(oneOf("--endpoint <type>", "what serves the API", ["loadBalancer", "vip", "node"]))
     .option("--allow-cidr <range>", "who may reach the API (default: anyone); may be repeated", repeated)
     .option("--control-plane <count>", "how many control-plane machines", wholeNumber(1, 9))
@@ -43,7 +43,7 @@ export function initCommand(run: Run): CommandUnknownOpts {
       await writeWhole(file, result.yaml);
       await writeSchemaBeside(file);
       const steps = ["plan", "apply"].map((command) => suggested(run, command, file));
-      const next = [`\n${hasErrors(problems) ? "Correct it, and then:" : "Next:"}`, ...steps].join("\n  ");
+      const next = [`\n${hasErrors(problems) ? "Correct the file, and then run:" : "Next:"}`, ...steps].join("\n  ");
       run.answer({ ...result, file, problems }, { report: () => printable(`Wrote ${file}.`), next });
     });
 }

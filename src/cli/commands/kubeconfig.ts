@@ -11,15 +11,15 @@ import { duration, filled, repeated, TARGETS } from "../flags.ts";
 import type { Run } from "../run.ts";
 import { type CommandTarget, readTarget } from "../target.ts";
 
-export const USER = ["--user <name>", "the user that the certificate names", filled] as const;
-export const GROUP = ["--group <name>", "a group of that user; may be repeated", repeated] as const;
-export const IRREVOCABLE = ["--irrevocable", "allow the group system:masters, or a --ttl of more than 31d"] as const;
+export const USER = ["--user <name>", "the certificate's user", filled] as const;
+export const GROUP = ["--group <name>", "the certificate's group; may be repeated", repeated] as const;
+export const IRREVOCABLE = ["--irrevocable", "allow the group system:masters, or a --ttl over 31d"] as const;
 
 export function kubeconfigCommand(run: Run): CommandUnknownOpts {
   return define("kubeconfig", {
     summary: "print a kubeconfig with a new, short-lived certificate",
     details:
-      "It names your OpenStack user and is an administrator's, unless you name another user. Kubernetes cannot revoke one, so keep --ttl short. " +
+      "By default it is an administrator's certificate, in your OpenStack user's name. Kubernetes cannot revoke a certificate, so keep --ttl short. " +
       "With --exec the kubeconfig holds no secret and does not expire: kubectl gets each certificate from Davit.",
     examples: [
       "davit kubeconfig dev > dev.kubeconfig",
@@ -30,16 +30,20 @@ export function kubeconfigCommand(run: Run): CommandUnknownOpts {
     .argument(...TARGETS)
     .option(...USER)
     .option(...GROUP)
-    .option("--ttl <duration>", "how long it lasts, such as 8h or 30d (default: 1d, or 1h with --exec)", duration)
+    .option(
+      "--ttl <duration>",
+      "the certificate's lifetime, such as 8h or 30d (default: 1d, or 1h with --exec)",
+      duration,
+    )
     .option(...IRREVOCABLE)
-    .option("--exec", "make kubectl fetch its own certificates, with this store and cloud")
-    .option("--merge", "add it to KUBECONFIG or ~/.kube/config and switch to it, instead of printing it")
+    .option("--exec", "have kubectl get each certificate from Davit")
+    .option("--merge", "merge into KUBECONFIG or ~/.kube/config, and switch context")
     .action(async (words, { user, group: groups, ttl, irrevocable, exec, merge }) => {
       const target = await readTarget(run, words);
       const wanted = { user, groups, ttl, irrevocable };
       const { kubeconfig: secret, ...facts } = await issue(run, target, wanted, exec);
       const data = secret.reveal();
-      const proxied = run.flags.sandbox ? "It leads through the sandbox, and works while `davit sandbox` runs." : "";
+      const proxied = run.flags.sandbox ? "This kubeconfig works only while `davit sandbox` runs." : "";
       if (!merge) return run.answer({ ...facts, kubeconfig: data }, { data, next: proxied });
       const { file, context } = await mergeInto(run.host.env, data);
       const until = facts.expires ? `, until ${facts.expires}` : "";

@@ -7,7 +7,7 @@ import type { Run } from "../run.ts";
 export function listCommand(run: Run): CommandUnknownOpts {
   return define("list", {
     summary: "list the project's clusters",
-    details: "It asks the cloud, so it also finds those whose keys someone else holds.",
+    details: "The list comes from the cloud, so it includes clusters whose keys are in other stores.",
     examples: ["davit list", "davit list --cloud production --json"],
   }).action(async () => {
     const { list } = await import("../../lifecycle/list.ts");

@@ -14,7 +14,7 @@ export function logsCommand(run: Run): CommandUnknownOpts {
   })
     .argument(...TARGET)
     .argument("<machine>", "a name from `davit status`")
-    .option("-n, --lines <count>", "only the last lines", wholeNumber(1, 1_000_000))
+    .option("-n, --lines <count>", "print only the last lines", wholeNumber(1, 1_000_000))
     .action(async (word, machine, { lines }) => {
       const target = await readTarget(run, [word]);
       const { logs } = await import("../../lifecycle/logs.ts");

@@ -6,34 +6,34 @@ import type { Run } from "../run.ts";
 
 export function operatorCommand(run: Run): CommandUnknownOpts {
   const operator = define("operator", {
-    summary: "keep a fleet of clusters as their DavitCluster objects describe them",
+    summary: "reconcile DavitCluster objects",
     details: "It runs against KUBECONFIG or in a pod until it is stopped, and logs JSON to stderr.",
     examples: ["davit operator manifests | kubectl apply -f -", "davit operator --listen 127.0.0.1:8080"],
   })
-    .option("--namespace <name>", `the operator's own, for its Lease (default: ${DEFAULTS.namespace})`, namespace)
-    .option("--watch-namespace <name>", "serve only this namespace; may be repeated", (value, earlier?: string[]) =>
+    .option("--namespace <name>", `the namespace of the operator's Lease (default: ${DEFAULTS.namespace})`, namespace)
+    .option("--watch-namespace <name>", "reconcile only this namespace; may be repeated", (value, earlier?: string[]) =>
       repeated(namespace(value), earlier),
     )
     .option("--allow-host <host>", "contact only this name, *.domain, address or range; may be repeated", repeated)
-    .option("--deny-host <host>", "never contact this one; may be repeated", repeated)
+    .option("--deny-host <host>", "never contact this host; may be repeated", repeated)
     .option(
       "--concurrency <count>",
-      `clusters worked on at once, half of them for one cloud (default: ${DEFAULTS.concurrency})`,
+      `how many clusters to reconcile at once (default: ${DEFAULTS.concurrency})`,
       wholeNumber(1, 1000),
     )
     .option(
       "--requests-per-second <count>",
-      `for each cloud (default: ${DEFAULTS.requestsPerSecond})`,
+      `the limit for each cloud (default: ${DEFAULTS.requestsPerSecond})`,
       wholeNumber(1, 100_000),
     )
     .addOption(
-      oneOf("--hosted <level>", `what hosted cloud controllers may be (default: ${DEFAULTS.hosted})`, [
+      oneOf("--hosted <level>", `the Pod Security level of hosted cloud controllers (default: ${DEFAULTS.hosted})`, [
         "restricted",
         "privileged",
         "none",
       ]),
     )
-    .option("--lease-duration <duration>", "how long a dead leader is waited for (default: 15s)", duration)
+    .option("--lease-duration <duration>", "how long to wait for a dead leader (default: 15s)", duration)
     .option("--listen <[host]:port>", "serve /healthz, /readyz and /metrics here", address)
     .allowExcessArguments(false)
     .action(async ({ listen, ...given }) => {
@@ -52,13 +52,18 @@ export function operatorCommand(run: Run): CommandUnknownOpts {
 
   const manifests = define("manifests", {
     summary: "print the CRD, RBAC and Deployment that install the operator",
-    details: "The flags of `davit operator` go into the Deployment, and narrow its rights.",
+    details: "It also takes the flags of `davit operator`, which go into the Deployment and limit its permissions.",
     examples: [
       "davit operator manifests --image registry.example.com/davit:latest",
       "davit operator manifests --watch-namespace fleet --hosted none",
     ],
   })
-    .option("--image <image>", "what the Dockerfile built", filled, defaultImage(run.host.version))
+    .option(
+      "--image <image>",
+      "the operator's image, built from the Dockerfile",
+      filled,
+      defaultImage(run.host.version),
+    )
     .action(async ({ image }) => {
       const { stringify } = await import("yaml");
       const { operatorManifests } = await import("../../operator/manifests.ts");

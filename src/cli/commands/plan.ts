@@ -16,7 +16,7 @@ export const MAX_PLAN_BYTES = 64 * 2 ** 20;
 
 export function planCommand(run: Run): CommandUnknownOpts {
   return define("plan", {
-    summary: "show what apply would change, and whether the cloud can take it",
+    summary: "run preflight, and show what apply would change",
     details: "It writes nothing to the cloud.",
     examples: [
       "davit plan cluster.yaml",
@@ -28,19 +28,19 @@ export function planCommand(run: Run): CommandUnknownOpts {
   })
     .argument(...FILES)
     .option("--check", "exit with 2 if there are changes")
-    .addOption(new Option("--destroy", "plan a destroy instead; the cluster's name will do").conflicts("until"))
+    .addOption(new Option("--destroy", "plan a destroy instead; takes a cluster's name too").conflicts("until"))
     .option(...DELETE_VOLUMES)
     .addOption(until)
     .option(...FORCE_DRAIN)
     .addOption(new Option("--out <file>", "save the plan, for `apply --plan`").argParser(filled).conflicts("destroy"))
-    .addOption(new Option("--read-only", "use no store, and a login that may only read").conflicts("destroy"))
+    .addOption(new Option("--read-only", "plan without the store, and with a read-only login").conflicts("destroy"))
     .addOption(
-      new Option("--viewer-kubeconfig <file>", "for --read-only: see add-ons, labels and pods too")
+      new Option("--viewer-kubeconfig <file>", "with --read-only, also read nodes, pods and add-ons")
         .argParser(filled)
         .implies({ readOnly: true })
         .conflicts("destroy"),
     )
-    .option("--markdown", "print it for a pull request")
+    .option("--markdown", "print the plan as Markdown")
     .option(...HTML)
     .action(async (files, { check, destroy, deleteVolumes, markdown, html, out, ...flags }) => {
       if (deleteVolumes && !destroy) {
@@ -77,5 +77,5 @@ async function clearPlanFile(path: string): Promise<void> {
   const { readText } = await import("../../base/text.ts");
   const text = await readText(path, { maxBytes: MAX_PLAN_BYTES }).catch(() => "");
   if (text.startsWith('{\n  "format": "davit-plan"')) await rm(path);
-  await checkAbsent(path, "It is not a saved plan, so choose another path.");
+  await checkAbsent(path, "The existing file is not a saved plan, so choose another path.");
 }

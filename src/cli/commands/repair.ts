@@ -8,7 +8,7 @@ import { readTarget } from "../target.ts";
 export function repairCommand(run: Run): CommandUnknownOpts {
   return define("repair", {
     summary: "start stopped machines and replace broken ones",
-    details: "It refuses, and says why, when too many are unhealthy at once or etcd's quorum is at stake.",
+    details: "It refuses when too many machines are unhealthy at once, or when etcd could lose its quorum.",
     examples: ["davit repair dev", "davit repair dev --yes"],
   })
     .argument(...TARGETS)

@@ -14,16 +14,16 @@ import { nameOf, readTarget } from "../target.ts";
 
 export function restoreCommand(run: Run): CommandUnknownOpts {
   return define("restore", {
-    summary: "rebuild the control plane, or a cluster that is gone, from a backup",
-    details: "On a cluster that exists, the endpoint stays and the workers carry on.",
+    summary: "restore the control plane, or a whole cluster, from a backup",
+    details: "If the cluster still exists, it keeps its endpoint and its workers keep running.",
     examples: ["davit restore dev", "davit restore dev --from dev.age --identity key.txt"],
   })
     .argument(...TARGETS)
-    .option("--from <backup>", "a file, or an entry of the store (default: its newest)", filled)
-    .option("--identity <file>", "a file with the age key that opens it; may be repeated", repeated)
-    .option("--keys-only", "only put the backup's keys back into a store that has lost them")
-    .option("--original-is-gone", "vouch that the cluster no longer runs in its former project or region")
-    .option("--catch-up", "go on from an older copy of the store, or from the backup's record if the store is lost")
+    .option("--from <backup>", "a backup file, or an entry of the store (default: the newest)", filled)
+    .option("--identity <file>", "a file with the backup's age key; may be repeated", repeated)
+    .option("--keys-only", "restore only the cluster's keys, to the store")
+    .option("--original-is-gone", "confirm that the cluster no longer runs in its former project or region")
+    .option("--catch-up", "accept an outdated store, or use the backup's record if the store is lost")
     .option(...FORCE_DRAIN)
     .option(...YES)
     .option(...NO_BACKUP)
@@ -35,14 +35,14 @@ export function restoreCommand(run: Run): CommandUnknownOpts {
       const { restore } = await import("../../lifecycle/restore.ts");
       const name = nameOf(target);
       if (!flags.keysOnly) {
-        const question = `Restore ${name}? What was written to it since the backup is lost.`;
+        const question = `Restore ${name}? Everything written to Kubernetes since the backup is lost.`;
         const { originalIsGone, catchUp, forceDrain } = flags;
         return change(run, { target, flags, question }, (options) =>
           restore(target, { ...options, from, identities, originalIsGone, catchUp, forceDrain }),
         );
       }
       // The cluster does not change, so there is no plan to approve.
-      const refusal = await consent(run, flags, `Put the keys of ${name} back in the store?`);
+      const refusal = await consent(run, flags, `Restore the keys of ${name} to the store?`);
       if (refusal) return run.answer({ problems: [refusal] });
       const result = await withCloud(run, target, (options) =>
         restore(target, { ...options, from, identities, keysOnly: true }),

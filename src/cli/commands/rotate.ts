@@ -8,15 +8,15 @@ import { nameOf, readTarget } from "../target.ts";
 
 export function rotateCommand(run: Run): CommandUnknownOpts {
   return define("rotate", {
-    summary: "give a cluster new keys, without replacing a machine",
+    summary: "rotate a cluster's keys, without replacing machines",
     details:
       `The keys are ${KEY_NAMES.join(", ")}. The cluster first trusts the new ones, then uses them, and then drops the old. ` +
-      "If it is stopped, the same command goes on from there.",
+      "If it is stopped, run the same command again to resume.",
     examples: ["davit rotate dev", "davit rotate dev --until trust", "davit rotate dev --only ssh,backup --yes"],
   })
     .argument(...TARGETS)
-    .option("--only <keys>", "rotate these alone, with commas between", keyNames)
-    .addOption(new Option("--except <keys>", "rotate all but these").argParser(keyNames).conflicts("only"))
+    .option("--only <keys>", "rotate only these keys, separated by commas", keyNames)
+    .addOption(new Option("--except <keys>", "rotate all keys except these").argParser(keyNames).conflicts("only"))
     .addOption(
       new Option("--until <stage>", "stop while old and new kubeconfigs both work").choices(["trust"] as const),
     )

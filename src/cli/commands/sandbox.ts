@@ -11,18 +11,18 @@ export function sandboxCommand(run: Run): CommandUnknownOpts {
   return define("sandbox", {
     summary: "serve the simulated cloud, for kubectl and the openstack command",
     details:
-      "It is the cloud that --sandbox uses, on 127.0.0.1 until you press Ctrl-C. Other commands do not need it, and " +
-      "use it while it runs.",
+      "It serves the cloud that --sandbox uses, on 127.0.0.1, until you press Ctrl-C. Davit's other commands work with " +
+      "or without it.",
     examples: ["davit sandbox", "davit sandbox --reset --profile ovn", "davit sandbox --port 5000 --delays realistic"],
   })
-    .option("--port <number>", "default: the one it had last; 0 for any", wholeNumber(0, 65535))
-    .addOption(oneOf("--profile <name>", "the kind of cloud, for a new one", ["default", "ovn", "provider", "old"]))
+    .option("--port <number>", "default: the last port used; 0 for any free port", wholeNumber(0, 65535))
+    .addOption(oneOf("--profile <name>", "the kind of cloud, for a new sandbox", ["default", "ovn", "provider", "old"]))
     .addOption(
       oneOf("--delays <kind>", "how long servers and load balancers take", ["none", "short", "realistic"]).default(
         "short" as const,
       ),
     )
-    .option("--reset", "forget the saved cloud and its clusters first")
+    .option("--reset", "delete the saved cloud and its clusters first")
     .action(async (flags) => {
       const { serveSandbox } = await import("../sandbox/use.ts");
       const { signal } = run.host;

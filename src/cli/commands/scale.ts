@@ -7,15 +7,15 @@ import { readTarget } from "../target.ts";
 
 export function scaleCommand(run: Run): CommandUnknownOpts {
   return define("scale", {
-    summary: "set the size of an autoscaled pool by hand",
+    summary: "resize an autoscaled pool",
     details:
-      "The autoscaler goes on from there, and in time removes machines that stay idle. To keep them, raise the pool's min.",
+      "The autoscaler continues from that size, and removes machines that stay idle. To keep them, raise the pool's min.",
     examples: ["davit scale dev general 5", "davit scale dev general 3 --remove dev-general-2 --yes"],
   })
     .argument(...TARGET)
     .argument("<pool>", "a pool with `autoscaling`")
-    .argument("<count>", "how many machines, from its min to its max", wholeNumber)
-    .option("--remove <machine>", "one of the machines that go; may be repeated", repeated)
+    .argument("<count>", "the new size, between the pool's min and max", wholeNumber)
+    .option("--remove <machine>", "a machine to delete; may be repeated", repeated)
     .option(...YES)
     .option(...FORCE_DRAIN)
     .option(...HTML)

@@ -10,15 +10,15 @@ export function sshCommand(run: Run): CommandUnknownOpts {
   return define("ssh", {
     summary: "open a shell on a machine, or run a command there",
     details:
-      "It runs OpenSSH's `ssh` with the cluster's own key, and exits with its code. The way is the bastion, or the " +
-      "network if sshAllowedCIDRs opens it, or else a port-forward through the machine's kubelet. The machine's host key is learnt from its console or through Kubernetes, pinned, and checked. " +
+      "It runs OpenSSH's `ssh` with the cluster's key, and exits with ssh's exit code. It connects through the bastion, " +
+      "directly if sshAllowedCIDRs allows that, or else through a Kubernetes port-forward. The machine's host key is read from its console or through Kubernetes, pinned, and checked. " +
       "With --json it needs a command, and prints its `stdout` and `exitCode`.",
     examples: ["davit ssh dev dev-general-1", "davit ssh dev dev-general-1 -- sudo journalctl -u kubelet"],
   })
     .argument(...TARGET)
     .argument("<machine>", "a name from `davit status`")
     .argument("[command...]", "what to run instead of a shell; put -- before it")
-    .option("--accept-host-key", "pin the host key that the machine shows, unchecked")
+    .option("--accept-host-key", "trust and pin the host key that the machine presents")
     .action(async (word, machine, command, { acceptHostKey }) => {
       const target = await readTarget(run, [word]);
       if (run.flags.json && command.length === 0) {

@@ -10,7 +10,7 @@ import { nameOf, readTarget } from "../target.ts";
 export function stateCommand(run: Run): CommandUnknownOpts {
   const move = define("move", {
     summary: "move a cluster's keys and backups to another store",
-    details: "It takes them from the store that --state names, and removes them there once the copy reads back.",
+    details: "It copies them from the current store, verifies the copy, and then deletes the originals.",
     examples: ["davit state move dev swift://davit/clusters", "davit state move dev ./keys --state swift://davit"],
   })
     .argument(...TARGET)
@@ -29,7 +29,7 @@ export function stateCommand(run: Run): CommandUnknownOpts {
       });
     });
   return define("state", {
-    summary: "work with the store that holds clusters' keys",
+    summary: "manage the store that holds clusters' keys",
     examples: ["davit state move dev swift://davit/clusters"],
   }).addCommand(move);
 }

@@ -10,7 +10,7 @@ import { readTarget } from "../target.ts";
 export function statusCommand(run: Run): CommandUnknownOpts {
   return define("status", {
     summary: "show the health of a cluster's servers, nodes, etcd and add-ons",
-    details: "It begins with each fault, its likely cause and what to do. For scripts, --json has `healthy`.",
+    details: "It lists each fault first, with its likely cause and fix. For scripts, --json has `healthy`.",
     examples: ["davit status dev", "davit status cluster.yaml --html status.html", "davit status dev --json"],
   })
     .argument(...TARGETS)

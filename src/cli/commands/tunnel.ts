@@ -16,7 +16,7 @@ export function tunnelCommand(run: Run): CommandUnknownOpts {
     summary: "reach a private cluster's API, through its bastion",
     details:
       "It serves a proxy on 127.0.0.1 that leads only to the API, and prints a kubeconfig that works until you stop it. " +
-      "Given a command, it runs that with KUBECONFIG set, passes signals on, and exits with the command's code. " +
+      "Given a command, it runs that command with KUBECONFIG set, forwards signals, and exits with the command's exit code. " +
       "With --json it prints that command's `stdout` and `exitCode`.",
     examples: [
       "davit tunnel prod -- kubectl get nodes",
@@ -29,7 +29,7 @@ export function tunnelCommand(run: Run): CommandUnknownOpts {
     .option("--port <number>", "the proxy's port (default: any free one)", wholeNumber(1, 65_535))
     .option(...USER)
     .option(...GROUP)
-    .option("--ttl <duration>", "how long each certificate lasts (default: 1h)", duration)
+    .option("--ttl <duration>", "the certificate's lifetime (default: 1h)", duration)
     .option(...IRREVOCABLE)
     .action(async (word, command, { group: groups, ...wanted }) => {
       if (command[0]?.trim() === "") {

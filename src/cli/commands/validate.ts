@@ -8,7 +8,7 @@ export function validateCommand(run: Run): CommandUnknownOpts {
   return define("validate", {
     summary: "check a cluster file, offline",
     details:
-      "Every mistake is reported at once. With --json it prints the cluster with its defaults filled in. Neither that nor --print shows a secret: a variable stands in its place.",
+      "All mistakes are reported at once. --json prints the cluster with its defaults. Both --json and --print show a variable in place of each secret.",
     examples: [
       "davit validate cluster.yaml",
       "davit validate prod.yaml --print",
@@ -16,7 +16,7 @@ export function validateCommand(run: Run): CommandUnknownOpts {
     ],
   })
     .argument(...FILES)
-    .option("--print", "print the cluster as one file, with its bases merged and its variables filled in")
+    .option("--print", "print the file with its bases merged and variables substituted")
     .action(async (files, flags) => {
       const { withholdSecrets } = await import("../../spec/secrets.ts");
       const { cluster } = withholdSecrets((await readSource(run, files)).cluster);

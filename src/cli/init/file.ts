@@ -6,7 +6,7 @@ export const SCHEMA_FILE = "davit.schema.json";
 
 const ENDPOINTS = {
   loadBalancer: "Octavia serves the Kubernetes API.",
-  vip: "The control-plane machines take turns to hold the API's address.",
+  vip: "The control plane holds the API's address as a virtual IP.",
   node: "The API is on the one control-plane machine, with no failover.",
 };
 
@@ -24,10 +24,12 @@ export function clusterFile(answers: Answers, { cloud, region }: { cloud?: strin
     workers: [{ name: "general", replicas: answers.workers }],
   };
   const comments: Record<string, string | false> = {
-    network: network ? "The machines join this network." : "Davit makes a network, and a router to this one.",
+    network: network
+      ? "The machines join this network."
+      : "Davit creates a network, and a router to this external network.",
     dns: "The machines' name servers.",
     endpoint: ENDPOINTS[endpoint] + (allowedCIDRs ? "" : " List who may reach it in allowedCIDRs."),
-    floatingIP: "The project has no quota left for one.",
+    floatingIP: "The project has no quota left for a floating IP.",
     machineDefaults: "The control plane and each pool may override these.",
     zones: "Machines are spread evenly over them.",
   };

@@ -48,7 +48,7 @@ export async function interview(run: Run, survey: Survey, given: GivenAnswers) {
   const endpoint = given.endpoint ?? propose.endpoint(survey, network);
   const room = propose.room(survey, flavor);
   const sizes = [
-    { value: "3", hint: "survives the loss of one" },
+    { value: "3", hint: "survives the loss of one machine" },
     { value: "1", hint: "for trying things out" },
   ].slice(endpoint !== "node" && room >= 3 + (given.workers ?? 1) ? 0 : 1);
   const controlPlane = given.controlPlane ?? Number(await choose("Control-plane machines", "--control-plane", sizes));

@@ -18,7 +18,8 @@ export async function checkConfined(
   source: ClusterSource | undefined,
   { managementKubeconfig }: Options,
 ): Promise<void> {
-  const hint = "Leave it out, or give --management-kubeconfig one of another cluster in the sandbox.";
+  const hint =
+    "Remove the management cluster's kubeconfig, or give --management-kubeconfig for another cluster in the sandbox.";
   if (source?.cluster.spec.addons.controller.hosted.kubeconfig) {
     const details = { hint, ...source.locate(HOSTED_KUBECONFIG) };
     throw failure(

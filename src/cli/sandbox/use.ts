@@ -70,7 +70,7 @@ async function withRunning<Result>(
   const saved = settings.reset ? undefined : await load(folder);
   const profile = settings.profile ?? saved?.profile ?? "default";
   if (saved && profile !== saved.profile) {
-    const hint = "Add --reset to forget it and its clusters, or keep both with another --state.";
+    const hint = "Add --reset to delete that cloud and its clusters, or use another --state to keep both.";
     throw failure("sandbox-profile-mismatch", `The saved cloud has the profile "${saved.profile}".`, { hint });
   }
   const options = { clock: run.host.clock, profile, state: saved?.state, delays: DELAYS[settings.delays ?? "short"] };
@@ -78,7 +78,7 @@ async function withRunning<Result>(
   const port = Number(new URL(sandbox.url).port);
   if (saved && port !== saved.port) {
     const message = `The sandbox has moved from port ${saved.port} to ${port}.`;
-    run.tell([warning("sandbox-moved", message, { hint: "Print its clusters' kubeconfigs again." })]);
+    run.tell([warning("sandbox-moved", message, { hint: "Get new kubeconfigs for its clusters." })]);
   }
 
   let saving = Promise.resolve();

@@ -15,8 +15,8 @@ function* bounds({ workers }: Spec): CheckProblems {
       yield refuse(
         "field-conflict",
         [...at, "replicas"],
-        "is set beside autoscaling",
-        "Take it out. `autoscaling.min` is the size that the pool starts at.",
+        "cannot be used with autoscaling",
+        "Remove it. The pool starts at `autoscaling.min`.",
       );
     if (min > max)
       yield refuse(

@@ -23,7 +23,7 @@ function* ownServer({ bastion }: Spec): CheckProblems {
   if (!bastion || bastion.host) return;
   for (const key of FOR_HOST.filter((each) => isSet(bastion[each]))) {
     const hint = "Set spec.bastion.host, or remove it to have Davit make a server.";
-    yield refuse("field-conflict", ["bastion", key], "is only for a host that exists", hint);
+    yield refuse("field-conflict", ["bastion", key], "needs spec.bastion.host", hint);
   }
 }
 

@@ -17,9 +17,9 @@ function wantsFloatingIP({ floatingIP }: Spec["endpoint"]): boolean {
 function* external({ endpoint }: Spec): CheckProblems {
   if (endpoint.type !== "external") return;
   if (!endpoint.host) {
-    yield conflict("host", "is needed with type external", "Give the name or address of what serves the API.");
+    yield conflict("host", "is needed with type external", "Give the host name or address of your load balancer.");
   }
-  const complaint = "cannot be used with type external, for which Davit reserves nothing";
+  const complaint = "cannot be used with type external, for which Davit reserves no address";
   const hint = "Remove it, or choose another type.";
   if (isSet(endpoint.existingPort)) yield conflict("existingPort", complaint, hint);
   if (isSet(endpoint.fixedIP)) yield conflict("fixedIP", complaint, hint);
@@ -34,7 +34,7 @@ function* existingPort({ endpoint, network }: Spec): CheckProblems {
   }
   if (!isSet(network.existing)) {
     const hint = "Name the port's network in spec.network.existing, or use fixedIP instead.";
-    yield conflict("existingPort", "cannot be on a network that Davit has yet to make", hint);
+    yield conflict("existingPort", "cannot be used with a network that Davit creates", hint);
   }
 }
 
@@ -62,7 +62,7 @@ function* floatingIP({ endpoint, network }: Spec): CheckProblems {
 
 function* singleNode({ endpoint, controlPlane }: Spec): CheckProblems {
   if (endpoint.type !== "node" || controlPlane.replicas === 1) return;
-  const complaint = `is node, which is the port of one machine, but the control plane has ${controlPlane.replicas}`;
+  const complaint = `is node, which allows one machine, but the control plane has ${controlPlane.replicas}`;
   yield conflict("type", complaint, "Use loadBalancer or vip, or set spec.controlPlane.replicas to 1.");
 }
 

@@ -22,7 +22,7 @@ export function* supported(version: string, path: FieldPath, now = 0): CheckProb
   if (minor < OLDEST) {
     yield refuse("version-too-old", path, `is ${version}, which is too old`, `Use Kubernetes 1.${OLDEST} or later.`);
   } else if (end && now > Date.parse(end)) {
-    const complaint = `is ${version}, and Kubernetes 1.${minor} has had no fixes since ${end}`;
+    const complaint = `is ${version}, and Kubernetes 1.${minor} has been unmaintained since ${end}`;
     yield warn("version-unmaintained", path, complaint, "Move to a maintained release, one minor version at a time.");
   }
 }
@@ -75,7 +75,7 @@ function* names({ kubernetes }: Spec): CheckProblems {
 function* registry({ kubernetes }: Spec): CheckProblems {
   if (!kubernetes.registry || !/:\/\/|[\s@]/.test(kubernetes.registry)) return;
   const hint = "Give a host and perhaps a path, such as registry.example.com/mirror, without a scheme or a login.";
-  yield refuse("field-invalid", ["kubernetes", "registry"], "is not the start of an image's name", hint);
+  yield refuse("field-invalid", ["kubernetes", "registry"], "is not a registry prefix", hint);
 }
 
 function* issuer({ kubernetes: { oidc } }: Spec): CheckProblems {

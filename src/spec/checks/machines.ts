@@ -48,7 +48,7 @@ function* taints({ taints: given = [] }: MachineSettings, path: FieldPath): Chec
 function* metadata({ metadata: given = {} }: MachineSettings, path: FieldPath): CheckProblems {
   for (const key of Object.keys(given).filter((each) => /^davit/i.test(each))) {
     const hint = 'Choose a key that does not start with "davit".';
-    yield refuse("key-reserved", [...path, "metadata", key], "is reserved for Davit's own marks", hint);
+    yield refuse("key-reserved", [...path, "metadata", key], "is reserved for Davit", hint);
   }
 }
 

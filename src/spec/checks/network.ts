@@ -92,14 +92,15 @@ function* ownOrExisting({ network }: Spec): CheckProblems {
     return;
   }
   for (const key of (["cidrs", "dns", "mtu"] as const).filter((each) => isSet(network[each]))) {
-    const complaint = "is for a network that Davit makes, but spec.network.existing is set";
+    const complaint = "is for a network that Davit creates, but spec.network.existing is set";
     yield refuse("field-conflict", ["network", key], complaint, "Remove one of the two.");
   }
 }
 
 function* rule(given: Rule, path: FieldPath): CheckProblems {
   const { protocol, ports } = given;
-  if (Number(protocol) > 255) yield refuse("rule-invalid", [...path, "protocol"], "is above 255", "Ports go in ports.");
+  if (Number(protocol) > 255)
+    yield refuse("rule-invalid", [...path, "protocol"], "is above 255", "Give ports in the field `ports`.");
   if (ports) {
     const [first = 0, last = first] = ports.split("-").map(Number);
     if (!WITH_PORTS.includes(protocol ?? "")) {
@@ -115,7 +116,7 @@ function* rule(given: Rule, path: FieldPath): CheckProblems {
     }
   }
   if (!protocol && !ports && given.direction === "ingress" && !isSet(given.remoteCIDRs) && !isSet(given.remoteRoles)) {
-    yield warn("rule-open", path, "admits all traffic from anywhere", "Give it a protocol, or name the other end.");
+    yield warn("rule-open", path, "allows all traffic from anywhere", "Set protocol, remoteCIDRs or remoteRoles.");
   }
 }
 

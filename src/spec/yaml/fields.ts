@@ -46,7 +46,7 @@ export class Fields {
         const lookalike = type === "PLAIN" && falseSyntax(text);
         if (lookalike) this.#report("character-invalid", `holds ${lookalike.what}`, lookalike.hint, node);
         if (/\p{Cs}/u.test(text))
-          this.#report("syntax-invalid", "holds half a character", "Correct its \\u escape.", node);
+          this.#report("syntax-invalid", "holds an invalid Unicode character", "Correct its \\u escape.", node);
         node.source = transform?.({ text, plain: type === "PLAIN" }) ?? text;
         // The key 1.10 is not the number 1.1.
         if (node.source !== text || role === "key" || typeof node.value === "symbol") node.value = node.source;
@@ -85,7 +85,7 @@ export class Fields {
     for (const { key: place, value } of pairs) {
       const key = this.#resolve(place);
       if (!isScalar(key)) {
-        const hint = 'Put quotes round a value that starts with "{" or "[", or fill in the template first.';
+        const hint = 'Put quotes around a value that starts with "{" or "[", or fill in the template first.';
         this.#report("syntax-invalid", "has a key that is not text", hint, place);
       } else if (isMergeKey(place)) {
         const source = this.#resolve(value);
@@ -110,7 +110,7 @@ export class Fields {
     this.#targets.set(alias, anchors.get(alias.source));
     if (anchors.has(alias.source)) return;
     const hint = anchors.size > 0 ? didYouMean(alias.source.slice(0, 100), [...anchors.keys()]) : "";
-    const quote = 'Put quotes round a value that starts with "*".';
+    const quote = 'Put quotes around a value that starts with "*".';
     this.#report("alias-invalid", "has an alias with no anchor above it", `${hint} ${quote}`.trim(), alias);
   }
 

@@ -9,11 +9,11 @@ const HINTS: Partial<Record<YAMLError["code"], string>> = {
   TAB_AS_INDENT: "Indent with spaces, not tabs.",
   BAD_ALIAS: "Write the value out.",
   BAD_INDENT: "Line it up with its neighbours, and close every bracket.",
-  BLOCK_AS_IMPLICIT_KEY: 'Check the indentation, and put quotes round a value that holds ": ".',
+  BLOCK_AS_IMPLICIT_KEY: 'Check the indentation, and put quotes around a value that holds ": ".',
   MULTILINE_IMPLICIT_KEY: "Check the indentation, and that each key is followed by a colon and a space.",
-  BAD_DQ_ESCAPE: "Use single quotes round text that holds a backslash.",
-  BAD_SCALAR_START: "Put quotes round the value.",
-  TAG_RESOLVE_FAILED: 'Put quotes round a value that starts with "!".',
+  BAD_DQ_ESCAPE: "Use single quotes around text that holds a backslash.",
+  BAD_SCALAR_START: "Put quotes around the value.",
+  TAG_RESOLVE_FAILED: 'Put quotes around a value that starts with "!".',
 };
 
 /** The syntax trees of a file's documents. Throws if it is not YAML. */
@@ -42,7 +42,7 @@ function stopAtForeignLine(text: string, documents: readonly Document[], reading
   const [what, hint] =
     found[0] === "```"
       ? ["a Markdown fence", "Delete it, and the one that closes it."]
-      : ["a comment that YAML and JSON lack", 'Start it with "#".'];
+      : ["a kind of comment that YAML and JSON do not allow", 'Start it with "#".'];
   reading.report("syntax-invalid", `Line ${line} is ${what}.`, hint, line);
   reading.stopIfWrong();
 }
