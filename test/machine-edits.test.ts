@@ -301,7 +301,10 @@ test("the plan says what restarts, and replaces for what a running node cannot t
 
   expect(await fates(all({ sshAuthorizedKeys: [ANN] }))).toEqual([[], []]);
   expect(await fates(all({ kubelet: { config: { maxPods: 50 } } }))).toEqual([["kubelet"], ["kubelet"]]);
-  expect(await fates(patch("etcd", "metadata: { labels: { a: b } }"))).toEqual([["etcd", "kube-apiserver"], []]);
+  expect(await fates(patch("etcd", "metadata: { labels: { a: b } }"))).toEqual([
+    ["etcd", "kube-apiserver", "kubelet"],
+    [],
+  ]);
   for (const edit of [
     all({ kubelet: { config: { cpuManagerPolicy: "static" } } }),
     all({ kubelet: { extraArgs: { "root-dir": "/data" } } }),

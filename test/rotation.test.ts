@@ -140,7 +140,7 @@ test("the plan is asked about first, and a refusal writes nothing", async () => 
     "update machine dev-general-1",
   ]);
   expect(outcome.changes.slice(-2).map((change) => change.summary)).toEqual([
-    "in place; restarts kube-apiserver (3×)",
+    "in place; restarts kube-apiserver (3×), kubelet (3×)",
     "in place; restarts nothing",
   ]);
   expect(davit.writes()).toEqual([]);

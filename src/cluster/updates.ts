@@ -4,6 +4,7 @@ import { listed } from "../base/listed.ts";
 import { restartsOf } from "../blueprint/in-place.ts";
 import type { Standing } from "../blueprint/machines.ts";
 import type { ResolvedPool } from "../blueprint/resolved.ts";
+import type { Component } from "../bootstrap/change.ts";
 import { META } from "../resources/marker.ts";
 import { hasJoined } from "../rollout/fleet.ts";
 import { plainChange } from "./changes.ts";
@@ -18,7 +19,7 @@ export interface MachineUpdate {
   /** As the file wants it. */
   pool: ResolvedPool;
   fields: string[];
-  restarts: ReturnType<typeof restartsOf>;
+  restarts: Component[];
   change: Change;
 }
 
@@ -31,12 +32,19 @@ export function plannedUpdates(desired: Desired, observed: Observed): MachineUpd
     if (!pool || !standing || !machine.inPlace || machine.outdated.length === 0 || !hasJoined(machine)) return [];
     const edits = seen.settings.filter(({ field }) => machine.outdated.includes(field));
     const restarts = restartsOf(edits, machine.role);
+    const shown = withKubelet(restarts, observed);
     const change = plainChange("update", "machine", machine.name, "machines", {
-      summary: `in place; restarts ${listed(restarts, restarts.length) || "nothing"}`,
+      summary: `in place; restarts ${listed(shown, shown.length) || "nothing"}`,
       reason: standing.server.metadata[META.changing] ? "an earlier change of it did not end" : undefined,
       fields: outdatedFields(seen, observed),
-      restarts,
+      restarts: shown,
     });
     return [{ seen: { ...seen, standing }, pool, fields: machine.outdated, restarts, change }];
   });
+}
+
+/** A machine's program also restarts the kubelet beside the only API server. */
+export function withKubelet(restarts: Component[], { fleet }: Observed): Component[] {
+  const isAlone = fleet.machines.filter(({ role }) => role === "controlPlane").length === 1;
+  return isAlone && restarts.includes("kube-apiserver") ? [...new Set([...restarts, "kubelet" as const])] : restarts;
 }

@@ -12,6 +12,7 @@ import type { LockedCluster } from "../cluster/locked.ts";
 import type { ObservedMachine } from "../cluster/machines.ts";
 import type { Observed } from "../cluster/observe.ts";
 import type { Change } from "../cluster/results.ts";
+import { withKubelet } from "../cluster/updates.ts";
 import { persist } from "../engine/writes.ts";
 import { noteLeaders } from "../kubernetes/leaders.ts";
 import { within } from "../net/deadline.ts";
@@ -48,11 +49,12 @@ export function checkMachines({ fleet, record }: Observed): Problem[] {
     );
 }
 
-export function rekeyChanges({ machines, record }: Observed, passes: Pass[], names: readonly KeyName[]): Change[] {
+export function rekeyChanges(observed: Observed, passes: Pass[], names: readonly KeyName[]): Change[] {
+  const { machines, record } = observed;
   const rows = machines.flatMap((seen) => {
     const { name, role } = seen.machine;
     const due = passes.filter((pass) => isDue(seen, pass, names));
-    const restarts = due.flatMap(({ stage }) => restartsIn(stage, role, names) ?? []);
+    const restarts = due.flatMap(({ stage }) => withKubelet(restartsIn(stage, role, names) ?? [], observed));
     const times = (component: string): string => {
       const { length } = restarts.filter((each) => each === component);
       return length > 1 ? `${component} (${length}×)` : component;

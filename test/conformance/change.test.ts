@@ -85,7 +85,7 @@ change = disk.load("/change.json")
 open("/run/davit/change.yaml", "w").write(change["kubeadm"]["config"])
 files = difference.difference(change)
 for path, value in files.items(): disk.put(path, value)
-print(*components.to_restart(files, [], True))'`;
+print(*components.to_restart(files, [], False))'`;
 
 const PLAIN = {};
 const RICH = {

@@ -42,8 +42,9 @@ def to_restart(paths, named, alone):
     # An API server knows only the etcd beside it, and kube-vip would keep the address where no API server is.
     if "etcd" in names:
         names.add(API_SERVER)
-    if API_SERVER in names and not alone:
-        names.add("kube-vip")
+    # A kubelet that has lost the only API server is slow to start pods and to report them, and a fresh one is not.
+    if API_SERVER in names:
+        names.add("kubelet" if alone else "kube-vip")
     return [name for name in present() if name in names]
 
 
@@ -121,6 +122,12 @@ def is_healthy(name):
     return status_at(*address) == 200 if address else name == "kubelet" or bool(running(name))
 
 
+def put_manifests(names, manifests):
+    for name in names:
+        if disk.read(manifest(name)) != manifests[name]:
+            disk.put(manifest(name), manifests[name])
+
+
 class Restarts:
     """`note` hears of each component before it is touched. `check` raises if the work is called off."""
 
@@ -136,15 +143,20 @@ class Restarts:
         self.note(pods)
         self.stop([name for name in pods if name != "etcd"])
         self.stop([name for name in pods if name == "etcd"])
+        old = {name: containers(name) for name in pods}
+        groups = [[name for name in group if name in pods] for group in PODS if set(group) & set(pods)]
         # It asks for its pods' tokens as it starts, and must not get them from the old API server.
         if "kubelet" in names:
+            if self.alone and API_SERVER in pods:
+                # The cluster has no API meanwhile, so the new kubelet finds its first pod waiting.
+                self.note(["kubelet"])
+                call("systemctl", "stop", "kubelet", check=False)
+                put_manifests(groups[0], manifests)
             self.restart_unit("kubelet", required)
-        for group in PODS:
-            started = {name: containers(name) for name in group if name in pods}
-            for name in started:
-                disk.put(manifest(name), manifests[name])
-            for name in [name for name in started if name in required]:
-                self.await_pod(name, started[name])
+        for group in groups:
+            put_manifests(group, manifests)
+            for name in [name for name in group if name in required]:
+                self.await_pod(name, old[name])
         for name in required:
             self.await_health(name)
 
