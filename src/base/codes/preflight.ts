@@ -8,7 +8,7 @@ export const PREFLIGHT = {
     { codes: ["subnet-ambiguous"], cause: "No single subnet matches." },
     { codes: ["external-network-not-found", "external-network-ambiguous"], cause: "No single external network matches." },
     { codes: ["external-network-not-routed"], cause: "The floating IP's network is not routed to the cluster's." },
-    { codes: ["dns-assumed"], cause: "The new subnet may have no name server." },
+    { codes: ["dns-assumed"], cause: "The new subnet may have no name server. Set `network.dns`." },
     { codes: ["floating-ip-not-found", "floating-ip-in-use"], cause: "The floating IP is not the project's, or is in use." },
     { codes: ["address-outside-subnet", "address-in-use"], cause: "`endpoint.fixedIP` is not available." },
     { codes: ["port-in-use", "port-on-other-network"], cause: "`endpoint.existingPort` is in use, or on another subnet." },
@@ -29,7 +29,7 @@ export const PREFLIGHT = {
     { codes: ["addresses-exhausted"], cause: "The subnet has too few free addresses." },
     { codes: ["field-immutable"], cause: "The field cannot change on an existing cluster." },
     { codes: ["image-unusable"], cause: "The [image](machines.md#images) lacks cloud-init or cgroup v2." },
-    { codes: ["image-outdated", "image-gone"], cause: "The machines' image was superseded or deleted." },
+    { codes: ["image-outdated", "image-gone"], cause: "The machines' image was superseded or deleted. To move to the new image, write its id." },
     { codes: ["check-skipped"], cause: "The cloud hides what a check needs." },
   ],
 } as const;
