@@ -1,5 +1,6 @@
 # What `davit plan --viewer-kubeconfig` reads. List this file in `addons.manifests`, apply, and make the kubeconfig:
 #   davit kubeconfig prod --user ci-plan --group davit:viewers --ttl 31d
+# Kubernetes' own role `view` is not enough, because it cannot read Nodes.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -236,10 +236,14 @@ export interface Mishap {
 /** What a failed join of the control plane leaves behind. */
 export type JoinFailure =
   | "noMember"
+  // A learner that has never run.
   | "unstartedMember"
+  // A learner that runs and is never promoted.
   | "learner"
   | "voterWithoutNode"
+  // A voting member, and a Node that falls silent.
   | "crashingAPIServer"
+  // These two leave a Ready Node, with that pod in CrashLoopBackOff.
   | "crashingControllerManager"
   | "crashingScheduler";
 
