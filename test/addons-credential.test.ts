@@ -37,7 +37,7 @@ describe("the credential that Davit makes", () => {
     const { plan, apply, minted } = await open({ roles: ["admin", "member"] });
     await expect(plan({})).rejects.toMatchObject({
       code: "role-not-held",
-      message: expect.stringContaining("lacks the role load-balancer_member"),
+      message: expect.stringContaining("needs the role load-balancer_member"),
     });
     expect(warnings(await apply(given({ roles: ["member"] })))).toEqual(["cluster-credential-insufficient"]);
     expect(minted().map(rolesOf)).toEqual([["member"]]);

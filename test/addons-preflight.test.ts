@@ -193,7 +193,7 @@ test("a cloud without Octavia or Cinder gets no balancers, and no CSI", async ()
 
 describe("the plan says which credential the cluster gets", () => {
   test.for([
-    [{}, {}, "note", /application credential is demo's/, true],
+    [{}, {}, "note", /application credential belongs to demo/, true],
     [{ cloud: "sandbox-appcred" }, {}, "note", /own application credential, since a restricted/, false],
     [{}, { useLogin: true }, "note", /own password, since the file says so/, false],
     [{}, { cloud: "sandbox-colleague" }, "note", /service credential of colleague/, false],

@@ -191,14 +191,14 @@ test("what passes the bounds, or is not the pool's, is refused by name and chang
   const { davit, ledger, grow, remove, settle, sizes } = await cluster(spec);
   davit.sandbox.requests.length = 0;
 
-  expect(() => grow(GROUP, 2)).toThrow("pass its max of 2");
+  expect(() => grow(GROUP, 2)).toThrow("exceed its max of 2");
   expect(() => grow(GROUP, -1)).toThrow("cannot grow by -1");
   expect(() => grow("fixed/m1.medium", 1)).toThrow('no node group "fixed/m1.medium"');
-  expect(() => ledger.decrease(ledger.group(GROUP), -1)).toThrow("0 of its machines are yet to be made");
-  await expect(remove(GROUP, "dev-a-1")).rejects.toThrow("pass its min of 1");
+  expect(() => ledger.decrease(ledger.group(GROUP), -1)).toThrow("0 of its machines are still to be created");
+  await expect(remove(GROUP, "dev-a-1")).rejects.toThrow("be below its min of 1");
   grow(GROUP, 1);
   for (const stranger of ["dev-fixed-1", "dev-control-plane-1", "dev-a-7"])
-    await expect(remove(GROUP, "dev-a-1", stranger)).rejects.toThrow(`${stranger} is no node of the group ${GROUP}`);
+    await expect(remove(GROUP, "dev-a-1", stranger)).rejects.toThrow(`${stranger} is not in the group ${GROUP}`);
   ledger.decrease(ledger.group(GROUP), -1);
 
   const scaling = (...words) =>
@@ -241,7 +241,7 @@ test("scale sets the size by hand, and plan says whether the cloud can hold max"
   Object.assign(davit.sandbox.quotas, { server_group_members: 10, cores: 16 });
   expect((await davit.plan()).problems.find(({ code }) => code === "max-out-of-reach")).toMatchObject({
     severity: "warning",
-    message: "The pool a may grow to 12, but Nova's quota for cores holds 7, its server group holds 10.",
+    message: "The pool a may grow to 12, but Nova's quota for cores allows 7, its server group allows 10.",
   });
 });
 

@@ -68,7 +68,7 @@ test("a locked server stays whole, is not waited for, and holds back only what i
   const began = davit.clock.now();
 
   expect(errorsOf(await failureOf(davit.destroy()))).toMatchObject([
-    { code: "delete-blocked", message: "The server dev-general-1 stays: it is locked." },
+    { code: "delete-blocked", message: "The server dev-general-1 was not deleted: it is locked." },
   ]);
   expect(davit.clock.now() - began).toBeLessThan(MINUTE);
   const machine = ["dev-general-1", "dev-general-1", "dev-general-1.root"];
@@ -121,8 +121,10 @@ test("someone's server on the cluster's network and in its groups is named and l
   const messages = errorsOf(await failureOf(davit.destroy())).map(({ message }) => message);
 
   expect(messages.sort()).toEqual([
-    expect.stringMatching(`^The security group dev-workers stays: it is in use by the port db .*server ${id}`),
-    expect.stringMatching(`^The subnet dev-ipv4 stays: it is in use by .*the port db .*server ${id}`),
+    expect.stringMatching(
+      `^The security group dev-workers was not deleted: it is in use by the port db .*server ${id}`,
+    ),
+    expect.stringMatching(`^The subnet dev-ipv4 was not deleted: it is in use by .*the port db .*server ${id}`),
   ]);
   expect(davit.left()).toEqual(["davit-anchor-dev", "dev-ipv4", "dev-workers"]);
   expect(await neutron.ports.get(spare.id)).toBeDefined();

@@ -122,7 +122,7 @@ describe("a cluster in the sandbox", () => {
       0,
       [
         { action: "delete", name: "dev-control-plane-1" },
-        { action: "create", name: "dev-control-plane-3", summary: expect.stringContaining("takes the snapshot") },
+        { action: "create", name: "dev-control-plane-3", summary: expect.stringContaining("restores the snapshot") },
       ],
     ]);
     expect(await json(["status", "dev"])).toMatchObject({ healthy: true });

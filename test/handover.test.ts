@@ -39,7 +39,7 @@ test.each([
   const { timeline } = await davit.apply(changes);
   expect(Math.min(...seen)).toBe(1);
   expect(backends(davit)).toEqual(last);
-  expect(timeline.map(({ title }) => title)).toContain("await the balancers of Services");
+  expect(timeline.map(({ title }) => title)).toContain("await the load balancers of Services");
   await davit.expectWhole(changes);
 });
 

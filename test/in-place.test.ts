@@ -73,7 +73,7 @@ test.each([
   davit.sandbox.kubernetes.rejectFlag("typo");
   const { code, message } = await failureOf(davit.apply(typo));
   expect(code).toBe("change-failed");
-  expect(message).toMatch(new RegExp(`dev-control-plane-1 has undone.*${component} .*unknown flag: --typo`, "s"));
+  expect(message).toMatch(new RegExp(`dev-control-plane-1 has rolled back.*${component} .*unknown flag: --typo`, "s"));
   expect(davit.verbs()).toEqual(["start control-plane-1"]);
   expect(davit.kubeadmConfig()).not.toContain("typo");
   expect(summary(await davit.plan()).filter((each) => each.includes("machine"))).toEqual([]);

@@ -415,7 +415,7 @@ describe("a backup from before a rotation", () => {
     const { entry } = await backup("dev", davit.options);
     await davit.rotate({ only: ["encryption"], backup: false });
     const interrupt = new AbortController();
-    const onProgress = ({ title }) => title?.includes("today's keys") && interrupt.abort(new Error("killed"));
+    const onProgress = ({ title }) => title?.includes("the current keys") && interrupt.abort(new Error("killed"));
     await failureOf(restore("dev", { ...davit.options, from: entry, onProgress, signal: interrupt.signal }));
     const keysInUse = () =>
       new Set(Object.values(Object.values(davit.sandbox.state.kubernetes.clusters).at(-1).encryptedWith));

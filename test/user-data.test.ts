@@ -118,7 +118,7 @@ test("after --until servers the first machine waits, for days if need be, and st
   await davit.apply({}, { until: "servers" });
   davit.clock.advance(9 * DAY);
   expect(davit.world().clusters).toEqual({});
-  expect((await davit.status()).problems).toMatchObject([{ message: expect.stringContaining("sent its keys") }]);
+  expect((await davit.status()).problems).toMatchObject([{ message: expect.stringContaining("send its keys") }]);
 
   await davit.apply();
 

@@ -83,7 +83,8 @@ export function addonChange(diff: AddonDiff, leaving: readonly Pruned[], restart
   const { name, summary } = addon;
   if (!entry) return [{ ...ADDON, action: "create", name, summary }];
   const restarted = restarts.filter((each) => items.some(({ reference }) => keyOf(reference) === keyOf(each)));
-  const reason = whyUpdate(entry, diff) ?? (restarted.length > 0 ? "it reads settings that are put back" : undefined);
+  const reason =
+    whyUpdate(entry, diff) ?? (restarted.length > 0 ? "it reads settings that are being reverted" : undefined);
   if (!reason) return [];
   const fields = [
     ...items.flatMap(({ reference, edits }) => editRows(reference, edits)),

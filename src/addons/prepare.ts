@@ -86,7 +86,7 @@ function loadBalancerNotes(spec: Spec, os: OpenStack, { loadBalancerProvider }: 
   if (spec.addons.cloudConfig.loadBalancer.enabled !== undefined) return [];
   const cloud = knownCloud(os.config.authURL);
   const details = {
-    hint: 'To try them all the same, set `addons.cloudConfig.loadBalancer.enabled: "true"`.',
+    hint: 'To try them anyway, set `addons.cloudConfig.loadBalancer.enabled: "true"`.',
     path: [...ADDONS, "cloudController"],
   };
   const off = "LoadBalancer Services and manage-security-groups are off";
@@ -108,14 +108,14 @@ function cautions(spec: Spec, { rotateCredential }: ApplyOptions): Problem[] {
       error(
         "kube-proxy-missing",
         `${cni} needs kube-proxy, which the file turns off.`,
-        at("cni", "Turn it on, or use cilium."),
+        at("cni", "Turn kube-proxy on, or use cilium."),
       ),
     cloudController === "hosted" &&
       cinderCSI &&
       warning(
         "cluster-credential-exposed",
         "Cinder CSI puts the cloud's credential into the cluster, although the cloud controller is hosted.",
-        at("cinderCSI", "Turn it off to keep the credential out."),
+        at("cinderCSI", "Turn cinderCSI off to keep the credential out of the cluster."),
       ),
     cloudController === "none" &&
       !cinderCSI &&
@@ -124,7 +124,7 @@ function cautions(spec: Spec, { rotateCredential }: ApplyOptions): Problem[] {
       error(
         "cluster-credential-not-rotatable",
         "The cluster has no credential to rotate.",
-        at("cloudController", "It gets one with a cloud controller or Cinder CSI."),
+        at("cloudController", "A cluster has a credential only with a cloud controller or Cinder CSI."),
       ),
     cloudController === "external" &&
       rotateCredential &&

@@ -56,7 +56,7 @@ async function removeController(inputs: Inputs): Promise<Problem[]> {
   const namespace = hostedNamespace(spec, cloudClusterName(name, id));
   try {
     const kubeconfig = await loadManagement(spec, { directory: record?.directory, env, options });
-    if (!kubeconfig) return [leftBehind(namespace, "Davit has no kubeconfig for it")];
+    if (!kubeconfig) return [leftBehind(namespace, "Davit has no kubeconfig for that cluster")];
     await withManagement(kubeconfig, inputs, (management) => removeHosted(management, namespace, inputs));
     return [];
   } catch (thrown) {

@@ -71,7 +71,9 @@ export function cloudConfInput({ login, abilities }: PreparedCloud, view: Cluste
       "cluster-credential-missing",
       `Cluster ${record.name} has no credential for the cloud${login ? " yet" : ""}.`,
       {
-        hint: login ? "Apply it first." : "It gets one with `addons.cloudController` or `addons.cinderCSI`.",
+        hint: login
+          ? "Run `davit apply` first."
+          : "A cluster has a credential only with `addons.cloudController` or `addons.cinderCSI`.",
       },
     );
   }

@@ -131,7 +131,7 @@ export class Ledger {
     if (delta <= 0) throw refusal(`${group.id} cannot grow by ${delta}.`);
     const [size, { max }] = [this.sizeOf(pool), boundsOf(pool)];
     if (size + delta > max)
-      throw refusal(`The pool ${pool.name} has ${size} machines, and ${delta} more pass its max of ${max}.`);
+      throw refusal(`The pool ${pool.name} has ${size} machines, and ${delta} more would exceed its max of ${max}.`);
     for (let count = 0; count < delta; count++) this.order(group);
   }
 
@@ -143,7 +143,9 @@ export class Ledger {
   decrease(group: Group, delta: number): void {
     const open = [...this.#failures, ...this.orders.filter(({ name }) => !name)].filter((each) => each.group === group);
     if (delta >= 0 || -delta > open.length)
-      throw refusal(`${group.id} cannot change by ${delta}, as ${open.length} of its machines are yet to be made.`);
+      throw refusal(
+        `${group.id} cannot change by ${delta}, as ${open.length} of its machines are still to be created.`,
+      );
     this.forget(open.slice(0, -delta));
   }
 
@@ -152,19 +154,19 @@ export class Ledger {
     const found = nodes.map((node) => {
       const each = this.find(node);
       if (each?.group === group) return each;
-      throw failure("machine-not-found", `${node.name || node.providerID} is no node of the group ${group.id}.`, {
+      throw failure("machine-not-found", `${node.name || node.providerID} is not in the group ${group.id}.`, {
         hint: "`davit status` shows each machine's pool and zone.",
       });
     });
     const begun = this.orders.find((order) => order.name && found.includes(order));
-    if (begun) throw refusal(`${begun.name} is being made at this moment.`);
+    if (begun) throw refusal(`${begun.name} is still being created.`);
     const workers = this.staying.filter((each) => found.includes(each));
     // A machine that never joined may go in any case, and the provider makes up for it.
     const serving = workers.filter(({ node }) => node).length;
     const { name } = group.pool;
     const [size, { min }] = [this.sizeOf(group.pool), boundsOf(group.pool)];
     if (serving > 0 && size - serving < min)
-      throw refusal(`The pool ${name} has ${size} machines, and ${serving} fewer pass its min of ${min}.`);
+      throw refusal(`The pool ${name} has ${size} machines, and ${serving} fewer would be below its min of ${min}.`);
     this.forget(found);
     return workers;
   }

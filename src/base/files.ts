@@ -58,6 +58,6 @@ export async function withScratch<Result>(
 export function unwritable(path: string, cause: unknown): DavitError {
   // Node's message reads "ENOENT: no such file or directory, open 'PATH'".
   const reason = messageOf(cause).replace(/^E[A-Z]+: (.*?), \w+(?: '.*)?$/s, "$1");
-  const hint = "Check that the folder exists, has room, and is yours to write to.";
+  const hint = "Check that the folder exists, has free space, and is writable.";
   return failure("file-unwritable", `Cannot write ${path}: ${reason}.`, { hint, cause });
 }

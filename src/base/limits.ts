@@ -25,6 +25,6 @@ export const EXCESS: Record<keyof Limits, (limit: string) => string> = {
 };
 
 export function tooLarge(file: string, what: keyof Limits, limit: number, line: number): DavitError {
-  const hint = "Check that this is the file you meant. If it is, split it or make it plainer.";
+  const hint = "Check that this is the file you meant. If it is, split or simplify it.";
   return failure("file-too-large", `${file} ${EXCESS[what](limit.toLocaleString("en"))}.`, { hint, file, line });
 }

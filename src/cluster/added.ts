@@ -43,7 +43,8 @@ export async function withFormerEntries(
 async function entriesOfEarlier(inquiry: Inquiry, pool: ResolvedPool, earlier: MachineSettings): Promise<CloudEntries> {
   const aside: Inquiry = { ...inquiry, problems: [] };
   const groups = await resolveSecurityGroups(aside, { ...pool, securityGroups: earlier.securityGroups });
-  const hint = "The machines were made with it. If it has been renamed and is to go, take it off their ports yourself.";
+  const hint =
+    "The machines were created with this group. If it was renamed and you want it removed, remove it from their ports yourself.";
   inquiry.problems.push(...aside.problems.map((each) => ({ ...each, severity: "warning" as const, hint })));
   return entriesOf({ ...earlier, groups });
 }

@@ -16,7 +16,7 @@ export async function askAPI<Value>(
   patient: boolean,
   read: () => Promise<Value>,
 ): Promise<{ api: APIState; value?: Value }> {
-  if (!connection) return { api: { state: "silent", reason: "the way to it has no address" } };
+  if (!connection) return { api: { state: "silent", reason: "the endpoint or its bastion has no address" } };
   const first = await connection.kubernetes.probe();
   const probe = first.up || !patient ? first : await connection.kubernetes.probe();
   if (!probe.up) return { api: { state: "silent", reason: probe.reason } };

@@ -34,7 +34,7 @@ export function changeOf(
   const fields = differences.map(({ field, from, to }) => ({ field, from, to }));
   // What the user brought is only marked, and later put back.
   if (kind.name.startsWith("borrowed")) {
-    const what = action === "delete" ? "is left as it was found" : (summary ?? "is used for the endpoint");
+    const what = action === "delete" ? "is returned to its original state" : (summary ?? "is used for the endpoint");
     return {
       action: "update",
       kind: kind.name === "borrowedPort" ? "port" : "floatingIP",
@@ -63,7 +63,7 @@ export function machineChanges(
       const { launch, version, replicas = 1 } = (pool && withFlavor(pool, flavor)) ?? {};
       const made = [launch?.flavor?.name, launch?.image?.name, version, zone].filter(Boolean).join(", ");
       const others = replicas > 1 ? `, and then ${replicas - 1} more join it` : "";
-      return [name, task === "restore" ? `${made}; it takes the snapshot${others}` : made];
+      return [name, task === "restore" ? `${made}; it restores the snapshot${others}` : made];
     }),
   );
   const successors = new Set(leaving.map(({ successor }) => successor));

@@ -114,7 +114,7 @@ async function readLastSpec(store: Store, name: string, { cloud }: Options): Pro
   const records = await findRecords(store, name).catch((thrown) => {
     if (!(thrown instanceof DavitError) || thrown.code !== "store-damaged") throw thrown;
     if (cloud) return [];
-    const more = "With --cloud, status, logs and destroy go on without it.";
+    const more = "status, logs and destroy work without the record if you pass --cloud.";
     throw new DavitError(thrown.problems.map((each) => ({ ...each, hint: `${each.hint} ${more}` })));
   });
   return records.length === 1 ? records[0]?.cluster.spec : undefined;

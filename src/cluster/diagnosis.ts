@@ -51,7 +51,7 @@ function remedyFor(
   const logs = `\`davit logs ${cluster} ${machine.name}\` shows its console`;
   if (machine.server === "stopped") return `${repair} starts it.`;
   if (machine.server === "gone" || machine.server === "error") return `${repair} replaces it.`;
-  if (machine.server !== "running") return "Wait for the cloud to finish with it.";
+  if (machine.server !== "running") return "Wait for the cloud's operation on the server to finish.";
   if (console?.failed) return `Correct the file or the image, and apply. ${logs}.`;
   if (!online) return `${logs}, and \`davit bundle ${cluster}\` gathers more.`;
   return `${logs}. If it does not recover, ${repair} replaces it.`;

@@ -30,9 +30,9 @@ export function isStale({ generation, cluster }: ClusterRecord, anchor: Marker |
 }
 
 export function staleStore({ name, store }: Pick<Context, "name" | "store">): Problem {
-  const message = `The cluster ${name} has been changed through another copy of the store since ${store.location} was last written.`;
+  const message = `The store ${store.location} is out of date: the cluster ${name} has been changed through another copy of the store.`;
   return error("store-stale", message, {
-    hint: "Update this copy, or point --state at the current one. If that is lost, run `davit apply FILE --catch-up` with the cluster's current file; `restore` takes --catch-up too.",
+    hint: "Update this copy, or point --state at the current store. If the current store is lost, run `davit apply FILE --catch-up` with the cluster's current file; `restore` takes --catch-up too.",
   });
 }
 

@@ -75,7 +75,7 @@ export function checkUndoing({ history = [] }: ClusterRecord, cluster: Cluster, 
     const message = `This undoes what ${by} applied at ${at}: ${listed(topmost(undone))}.`;
     problems.push(
       warning("change-undone", message, {
-        hint: `If your file is out of date, update it. \`davit history ${cluster.metadata.name} --show ${number}\` prints theirs.`,
+        hint: `If your file is out of date, update it. \`davit history ${cluster.metadata.name} --show ${number}\` prints the file that they applied.`,
       }),
     );
   }
@@ -118,9 +118,9 @@ export async function findLeftRunning(
   return others.map(({ name, pinned }) =>
     note(
       "cluster-left-running",
-      `${file} was last applied as the cluster ${name}, in the project ${pinned.projectID} of ${pinned.authURL}. That cluster keeps running, and this plan makes another.`,
+      `${file} was last applied as the cluster ${name}, in the project ${pinned.projectID} of ${pinned.authURL}. That cluster keeps running, and this plan creates another.`,
       {
-        hint: "A cluster cannot be renamed or moved. If you meant to change that one, put `metadata.name` and `cloud` back.",
+        hint: "A cluster cannot be renamed or moved. To change the existing cluster, revert `metadata.name` and `cloud`.",
         path: ["metadata", "name"],
       },
     ),

@@ -16,7 +16,7 @@ export const INPUTS = {
   management: "the management cluster's kubeconfig",
   openVPN: "an OpenVPN file",
   credential: "the cluster's service credential",
-  launches: "the image or flavor that a name stands for",
+  launches: "the image or flavor that a name resolves to",
 } as const;
 
 export type InputName = keyof typeof INPUTS;

@@ -14,14 +14,14 @@ const EXPOSED = ["authorities", "service-account", "encryption"] as const;
 export function exposedKeys({ name, keys, keysUnexposed }: ClusterRecord): Problem[] {
   const exposed = keysUnexposed ? [] : EXPOSED.filter((each) => !keys.rotatedAt?.[each]);
   if (exposed.length === 0) return [];
-  const message = `The keys of ${name} are exposed until they are rotated: Davit 0.1.0 made it, and put them in its machines' user data.`;
+  const message = `The keys of ${name} are exposed until they are rotated: Davit 0.1.0 put them in the machines' user data.`;
   const only = exposed.length < EXPOSED.length ? ` --only ${exposed.join(",")}` : "";
   return [warning("keys-exposed", message, { hint: `Run \`davit rotate ${name}${only}\`.` })];
 }
 
 export function unfinishedRotation({ name, keys: { rotation } }: ClusterRecord): Problem[] {
   if (!rotation) return [];
-  const message = `The rotation that began at ${rotation.startedAt} has not ended, so old keys may still work.`;
+  const message = `The rotation that began at ${rotation.startedAt} has not finished, so old keys may still work.`;
   return [warning("rotation-unfinished", message, { hint: `\`davit rotate ${name}\` finishes it.` })];
 }
 
@@ -31,12 +31,12 @@ export function unrotatedSinceRestore({ name, keys, oldKeysRestoredAt: since }: 
     (each) => since && each !== "cloud-credential" && (keys.rotatedAt?.[each] ?? "") < since,
   );
   if (old.length === 0) return [];
-  const message = `The restore at ${since} brought back keys that a rotation had ended: ${listed(old)}.`;
+  const message = `The restore at ${since} brought back keys from before a rotation: ${listed(old)}.`;
   return [warning("old-keys-restored", message, { hint: `Run \`davit rotate ${name}\`.` })];
 }
 
 export function oldKeysRestored(name: string): Problem {
-  return warning("old-keys-restored", `${name} comes back with the backup's keys, which a rotation had ended.`, {
+  return warning("old-keys-restored", `${name} is restored with the backup's keys, which are from before a rotation.`, {
     hint: `Run \`davit rotate ${name}\` afterwards.`,
   });
 }
@@ -80,7 +80,7 @@ export function undeliveredKeys({ deliveredTo }: ClusterRecord, machines: Observ
   const first = machines.find(({ machine }) => machine.init);
   const label = first?.standing?.server.metadata[META.token];
   if (!label || !isUnique(label) || label === deliveredTo) return undefined;
-  return warning("cluster-not-initialised", `${first.machine.name} has not been sent its keys, and waits for them.`, {
+  return warning("cluster-not-initialised", `${first.machine.name} is still waiting for Davit to send its keys.`, {
     hint: "Run `davit apply` without --until, from where the endpoint can be reached.",
   });
 }

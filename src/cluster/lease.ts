@@ -159,7 +159,7 @@ export function assertFree(context: LeaseContext, anchor: Anchor): void {
   if (!lease || !isHeld(context, anchor) || isAutoscaler(lease.holder)) return;
   const seconds = Math.ceil((lease.expires - context.clock.now()) / SECOND);
   throw failure("cluster-locked", `The cluster ${name} is being changed by ${describeHolder(lease.holder)}.`, {
-    hint: `Wait for that run. If it has died, its lease runs out in ${seconds} seconds.`,
+    hint: `Wait for that run. If it has died, its lease expires in ${seconds} seconds.`,
   });
 }
 

@@ -38,7 +38,7 @@ export function outagesOf({ unlisted }: Scope): OpenStackError[] {
 export function describeOutage(outage: OpenStackError, consequence: string, severity: "error" | "warning"): Problem {
   const message = `${titleOf(outage.service)} is down, so ${consequence}. ${outage.message}`;
   return (severity === "error" ? error : warning)(outage.code, message, {
-    hint: "Run the command again once it is back.",
+    hint: "Run the command again when the service is back.",
   });
 }
 
@@ -74,6 +74,6 @@ function machineThatNeeds(service: string, { source, machines }: Observed, inten
 
 /** With nothing else to do, a run could only say that the cluster is as the file says, and it does not know that. */
 export function reportOutages({ cache }: Observed, hasChanges: boolean): Problem[] {
-  const consequence = "the add-ons and what it has of the cluster are left as they are";
+  const consequence = "the add-ons and the cluster's resources in that service are left unchanged";
   return outagesOf(cache.context).map((each) => describeOutage(each, consequence, hasChanges ? "warning" : "error"));
 }

@@ -69,7 +69,7 @@ export function checkAppliedContents({ source, record, machines }: Observed): Pr
     const edited = own.length > 0 && own.every(({ machine }) => machine.outdated.includes("files"));
     if (!edited || !pool.files?.some(({ contentFrom }) => contentFrom)) return [];
     const message = `A \`contentFrom\` of the pool ${pool.name} has been edited since it was applied, and new machines would get the edit.`;
-    return [error("content-not-applied", message, { hint: "Put it back, or apply the cluster's file first." })];
+    return [error("content-not-applied", message, { hint: "Revert that edit, or apply the cluster's file first." })];
   });
 }
 

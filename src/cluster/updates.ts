@@ -35,7 +35,7 @@ export function plannedUpdates(desired: Desired, observed: Observed): MachineUpd
     const shown = withKubelet(restarts, observed);
     const change = plainChange("update", "machine", machine.name, "machines", {
       summary: `in place; restarts ${listed(shown, shown.length) || "nothing"}`,
-      reason: standing.server.metadata[META.changing] ? "an earlier change of it did not end" : undefined,
+      reason: standing.server.metadata[META.changing] ? "an earlier change of this machine did not finish" : undefined,
       fields: outdatedFields(seen, observed),
       restarts: shown,
     });

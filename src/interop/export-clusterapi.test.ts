@@ -98,7 +98,7 @@ test("a VIP with no port gets an address that Neutron will not hand out", () => 
 
 test("a VIP on an existing network is refused until its address is known", () => {
   expect(() => exportClusterAPI(clusterWith({ endpoint: { type: "vip" }, network: { existing: "shared" } }))).toThrow(
-    /needs its address/,
+    /needs this endpoint's address/,
   );
 });
 

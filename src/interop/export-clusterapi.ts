@@ -23,7 +23,7 @@ export function exportClusterAPI(
   const { cluster: shown, secrets } = options.credentials ? { cluster, secrets: [] } : withholdSecrets(cluster);
   const context = contextOf(shown, options);
   if (context.endpoint.needsAddress && !context.endpoint.address) {
-    throw failure("address-missing", "Under Cluster API this endpoint needs its address beforehand.", {
+    throw failure("address-missing", "Cluster API needs this endpoint's address in advance.", {
       hint: `Set spec.endpoint.fixedIP${cluster.spec.endpoint.type === "vip" ? ", or run `davit apply --until prerequisites` first" : ""}.`,
       path: ["spec", "endpoint"],
     });
@@ -31,7 +31,7 @@ export function exportClusterAPI(
   const { objects, problems } = clusterAPIObjects(context);
   if (options.credentials) objects.unshift(identitySecret(context, options.credentials));
   else {
-    const hint = "Make it with the key clouds.yaml, and cacert if needed, or pass --with-secrets.";
+    const hint = "Create the Secret with the key clouds.yaml, and cacert if needed, or pass --with-secrets.";
     problems.push(
       note("secret-not-exported", `The Secret ${identityOf(context)} is not part of the export.`, { hint }),
     );

@@ -55,7 +55,7 @@ export async function listFilesBelow(folder: string): Promise<string[]> {
 
 async function readStream(stream: Stdin): Promise<string> {
   const bytes = await readAtMost(typeof stream === "string" ? [stream] : stream, LIMITS.bytes, () =>
-    failure("file-too-large", "There is too much on standard input.", { hint: "Give only the cluster's manifests." }),
+    failure("file-too-large", "The standard input is too large.", { hint: "Give only the cluster's manifests." }),
   );
   return decodeText(bytes, STDIN);
 }

@@ -124,7 +124,7 @@ function editsIn(manifest: Manifest, path: string[], isEdit: (key: string) => bo
   };
   return entriesAt(compact(manifest.data), ...path)
     .filter(([key, value]) => isEdit(key) && value && !(Array.isArray(value) && value.every(isForOthers)))
-    .map(([key]) => refusal(`Davit does not run kustomize, and would miss ${key}.`, manifest, [...path, key]));
+    .map(([key]) => refusal(`Davit does not run kustomize, and would ignore ${key}.`, manifest, [...path, key]));
 }
 
 function refusal(message: string, manifest: Manifest, path = ["resources"]): Problem {

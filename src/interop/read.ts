@@ -184,8 +184,8 @@ function ignored(manifests: Manifest[]): Problem[] {
   return manifests
     .filter((each) => !isSecret(each) && !isKustomization(each) && !isRoot(each))
     .map((each) =>
-      note("document-ignored", "A document that is not part of the cluster is left out.", {
-        hint: "To put it into the cluster, list its file under spec.addons.manifests.",
+      note("document-ignored", "A document that is not part of the cluster is ignored.", {
+        hint: "To install it in the cluster, list its file under spec.addons.manifests.",
         ...placeOf(each),
       }),
     );

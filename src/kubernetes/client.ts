@@ -106,7 +106,7 @@ export class KubernetesClient implements Waiter {
   }
 
   notKubernetes(how: string): KubernetesError {
-    const hint = "Check the address, and what stands in front of it.";
+    const hint = "Check the address, and any proxy or load balancer in front of it.";
     return new KubernetesError("kubernetes-reply-invalid", `${this.server} ${how}.`, { hint });
   }
 

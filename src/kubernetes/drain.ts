@@ -72,7 +72,7 @@ async function evictAll(k: Kubernetes, pods: readonly Pod[]): Promise<Obstacle |
     if (holder) held.set(holder, [...(held.get(holder) ?? []), pod]);
   }
   if (held.size === 0) return undefined;
-  const reason = [...held].map(([holder, its]) => `${holder} holds back ${named(its)}`).join("; ");
+  const reason = [...held].map(([holder, its]) => `${holder} blocks the eviction of ${named(its)}`).join("; ");
   return { code: "drain-blocked", reason, pods: [...held.values()].flat() };
 }
 
@@ -103,7 +103,7 @@ function findAttachedVolumes(node: NodeObject, staying: readonly Pod[]): Obstacl
 async function giveUp(k: Kubernetes, name: string, obstacle: Obstacle, { force }: DrainOptions): Promise<void> {
   if (!force) {
     throw failure(obstacle.code, `Node ${name} did not drain in time: ${obstacle.reason}.`, {
-      hint: "Give the pods room elsewhere or mend what holds them, and try again. Or force the drain, and disrupt them.",
+      hint: "Free capacity for the pods or fix what blocks them, and try again. Or pass --force-drain to delete them.",
     });
   }
   for (const pod of obstacle.pods) await k.remove(podPath(pod));

@@ -102,7 +102,7 @@ export class Transport {
   #verify(socket: TLSSocket): void {
     if (socket.authorized) return;
     socket.destroy();
-    const message = `The certificate of ${this.#url.origin} is not this cluster's (${socket.authorizationError}).`;
+    const message = `The certificate of ${this.#url.origin} is not valid for this cluster (${socket.authorizationError}).`;
     throw new KubernetesError("kubernetes-certificate-untrusted", message, {
       hint: "Check that the address leads to this cluster and is named in its certificate, and that your clock is right.",
     });

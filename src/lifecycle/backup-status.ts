@@ -24,8 +24,8 @@ export async function readBackupStatus(
 
 function overdue(name: string, every?: string, takenAt?: string): Problem {
   const last = takenAt ? `its newest is from ${takenAt}` : "it has none";
-  return warning("backup-overdue", `The cluster ${name} is to have a backup every ${every}, and ${last}.`, {
-    hint: "`davit apply` or `davit backup` takes one. Without the operator, run either on a schedule.",
+  return warning("backup-overdue", `The cluster ${name} should have a backup every ${every}, and ${last}.`, {
+    hint: "Run `davit backup` or `davit apply`. Without the operator, run one of them on a schedule.",
     path: ["spec", "backup", "every"],
   });
 }

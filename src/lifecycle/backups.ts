@@ -59,7 +59,7 @@ function purgeable(all: BackupSummary[], cluster: string, { location }: Store): 
     const hint = "Only a destroyed cluster's backups can be purged. To keep fewer, lower spec.backup.keep.";
     throw failure("backups-in-use", `The cluster ${cluster} has not been destroyed.`, { hint });
   }
-  const hint = "`davit backups list` shows those that there are.";
+  const hint = "`davit backups list` shows the existing backups.";
   throw failure("backup-not-found", `${location} holds no backup of "${cluster}".`, { hint });
 }
 

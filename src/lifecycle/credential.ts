@@ -52,7 +52,7 @@ export function execCredential(
       });
     }
     if (authority && !trusted(record.keys, "ca").some((each) => shortCAHash(each) === authority)) {
-      throw failure("kubeconfig-outdated", `This kubeconfig is from before the authorities of ${name} were rotated.`, {
+      throw failure("kubeconfig-outdated", `This kubeconfig is from before the CAs of ${name} were rotated.`, {
         hint: `Make a new one with \`davit kubeconfig ${name} --exec --merge\`.`,
       });
     }

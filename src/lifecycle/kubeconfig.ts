@@ -84,7 +84,7 @@ export function endpointMissing(name: string): DavitError {
 
 function refuseIrrevocable(groups: readonly string[], ttl: number): void {
   const excess = [
-    ...(groups.includes(MASTERS) ? [`be in ${MASTERS}, whose rights no role binding can take away`] : []),
+    ...(groups.includes(MASTERS) ? [`be in ${MASTERS}, which bypasses RBAC`] : []),
     ...(ttl > LONGEST ? [`last ${Math.ceil(ttl / DAY)} days`] : []),
   ];
   if (excess.length === 0) return;
@@ -92,7 +92,7 @@ function refuseIrrevocable(groups: readonly string[], ttl: number): void {
     "certificate-irrevocable",
     `This certificate would ${excess.join(", and ")}, and Kubernetes cannot revoke it.`,
     {
-      hint: "The default group is an administrator's too, and up to 31 days need no flag. If you mean it, pass --irrevocable.",
+      hint: "The default group already has administrator rights, and up to 31 days need no flag. To go ahead anyway, pass --irrevocable.",
     },
   );
 }

@@ -66,8 +66,8 @@ export function encodeSavedPlan(
 export function decodeSavedPlan(text: string): SavedPlan {
   const { data } = schema.safeParse(parseJSON(text));
   if (data) return data;
-  throw failure("plan-invalid", "This is not a plan that this release of Davit saved, or it is not whole.", {
-    hint: "Give the file that `davit plan FILE --out PLAN` wrote. A cluster file goes without --plan.",
+  throw failure("plan-invalid", "This file is incomplete, or is not a plan that this release of Davit saved.", {
+    hint: "Give --plan the file that `davit plan FILE --out PLAN` wrote, not a cluster file.",
   });
 }
 
@@ -87,13 +87,14 @@ export function sourceOfPlan(
     const last = known.get(variable);
     const text = env[variable] || last?.value.reveal();
     if (text !== undefined) return last?.isText === false ? Number(text) : text;
-    const hint = `Give the cluster's file beside --plan, or set the variable ${variable}.`;
+    const hint = `Give the cluster's file as well as --plan, or set the variable ${variable}.`;
     missing.push(error("secret-withheld", `The plan does not hold ${fieldName(path)}, which may be secret.`, { hint }));
     return value;
   });
   if (missing.length > 0) throw new DavitError(missing);
   const { data } = clusterSchema.safeParse(filled);
-  if (!data) throw failure("plan-invalid", "The cluster in the plan is not valid.", { hint: "Make the plan again." });
+  if (!data)
+    throw failure("plan-invalid", "The cluster in the plan is not valid.", { hint: "Run `davit plan --out` again." });
   return {
     cluster: data,
     filled: filledTexts,

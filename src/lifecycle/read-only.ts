@@ -73,7 +73,7 @@ function unreadFiles({ cluster }: ClusterSource, inputs: InputDigests): Problem[
   ];
   if (unread.length === 0) return [];
   const message = `This plan and its hash leave out the hosted controller's ${unread.join(" and ")}, which cannot be read here.`;
-  return [note("plan-partial", message, { hint: "A plan that can read them is refused once they change." })];
+  return [note("plan-partial", message, { hint: "To cover them, save the plan where they can be read." })];
 }
 
 /** Only the record knows which file made which cluster. */
@@ -82,7 +82,7 @@ async function describeNeighbours({ os, name }: Context): Promise<Problem> {
   const beside = others.length > 0 ? ` beside ${listed(others)}, which all keep running` : "";
   return note(
     "plan-partial",
-    `This plan makes a new cluster, ${name}${beside}. It cannot tell if this file made another before.`,
+    `This plan creates a new cluster, ${name}${beside}. A read-only plan cannot tell whether this file was applied before under another name.`,
     {
       hint: "If the file is meant for a cluster that exists, check `metadata.name` and `cloud`.",
     },
@@ -92,14 +92,14 @@ async function describeNeighbours({ os, name }: Context): Promise<Problem> {
 function leftOut(hasViewer: boolean): Problem {
   const parts = [
     ...(hasViewer
-      ? ["Secrets, the settings of the cloud controller and CSI, and fields that an add-on has lost"]
-      : ["add-ons", "labels and taints", "the pods that a drain would meet"]),
+      ? ["Secrets, the settings of the cloud controller and CSI, and fields removed from add-ons"]
+      : ["add-ons", "labels and taints", "the pods that a drain would evict"]),
     "the machines' health",
     "the cluster's credential",
     "backups",
     "a change to a secret alone: a `contentFrom` file, or the password in a URL",
-    "whose change it would undo",
-    "what only the record can tell, such as a change to a field that is fixed",
+    "whether it reverts someone else's change",
+    "changes that need the store to detect, such as those to immutable fields",
   ];
   return note("plan-partial", `This plan leaves out: ${parts.join("; ")}.`, {
     hint: hasViewer

@@ -67,7 +67,7 @@ export async function findBackup(
   if (theirs.some((each) => each.entry === (from ?? each.entry))) {
     const what = from ? `${from} is` : `The backups in ${store.location} are`;
     throw failure("backup-mismatch", `${what} of an earlier cluster named ${name}, not of the one that exists now.`, {
-      hint: "To bring back the earlier one, destroy this one with --no-backup, and restore again.",
+      hint: "To restore the earlier cluster, destroy the current one with --no-backup, and restore again.",
     });
   }
   const entries = all.map((each) => each.entry);

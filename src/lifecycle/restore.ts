@@ -112,7 +112,7 @@ function rejoining({ record }: Backup): Command {
 /** A cluster that is gone keeps its keys, and `maxSurge: 0` is no way out of a full quota. */
 function asRestore(propose: Propose<LockedCluster>, backup: Backup): Propose<LockedCluster> {
   const hint =
-    "Ask the cloud's operator for more, or free some. The old control plane stays until the new machine answers; to make room for that, delete a worker's server, which the restore makes again.";
+    "Free some quota, or ask the cloud's operator for more. The old control plane is kept until the new machine answers. To make room, delete a worker's server; the restore recreates it.";
   const rehinted = (each: Problem): Problem => (each.code === "quota-exceeded" ? { ...each, hint } : each);
   return async (identity) => {
     const record = identity.record && {
@@ -130,7 +130,7 @@ function asRestore(propose: Propose<LockedCluster>, backup: Backup): Propose<Loc
 const checkBastion: Check = ({ record, cloud }) => {
   const bastion = cloud.servers.find(({ name }) => name === bastionName(record.name));
   if (!bastion || !isAhead(record, bastion)) return [];
-  const hint = `Use a later backup. If there is none, run \`openstack server delete ${bastion.id}\`, and the restore makes another.`;
+  const hint = `Use a later backup. If there is none, run \`openstack server delete ${bastion.id}\`, and the restore creates a new bastion.`;
   return [error("keys-mismatch", `${bastion.name} has keys from a rotation that came after this backup.`, { hint })];
 };
 
@@ -179,8 +179,8 @@ function assertFits({ name }: Context, { record }: Backup, present: Present | un
   const message = `The backup is of the cluster ${record.name} (${record.id}), not of ${name}${present ? ` (${present.id})` : ""}.`;
   const hint =
     record.name === name
-      ? "To bring back the earlier cluster of this name, destroy this one first."
-      : "A cluster comes back only under its own name.";
+      ? "To restore the earlier cluster of this name, destroy the current one first."
+      : "A backup can be restored only under its cluster's name.";
   throw failure("backup-mismatch", message, { hint });
 }
 

@@ -30,7 +30,7 @@ export interface RotateOptions extends WriteOptions {
 export async function rotate(target: Target, given: RotateOptions = {}): Promise<Outcome> {
   const { only, except, until, restartPods = true, generation, ...options } = given;
   if (until !== undefined && until !== "trust")
-    throw failure("usage-invalid", `A rotation cannot stop at "${until}".`, { hint: "It can at trust." });
+    throw failure("usage-invalid", `A rotation cannot stop at "${until}".`, { hint: "Use --until trust." });
   const wish = { names: chooseNames(only, except), until, restartPods, generation };
   return withContext(target, options, (context) =>
     runAsApplied(context, {

@@ -75,7 +75,7 @@ function assertSameInputs(saved: InputDigests, now: InputDigests): void {
 }
 
 function outdated(why: string): DavitError {
-  return failure("plan-outdated", `The saved plan no longer holds: ${why}.`, {
-    hint: "Make the plan again, and review it. Give the cluster's file beside --plan if it changes a secret, a file's content, a command or a chart's value.",
+  return failure("plan-outdated", `The saved plan is out of date: ${why}.`, {
+    hint: "Save a new plan, and review it. If it changes a secret, a file's content, a command or a chart's value, give the cluster's file as well as --plan.",
   });
 }

@@ -47,11 +47,11 @@ function checkPool({ source, api, record }: Observed, name: string, count: numbe
   }
   if (!pool.autoscaling) {
     const hint = "Edit its `replicas` in the cluster file, and apply that.";
-    return error("pool-not-autoscaled", `The pool ${name} has the size that its file gives it.`, { hint });
+    return error("pool-not-autoscaled", `The pool ${name} is not autoscaled.`, { hint });
   }
   const { min, max } = pool.autoscaling;
   if (!Number.isInteger(count) || count < min || count > max) {
-    const hint = "To go beyond, edit its `autoscaling` in the cluster file, and apply that.";
+    const hint = "Change its `autoscaling` bounds in the cluster file, and apply.";
     return error("size-out-of-bounds", `The pool ${name} may have ${min} to ${max} machines, not ${count}.`, { hint });
   }
   return "reason" in api ? unreachable(record.name, api.reason) : undefined;
@@ -66,6 +66,6 @@ function checkNamed(pool: string, named: Set<string>, known: string[], count: nu
   if (named.size === 0 || known.length - named.size >= count) return undefined;
   const message = `Without ${[...named].join(", ")} the pool ${pool} would have ${known.length - named.size} machines, not ${count}.`;
   return error("size-out-of-bounds", message, {
-    hint: "Lower the count. For a new machine in its place, use `davit replace`.",
+    hint: "Lower the count. To replace a machine instead, use `davit replace`.",
   });
 }

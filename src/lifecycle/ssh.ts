@@ -76,7 +76,7 @@ async function throughKubelet(context: Context, observed: Observed, server: Inst
 }
 
 function closed({ name }: Instance, reason: string): Error {
-  return failure("ssh-closed", `There is no way to SSH on ${name}: ${reason.replace(/\.$/, "")}.`, {
-    hint: "For one that needs no Kubernetes, add spec.bastion, or spec.network.sshAllowedCIDRs if this machine can reach the nodes' network, and apply.",
+  return failure("ssh-closed", `Davit cannot reach SSH on ${name}: ${reason.replace(/\.$/, "")}.`, {
+    hint: "For SSH without Kubernetes, add spec.bastion, or spec.network.sshAllowedCIDRs if you can reach the nodes' network, and apply.",
   });
 }

@@ -53,7 +53,7 @@ export function status(target: Target, options: Options = {}): Promise<Status> {
     const problems = [
       ...backups.problems,
       ...outagesOf(cache.context).map((each) =>
-        describeOutage(each, "what it has of the cluster is not shown", "warning"),
+        describeOutage(each, "the cluster's resources in that service are not shown", "warning"),
       ),
       ...troubles.map((each) => ({ ...each, severity: "warning" as const })),
       ...(record && isStale(record, anchor) ? [{ ...staleStore(context), severity: "warning" as const }] : []),
@@ -102,13 +102,13 @@ function halfDestroyed(context: Context, anchor: Anchor): Problem {
     ? error("cluster-half-destroyed", `A destroy of ${name} is under way.`, {
         hint: `If it has died, run ${again} again.`,
       })
-    : error("cluster-half-destroyed", `A destroy of ${name} has begun, and has not ended.`, {
+    : error("cluster-half-destroyed", `A destroy of ${name} has begun, and has not finished.`, {
         hint: `${again} finishes it.`,
       });
 }
 
 function endpointFaults({ cloud: { balancer, floatingIP, endpointPort } }: MachineState): Problem[] {
-  const hint = "`davit apply` mends it.";
+  const hint = "`davit apply` fixes it.";
   const down = balancer?.parts?.pool?.members.filter(({ status }) => status === "ERROR") ?? [];
   return [
     ...(balancer && (balancer.provisioning_status === "ERROR" || !balancer.parts?.pool)
@@ -125,12 +125,12 @@ function endpointFaults({ cloud: { balancer, floatingIP, endpointPort } }: Machi
           warning(
             "members-down",
             `The load balancer gets no answer from ${listed(down.map(({ address }) => address))}.`,
-            { hint: "If those machines are healthy, `davit apply` mends their security group." },
+            { hint: "If those machines are healthy, `davit apply` fixes their security group." },
           ),
         ]
       : []),
     ...(floatingIP && floatingIP.port_id !== endpointPort?.id
-      ? [error("floating-ip-detached", `The floating IP ${floatingIP.name} does not lead to the endpoint.`, { hint })]
+      ? [error("floating-ip-detached", `The floating IP ${floatingIP.name} is not attached to the endpoint.`, { hint })]
       : []),
   ];
 }
@@ -139,6 +139,8 @@ function shortages({ record, fleet }: Existing): Problem[] {
   return (record ? poolsOf(record.cluster.spec) : []).flatMap(({ name, replicas }) => {
     const count = fleet.machines.filter(({ pool }) => pool === name).length;
     const message = `The pool ${name} has ${count} of its ${replicas} machines.`;
-    return count < replicas ? [warning("machines-missing", message, { hint: "`davit apply` makes the others." })] : [];
+    return count < replicas
+      ? [warning("machines-missing", message, { hint: "`davit apply` creates the missing machines." })]
+      : [];
   });
 }

@@ -111,6 +111,6 @@ async function serveCredentials(context: Context, issue: () => Promise<Secret>):
     args: ["--input-type=commonjs", "--eval", FETCH],
     env: [{ name: "DAVIT_TUNNEL", value: `http://127.0.0.1:${localPort}${path}` }],
     interactiveMode: "Never",
-    installHint: "This kubeconfig works only beside its `davit tunnel`.",
+    installHint: "This kubeconfig works only while its `davit tunnel` runs.",
   };
 }

@@ -23,7 +23,7 @@ import { taintNodes } from "../tasks/taints.ts";
 const SUBJECTS = new Map<Planner, string>([
   [addonsWithoutKeys.planner, "add-ons"],
   [approveCertificates, "the kubelets' certificates"],
-  [moveLocalEndpoints, "the pods that must follow their Services to the workers"],
+  [moveLocalEndpoints, "the pods that must move to the workers with their Services"],
   [revertKubeadmConfig, "kubeadm's ConfigMap"],
   [rollout, "the pods and local volumes that a drain would lose"],
   [spreadDNS, "the spread of CoreDNS"],
@@ -63,7 +63,7 @@ export function orUnseen(planner: Planner): Planner {
     try {
       return await planner(desired, observed, read);
     } catch (thrown) {
-      const problems = [refused(SUBJECTS.get(planner) ?? "a part that only Kubernetes can tell", thrown)];
+      const problems = [refused(SUBJECTS.get(planner) ?? "a part that needs access to Kubernetes", thrown)];
       const unseen: ClusterReader = {
         context: read.context,
         observed: { ...observed, api: { state: "notAsked" } },
@@ -82,6 +82,6 @@ function refused(subject: string, thrown: unknown): Problem {
 
 function checkSameCluster({ record, machines }: Observed, nodes: Node[]): void {
   if (nodes.length === 0 || nodes.some(({ name }) => machines.some(({ machine }) => machine.name === name))) return;
-  const message = `The viewer's kubeconfig leads to a cluster that has none of the machines of ${record.name}.`;
+  const message = `The viewer's kubeconfig is for a cluster that has none of the machines of ${record.name}.`;
   throw failure("kubeconfig-invalid", message, { hint: "Give the kubeconfig of this cluster." });
 }

@@ -59,7 +59,7 @@ export class BastionLink {
       client.exec(command, (problem, opened) => (problem ? reject(problem) : resolve(opened)));
     });
     channel.stderr.resume();
-    return String(await readAtMost(plain(channel), 2 ** 16, () => new Error("the bastion says too much")));
+    return String(await readAtMost(plain(channel), 2 ** 16, () => new Error("the bastion sent too much data")));
   }
 
   close(): void {

@@ -39,7 +39,7 @@ test("a hop to a host that is not allowed is not made, by name or by address", a
 test.for([
   ["the answer was 404", [404], 1],
   ["the answer was 503", [503], 3],
-  ["it redirects without end", [302, "", { location: "/" }], 2],
+  ["it redirects too many times", [302, "", { location: "/" }], 2],
   ["it is larger than 64 MiB", [200, Buffer.alloc(MAX_BYTES + 1)], 1],
 ])("a download fails because %s, and does not show its token", async ([why, reply, requests]) => {
   const { url, asked } = await serve(reply);

@@ -37,7 +37,7 @@ export async function download(address: string, options: AgentOptions & { signal
 function explain(thrown: unknown): string {
   if (thrown instanceof HostNotAllowed) return `${thrown.host} is not an allowed host`;
   if (thrown instanceof errors.RequestRetryError) return `the answer was ${thrown.statusCode}`;
-  return messageOf(thrown).replace(/^Redirect loop.*/, "it redirects without end");
+  return messageOf(thrown).replace(/^Redirect loop.*/, "it redirects too many times");
 }
 
 /** A URL without the parts that may hold a token. */

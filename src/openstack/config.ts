@@ -113,7 +113,7 @@ function projectFrom(env: Environment, { name, source, settings }: SelectedCloud
     "credentials-invalid",
     `Cloud "${name}" in ${source} and the environment name the project differently.`,
     {
-      hint: "Unset OS_PROJECT_NAME and OS_PROJECT_ID, or take the project out of the entry.",
+      hint: "Unset OS_PROJECT_NAME and OS_PROJECT_ID, or remove the project from the entry.",
     },
   );
 }
@@ -156,7 +156,7 @@ export function cloudConfigFromText({ cloudsYaml, cloud, region, cacert }: TextO
     if (value && !isPEM(value) && !(key === "cacert" && value === cacert)) {
       throw failure(
         "local-not-allowed",
-        `Cloud "${selection.name}" names a file as \`${key}\`, and none is read here.`,
+        `Cloud "${selection.name}" names a file as \`${key}\`, but files cannot be read here.`,
         {
           hint: `Put the PEM text itself in its place${key === "cacert" ? ", or in the Secret's key cacert" : ""}.`,
           file,

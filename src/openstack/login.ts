@@ -37,7 +37,7 @@ export async function logIn(client: Client, config: CloudConfig, clock: Clock): 
     const grant = await requestToken(client, config);
     // Seen from another project, everything would seem to be gone.
     if (grant.project.id !== first.project.id) {
-      throw failure("project-changed", `The credentials of cloud "${config.name}" now lead to another project.`, {
+      throw failure("project-changed", `The credentials of cloud "${config.name}" now log in to another project.`, {
         hint: "Set `project_id` in them, and run the command again.",
       });
     }

@@ -81,7 +81,7 @@ export async function allPages<T extends { id: string }>(
 
 function endless({ type }: Service): OpenStackError {
   const hint =
-    "Its pages repeat or pass every sane size. Tell the cloud's operator; a proxy may be dropping the query.";
+    "Its pages repeat, or exceed Davit's limit. Tell the cloud's operator; a proxy may be dropping the query.";
   const message = `A listing from ${titleOf(type)} does not end.`;
   return new OpenStackError({ code: "listing-endless", message, hint }, { service: type, method: "GET" });
 }

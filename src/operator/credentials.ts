@@ -31,7 +31,7 @@ export async function readCredentials(
   { credentialsRef, cloud, region }: Essentials,
 ): Promise<Credentials> {
   if (!credentialsRef) {
-    throw failure("credentials-missing", "The cluster names no credentials, and the operator lends none of its own.", {
+    throw failure("credentials-missing", "The DavitCluster names no credentials.", {
       hint: "Set spec.credentialsRef.name to a Secret with the key clouds.yaml.",
       path: ["spec", "credentialsRef"],
     });

@@ -31,7 +31,7 @@ export async function finalize(reconciliation: Reconciliation): Promise<void> {
 /** Lets the object go and leaves its cluster running, for a new object of the same name to adopt. */
 export function orphan(object: ClusterObject, why: string): Promise<void> {
   const store = `kubernetes://${storeNamespace(object.namespace)}`;
-  object.recordEvent("Orphaned", `${why} The cluster goes on running, and its keys stay in ${store}.`);
+  object.recordEvent("Orphaned", `${why} The cluster keeps running, and its keys stay in ${store}.`);
   return release(object);
 }
 
@@ -70,9 +70,13 @@ async function tearDown({ object, essentials, options }: Connected): Promise<boo
   const { name, status } = object;
   const found = (await list(options)).clusters.find((each) => each.name === name);
   if (found && found.id !== status.id) {
-    object.recordEvent("Orphaned", `The cluster ${name} in the cloud is not this object's, and is left alone.`, {
-      trouble: true,
-    });
+    object.recordEvent(
+      "Orphaned",
+      `The cluster ${name} in the cloud does not belong to this object, and is left alone.`,
+      {
+        trouble: true,
+      },
+    );
     return false;
   }
   async function approve(plan: Plan): Promise<boolean> {

@@ -31,7 +31,9 @@ export function confined(source: ClusterSource, object: Named, level: Settings["
       ? ["privileged OpenVPN sidecars", "privileged"]
       : ["cloud controllers", "restricted"];
     const hint = `Use cloudController: inCluster, or ask for the operator to be run with --hosted ${needed}.`;
-    throw new DavitError([error("hosting-not-allowed", `This operator hosts no ${what}.`, { hint, path: HOSTED })]);
+    throw new DavitError([
+      error("hosting-not-allowed", `This operator does not allow ${what}.`, { hint, path: HOSTED }),
+    ]);
   }
   const namespace = hostingNamespace(object);
   controller.hosted = { ...rest, namespace };
@@ -68,7 +70,7 @@ export class Confined extends Kubernetes {
       "kubernetes-object-not-found",
       `${path} is outside the namespace of this cluster's controller.`,
       {
-        hint: "The operator makes that namespace at its next reconciliation.",
+        hint: "The operator creates that namespace at its next reconciliation.",
         status: 404,
       },
     );
@@ -80,7 +82,7 @@ export async function ensureHosting(api: Kubernetes, object: Named, level: Setti
   const path = `/api/v1/namespaces/${name}`;
   const found = await api.get(path);
   if (found && found.metadata.annotations?.[OBJECT] !== keyOf(object)) {
-    throw failure("hosted-namespace-taken", `The namespace ${name} is not this cluster's.`, {
+    throw failure("hosted-namespace-taken", `The namespace ${name} does not belong to this cluster.`, {
       hint: "Delete it, if nothing else uses it.",
     });
   }

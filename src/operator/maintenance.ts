@@ -31,7 +31,10 @@ export async function backUpIfDue(reconciliation: Connected): Promise<Problem[]>
     let due = await nextDue();
     if (due <= object.api.clock.now()) {
       const { entry, problems } = await backup(object.name, { ...options, data: false });
-      object.recordEvent("BackedUp", [`The store has ${entry}.`, ...problems.map(({ message }) => message)].join(" "));
+      object.recordEvent(
+        "BackedUp",
+        [`Saved the backup ${entry}.`, ...problems.map(({ message }) => message)].join(" "),
+      );
       due = await nextDue();
     }
     reconciliation.due = Math.min(reconciliation.due, due);

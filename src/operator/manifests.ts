@@ -74,7 +74,7 @@ function storeProtection(): KubeObject[] {
     objectSelector: { matchLabels: { [PROTECTED]: "true" } },
     resourceRules: [{ apiGroups: [""], apiVersions: ["v1"], operations: ["DELETE"], resources: ["namespaces"] }],
   };
-  const message = `It holds clusters' keys and backups. To delete those, first take off its label ${PROTECTED}.`;
+  const message = `This namespace holds clusters' keys and backups. To delete them, first remove its label ${PROTECTED}.`;
   return [
     {
       apiVersion: ADMISSION,

@@ -18,7 +18,7 @@ export class Metrics {
   });
   readonly #requests = new Counter({
     name: "davit_cloud_requests_total",
-    help: "Requests to clouds. The status of one without a reply is none.",
+    help: "Requests to clouds. The status is none if there was no reply.",
     labelNames: ["service", "method", "status"],
     registers: [this.registry],
   });

@@ -76,7 +76,7 @@ export async function runOperator({
       const term = await election.win(signal);
       log.info("Leading.");
       await lead(replica, term, signal).finally(term.resign);
-      if (!signal.aborted) log.warn("Lost the lead, and standing by.");
+      if (!signal.aborted) log.warn("Lost the leader election, and standing by.");
     }
   } catch (thrown) {
     if (!signal.aborted) throw thrown;

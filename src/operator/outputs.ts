@@ -85,7 +85,7 @@ export async function publishKubeconfig(object: ClusterObject, options: Options 
     data: { value },
     annotations: { [EXPIRES]: expires, [CHECKSUM]: checksum(value) },
   });
-  object.recordEvent("KubeconfigIssued", `The Secret ${name}-kubeconfig is good until ${expires}.`);
+  object.recordEvent("KubeconfigIssued", `The Secret ${name}-kubeconfig is valid until ${expires}.`);
   return dueAt(expires);
 }
 

@@ -41,7 +41,7 @@ export async function writeOwned(
 ): Promise<void> {
   const found = await api.get<Owned>(pathOf(place));
   if (found && !isOurs(found)) {
-    throw failure("name-taken", `${place.resource}/${place.name} exists, and the operator did not make it.`, {
+    throw failure("name-taken", `${place.resource}/${place.name} exists, and the operator did not create it.`, {
       hint: "Delete or rename it.",
     });
   }

@@ -42,7 +42,7 @@ export async function reconcileNormal(reconciliation: Reconciliation): Promise<R
       await renewKubeconfig(connected);
       const unsaved = await backUpIfDue(connected);
       object.setStatus(problemsStatus([...outcome.problems, ...unsaved]));
-      await object.setConditions({ reason: "Ready", message: "The cluster is as its spec describes it." });
+      await object.setConditions({ reason: "Ready", message: "The cluster matches its spec." });
       return { after: requeueAfter(reconciliation), failed: unsaved.length > 0 };
     } catch (thrown) {
       if (object.status.id && !reconciliation.signal.aborted) await maintainAfterFailure(connected, thrown);

@@ -54,7 +54,7 @@ export async function reconcile(
   } catch (thrown) {
     signal.throwIfAborted();
     if (!(thrown instanceof DavitError))
-      object.log.error({ stack: (thrown as Error).stack }, "A reconciliation met a bug.");
+      object.log.error({ stack: (thrown as Error).stack }, "A reconciliation hit a bug.");
     const problems = problemsOf(thrown);
     object.setStatus(problemsStatus(problems));
     // The API server has let this change through, so it must let it be taken back.
@@ -83,7 +83,7 @@ async function act(reconciliation: Reconciliation): Promise<Requeue> {
   const deleting = object.metadata.deletionTimestamp !== undefined;
   const needsNoCloud = deleting && (deletionPolicy === "orphan" || !object.status.cloud);
   if (suspend && !needsNoCloud) {
-    const message = `The operator leaves the cluster alone${deleting ? ", and destroys it once it is resumed" : ""}.`;
+    const message = `Reconciliation is suspended${deleting ? ", and destroys it once it is resumed" : ""}.`;
     await object.setConditions({ reason: "Suspended", message });
   } else if (deleting) await finalize(reconciliation);
   else return reconcileNormal(reconciliation);

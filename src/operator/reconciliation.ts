@@ -126,7 +126,7 @@ function assertSamePlace({ status: { cloud }, name }: ClusterObject, { project, 
     "project-mismatch",
     `The cluster ${name} is in the project ${there}, but its credentials are now for ${here}.`,
     {
-      hint: "Put its own credentials and region back. A cluster cannot move.",
+      hint: "Restore the original credentials and region. A cluster cannot move.",
     },
   );
 }

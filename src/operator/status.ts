@@ -24,11 +24,13 @@ const condition = z.object({
 
 export const statusSchema = z
   .object({
-    observedGeneration: z.int().describe("The generation that the conditions are about."),
+    observedGeneration: z.int().describe("The generation that the conditions describe."),
     conditions: z.array(condition).describe("Ready, Reconciling and Stalled."),
     id: z.string().describe("The id that marks the cluster's resources."),
-    cloud: z.object({ projectID: z.string(), region: z.string() }).describe("Where the operator keeps the cluster."),
-    established: z.boolean().describe("Whether the cluster has come up, which fixes its immutable fields."),
+    cloud: z.object({ projectID: z.string(), region: z.string() }).describe("The project and region of the cluster."),
+    established: z
+      .boolean()
+      .describe("Whether the cluster has been Ready. From then on, its immutable fields cannot change."),
     version: z.string().describe("The version of Kubernetes that was last applied in full."),
     endpoint: z.object({ type: word, url: word, privateIP: word, floatingIP: word, portID: word }),
     readyNodes: z.string().describe("Ready nodes, out of all machines."),
@@ -47,18 +49,18 @@ export const statusSchema = z
     problems: z.array(z.object({ severity: word, code: word, message: word, hint: word, field: word })),
     plan: z
       .object({ hash: z.string(), losses: z.array(z.string()), approved: z.boolean() })
-      .describe("A destructive plan that waits for approval, or has it and is not finished."),
+      .describe("A destructive plan that awaits approval, or is approved and not finished."),
     changes: z
       .array(z.object({ action: word, kind: word, name: word, summary: word, details: z.array(z.string()).optional() }))
       .describe(
-        "The plan that waits for approval or is under way, with old and new values. Alike machines are folded.",
+        "The changes that await approval or are under way, with old and new values. Similar machines are grouped.",
       ),
     approval: z
       .object({ generation: z.int(), losses: z.array(z.string()) })
-      .describe("All that unfinished work for this generation may replace or delete."),
-    approvalsEnded: z.int().describe("Enters the hash of a plan, so that an approval serves once."),
+      .describe("Everything that the unfinished work of this generation may replace or delete."),
+    approvalsEnded: z.int().describe("Part of the plan's hash, so that an approval works only once."),
     lastBackup: z.object({ entry: z.string(), takenAt: z.string() }),
-    hostedNamespace: z.string().describe("Where its cloud controller runs."),
+    hostedNamespace: z.string().describe("The namespace of the hosted cloud controller."),
   })
   .partial();
 

@@ -42,10 +42,14 @@ export async function ensureStore(api: Kubernetes, tenant: string): Promise<void
     if (found?.metadata.annotations?.[TENANT] === tenant) return;
   } catch (cause) {
     if (!hasStatus(cause, 403)) throw cause;
-    throw failure("store-unwritable", `The operator has no right to the namespace ${name}, for keys and backups.`, {
-      hint: "Apply this release's `davit operator manifests`.",
-      cause,
-    });
+    throw failure(
+      "store-unwritable",
+      `The operator has no access to the namespace ${name}, which holds keys and backups.`,
+      {
+        hint: "Apply this release's `davit operator manifests`.",
+        cause,
+      },
+    );
   }
   throw failure("name-taken", `The namespace ${name} exists, and is not the store of ${tenant}.`, {
     hint: `Check who can read its Secrets. Then give it the annotation ${TENANT}=${tenant}, or delete it.`,

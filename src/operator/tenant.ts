@@ -32,7 +32,7 @@ export async function fetchSecret(
   if (found?.type === "kubernetes.io/service-account-token") {
     throw failure(
       "secret-not-allowed",
-      `The Secret ${name} is a service account's token, which the operator hands to nobody.`,
+      `The Secret ${name} is a service account's token, which the operator refuses to use.`,
       {
         hint: "Put what the cluster needs in a Secret of its own.",
       },
@@ -44,7 +44,7 @@ export async function fetchSecret(
     ? `The Secret ${name} has no key ${needed}.`
     : `There is no Secret ${name} in the namespace ${namespace}.`;
   throw failure("secret-not-found", message, {
-    hint: `Make it with \`kubectl create secret generic ${name} --from-file=${needed}\`.`,
+    hint: `Create it with \`kubectl create secret generic ${name} --from-file=${needed}\`.`,
   });
 }
 

@@ -55,7 +55,7 @@ export async function checkRoomForMax(inquiry: Inquiry, resolved: Resolved, plan
     const short = bounds.filter(({ most }) => most < max).sort((a, b) => a.most - b.most);
     if (short.length === 0) fitting.push(`${pool.name} (${max})`);
     else {
-      const message = `The pool ${pool.name} may grow to ${max}, but ${listed(short.map(({ what, most }) => `${what} holds ${most}`))}.`;
+      const message = `The pool ${pool.name} may grow to ${max}, but ${listed(short.map(({ what, most }) => `${what} allows ${most}`))}.`;
       inquiry.problems.push(
         warning("max-out-of-reach", message, { hint: WAYS_OUT, path: [...pool.path, "autoscaling", "max"] }),
       );
@@ -68,12 +68,12 @@ export async function checkRoomForMax(inquiry: Inquiry, resolved: Resolved, plan
   const path = ["spec", "workers"];
   inquiry.problems.push(
     shared.length > 0
-      ? warning("max-out-of-reach", `Not all pools can be at their max at once, for ${listed(shared)}.`, {
+      ? warning("max-out-of-reach", `The pools cannot all reach their max at once, because of ${listed(shared)}.`, {
           hint: WAYS_OUT,
           path,
         })
-      : note("max-within-reach", `The quota and the server groups can hold the max of ${listed(fitting)}.`, {
-          hint: "Whether the cloud has the hosts shows only when they are asked for.",
+      : note("max-within-reach", `The quota and the server groups allow the max of ${listed(fitting)}.`, {
+          hint: "Davit cannot check in advance whether the cloud has enough hosts.",
           path,
         }),
   );

@@ -18,16 +18,16 @@ const when = <What>(isSet: unknown, ...need: Need<What>): Need<What>[] => (isSet
 /** Those that depend on the network, such as `router`, are checked where that is resolved. */
 function extensionsFor(spec: Spec): Need<string>[] {
   const { existingPort, floatingIP } = spec.endpoint;
-  const marks = "Davit tags what it borrows.";
+  const marks = "Davit must tag the resources that you supply.";
   return [
     [
       ["spec"],
       "standard-attr-description",
-      "Davit knows its resources by their descriptions. Ask the cloud's operator.",
+      "Davit identifies its resources by their descriptions. Ask the cloud's operator.",
     ],
     ...when(spec.tags.length, ["spec", "tags"], TAGS, REMOVE),
     ...when(existingPort, endpoint("existingPort"), TAGS, `${marks} Free the address, and name it in fixedIP.`),
-    ...when(isHeldAddress(floatingIP), endpoint("floatingIP"), TAGS, `${marks} Let it allocate an address.`),
+    ...when(isHeldAddress(floatingIP), endpoint("floatingIP"), TAGS, `${marks} Let Davit allocate an address instead.`),
     ...poolsOf(spec).flatMap((pool) => [
       ...when(pool.allowedAddressPairs?.length, pathOf(pool, "allowedAddressPairs"), "allowed-address-pairs", REMOVE),
       ...(pool.networks ?? []).flatMap(({ vnicType }, index) =>

@@ -88,7 +88,7 @@ function checkFitsOVN({ problems }: Inquiry, { endpoint: { existingPort, loadBal
       error("provider-unsupported", `Octavia's OVN provider cannot take ${fieldName(path)}.`, { hint, path }),
     );
   };
-  if (existingPort) refuse(at("existingPort"), "It makes its own port: free the address and name it in fixedIP");
+  if (existingPort) refuse(at("existingPort"), "OVN creates its own port, so free the address and name it in fixedIP");
   for (const key of ["flavor", "flavorID", "zone"] as const)
     if (loadBalancer[key]) refuse(at("loadBalancer", key), "Remove it");
 }

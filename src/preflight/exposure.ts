@@ -16,8 +16,8 @@ function apiExposure({ spec, network, endpoint }: Pick<Resolved, "spec" | "netwo
   const api = `The Kubernetes API (TCP ${port})`;
   if (allowedCIDRs) {
     if (type !== "loadBalancer" || !network.shared) return [];
-    const message = `${api} also admits ${listed(network.cidrs)}, where the balancer calls from and other projects have addresses.`;
-    const hint = "For a list with no such exception, use a network of the cluster's own, or endpoint.type vip.";
+    const message = `${api} also admits ${listed(network.cidrs)}, which the load balancer connects from, and where other projects have addresses.`;
+    const hint = "To avoid this, give the cluster its own network, or use endpoint.type vip.";
     return [note("api-open", message, { hint, path: API_LIST })];
   }
   const callers =

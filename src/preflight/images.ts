@@ -55,7 +55,7 @@ export function builtInVersion({ name, kube_version }: Image): string | undefine
 /** Why the image is known not to run that Kubernetes. */
 export function obstacleIn(image: Image, version: string, allowsCgroupV1 = false): string | undefined {
   const { distribution = "", release = Infinity } = systemOf(image) ?? {};
-  if (WITHOUT_CLOUD_INIT.includes(distribution)) return "has no cloud-init, which Davit's machines start with";
+  if (WITHOUT_CLOUD_INIT.includes(distribution)) return "has no cloud-init, which Davit needs";
   // Whoever built such a Kubernetes into an old system has seen to its cgroups.
   const isFitted = minorOf(builtInVersion(image) ?? "v1.0.0") >= NEEDS_CGROUP_V2;
   const isRefused = minorOf(version) >= NEEDS_CGROUP_V2 && !allowsCgroupV1 && !isFitted;
@@ -70,6 +70,6 @@ export function checkImage(pool: ResolvedPool): Problem[] {
   if (!obstacle) return [];
   const path = pathOf(pool, "image");
   const hint =
-    "Use Ubuntu 22.04, Debian 12 or a later one. If the image is not what it seems, set its os_distro and os_version.";
+    "Use Ubuntu 22.04, Debian 12 or later. If Davit has misidentified the image, set its os_distro and os_version.";
   return [error("image-unusable", `${fieldName(path)}: ${image.name || image.id} ${obstacle}.`, { hint, path })];
 }

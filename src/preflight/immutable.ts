@@ -52,8 +52,8 @@ export function checkImmutable(spec: Spec, record: ClusterRecord, { hasNetwork, 
   const changed = fields.filter((field) => differs(valueAt, field) && differs(meaning, field));
   return [...changed, ...(hasMachines ? againstPins(spec, record) : [])].map((field) => {
     const path = ["spec", ...field.split(".")];
-    return error("field-immutable", `${fieldName(path)} cannot change on a cluster that exists.`, {
-      hint: `Put it back (${JSON.stringify(valueAt(before, field)) ?? "not set"}), or make a new cluster under another name.`,
+    return error("field-immutable", `${fieldName(path)} cannot change on an existing cluster.`, {
+      hint: `Revert it (${JSON.stringify(valueAt(before, field)) ?? "not set"}), or create a new cluster under another name.`,
       path,
     });
   });

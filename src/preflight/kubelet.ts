@@ -57,8 +57,8 @@ export function checkKubeletConfig(pools: readonly Pool[], applied: readonly Poo
     unknownKeysOf(pool).map(({ path: within, since }) => {
       const [path, minor] = [[...pathOf(pool, "kubelet"), "config", ...within], minorOf(pool.version)];
       const isLater = minor > NEWEST;
-      const message = `${fieldName(path)} is no setting of the kubelet in Kubernetes 1.${Math.min(minor, NEWEST)}${isLater ? ", the last that Davit knows" : ", which would ignore it"}.`;
-      const hint = since ? `It comes with 1.${since}. Upgrade first, or remove it.` : suggest(within, minor);
+      const message = `${fieldName(path)} is not a setting of the kubelet in Kubernetes 1.${Math.min(minor, NEWEST)}${isLater ? ", the last that Davit knows" : ", which would ignore it"}.`;
+      const hint = since ? `It was added in 1.${since}. Upgrade first, or remove it.` : suggest(within, minor);
       return (isLater || known.has(within.join(".")) ? warning : error)("field-unknown", message, { hint, path });
     }),
   );

@@ -75,12 +75,12 @@ async function resolveImage(
         ? note(
             "image-outdated",
             `${fieldName(path)} now names the image ${named.id}; the machines stay on ${usable.id}.`,
-            { hint: "To move to it, write its id in the file.", path },
+            { hint: "To move the machines to the new image, write its id in the file.", path },
           )
         : warning(
             "image-gone",
             `The image ${pinnedImageID} that the machines run is gone, so new ones get ${named.id}.`,
-            { hint: "To move all machines to it, write its id in the file.", path },
+            { hint: "To move all machines to the new image, write its id in the file.", path },
           ),
     );
   }
@@ -150,7 +150,7 @@ async function checkVolumes(inquiry: Inquiry, { settings, pathOf }: LaunchQuesti
   const { rootVolume, volumes = [] } = settings;
   if (!os.has("block-storage")) {
     const path = pathOf(rootVolume ? "rootVolume" : volumes.length > 0 ? "volumes" : "flavor");
-    const hint = "Ask for no volumes, and use a flavor that has a disk.";
+    const hint = "Remove the volumes from the file, and use a flavor that has a disk.";
     problems.push(error("service-missing", `${fieldName(path)} needs Cinder, which this cloud lacks.`, { hint, path }));
     return [];
   }
@@ -172,7 +172,7 @@ async function checkVolumes(inquiry: Inquiry, { settings, pathOf }: LaunchQuesti
       [...path, "zone"],
     );
     if (zones?.some(({ name, available }) => name === zone && !available)) {
-      const details = { hint: "Wait for it, or name another.", path: [...path, "zone"] };
+      const details = { hint: "Wait for the zone, or name another.", path: [...path, "zone"] };
       problems.push(
         error("zone-unavailable", `${fieldName(details.path)}: Cinder lists ${zone} as unavailable.`, details),
       );

@@ -46,7 +46,7 @@ export async function askIfShared({ neutron, project }: OpenStack, network: Netw
 /** The API does not show whether Neutron has a resolver for a subnet that names none. By default dnsmasq has not. */
 function dnsAssumed(): Problem {
   return note("dns-assumed", "The file names no name server, so the machines get the cloud's default, if it has one.", {
-    hint: "Without one they cannot fetch packages or images. If in doubt, set spec.network.dns.",
+    hint: "Without a name server, machines cannot fetch packages or images. If in doubt, set spec.network.dns.",
     path: at("dns"),
   });
 }
@@ -94,7 +94,7 @@ function checkExisting({ problems }: Inquiry, spec: Spec, network: Network, subn
       "port-security-off",
       `The network ${network.name} has port security off, so no security group protects the machines.`,
       {
-        hint: "Turn it on for the network, or use another. Without it allowedCIDRs cannot be enforced.",
+        hint: "Turn port security on for the network, or use another network. Otherwise allowedCIDRs cannot be enforced.",
         path: at("existing"),
       },
     ),
@@ -148,7 +148,7 @@ async function chooseExternal(
   const hint =
     all.length > 0
       ? `Set spec.network.externalNetwork to one of: ${listed(all.map(({ name }) => name))}.`
-      : "Use spec.network.existing, or set spec.network.externalNetwork to false for a network with no way out.";
+      : "Use spec.network.existing, or set spec.network.externalNetwork to false for a network without external access.";
   const code = all.length > 0 ? "external-network-ambiguous" : "external-network-not-found";
   inquiry.problems.push(
     error(code, `The cloud has ${all.length || "no"} external networks, and the file names none.`, { hint, path }),

@@ -96,7 +96,7 @@ export async function checkServerGroups(
       const message = `The server group "${name}" has the policy ${found[0].policy}, not ${policy}, and is used as it is.`;
       problems.push(
         warning("server-group-policy-mismatch", message, {
-          hint: "A policy cannot change. For the other, name a new group.",
+          hint: "A server group's policy cannot change. For another policy, name a new group.",
           path,
         }),
       );

@@ -21,7 +21,7 @@ export interface QuotaUse {
 }
 
 const WAYS_OUT =
-  "Ask the cloud's operator for more, free some, or want less: fewer or smaller machines, or maxSurge: 0.";
+  "Free some quota, ask the cloud's operator for more, or use fewer or smaller machines, or maxSurge: 0.";
 
 /** Asks only the services that the change takes something from. */
 export async function checkQuota(inquiry: Inquiry, demand: Demand): Promise<QuotaUse[]> {

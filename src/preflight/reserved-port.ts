@@ -23,7 +23,7 @@ export async function resolveReservedPort(
       addressesOf(each).includes(ref),
     );
     port = all.find((each) => each.network_id === subnet?.network_id) ?? all[0];
-    const hint = "Have it reserved, or use spec.endpoint.fixedIP for Davit to reserve it.";
+    const hint = "Reserve the port first, or use spec.endpoint.fixedIP to have Davit reserve the address.";
     if (!port)
       problems.push(error("port-not-found", `No port that this project can see holds ${ref}.`, { hint, path }));
   } else {

@@ -28,11 +28,11 @@ export async function avoidUnavailableZones(
     inquiry.problems.push(
       up.length > 0
         ? warning("zone-unavailable", `${fact}, so the new machines of ${name} go to ${listed(up)}.`, {
-            hint: "Once it is back, `davit replace` moves a machine to the emptiest zone.",
+            hint: "Once the zone is back, `davit replace` moves a machine to the emptiest zone.",
             path,
           })
         : error("zone-unavailable", `${fact}, and the pool ${name} has no other zone for its new machines.`, {
-            hint: "Wait for it, or add another zone.",
+            hint: "Wait for the zone, or add another.",
             path,
           }),
     );

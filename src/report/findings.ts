@@ -21,7 +21,7 @@ export function findingsOf({ name, machines, addons, problems }: Status): Findin
       hint: sick[0]?.remedy ?? "",
     };
   });
-  const hint = `\`davit apply\` puts back what is missing of it, and \`davit bundle ${name}\` gathers the events.`;
+  const hint = `\`davit apply\` recreates its missing objects, and \`davit bundle ${name}\` gathers the events.`;
   const ofAddons = addons
     .filter(({ healthy }) => !healthy)
     .map(

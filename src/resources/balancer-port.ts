@@ -41,7 +41,7 @@ export const balancerPort: CloudKind<Spec, BalancerPort> = {
     const port = await cache.context.os.neutron.ports.get(balancer.vip_port_id);
     if (port) return portOf(balancer, port);
     throw failure("load-balancer-failed", `Someone has deleted the port of the load balancer ${balancer.name}.`, {
-      hint: `Delete the balancer (${balancer.id}) too. The next apply makes a new one at the same address.`,
+      hint: `Delete the load balancer (${balancer.id}) too. The next apply creates a new one at the same address.`,
     });
   },
   delete: (cache, { balancer }) => remove(cache, balancer?.id),

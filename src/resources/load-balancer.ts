@@ -87,7 +87,7 @@ export function balancerState({ name, provisioning_status: status }: LoadBalance
   if (status !== "ERROR") return status === "ACTIVE" ? "ready" : { waiting: status };
   return {
     failed: error("load-balancer-failed", `The load balancer ${name} is in ERROR.`, {
-      hint: "The next apply makes a new one at the same address. If that fails too, ask the cloud's operator.",
+      hint: "The next apply creates a new one at the same address. If that fails too, ask the cloud's operator.",
     }),
   };
 }

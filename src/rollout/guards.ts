@@ -81,9 +81,8 @@ export function checkControlPlaneRoll(
   const leaving = ours.filter((each) => intents.leaving.some(({ name }) => name === each.name));
   if (!fleet.online || leaving.length === 0) return [];
   if (endpointType === "node") {
-    const message = `${leaving[0]?.name} cannot be replaced while the endpoint is its own port.`;
-    const hint =
-      "Put the file back, or take a backup and restore it with the changed file, which stops the API meanwhile.";
+    const message = `${leaving[0]?.name} cannot be replaced, because the endpoint of type node is that machine's port.`;
+    const hint = "Revert the file. Or take a backup and restore it with the changed file, which interrupts the API.";
     return [error("endpoint-cannot-roll", message, { hint, path: ["spec", "endpoint", "type"] })];
   }
   if (
@@ -145,6 +144,6 @@ function checkRepair(fleet: Fleet, target: PoolTarget, sick: Machine[], maxUnhea
   if (sick.length <= most) return [];
   const message = `${sick.length} of the ${target.replicas} machines of the pool ${target.name} are unhealthy, and repair replaces at most ${most}.`;
   const hint =
-    "So many at once usually share a cause that new machines would meet too. Look for it, or use `davit replace`.";
+    "This many failures usually share a cause that would break new machines too. Find the cause, or use `davit replace`.";
   return [error("pool-unhealthy", message, { hint, path: ["spec", "health", "maxUnhealthy"] })];
 }

@@ -78,10 +78,16 @@ export function uncertainInit(fleet: Fleet, leaving: readonly Machine[]): Proble
   const leavingNames = leaving.filter((each) => controlPlane.includes(each) && each.booted).map(({ name }) => name);
   if (leavingNames.length === 0 && controlPlane.some((each) => each.init)) return undefined;
   const what =
-    leavingNames.length > 0 ? `${listed(leavingNames)} would have to go` : "the machine that ran kubeadm init is gone";
-  return error("init-unknown", `Kubernetes has not answered, so it may or may not hold data, and ${what}.`, {
-    hint: "Apply the file as it was until the API answers, and then change it. If the cluster never came up, destroy it and apply again.",
-  });
+    leavingNames.length > 0
+      ? `${listed(leavingNames)} would have to be deleted`
+      : "the machine that ran kubeadm init is gone";
+  return error(
+    "init-unknown",
+    `Kubernetes has not answered, so Davit cannot tell whether the cluster holds data, and ${what}.`,
+    {
+      hint: "Apply the previous file until the API answers, and then change it. If the cluster never came up, destroy it and apply again.",
+    },
+  );
 }
 
 function controlPlaneStep(fleet: Fleet, { target, staying, leaving, adding }: Pool): Step | undefined {

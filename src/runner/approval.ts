@@ -37,7 +37,7 @@ export function assertNothingNew({ name, changes }: Plan, approved: Plan): void 
   if (!extra) return;
   const message = `Another run has changed ${name} since the plan was made, and this one would now ${extra.action} the ${extra.kind} ${extra.name}.`;
   throw failure("plan-outdated", message, {
-    hint: "Bring your file up to date, and run the command again to see the new plan.",
+    hint: "Update your file, and run the command again to see the new plan.",
   });
 }
 

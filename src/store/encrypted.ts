@@ -34,6 +34,6 @@ function refusal(why: Undecryptable, what: string): DavitError {
     const hint = "Set DAVIT_STATE_KEY or DAVIT_STATE_KEY_FILE to the key that it was written with.";
     return failure("store-key-mismatch", `${what} is encrypted to another key.`, { hint });
   }
-  const hint = "Put back a copy of it, or restore the cluster's keys from a backup.";
+  const hint = "Replace it with an intact copy, or restore the cluster's keys from a backup.";
   return failure("store-damaged", `${what} is damaged, and is left as it is.`, { hint });
 }

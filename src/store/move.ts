@@ -16,7 +16,7 @@ export async function moveCluster(from: Store, to: Store, id: string): Promise<s
   const others = (await from.entries(id)).filter((entry) => entry !== RECORD && entry !== PROBE);
   if (!record && others.length === 0) {
     const hint = "Check --state. If the cluster was moved already, there is nothing to do.";
-    throw failure("keys-missing", `${from.location} holds nothing of cluster ${id}.`, { hint });
+    throw failure("keys-missing", `${from.location} has no entries for cluster ${id}.`, { hint });
   }
   await refuseSameStore(from, to, id);
 
@@ -51,7 +51,7 @@ async function copy(from: Store, to: Store, id: string, entry: string): Promise<
   await streamsOf(to).write(id, entry, () => readChunks(from, id, entry));
   if ((await readChecksum(to, id, entry)) === checksum) return;
   const hint = `Nothing was removed from ${from.location}. Try again.`;
-  throw failure("store-unwritable", `${to.location} did not give back ${id}/${entry} as it was written.`, { hint });
+  throw failure("store-unwritable", `${to.location} did not return ${id}/${entry} as it was written.`, { hint });
 }
 
 /** Two names may lead to one place, as through a link, where a move would delete the only copy. */

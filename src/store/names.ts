@@ -8,7 +8,7 @@ export function isName(name: string): boolean {
 /** Ids come from the cloud and entries from the command line, so neither may lead out of the store. */
 export function checkName(name: string): string {
   if (isName(name)) return name;
-  throw failure("store-name-invalid", `${JSON.stringify(name.slice(0, 80))} cannot name anything in a store.`, {
+  throw failure("store-name-invalid", `${JSON.stringify(name.slice(0, 80))} is not a valid name in a store.`, {
     hint: "A name has up to 63 letters and digits, with dashes, dots and underscores between them.",
   });
 }

@@ -88,7 +88,7 @@ async function readStateKey(env: Environment): Promise<Secret> {
   const text = env.DAVIT_STATE_KEY?.trim() || (file && (await readText(withHome(file, env))));
   if (!text) {
     throw failure("store-key-missing", "A store in Swift or S3 needs a key to encrypt with.", {
-      hint: "Make one with `age-keygen -o key.txt`, keep a copy, and set DAVIT_STATE_KEY_FILE or DAVIT_STATE_KEY.",
+      hint: "Create one with `age-keygen -o key.txt`, keep a copy, and set DAVIT_STATE_KEY_FILE or DAVIT_STATE_KEY.",
     });
   }
   // Checked here, so that a wrong one costs no login.

@@ -172,9 +172,7 @@ describe("moving a cluster", () => {
   test("removes nothing if the new store loses a write", async () => {
     const from = await filled();
 
-    await expect(moveCluster(from, { ...newStore(), write: async () => {} }, "c1")).rejects.toThrow(
-      "did not give back",
-    );
+    await expect(moveCluster(from, { ...newStore(), write: async () => {} }, "c1")).rejects.toThrow("did not return");
     expect(await from.entries("c1")).toEqual(["backup-1", RECORD]);
   });
 

@@ -51,7 +51,7 @@ export function secretsStore(api: Kubernetes, namespace: string): Store {
   async function create(secret: object): Promise<unknown> {
     return api.create(secrets, secret).catch((cause) => {
       if (!hasStatus(cause, 404)) throw cause;
-      const hint = `Check the name, or make it with \`kubectl create namespace ${namespace}\`.`;
+      const hint = `Check the name, or create it with \`kubectl create namespace ${namespace}\`.`;
       throw failure("store-unwritable", `There is no namespace ${namespace} for the store.`, { hint, cause });
     });
   }

@@ -21,5 +21,5 @@ export async function* readChunks(store: Store, clusterID: string, entry: string
   const chunks = await streamsOf(store).read(clusterID, entry);
   if (chunks) return yield* chunks;
   const hint = "Find out what else writes to the store, and try again.";
-  throw failure("store-unreadable", `${clusterID}/${entry} has just left ${store.location}.`, { hint });
+  throw failure("store-unreadable", `${clusterID}/${entry} was just deleted from ${store.location}.`, { hint });
 }

@@ -69,7 +69,7 @@ function step(read: ClusterReader, backedUp: ClusterRecord, title: string, work:
 function notRestored({ message }: Problem): Problem {
   return warning(
     "addons-not-restored",
-    `The add-ons are as the backup has them, and may hold an old credential. ${message}`,
+    `The add-ons are still as in the backup, and may hold an old credential. ${message}`,
     {
       hint: "Run `davit apply` with the cluster's file.",
     },

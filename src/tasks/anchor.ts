@@ -33,7 +33,7 @@ export const updateAnchor: Planner = ({ record }, observed) => {
     : [];
   const changes = anchor
     ? fields.map((field) => plainChange("update", "anchor", record.name, "cluster", { fields: [field] }))
-    : [plainChange("create", "anchor", record.name, "cluster", { summary: "marks the name as taken" })];
+    : [plainChange("create", "anchor", record.name, "cluster", { summary: "reserves the cluster's name" })];
   async function run(cluster: LockedCluster): Promise<void> {
     await cluster.saveRecord();
     if (fields.length > 0) await cluster.lease.mark({ protect, destroying: false });
@@ -68,8 +68,8 @@ function refuseOtherEdits({ source, record }: Observed): Problem[] {
     (key) => key !== "protect" && !isDeepStrictEqual(applied[key], wanted[key]),
   );
   if (edited.length === 0) return [];
-  const message = `The cluster ${record.name} is protected, and this file both lifts that and changes ${listed(edited)}.`;
-  const hint = "Keep `protect: true` for those changes. To lift it, apply a file in which nothing else has changed.";
+  const message = `The cluster ${record.name} is protected, and this file both removes the protection and changes ${listed(edited)}.`;
+  const hint = "Keep `protect: true` for those changes. To remove the protection, apply a file with no other change.";
   return [error("cluster-protected", message, { hint, path: ["spec", "protect"] })];
 }
 

@@ -67,7 +67,7 @@ export async function awaitKubernetes(
       const probe = await kubernetes.probe();
       // CoreDNS is among the last things that kubeadm init makes.
       if (probe.up && (!founder || (await kubernetes.get(COREDNS)))) return true;
-      const reason = probe.up ? "kubeadm init has not ended" : probe.reason;
+      const reason = probe.up ? "kubeadm init has not finished" : probe.reason;
       if (!probe.up && WILL_NOT_PASS.includes(probe.code))
         throw failure(probe.code, probe.reason, { hint: "Check spec.bastion, and the hosts that Davit may contact." });
       if (!delivered && !probe.up && (await deliver())) {
@@ -75,7 +75,7 @@ export async function awaitKubernetes(
         if (founder) answersSince = Infinity;
       }
       if (clock.now() - answersSince > patience) throw new DavitError([unreachable(context.name, reason)]);
-      const step = delivered ? "is starting it" : "has yet to take its keys";
+      const step = delivered ? "is starting Kubernetes" : "has not received its keys yet";
       onWait(answersSince === Infinity ? `${founder} ${step}` : reason);
       const [console] = founder && answersSince === Infinity ? await watch.check([founder]) : [];
       if (console?.done || (console?.waiting && !delivered)) answersSince = clock.now();

@@ -93,7 +93,7 @@ export function backupTasks(
       const message = `No backup was taken. ${cause.message}`;
       if (!required) return [warning("backup-not-taken", message, { hint: "Fix that, and run `davit backup`." })];
       const hint =
-        "Nothing has been changed. Fix that and run the command again, or add --no-backup to go on without one.";
+        "Nothing has been changed. Fix the cause and run the command again, or add --no-backup to skip the backup.";
       throw failure("backup-not-taken", message, { hint, cause });
     }
   }

@@ -49,7 +49,7 @@ async function pin(cluster: LockedCluster): Promise<void> {
 async function askBastion(cluster: LockedCluster): Promise<string> {
   const { context } = cluster;
   const dialer = new Dialer((await cluster.connect()).route, context.options.http?.allowHost);
-  let reason = "it has not made its host key";
+  let reason = "it has not generated its host key";
   async function attempt(): Promise<string | undefined> {
     try {
       const said = await within(30 * SECOND, [context.signal], () => dialer.runOnBastion(READ_KEY));

@@ -63,7 +63,7 @@ export class BootWatch {
       "join-failed",
       [`The machine ${machine.name} ${what}.`, ...evidence, ...quoteConsole(console)].join("\n"),
       {
-        hint: `\`davit logs ${this.#cluster.context.name} ${machine.name}\` shows the whole console. Mend the file or put it back, and apply again.`,
+        hint: `\`davit logs ${this.#cluster.context.name} ${machine.name}\` shows the whole console. Correct or revert the file, and apply again.`,
       },
     );
   }

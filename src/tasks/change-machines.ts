@@ -78,12 +78,12 @@ function changeMachine(cluster: LockedCluster, seen: ObservedMachine, campaign: 
     const risk = role === "controlPlane" && mayRestartPods(change) && (await awaitTurn(cluster, name, onWait));
     if (risk) {
       const hint = "Bring the other control-plane machines back with `davit repair`, and run the command again.";
-      throw new Left([error("quorum-at-stake", `Davit has left ${name} as it is: ${risk}.`, { hint })]);
+      throw new Left([error("quorum-at-stake", `Davit did not change ${name}: ${risk}.`, { hint })]);
     }
     const trial = await tryChange(cluster, seen, { change, onWait, begin: async () => campaign.begin?.(seen) });
     if (trial.outcome === "confirmed") return campaign.done(seen);
     if (trial.outcome === "unreached") {
-      const message = `Davit cannot reach ${name}, and has left it as it is. ${trial.reason}`;
+      const message = `Davit cannot reach ${name}, and has not changed it. ${trial.reason}`;
       const hint = `Run the command again once it answers, or \`davit replace ${cluster.context.name} ${name}\`.`;
       throw new Left([error("machine-unreached", message, { hint })]);
     }
@@ -117,7 +117,7 @@ async function awaitTurn(
   if (risk || unsettled.length === 0) return risk;
   for (const other of unsettled) {
     const { outcome } = await tryChange(cluster, other, { change: {}, onWait, begin: async () => {} });
-    if (outcome !== "confirmed") return `${other.machine.name} may be undoing a change that was cut off`;
+    if (outcome !== "confirmed") return `${other.machine.name} may be rolling back an interrupted change`;
   }
   return awaitQuorum(cluster, name, onWait);
 }
@@ -141,12 +141,12 @@ async function awaitQuorum(
 function changeFailed(cluster: string, name: string, trial: Exclude<Trial, { outcome: "confirmed" }>): DavitError {
   const reason = trial.reason.replaceAll("\n", "\n  ");
   if (trial.outcome === "undone") {
-    return failure("change-failed", `${name} has undone its change, and the run has stopped there:\n  ${reason}`, {
-      hint: "Mend the file or put it back, and run the command again.",
+    return failure("change-failed", `${name} has rolled back its change, and the run has stopped there:\n  ${reason}`, {
+      hint: "Correct or revert the file, and run the command again.",
     });
   }
   const how =
-    trial.outcome === "stuck" ? "has undone its change, but is not healthy" : "has not answered since its change";
+    trial.outcome === "stuck" ? "has rolled back its change, but is not healthy" : "has not answered since its change";
   return failure("change-failed", `${name} ${how}, and the run has stopped there:\n  ${reason}`, {
     hint: `See \`davit status ${cluster}\`. Then run the command again, or \`davit replace ${cluster} ${name}\`.`,
   });

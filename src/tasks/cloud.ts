@@ -29,6 +29,6 @@ export const convergeCloud: Planner = (desired, observed) => {
 function floatingIPLost({ pinned }: ClusterRecord): Problem {
   const message = `The floating IP ${pinned.floatingIP} is gone, and the cloud may give another address.`;
   return warning("floating-ip-lost", message, {
-    hint: "If so, `davit replace CLUSTER control-plane` puts it in the API's certificates.",
+    hint: "If the address changes, run `davit replace CLUSTER control-plane` to update the API's certificates, and issue new kubeconfigs.",
   });
 }

@@ -26,7 +26,7 @@ export async function detachEndpoint(cluster: LockedCluster, { id, name }: Insta
     });
     if (await poll(context, { every: SECOND, timeout: 5 * MINUTE }, async () => !(await findHeld()))) return;
     throw failure("server-busy", `Nova does not detach the endpoint's port from ${name}.`, {
-      hint: `Ask the cloud's operator why. If you can do without the data on ${name}, delete that server and restore again.`,
+      hint: `Ask the cloud's operator why. If you do not need the data on ${name}, delete that server and restore again.`,
     });
   });
 }

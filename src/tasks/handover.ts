@@ -27,7 +27,7 @@ export const moveLocalEndpoints: Planner = async ({ resolved }, observed, read) 
     controlPlaneOf(observed).map(async (seen) => ({
       seen,
       pods: (await readPodsOn(read, seen.machine.name)).filter(mustMove),
-      why: "Services turn to the workers, which evicts",
+      why: "Services move to the workers, which evicts",
     })),
   );
   const evictions = onEach.filter(({ pods }) => pods.length > 0);
@@ -68,7 +68,7 @@ async function awaitBalancers({ context, kubernetes, lease }: LockedCluster): Pr
   const services = await listServices(kubernetes);
   if (!services.some(({ spec }) => spec?.type === "LoadBalancer")) return;
   await lease.keep();
-  await context.timeline.span({ title: "await the balancers of Services" }, () =>
+  await context.timeline.span({ title: "await the load balancers of Services" }, () =>
     context.clock.sleep(CATCH_UP, context.signal),
   );
 }

@@ -44,7 +44,7 @@ function refuseOlderRecord(context: Context): Task<Locked> {
 }
 
 function notTaken(why: string): Task<Locked> {
-  const hint = "`davit backups list` shows the earlier ones, which stay.";
+  const hint = "Earlier backups are kept. `davit backups list` shows them.";
   const problem = warning("backup-not-taken", `No backup is taken first. ${why.replace(/\.$/, "")}.`, { hint });
   return { changes: [], problems: [problem], run: async () => {} };
 }

@@ -21,7 +21,9 @@ export class Leftovers {
 
   constructor(scope: Scope) {
     this.#scope = scope;
-    this.#problems = outagesOf(scope).map((each) => describeOutage(each, "what it has of the cluster stays", "error"));
+    this.#problems = outagesOf(scope).map((each) =>
+      describeOutage(each, "the cluster's resources in that service are not deleted", "error"),
+    );
   }
 
   /** For the engine's `guardRemoval`. */
@@ -41,8 +43,8 @@ export class Leftovers {
   conclude(): Problem[] {
     if (!hasErrors(this.#problems)) return this.#problems;
     const waiting = this.#waiting.length > 0 ? `${listed(this.#waiting, 20)}, and ` : "";
-    const message = `All else is deleted, except what depends on that: ${waiting}the anchor.`;
-    const rest = warning("cluster-half-destroyed", message, { hint: "The next destroy finishes it." });
+    const message = `Everything else is deleted, except what depends on those resources: ${waiting}the anchor.`;
+    const rest = warning("cluster-half-destroyed", message, { hint: "Run `davit destroy` again to finish." });
     throw new DavitError([...this.#problems, rest]);
   }
 
@@ -95,7 +97,7 @@ type Named = { kind: { name: string }; live: { id: string; name: string } };
 export async function explainRefusal(scope: Scope, found: Named, thrown: OpenStackError): Promise<Problem> {
   const { kind, live } = found;
   const stays = (why: string, remedy: string): Problem =>
-    error("delete-blocked", `The ${nameOf(found)} stays: ${why}`, { hint: `${remedy}, ${AGAIN}` });
+    error("delete-blocked", `The ${nameOf(found)} was not deleted: ${why}`, { hint: `${remedy}, ${AGAIN}` });
   if (isLock(thrown)) return stays("it is locked.", `Unlock it with \`openstack server unlock ${live.id}\``);
   if (thrown.code === "request-forbidden")
     return stays(
@@ -103,13 +105,13 @@ export async function explainRefusal(scope: Scope, found: Named, thrown: OpenSta
       `Have the cloud's operator allow that or delete ${live.id}`,
     );
   if (!["request-conflict", "request-refused"].includes(thrown.code))
-    return error(thrown.code, `The ${nameOf(found)} stays. ${thrown.message}`, {
+    return error(thrown.code, `The ${nameOf(found)} was not deleted. ${thrown.message}`, {
       hint: thrown.problems[0]?.hint ?? "",
     });
   const users = await findUsers(scope, kind.name, live);
   return users
     ? stays(`it is in use by ${users}.`, "Delete that or move it elsewhere")
-    : stays(thrown.message.replace(/^.*? with \d{3}:? ?/, ""), "Remove what is in the way");
+    : stays(thrown.message.replace(/^.*? with \d{3}:? ?/, ""), "Remove what blocks the deletion");
 }
 
 /** No later run could do better, so the destroy ends without it. */

@@ -16,7 +16,7 @@ export const updateNodes: Planner = (desired, observed) => {
     if (newcomers.has(machine.name)) return [];
     const fields = node ? nodeDrift(node, wantedNode(desired, machine)) : [];
     const coming = conditionOf(machine, observed.fleet) === "coming";
-    const summary = coming ? `${faultOf(machine)}, and is waited for` : undefined;
+    const summary = coming ? `${faultOf(machine)}; Davit waits for it` : undefined;
     return coming || fields.length > 0
       ? [plainChange("update", "machine", machine.name, "machines", { summary, fields })]
       : [];

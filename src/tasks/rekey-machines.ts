@@ -43,7 +43,7 @@ export function checkMachines({ fleet, record }: Observed): Problem[] {
   return fleet.machines
     .filter((each) => !hasJoined(each) || conditionOf(each, fleet) === "broken")
     .map((each) =>
-      error("rotation-blocked", `${each.name} ${faultOf(each)}, and every machine must take the new keys.`, {
+      error("rotation-blocked", `${each.name} ${faultOf(each)}, and every machine must receive the new keys.`, {
         hint: `Wait for it, or run \`davit repair ${record.name}\`.`,
       }),
     );

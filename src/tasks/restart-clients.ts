@@ -59,7 +59,7 @@ export function checkLeft({ left }: Clients, { names, trustedAt }: Pick<Rotation
   const fate = names.includes("authorities") ? "lose the API" : "lose the API if they read their token only once";
   const message = `Davit does not restart these pods, which ${fate}: ${listed(stale.map(nameOf), Infinity)}.`;
   const hint = names.includes("authorities")
-    ? "Restart them afterwards. To spare them the break, stop with --until trust, restart them, and then go on."
+    ? "Restart them afterwards. To avoid the interruption, stop with --until trust, restart them, and then finish the rotation."
     : "Restart them afterwards.";
   return [warning("pods-not-restarted", message, { hint })];
 }
@@ -93,7 +93,7 @@ export async function awaitAuthority({ context, kubernetes, desired }: LockedClu
     return behind.length === 0;
   });
   if (behind.length === 0) return;
-  throw failure("pods-not-restarted", `kube-root-ca.crt lacks the cluster's authority in ${listed(behind)}.`, {
+  throw failure("pods-not-restarted", `kube-root-ca.crt lacks the cluster's CA in ${listed(behind)}.`, {
     hint: "The controller manager writes it from its --root-ca-file. Check that it runs, and run the command again.",
   });
 }
@@ -118,7 +118,7 @@ async function awaitGone(cluster: LockedCluster, old: Pod[], onWait: (reason: st
       "pods-not-restarted",
       `These pods were not replaced, so the old keys still work: ${listed(serving)}.`,
       {
-        hint: "See why their successors are not Ready, and run the command again. --no-restart goes on without those of your own namespaces.",
+        hint: "Find out why their replacements are not Ready, and run the command again. --no-restart skips the pods in your own namespaces.",
       },
     );
   });

@@ -42,9 +42,9 @@ export const updateRestoredKeys: Planner = ({ record: { name, staleSnapshot } },
   const { node, standing } = machines.find(({ machine }) => machine.name === staleSnapshot?.machine) ?? {};
   const isRestored = node && standing?.server.metadata[META.task] === "restore";
   if (!staleSnapshot || api.state !== "up" || !isRestored) return [];
-  const changes = [plainChange("update", "key", name, "cluster", { summary: "take the place of the snapshot's" })];
+  const changes = [plainChange("update", "key", name, "cluster", { summary: "replace the keys in the snapshot" })];
   const run = (cluster: LockedCluster): Promise<void> =>
-    cluster.context.timeline.span({ title: "give the snapshot today's keys" }, () =>
+    cluster.context.timeline.span({ title: "write the current keys into the restored cluster" }, () =>
       update(cluster, staleSnapshot.keys),
     );
   return [{ changes, mayHealNodes: true, run }];

@@ -87,8 +87,8 @@ export function revivedRecord({ os, clock }: Context, last: ClusterRecord): Clus
 }
 
 function restoredElsewhere({ os }: Context, backedUp: ClusterRecord): Problem {
-  const message = `The backup is from ${placeOf(backedUp)}, and the cluster comes back in the project ${os.project.name} in ${os.region}.`;
-  return warning("restored-elsewhere", message, { hint: "The data of its volumes does not come along." });
+  const message = `The backup is from ${placeOf(backedUp)}, and the cluster is restored in the project ${os.project.name} in ${os.region}.`;
+  return warning("restored-elsewhere", message, { hint: "The data of its volumes is not restored." });
 }
 
 function placeOf({ pinned }: ClusterRecord): string {

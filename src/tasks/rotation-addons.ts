@@ -70,7 +70,9 @@ function concerningKeys(problem: Problem): Problem[] {
     const message =
       "Davit has no kubeconfig for the management cluster, so the cloud controller there keeps its old keys.";
     return [
-      warning(code, message, { hint: `${hint} To spare it a break, do so after --until trust, and again at the end.` }),
+      warning(code, message, {
+        hint: `${hint} To avoid an interruption, do so after --until trust, and again at the end.`,
+      }),
     ];
   }
   return severity === "error" || code === "controller-not-restarted" ? [problem] : [];

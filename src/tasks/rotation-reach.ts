@@ -27,11 +27,11 @@ export async function checkReach(
   return [
     names.includes("backup") &&
       (hasRecipients
-        ? warning("key-not-rotated", "Backups are encrypted to backup.recipients, whose keys stay.", {
+        ? warning("key-not-rotated", "Backups are encrypted to backup.recipients, whose keys Davit cannot rotate.", {
             hint: "If one of those has leaked or its holder has left, change the list and apply before you rotate.",
           })
-        : note("backup-key-in-store", "A copy of the backup key that you keep elsewhere opens no later backup.", {
-            hint: "Afterwards, take a new one with `davit backup --identity-out FILE`.",
+        : note("backup-key-in-store", "Your saved copy of the backup key will not decrypt later backups.", {
+            hint: "Afterwards, save the new key with `davit backup --identity-out FILE`.",
           })),
     secrets.length > 0 &&
       warning(
@@ -43,12 +43,12 @@ export async function checkReach(
       ),
     isForeign &&
       needsCloudConf(spec) &&
-      warning("key-not-rotated", "The cluster's cloud credential is not one that Davit made, so it stays.", {
-        hint: "Change it where it comes from; apply then gives it to the cluster.",
+      warning("key-not-rotated", "Davit did not create the cluster's cloud credential, so it is not rotated.", {
+        hint: "Change the credential at its source, and run `davit apply`.",
       }),
     isOldBastion &&
       warning("key-not-rotated", "The bastion keeps the host key that Davit 0.1.0 put in its user data.", {
-        hint: "It gets one of its own when a change of its fields replaces it.",
+        hint: "The bastion gets a new host key when you change one of its fields, which replaces it.",
       }),
   ].filter((problem) => typeof problem === "object");
 }

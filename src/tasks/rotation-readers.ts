@@ -20,8 +20,8 @@ function unapplied({ record }: Observed, wanted: Spec): Problem[] {
   const [had, kept] = [readersOf(record.cluster.spec), readersOf(wanted)];
   const fields = Object.keys(had).filter((field) => had[field]?.some((each) => !kept[field]?.includes(each)));
   if (fields.length === 0) return [];
-  const message = `The file has taken a key out of ${listed(fields)} but has not been applied, so its holder could read the new keys.`;
-  const hint = `Apply the file first. If the file is what is out of date, run \`davit rotate ${record.name}\`.`;
+  const message = `The file removes a key from ${listed(fields)} but has not been applied, so that key's holder could read the new keys.`;
+  const hint = `Apply the file first. If the file is out of date, run \`davit rotate ${record.name}\`.`;
   return [error("rotation-blocked", message, { hint })];
 }
 
@@ -39,6 +39,6 @@ function readersOf(spec: Spec): Record<string, readonly string[]> {
 function unfinished({ fleet }: Observed): Problem[] {
   const behind = fleet.machines.filter(({ outdated }) => outdated.some((field) => LOGINS.includes(field)));
   if (behind.length === 0) return [];
-  const message = `The last change of SSH keys has not reached ${listed(behind.map(({ name }) => name))}, so a key that was taken away may still open a way to the new keys.`;
+  const message = `The last change of SSH keys has not reached ${listed(behind.map(({ name }) => name))}, so a removed key may still give access to the new keys.`;
   return [error("rotation-blocked", message, { hint: "Finish that change with `davit apply` first." })];
 }

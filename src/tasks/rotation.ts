@@ -30,12 +30,12 @@ export interface RotationWish {
 }
 
 const ENDS: Record<KeyName, string> = {
-  authorities: "of Kubernetes, etcd and the front proxy; kubeconfigs from before stop working",
-  "service-account": "tokens from before stop working",
-  encryption: "every Secret is stored again",
-  ssh: "Davit's own, on every machine",
-  "token-seed": "from which join tokens come",
-  backup: "for backups from now on",
+  authorities: "the CAs of Kubernetes, etcd and the front proxy; older kubeconfigs stop working",
+  "service-account": "older tokens stop working",
+  encryption: "every Secret is re-encrypted",
+  ssh: "Davit's SSH key, on every machine",
+  "token-seed": "the source of join tokens",
+  backup: "for future backups",
   "cloud-credential": "the cluster's application credential",
 };
 
@@ -52,8 +52,10 @@ export function checkRotation({ names, until }: RotationWish): Check {
       return refuse(`The rotation of ${name} is past its first stage, and cannot stop there.`);
     const chosen = rotation?.names ?? namesOf(observed.record, names);
     if (chosen.length === 0) {
-      const hint = "Change it where it comes from; apply then gives it to the cluster.";
-      return [error("cluster-credential-not-rotatable", `${name} has no cloud credential that Davit made.`, { hint })];
+      const hint = "Change the credential at its source, and run `davit apply`.";
+      return [
+        error("cluster-credential-not-rotatable", `${name} has no cloud credential that Davit created.`, { hint }),
+      ];
     }
     const { api } = observed;
     // The plan may have other rows, and a run of those alone must not pass for a rotation.
@@ -109,8 +111,8 @@ export function rotateKeys(wish: RotationWish): Planner {
 /** Under the operator, a rotation that is asked for meanwhile follows by itself. */
 function resumed({ keys: { rotation } }: ClusterRecord): Problem[] {
   if (!rotation || rotation.generation !== undefined) return [];
-  const message = `This goes on with the rotation that began at ${rotation.startedAt}, whose new keys have been in the store since.`;
-  const hint = "If someone has left or the store has leaked meanwhile, rotate once more when it has ended.";
+  const message = `This resumes the rotation that began at ${rotation.startedAt}. Its new keys have been in the store since then.`;
+  const hint = "If someone has left or the store has leaked since then, rotate again afterwards.";
   return [note("rotation-resumed", message, { hint })];
 }
 
@@ -138,7 +140,7 @@ function keyChange(name: KeyName, { until }: RotationWish): Change | undefined {
   if (!until) return plainChange("replace", "key", name, "cluster", { summary: ENDS[name], destructive: true });
   // That is made only at the end.
   if (name === "cloud-credential") return undefined;
-  const summary = name === "backup" || name === "token-seed" ? "is used at once" : "the old one goes on working";
+  const summary = name === "backup" || name === "token-seed" ? "is used at once" : "the old one keeps working";
   return plainChange("create", "key", name, "cluster", { summary });
 }
 
@@ -165,7 +167,7 @@ async function run(
     if (stage === "sign") await restartClients(cluster, keys.rotation, restartPods);
     // Last of all, and again in each run, since a restore may have brought back older data.
     if (stage === stages.at(-2) && names.includes("encryption"))
-      await cluster.context.timeline.span({ title: "store every Secret again" }, () =>
+      await cluster.context.timeline.span({ title: "re-encrypt every Secret" }, () =>
         rewriteSecrets(cluster.kubernetes),
       );
   }

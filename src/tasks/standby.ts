@@ -34,7 +34,7 @@ export function checkUnfinishedRestore(observed: Observed): Problem[] {
   const names = listed(unfinishedFounders(observed).map(({ machine }) => machine.name));
   if (!names) return [];
   const hint = `Run \`davit restore\` again. To keep the old control plane instead, delete the server ${names} and run \`davit repair\`.`;
-  return [error("restore-unfinished", `A restore of ${observed.record.name} was cut off.`, { hint })];
+  return [error("restore-unfinished", `A restore of ${observed.record.name} was interrupted.`, { hint })];
 }
 
 /**
@@ -59,8 +59,8 @@ export function checkStoppable(standbys: ObservedMachine[]): Problem[] {
   return standbys
     .filter(({ machine }) => machine.server === "busy")
     .map(({ machine: { name }, standing }) =>
-      error("server-busy", `${name} is ${standing?.server.status}, so it cannot be stopped and kept as the way back.`, {
-        hint: "Wait until it is ACTIVE or SHUTOFF. If you can do without its data, delete that server and restore again.",
+      error("server-busy", `${name} is ${standing?.server.status}, so it cannot be stopped and kept for a rollback.`, {
+        hint: "Wait until it is ACTIVE or SHUTOFF. If you do not need its data, delete that server and restore again.",
       }),
     );
 }
@@ -90,9 +90,9 @@ export async function replaceControlPlane(
     });
     const hint =
       standbys.length < old.length
-        ? "No data was lost. Once `davit status` shows that it is back, `davit repair` makes up its number."
-        : "Nothing was lost. `davit status` shows when it is back.";
-    const message = `The restore is undone, and the old control plane (${listed([...resting])}) is started again.`;
+        ? "No data was lost. Once `davit status` shows that the control plane is back, `davit repair` recreates its missing machine."
+        : "Nothing was lost. `davit status` shows when the control plane is back.";
+    const message = `The restore was rolled back, and the old control plane (${listed([...resting])}) is started again.`;
     const undone = note("restore-undone", message, { hint });
     throw new DavitError([...thrown.problems, undone], { cause: thrown });
   }
@@ -140,8 +140,8 @@ function power({ context, engine }: LockedCluster, { id, name }: Instance, actio
       if (!(await checkDone())) await context.os.nova.servers[action](id);
     });
     if (await poll(context, { every: 2 * SECOND, timeout: 10 * MINUTE }, checkDone)) return;
-    throw failure("server-busy", `The cloud does not ${action} ${name}.`, {
-      hint: "Look at the server in Nova. If you can do without its data, delete it. Then restore again.",
+    throw failure("server-busy", `The cloud did not ${action} ${name}.`, {
+      hint: "Check the server in Nova. If you do not need its data, delete it. Then restore again.",
     });
   });
 }

@@ -209,7 +209,7 @@ describe("a drain", () => {
     const drained = drain(connect(), "d2", { ...options, onWait: (reason) => told.push(reason) });
 
     await expect(drained).rejects.toMatchObject({ code: "drain-blocked" });
-    expect(told).toEqual(["the disruption budget default/keep-db holds back pod default/db"]);
+    expect(told).toEqual(["the disruption budget default/keep-db blocks the eviction of pod default/db"]);
     await addBudget("second", "db");
     await expect(drain(connect(), "d2", options)).rejects.toThrow("overlapping");
     expect(await podsOn("d2")).toEqual(["db"]);

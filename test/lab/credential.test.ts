@@ -41,7 +41,7 @@ test("an administrator's cluster credential makes the controller's and CSI's cal
   await scene.open({ config: demo.config, clock, image: "blank-image" });
   const spec = specOf({ cinderCSI: true });
   const logInWith = await newAdministrator(scene, admin);
-  await expect(checkRoles(spec, await logInWith("admin"))).rejects.toThrow("lacks the role load-balancer_member");
+  await expect(checkRoles(spec, await logInWith("admin"))).rejects.toThrow("needs the role load-balancer_member");
   const os = await logInWith("load-balancer_member");
   await checkRoles(spec, os);
 

@@ -58,11 +58,11 @@ test("mistyped flags undo themselves, and machines that were changed in place eq
   const kubeletTypo = await failureOf(
     davit.apply({ machineDefaults: { kubelet: { extraArgs: { "max-pod": "50" } } } }),
   );
-  expect.soft(kubeletTypo.message).toMatch(/same-control-plane-1 has undone.*kubelet .*unknown flag: --max-pod/s);
+  expect.soft(kubeletTypo.message).toMatch(/same-control-plane-1 has rolled back.*kubelet .*unknown flag: --max-pod/s);
   const serverTypo = await failureOf(davit.apply({ kubernetes: { apiServer: { extraArgs: { "event-tll": "2h" } } } }));
   expect
     .soft(serverTypo.message)
-    .toMatch(/same-control-plane-1 has undone.*kube-apiserver .*unknown flag: --event-tll/s);
+    .toMatch(/same-control-plane-1 has rolled back.*kube-apiserver .*unknown flag: --event-tll/s);
   expect.soft(await Promise.all(made.machines.map(filesOf))).toEqual(before);
   expect.soft(await kubectl("get", "-n", "kube-system", "configmap/kubeadm-config", "-o", "yaml")).not.toContain("tll");
   await eventually(async () => (await davit.plan()).changes.filter(({ kind }) => kind === "machine"), 1).toEqual([]);

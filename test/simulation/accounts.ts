@@ -74,7 +74,7 @@ function inCloud({ method, path, body }, rows, known) {
   );
   if (named.some(({ action }) => action !== "update")) return true;
   // What the user brought is marked and put back, which its row says in words.
-  if (named.some(({ summary = "" }) => /reserved|endpoint|as it was found/.test(summary))) return true;
+  if (named.some(({ summary = "" }) => /reserved|endpoint|original state/.test(summary))) return true;
   if (method === "DELETE") return false;
   // A machine that leaves is taken out of the balancer first, also in a destroy.
   if (steps.at(-1) === "members" && rows.some((row) => row.kind === "machine" && row.destructive)) return true;

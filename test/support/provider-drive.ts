@@ -144,7 +144,7 @@ export async function driveProvider({ installed, os, name, folder, guarded }) {
     [one, `${name}-control-plane-1`],
   ])
     await expect(provider.call("NodeGroupDeleteNodes", { id: group, nodes: [{ name: stranger }] })).rejects.toThrow(
-      `${stranger} is no node of`,
+      `${stranger} is not in`,
     );
   expect((await provider.call("NodeGroupForNode", { node: { name: `${name}-control-plane-1` } })).group.id).toBe("");
 

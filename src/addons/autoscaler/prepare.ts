@@ -18,7 +18,7 @@ export async function chooseProviderLogin(
   if (!hasAutoscaling(spec)) return undefined;
   if (spec.addons.cloudController === "hosted" && !management && !spec.addons.controller.hosted.kubeconfig) {
     const message =
-      "The autoscaler runs beside the hosted cloud controller, and Davit has no kubeconfig for that cluster.";
+      "The autoscaler runs with the hosted cloud controller, but Davit has no kubeconfig for the management cluster.";
     const hint = "Give it in `addons.controller.hosted.kubeconfig`, or with --management-kubeconfig.";
     findings.add(error("management-kubeconfig-missing", message, { hint, path: [...ADDONS, "cloudController"] }));
   }

@@ -162,8 +162,8 @@ const ESCAPES: Readonly<Record<string, string>> = { "\\": "\\\\", '"': '\\"', "\
 function quote(key: string, value: string | Secret): string {
   const text = typeof value === "string" ? value : value.reveal();
   if (/[\r\0]|\p{Surrogate}/u.test(text)) {
-    throw failure("cloud-conf-invalid", `The ${key} for cloud.conf holds a character that the file cannot carry.`, {
-      hint: "Take out the carriage return or NUL.",
+    throw failure("cloud-conf-invalid", `The ${key} for cloud.conf holds a character that is not allowed there.`, {
+      hint: "Remove the carriage return or NUL.",
       path: ["spec", "addons", "cloudConfig"],
     });
   }

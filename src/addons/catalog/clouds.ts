@@ -13,7 +13,8 @@ const KNOWN_CLOUDS: readonly KnownCloud[] = [
   {
     name: "Open Telekom Cloud",
     host: /^iam(-pub)?\.[a-z0-9-]+\.(sc\.)?otc\.t-systems\.com$/,
-    noLoadBalancers: "the cloud controller cannot drive its load balancers, and Kubernetes has no built-in provider",
+    noLoadBalancers:
+      "the cloud controller does not support its load balancers, and Kubernetes has no built-in provider",
   },
 ];
 

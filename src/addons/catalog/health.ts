@@ -30,7 +30,7 @@ export function faultOf(object: KubeObject): string | undefined {
     case "apps/v1 Deployment":
     case "apps/v1 StatefulSet": {
       const { replicas: present = 0, updatedReplicas: updated = 0, availableReplicas: ready = 0 } = status;
-      if (condition("ReplicaFailure")) return explain(condition("ReplicaFailure"), "cannot make pods");
+      if (condition("ReplicaFailure")) return explain(condition("ReplicaFailure"), "cannot create pods");
       return rollout(object, { wanted: spec.replicas ?? 1, present, updated, ready });
     }
     case "apps/v1 DaemonSet": {

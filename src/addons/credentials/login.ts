@@ -13,7 +13,8 @@ import { checkRoles, isPrivileged } from "./roles.ts";
 
 /** The services that the cloud controller and Cinder CSI call, under any of their types. */
 const CLUSTERS_SERVICES = /^(compute|network|load-balancer|block-stor|volume)/;
-const hint = "For a credential that outlives people, name a service's in `addons.cloudConfig.credential.cloud`.";
+const hint =
+  "For a long-lived cluster, name a service account's clouds.yaml entry in `addons.cloudConfig.credential.cloud`.";
 /** How loading an entry of clouds.yaml fails for someone who does not hold its secret. */
 const NOT_HELD = ["cloud-not-found", "credentials-missing", "credentials-invalid", "password-missing", "login-refused"];
 
@@ -47,18 +48,26 @@ export async function chooseLogin(inputs: Inputs, findings: Findings): Promise<C
   const current = record?.credentials.at(-1);
   const login = { cloud: { ...os.config, region: os.region }, minted: true };
   if (current && !rotate) {
-    findings.add(chosen(`The cluster's application credential is ${current.userName}'s, and ends with that user.`));
+    findings.add(
+      chosen(
+        `The cluster's application credential belongs to ${current.userName}, and stops working if that user is deleted.`,
+      ),
+    );
     return { ...login, tooPrivileged: await checkPrivilege(current, inputs, findings) };
   }
   const obstacle = await findObstacleToMinting(os);
   if (obstacle && current) {
-    throw failure("cluster-credential-not-rotatable", `Davit cannot make a new credential: ${obstacle}.`, {
+    throw failure("cluster-credential-not-rotatable", `Davit cannot create a new credential: ${obstacle}.`, {
       hint: "Log in with a password or an unrestricted application credential.",
     });
   }
   if (obstacle) return chooseOwnLogin(inputs, findings, obstacle);
   await checkRoles(spec, os);
-  findings.add(chosen(`The cluster's application credential is ${os.user.name}'s, and ends with that user.`));
+  findings.add(
+    chosen(
+      `The cluster's application credential belongs to ${os.user.name}, and stops working if that user is deleted.`,
+    ),
+  );
   return login;
 }
 
@@ -77,8 +86,8 @@ function hasSameSource({ spec, record }: Inputs): boolean {
 async function chooseServiceLogin(inputs: Inputs, findings: Findings): Promise<ClusterLogin> {
   const { spec, os, around, rotate } = inputs;
   if (rotate) {
-    throw failure("cluster-credential-not-rotatable", "Davit cannot rotate a credential that it does not make.", {
-      hint: "Change the credential where it comes from; apply then gives it to the cluster.",
+    throw failure("cluster-credential-not-rotatable", "Davit cannot rotate a credential that it did not create.", {
+      hint: "Change the credential at its source, and run `davit apply`.",
     });
   }
   try {
@@ -88,8 +97,8 @@ async function chooseServiceLogin(inputs: Inputs, findings: Findings): Promise<C
   } catch (thrown) {
     if (!(thrown instanceof DavitError) || !NOT_HELD.includes(thrown.code) || !hasSameSource(inputs)) throw thrown;
     const kind = thrown.code === "login-refused" ? warning : note;
-    findings.add(chosen(`The cluster keeps the service credential that it has. ${thrown.message}`, kind));
-    const message = `The cluster's cloud-config no longer holds its service credential as Davit wrote it, or cannot be read here. ${thrown.message}`;
+    findings.add(chosen(`The cluster keeps its current service credential. ${thrown.message}`, kind));
+    const message = `Davit cannot read the service credential back from cloud-config, which was edited or is not reachable. ${thrown.message}`;
     const details = { hint: "Run this where clouds.yaml has that entry.", path: CREDENTIAL, cause: thrown };
     const unusable = failure("cluster-credential-missing", message, details);
     return { cloud: { ...os.config, region: os.region }, minted: false, mayKeep: true, unusable };
@@ -106,23 +115,23 @@ function chooseOwnLogin(inputs: Inputs, findings: Findings, obstacle?: string): 
   const isAdmin = os.roles.some(isPrivileged);
 
   if (obstacle && (isPassword || isAdmin)) {
-    const message = `Davit can make the cluster no credential, since ${obstacle}, and does not give it ${what}${isPassword ? "" : ", which has an administrator's role,"} unasked.`;
+    const message = `Davit cannot create a credential for the cluster, since ${obstacle}. It needs your consent to use ${what}${isPassword ? "" : ", which has an administrator's role"}.`;
     const unusable = failure("cluster-credential-refused", message, {
       hint: "In `addons.cloudConfig.credential`, name a service credential as `cloud`, or set `useLogin: true`.",
       path: CREDENTIAL,
     });
     if (!mayKeep) throw unusable;
-    findings.add(chosen(`The cluster keeps the personal login that it has, since ${obstacle}.`, warning));
+    findings.add(chosen(`The cluster keeps its current personal login, since ${obstacle}.`, warning));
     return { cloud, minted: false, mayKeep, unusable };
   }
-  const unless = mayKeep ? " A colleague's login that it has stays while that works." : "";
+  const unless = mayKeep ? " If the cluster has a colleague's login, it keeps that login while it works." : "";
   findings.add(chosen(`The cluster gets ${what}, since ${obstacle ?? "the file says so"}.${unless}`));
   return { cloud: lasting(cloud), minted: false, mayKeep };
 }
 
 function lasting(config: CloudConfig): CloudConfig {
   if (config.auth.type !== "token") return config;
-  throw failure("cluster-credential-expiring", "The cluster would get a token, which expires, as its credential.", {
+  throw failure("cluster-credential-expiring", "The cluster's credential would be a token, which expires.", {
     hint,
   });
 }
@@ -163,7 +172,7 @@ export function checkReach({ authURL, tls, endpointOverrides, services }: CloudC
     overridden.length > 0 &&
       lacking(
         `your own address, region or interface for ${overridden.join(", ")}`,
-        "Its pods use the catalog's addresses for the common region and interface. Check that those serve.",
+        "The add-ons use the catalog's addresses for the default region and interface. Check that pods can reach them.",
       ),
   ].flatMap((each) => each || []);
 }
@@ -174,7 +183,7 @@ async function findObstacleToMinting(os: OpenStack): Promise<string | undefined>
     const own = await os.keystone.applicationCredentials(os.user.id).list();
     if (auth.type !== "applicationCredential") return undefined;
     const used = own.find(({ id, name }) => (auth.id ? id === auth.id : name === auth.name));
-    return used?.unrestricted ? undefined : "a restricted application credential may not make another";
+    return used?.unrestricted ? undefined : "a restricted application credential may not create another";
   } catch (thrown) {
     if (isRefusal(thrown)) return "the cloud allows no application credentials";
     throw thrown;
@@ -204,6 +213,6 @@ async function loadServiceLogin(
   if (service.project.id === os.project.id) return { config: { ...loaded, region }, owner: service.user.name };
   const projects = `project ${service.project.name}, and the cluster is in ${os.project.name}`;
   throw failure("cluster-credential-mismatch", `The service credential is for ${projects}.`, {
-    hint: "Give it the cluster's project.",
+    hint: "Use a service credential for the cluster's project.",
   });
 }

@@ -70,7 +70,8 @@ export async function mintCredential(
     } else if (forbidden.length > 0 && limits.roles.length < most.length) {
       limits.roles = most;
     } else {
-      if (limits.accessRules && access_rules.length === 0) problems.push(unrestricted("this Keystone keeps none"));
+      if (limits.accessRules && access_rules.length === 0)
+        problems.push(unrestricted("this Keystone does not support them"));
       if (unauthorized.length + forbidden.length > 0) problems.push(refused([...unauthorized, ...forbidden], limits));
       record.credentials.push({ id, name, secret, userID: os.user.id, userName: os.user.name });
       await saveRecord();
@@ -120,7 +121,7 @@ function refused(services: readonly string[], { roles }: Limits): Problem {
 }
 
 function notMade(cause: unknown): Error {
-  const message = `The cloud refused the cluster an application credential. ${messageOf(cause)}`;
+  const message = `The cloud refused to create an application credential for the cluster. ${messageOf(cause)}`;
   const hint =
     "In `addons.cloudConfig.credential`, name a service credential as `cloud` or set `useLogin`, and apply again.";
   return failure("cluster-credential-refused", message, { hint, path: CREDENTIAL, cause });

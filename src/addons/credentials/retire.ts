@@ -70,15 +70,14 @@ export async function checkLeftCredentials(record: ClusterRecord | undefined, ca
 export async function checkCurrentCredential(record: ClusterRecord | undefined, caller: Caller): Promise<Problem[]> {
   const current = record?.credentials.at(-1);
   if (!current || (await findValid([current], caller)).length > 0) return [];
-  const message = `The cluster's application credential ${current.name}, which ${current.userName} made, no longer logs in.`;
-  const hint =
-    "Until it has another, new nodes, load balancers and volumes do not work. `davit apply` makes one, whoever runs it.";
+  const message = `The cluster's application credential ${current.name}, which ${current.userName} created, no longer works.`;
+  const hint = "New nodes, load balancers and volumes fail until it is replaced. Anyone's `davit apply` replaces it.";
   return [warning("cluster-credential-lost", message, { hint })];
 }
 
 export function stillValid({ id, name, userName }: Named): Problem {
   const message = `The cluster no longer uses ${userName}'s application credential ${name}, which stays valid.`;
-  const hint = `Have ${userName} run: openstack application credential delete ${id}. Or have an administrator take ${userName}'s roles in the project.`;
+  const hint = `Have ${userName} run: openstack application credential delete ${id}. Or have an administrator remove ${userName}'s roles in the project.`;
   return warning("cluster-credential-left", message, { hint });
 }
 

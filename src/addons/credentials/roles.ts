@@ -23,10 +23,14 @@ export function rolesToGive({ addons }: Spec, { roles: held, user }: OpenStack):
   const { roles } = addons.cloudConfig.credential;
   const lacking = roles.filter((role) => !held.includes(role));
   if (lacking.length > 0) {
-    throw failure("role-not-held", `${user.name} cannot pass on the role ${lacking.join(", ")} without having it.`, {
-      hint: `Choose among ${held.join(", ")}.`,
-      path,
-    });
+    throw failure(
+      "role-not-held",
+      `${user.name} does not have the role ${lacking.join(", ")}, so the cluster's credential cannot get it.`,
+      {
+        hint: `Choose among ${held.join(", ")}.`,
+        path,
+      },
+    );
   }
   if (roles.length > 0) return { least: roles, most: roles };
 
@@ -47,7 +51,7 @@ export async function checkRoles(spec: Spec, os: OpenStack): Promise<void> {
 }
 
 function missingRole(role: string, user: string): Error {
-  const message = `The cluster's credential gets no administrator's role, and ${user} lacks the role ${role} to give it.`;
+  const message = `The cluster's credential needs the role ${role} instead of an administrator's role, but ${user} does not have it.`;
   const hint = `Run: openstack role add --user ${user} --project PROJECT ${role}. Or list the roles in \`addons.cloudConfig.credential.roles\`.`;
   return failure("role-not-held", message, { hint, path });
 }

@@ -86,7 +86,7 @@ async function compare(
   if (foreign) {
     throw failure(
       "hosted-namespace-taken",
-      `The management cluster's ${describe(referenceTo(foreign))} is not this cluster's.`,
+      `The management cluster's ${describe(referenceTo(foreign))} does not belong to this cluster.`,
       {
         hint: "Give each cluster a namespace of its own.",
         path: [...HOSTED, "namespace"],
@@ -125,14 +125,14 @@ export async function planHosted(
   inventory: Inventory,
 ): Promise<Change[]> {
   const { wanted, left } = namespacesOf(context, inventory);
-  const changes: Change[] = left ? [{ ...CHANGE, action: "delete", reason: `it is no longer wanted in ${left}` }] : [];
+  const changes: Change[] = left ? [{ ...CHANGE, action: "delete", reason: `it is no longer needed in ${left}` }] : [];
   if (!wanted || !prepared.management) return changes;
   const { current, items } = await withManagement(prepared.management, context, (each) =>
     compare(each, prepared, context, inventory),
   );
   if (!inventory.hosted || left) return [...changes, { ...CHANGE, action: "create" }];
   if (current && inventory.hosted.healthy) return [];
-  const reason = current ? "it has not been seen healthy" : "it differs from what is wanted";
+  const reason = current ? "it has not been seen healthy" : "it differs from the desired state";
   const fields = items.flatMap(({ reference, edits }) => editRows(reference, edits));
   return [{ ...CHANGE, action: "update", reason, ...(fields.length > 0 && { fields }) }];
 }
@@ -148,7 +148,7 @@ export async function installHosted(
     writeInventory(kubernetes, Object.assign(inventory, { hosted }));
   if (!prepared.management) {
     if (left) await save(undefined);
-    return left ? [leftBehind(left, "Davit has no kubeconfig for it")] : [];
+    return left ? [leftBehind(left, "Davit has no kubeconfig for that cluster")] : [];
   }
   await withManagement(prepared.management, context, async (management) => {
     if (left) await removeHosted(management, left, record).then(() => save(undefined));

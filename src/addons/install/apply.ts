@@ -48,7 +48,7 @@ async function applyPatiently(addon: Addon, item: Item, deadline: number, contex
       if (!(cause instanceof KubernetesError) || cause.status === undefined) throw cause;
       const what = describe(item.reference);
       if (!isRetryable(cause) || isLast) {
-        const hint = `${cause.problems[0]?.hint} The next apply goes on from here.`;
+        const hint = `${cause.problems[0]?.hint} The next apply resumes here.`;
         const message = `The add-on ${addon.name} cannot apply ${what}. ${cause.message}`;
         throw new AddonRefused([error("addon-refused", message, { hint })], { cause });
       }

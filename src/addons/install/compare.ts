@@ -128,8 +128,12 @@ export function referencesOf({ entry, hash, items }: AddonDiff): Reference[] {
 function refuseOtherCNI(wanted: string, { addons }: Inventory): void {
   const other = addons.find(({ name }) => Object.hasOwn(CNI_VERSIONS, name) && name !== wanted);
   if (wanted === "none" || !other) return;
-  throw failure("cni-immutable", `The cluster runs ${other.name}, and a change to ${wanted} would cut every pod off.`, {
-    hint: `Set \`addons.cni\` back. To migrate all the same: apply with none, then with ${wanted}, then replace every machine.`,
-    path: [...ADDONS, "cni"],
-  });
+  throw failure(
+    "cni-immutable",
+    `The cluster runs ${other.name}, and a change to ${wanted} would disconnect every pod.`,
+    {
+      hint: `Revert \`addons.cni\`. To migrate anyway: apply with none, then with ${wanted}, then replace every machine.`,
+      path: [...ADDONS, "cni"],
+    },
+  );
 }

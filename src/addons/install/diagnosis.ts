@@ -37,7 +37,7 @@ export async function diagnose(kubernetes: Kubernetes, { name, faults }: HealthR
     }),
   );
   return error("addon-unhealthy", [`The add-on ${name} is not healthy:`, ...details.flat()].join("\n"), {
-    hint: "Fix the cause and apply again, which goes on from here. If it only needs longer, raise `addons.timeout`.",
+    hint: "Fix the cause and apply again. If the add-on only needs more time, raise `addons.timeout`.",
   });
 }
 
@@ -72,7 +72,7 @@ function containerFaults({ metadata, status }: PodInDetail): string[] {
     const reason = state?.waiting?.reason;
     // Cinder CSI exits with 0 when the cloud refuses it, and Kubernetes then keeps no message.
     if (reason === "CrashLoopBackOff") {
-      return [`${name} keeps ending: see kubectl logs -p -n ${metadata.namespace} ${metadata.name} -c ${name}`];
+      return [`${name} keeps crashing: see kubectl logs -p -n ${metadata.namespace} ${metadata.name} -c ${name}`];
     }
     return reason && reason !== "PodInitializing" ? [`${name} waits: ${reason}`] : [];
   });

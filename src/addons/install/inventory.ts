@@ -59,7 +59,7 @@ export async function readInventory(kubernetes: Kubernetes): Promise<Inventory> 
   const parsed = inventory.safeParse(parseJSON(found.data?.[KEY] ?? ""));
   if (parsed.success) return parsed.data;
   throw failure("inventory-unreadable", `The ConfigMap ${SYSTEM}/${NAME} is damaged, or a newer Davit wrote it.`, {
-    hint: "Upgrade Davit. Or delete it: apply then takes the add-ons over again, but never prunes what it has forgotten.",
+    hint: "Upgrade Davit, or delete the ConfigMap. After a delete, apply takes over the add-ons again, but cannot prune objects that only the old ConfigMap listed.",
   });
 }
 

@@ -48,7 +48,7 @@ export async function planPruning(
   const staying = [...wanted, ...judged.filter(({ released }) => released).map(({ reference }) => reference)];
   const leaving = judged.map(({ reference, object, released }) => ({
     reference,
-    released: released ?? (staying.some((each) => needs(each, object)) ? "an object that stays needs it" : undefined),
+    released: released ?? (staying.some((each) => needs(each, object)) ? "a remaining object needs it" : undefined),
   }));
   return inStages(leaving, ({ reference }) => reference.kind)
     .flat()
@@ -59,11 +59,11 @@ function whyReleased(reference: Reference, object: KubeObject, storageOwners: Se
   const { annotations, finalizers, uid } = object.metadata;
   if (reference.adopted) return "it was there before Davit";
   if (annotations?.[PRUNE] === "true" && !asksToStay(object)) return undefined;
-  if (reference.keep || asksToStay(object)) return "it asks to stay";
+  if (reference.keep || asksToStay(object)) return "it is marked to be kept";
   if (HOLD_DATA.includes(object.kind)) return "it may hold data";
   const policy = Object(object.spec).persistentVolumeClaimRetentionPolicy;
   if (policy?.whenDeleted === "Delete" || (isCustom(reference) && storageOwners.has(uid))) {
-    return "its claims would go with it";
+    return "its claims would be deleted with it";
   }
   // A finalizer is how an operator gets to drop a database, empty a bucket or uninstall a release.
   if (isCustom(reference) && Object(finalizers).length > 0) return "its operator may delete data with it";

@@ -29,7 +29,7 @@ export async function obtain(artifact: WantedArtifact, route: DownloadContext): 
     const path = join(folder, artifact.file);
     const bytes = await readIfThere(path);
     if (bytes) return verified(bytes, artifact, path);
-    throw failure("artifact-not-found", `The folder of artifacts, ${folder}, has no readable ${artifact.file}.`, {
+    throw failure("artifact-not-found", `The artifacts folder ${folder} has no readable ${artifact.file}.`, {
       hint: "`davit export artifacts` lists every file that belongs there, and where it comes from.",
     });
   }
@@ -55,9 +55,9 @@ export async function readPin(artifact: Artifact, route: DownloadContext, findin
   findings.add(
     note(
       "artifact-replaced",
-      `${artifact.file} in ${folder} is not its maker's release: SHA256SUMS there overrides the pin.`,
+      `${artifact.file} in ${folder} is not the upstream release: SHA256SUMS there overrides the pinned checksum.`,
       {
-        hint: "Take its line out of SHA256SUMS to insist on the release.",
+        hint: "Remove its line from SHA256SUMS to require the upstream release.",
         path: [...ADDONS, "cni"],
       },
     ),
@@ -78,7 +78,7 @@ function verified(bytes: Buffer, artifact: WantedArtifact, origin: string): Buff
   const found = sha256(bytes);
   if (found === artifact.sha256) return bytes;
   throw failure("checksum-mismatch", `${origin} has the SHA-256 ${found}, but ${artifact.sha256} is pinned.`, {
-    hint: "It has changed or been tampered with. Find out which before you change a pin.",
+    hint: "The file has changed or been tampered with. Find out which before you change the checksum.",
   });
 }
 

@@ -97,7 +97,8 @@ function checked(entry: ManifestEntry): ManifestEntry {
   };
   if ([path, url, chart].filter(Boolean).length !== 1)
     refuse("An entry needs one of path, url and chart.", "Give exactly one.");
-  if (!chart && (repo || version || values)) refuse("Only a chart takes repo, version and values.", "Take them out.");
+  if (!chart && (repo || version || values))
+    refuse("Only a chart takes repo, version and values.", "Remove those fields.");
   if (Boolean(repo) !== Boolean(version)) refuse("A chart's repo and version go together.", "Give both or neither.");
 
   const address = url ?? repo ?? (chart && isURL(chart) ? chart : undefined);
@@ -108,11 +109,11 @@ function checked(entry: ManifestEntry): ManifestEntry {
     );
   }
   if (address && !sha256) {
-    throw failure("url-not-pinned", `What comes from ${shown(address)} is not pinned.`, {
+    throw failure("url-not-pinned", `The download from ${shown(address)} has no sha256.`, {
       hint: `Write it as { ${url ? "url" : "chart"}: ..., sha256: ... }, with the sum that sha256sum prints for the file.`,
     });
   }
-  if (!address && sha256) refuse("sha256 pins downloads, and this entry is local.", "Take it out.");
+  if (!address && sha256) refuse("sha256 is only for downloads, and this entry is local.", "Remove it.");
   return entry;
 }
 

@@ -33,10 +33,14 @@ export async function readBases(root: Manifest, variables: Variables): Promise<B
     const realPath = await readRealPath(file);
     const chain = [root.file, ...bases.map(({ manifest }) => manifest.file), file].join(" → ");
     if (seen.includes(realPath)) {
-      throw refusal(current, `These files extend each other in a circle: ${chain}.`, "Take out one extends.");
+      throw refusal(
+        current,
+        `These files extend each other in a circle: ${chain}.`,
+        "Remove one of the `extends` lines.",
+      );
     }
     if (bases.length === MOST_BASES) {
-      throw refusal(current, `A file may have up to ${MOST_BASES} bases: ${chain}.`, "Join some of them.");
+      throw refusal(current, `A file may have up to ${MOST_BASES} bases: ${chain}.`, "Merge some of the files.");
     }
     const base = { ...(await readBase(file, current)), realPath };
     bases.push(base);
@@ -52,7 +56,7 @@ function baseFileOf(manifest: Manifest, variables: Variables): string {
   if (hasErrors(problems)) throw new DavitError(problems);
   const path = valueAt(filled.data, "extends");
   if (typeof path !== "string" || !path.trim() || path.includes("://")) {
-    const hint = "Write `extends: base.yaml`. A base may extend another in its turn.";
+    const hint = "Write `extends: base.yaml`. A base may itself extend another file.";
     throw refusal(manifest, "extends must be the path of one local file.", hint);
   }
   return isAbsolute(path) ? path : join(folderOf(manifest), path);
@@ -61,7 +65,7 @@ function baseFileOf(manifest: Manifest, variables: Variables): string {
 async function readBase(file: string, above: Manifest): Promise<Omit<Base, "realPath">> {
   const text = await readText(file).catch((thrown) => {
     if (!(thrown instanceof DavitError) || thrown.code !== "file-not-found") throw thrown;
-    const hint = "Correct extends. Its path starts from the folder of the file that it is in.";
+    const hint = "Correct the path in extends. It is relative to the file that contains it.";
     throw failure("file-not-found", `There is no file ${printable(file)}.`, { hint, ...placeOf(above, "extends") });
   });
   const documents = parseManifests(text, file);

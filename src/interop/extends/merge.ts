@@ -65,7 +65,7 @@ function merge(base: Field, over: Field, findings: Findings): Field {
   if (over.value !== null || isBlank(over) || path.includes("values")) return over;
   if (base.value !== undefined) return { ...over, value: undefined };
   const message = `${printable(fieldName(path))} is null, but no base sets it.`;
-  const hint = "Check its spelling and its place, or take it out.";
+  const hint = "Check its spelling and indentation, or remove it.";
   findings.problems.push(warning("extends-removes-nothing", message, { hint, ...placeOfField(over) }));
   return over;
 }
@@ -94,8 +94,10 @@ function mergePools(base: Field, over: Field, findings: Findings): Field {
   const inherited = Array.isArray(base.value) ? [...childrenOf(base).values()] : [];
   const own = [...childrenOf(over).values()];
   if (own.length === 0 && inherited.length > 0) {
-    const hint = "Write `workers: null` to remove them all, or take the key out to keep them.";
-    findings.problems.push(invalid(over, "An empty spec.workers may mean the base's pools, or none.", hint));
+    const hint = "Write `workers: null` to remove all pools, or remove the key to keep the base's pools.";
+    findings.problems.push(
+      invalid(over, "An empty spec.workers is ambiguous: it could mean the base's pools, or none.", hint),
+    );
   }
   const pools: (Field | undefined)[] = [...inherited];
   for (const pool of own) {
@@ -119,8 +121,10 @@ function mergePools(base: Field, over: Field, findings: Findings): Field {
 
 function checkRemoval(pool: Field, names: string[]): Problem[] {
   if (textAt(pool.value, "remove") !== "true" || childrenOf(pool).size > 2) {
-    const hint = "Write { name: NAME, remove: true }, or take remove out to keep the pool.";
-    return [invalid(childOf(pool, "remove"), "remove must be true, and stand alone beside a pool's name.", hint)];
+    const hint = "Write { name: NAME, remove: true }, or delete `remove` to keep the pool.";
+    return [
+      invalid(childOf(pool, "remove"), "remove must be true, and the pool may have no other key except name.", hint),
+    ];
   }
   const name = printable(nameOf(pool));
   return names.includes(name)

@@ -127,7 +127,7 @@ function clusterObjects(job: Job, context: ExportContext): unknown[] {
   if (isOpen) {
     const hint = "Add it to postBuild.substitute, or set spec.endpoint.fixedIP and export again.";
     job.problems.push(
-      warning("address-missing", "The endpoint's address is left open, as the variable api_address.", {
+      warning("address-missing", "The endpoint's address is not set, so the export uses the variable api_address.", {
         hint,
         path: ["spec", "endpoint"],
       }),
@@ -182,13 +182,13 @@ function leftOut({ spec: { addons, kubernetes }, apiVersion }: ExportContext): P
       addons.cloudController === "hosted",
       ["addons", "cloudController"],
       "runs in the cluster instead",
-      "Only Davit and its operator host it elsewhere.",
+      "Only Davit and its operator can run a hosted cloud controller.",
     ],
     [
       credential.cloud || credential.secret || credential.roles.length > 0,
       ["addons", "cloudConfig", "credential"],
       "is left out",
-      "The cluster gets the export's own credentials.",
+      "The cluster gets the credentials that the export ran with.",
     ],
     [
       kubernetes.registry && addons.cni !== "none",

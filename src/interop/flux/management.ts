@@ -23,7 +23,7 @@ export function addControllers(
   const spec = { ...fromRepository(layout.source, folder), wait: true, deletionPolicy: "Orphan" };
   repository.shared(`${MANAGEMENT}/controllers/${name}`, "kustomizations.yaml", [kustomization(named, spec)]);
   if (!repository.shared(folder, "controllers.yaml", objects)) {
-    const hint = "Check that they serve this cluster's API version. To have them written anew, delete the folder.";
+    const hint = "Check that they serve this cluster's API version. To regenerate them, delete the folder.";
     problems.push(
       note("controllers-kept", `The controllers in ${folder} differ from this export's, and are kept.`, { hint }),
     );
@@ -74,14 +74,14 @@ export async function addSecret(
       note("age-key-not-exported", `Flux decrypts with the Secret ${AGE_KEY} in ${FLUX_NAMESPACE}.`, { hint }),
     );
   } else if (!previous) {
-    const hint = `Make it with the keys ${keys}, or export again with --age-recipient.`;
+    const hint = `Create it with the keys ${keys}, or export again with --age-recipient.`;
     job.problems.push(
-      warning("secret-not-exported", `The Secret ${name} in ${cluster.namespace} is left for you to supply.`, { hint }),
+      warning("secret-not-exported", `You must create the Secret ${name} in ${cluster.namespace} yourself.`, { hint }),
     );
     return undefined;
   } else if (job.secrets.length > 0) {
     throw failure("secret-not-exported", `${folder}/${file} may not hold the secrets that the cluster file has now.`, {
-      hint: "Export with --age-recipient, so that they are encrypted anew.",
+      hint: "Export with --age-recipient to encrypt the current secrets.",
     });
   }
 

@@ -26,7 +26,7 @@ function taking<const Values extends unknown[]>(
 ): Callable {
   return (...values) => {
     if (values.length !== parameters.length)
-      throw new GoTemplateError(`${values.length} arguments stand where ${parameters.length} are needed`);
+      throw new GoTemplateError(`${values.length} arguments are given where ${parameters.length} are needed`);
     return work(...(parameters.map((check, index) => check(values[index])) as Values));
   };
 }

@@ -86,7 +86,7 @@ export function parseTemplate(source: string, isFunction: (name: string) => bool
   }
 
   const { nodes, last } = list(0);
-  if (last) throw new GoTemplateError(`this "${last.tokens[0]}" belongs to nothing`, { line: last.line });
+  if (last) throw new GoTemplateError(`this "${last.tokens[0]}" has no matching block`, { line: last.line });
   return nodes;
 }
 

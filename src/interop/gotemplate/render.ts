@@ -148,6 +148,6 @@ function set({ declares }: Pipeline, scope: Scope, name: string, value: unknown)
 
 function bounded<Value>(value: Value): Value {
   const isLong = (typeof value === "string" || Array.isArray(value)) && value.length > LIMITS.bytes;
-  if (isLong) throw new GoTemplateError("it makes too much text");
+  if (isLong) throw new GoTemplateError("it produces too much text");
   return value;
 }

@@ -16,7 +16,7 @@ export function kindOf(value: unknown): string {
 
 export function mismatch(value: unknown, wanted: string): never {
   throw new GoTemplateError(
-    `${isNil(value) ? "no value" : `a value of type ${kindOf(value)}`} stands where ${wanted} is needed`,
+    `${isNil(value) ? "no value" : `a value of type ${kindOf(value)}`} is given where ${wanted} is needed`,
   );
 }
 

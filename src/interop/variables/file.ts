@@ -73,7 +73,7 @@ function held(lookalike: Statement["fault"]): Statement["fault"] {
 }
 
 function commandIn(name: string, value = ""): Statement["fault"] {
-  const hint = "Davit runs nothing. Source the file in your shell, so that its variables come from the environment.";
+  const hint = "Davit does not run the file. Source it in your shell, so that its variables come from the environment.";
   return /(?<!\\)\$\(/.test(value) ? { what: `sets ${name} by a command`, hint } : undefined;
 }
 

@@ -195,10 +195,14 @@ function inAnotherCase(name: string, given: Variables["given"], place: Place): P
 }
 
 function fromEnvironment(name: string, place: Place): Problem {
-  return warning("environment-in-script", `\${${name}} in text for the machines is filled from your environment.`, {
-    hint: `Write $\${${name}} to leave it to the machine's shell, or pass it with --var if this is meant.`,
-    ...place,
-  });
+  return warning(
+    "environment-in-script",
+    `\${${name}} in a command or file for the machines is filled from your environment.`,
+    {
+      hint: `Write $\${${name}} to leave it to the machine's shell, or pass it with --var if this is meant.`,
+      ...place,
+    },
+  );
 }
 
 /** What went wrong in filling some manifests, with every missing variable named once. */
@@ -222,10 +226,14 @@ export function emptiedGuards(cluster: Filled): Problem[] {
   return cluster.emptied
     .filter(({ path }) => isGuard(path))
     .map(({ path, name }) =>
-      error("variable-empty", `The variable ${name} is empty, and ${fieldName(path)} guards or counts something.`, {
-        hint: `Give it a value, write a default as in \${${name}:-VALUE}, or take the field out.`,
-        path,
-        ...placeOf(cluster, ...path),
-      }),
+      error(
+        "variable-empty",
+        `The variable ${name} is empty, and it is unsafe to use the default for ${fieldName(path)}.`,
+        {
+          hint: `Give it a value, write a default as in \${${name}:-VALUE}, or remove the field.`,
+          path,
+          ...placeOf(cluster, ...path),
+        },
+      ),
     );
 }

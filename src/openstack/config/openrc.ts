@@ -112,7 +112,7 @@ function notPlain(file: string, unknown: (Unknown & { name: string })[]): DavitE
   const hint =
     "Davit never runs this file. `source` it in your shell and leave out --openrc, or write each as NAME='value' outside any `if`.";
   const first = unknown.reduce((least, { line }) => Math.min(least, line), Infinity);
-  return refusal(file, first, `${names} ${unknown.length > 1 ? "are" : "is"} not plainly set to a value`, hint);
+  return refusal(file, first, `${names} ${unknown.length > 1 ? "are" : "is"} not set to a literal value`, hint);
 }
 
 function refusal(file: string, line: number, what: string, hint: string): DavitError {

@@ -182,7 +182,10 @@ function tlsOf(check: Check): CloudConfig["tls"] {
   const { cacert, cert } = check.settings;
   for (const [setting, pem] of Object.entries({ cacert, cert })) {
     if (pem !== undefined && !attempt(() => new X509Certificate(pem))) {
-      check.fail(`has no certificate in \`${setting}\``, "It must be PEM, from a line -----BEGIN CERTIFICATE----- on.");
+      check.fail(
+        `has no certificate in \`${setting}\``,
+        "It must be PEM text that starts with -----BEGIN CERTIFICATE-----.",
+      );
     }
   }
   // One file may hold both; the key is then taken out of the part that is not secret.

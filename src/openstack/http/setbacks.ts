@@ -145,9 +145,12 @@ function advice(
   if (status === 403)
     return ["request-forbidden", "Ask the cloud's operator whether your roles in this project allow this."];
   if (status === 409 || status === 412)
-    return ["request-conflict", "Mend what the cloud names, then run the command again."];
+    return ["request-conflict", "Fix the cause that the cloud reports, then run the command again."];
   if (status >= 500 && status !== 501) return ["cloud-unavailable", TRY_LATER];
-  return ["request-refused", "Mend what the cloud names. Its operator can look up the request by its id."];
+  return [
+    "request-refused",
+    "Fix the cause that the cloud reports. The cloud's operator can look up the request by its id.",
+  ];
 }
 
 /** Whether OpenStack itself wrote a reply of failure, and not a proxy in front of it. */

@@ -16,7 +16,7 @@ export function timelineOf(spans: readonly Span[]): Markup {
 <td>${duration(start - first)}</td><td>${duration(end - start)}</td>
 <td>${track([start - first, end - first], whole)}</td></tr>`;
     });
-  return html`<p>The run took ${duration(whole)}. Its critical path is the chain of steps that it could not end without.</p>
+  return html`<p>The run took ${duration(whole)}. Its critical path is the chain of steps that determined that time.</p>
 <p><label><input type="checkbox"> Show only the critical path</label></p>
 ${table(["Step", "Start", "Took", "When"], rows)}`;
 }

@@ -55,7 +55,7 @@ export async function attempt<Result>(
 function explain(place: Place, verb: "read" | "write", thrown: Error): DavitError {
   const reason = reasonOf(thrown).split("\n")[0]?.slice(0, 200);
   if (thrown.name === "NoSuchBucket") {
-    const hint = "Check its name and AWS_ENDPOINT_URL. Davit makes no bucket: make it first, as with `aws s3 mb`.";
+    const hint = "Check the bucket's name and AWS_ENDPOINT_URL. Davit does not create buckets; use `aws s3 mb` first.";
     return failure("store-invalid", `There is no bucket ${place.bucket} at ${place.server}.`, { hint });
   }
   // Ceph's gateway gives a code and no message.

@@ -86,8 +86,9 @@ function draftSpec(objects: Objects, settings: Mapping, choices: Choices): { dra
   });
   const external = pools.some((pool) => pool.external);
   if (cni === "none" && !valueAt(settings, "addons")) {
-    const hint = "Nodes stay NotReady until you install one. Pass --cni, and --cloud-controller, to have Davit do it.";
-    objects.cluster.note("cni-missing", "The manifests bring no CNI, and Davit adds none.", hint);
+    const hint =
+      "Nodes stay NotReady until you install a CNI. To have Davit install the add-ons, pass --cni and --cloud-controller.";
+    objects.cluster.note("cni-missing", "The manifests include no CNI, and Davit adds none.", hint);
   }
   const identity = spec.at("identityRef");
   const draft = {
@@ -136,7 +137,7 @@ function foreignEntries(field: Field): [string, Field][] {
 function sweepObject(object: Field, isCluster: boolean): void {
   const metadata = object.at("metadata");
   for (const field of [metadata.at("labels"), metadata.at("annotations")]) {
-    if (!isCluster && foreignEntries(field).length > 0) field.ignore("Davit makes no such object.");
+    if (!isCluster && foreignEntries(field).length > 0) field.ignore("Davit creates no such object.");
   }
   metadata.settled = true;
   object.at("kind").text();

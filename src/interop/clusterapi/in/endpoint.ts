@@ -65,7 +65,7 @@ export function readEndpoint({ cluster, infrastructure, controlPlane }: Objects,
     floatingIP?.origin.ignore("controlPlaneEndpoint names an endpoint that is not Davit's.");
     if (number !== "6443" && !bound.some(({ isSet }) => isSet)) {
       const message = `Davit's API servers listen on the endpoint's port, ${number}, and not on 6443.`;
-      port?.warn("field-ignored", message, "Have what serves the endpoint send to that port.");
+      port?.warn("field-ignored", message, "Have your load balancer forward to that port.");
     }
     return { draft: { type: otherHost.gives("external"), ...common, host: otherHost } };
   }

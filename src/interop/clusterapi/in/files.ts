@@ -44,14 +44,20 @@ export function readFiles(config: Field): { files: unknown[]; patches: unknown[]
     .filter((file) => !file.settled);
   const patches = all.filter((file) => folders.some((folder) => inFolder(file, folder)));
   for (const folder of folders.filter((each) => !patches.some((file) => inFolder(file, each)))) {
-    folder.refuse("Davit carries over patches that are under files. Put them there.", "holds none of the files");
+    folder.refuse(
+      "Davit converts only patches that are listed under files. Put them there.",
+      "holds none of the files",
+    );
   }
   for (const file of patches.toSorted((a, b) => (pathOf(a) < pathOf(b) ? -1 : 1))) {
     const name = posix.basename(pathOf(file));
     const [, target, type = "strategic"] = PATCH_NAME.exec(name) ?? [];
     const patch = target && plainContent(file);
     if (!patch) {
-      file.refuse("Name it for a control-plane component or the kubelet, and give it a content.", "is no usable patch");
+      file.refuse(
+        "Name it for a control-plane component or the kubelet, and give it a content.",
+        "is not a usable patch",
+      );
       continue;
     }
     file.settled = true;

@@ -4,7 +4,7 @@ import type { Field } from "./field.ts";
 import type { Objects } from "./objects.ts";
 
 const SECONDS: Record<string, number> = { h: 3600, m: 60, s: 1, ms: 0.001 };
-const ONE_FOR_ALL = "Davit has one such setting for the whole cluster, and takes the most cautious.";
+const ONE_FOR_ALL = "Davit has one such setting for the whole cluster, and uses the most cautious value.";
 
 /** `health`, from the MachineHealthChecks and the pools' drain timeouts. */
 export function readHealth({ healthChecks, controlPlane, deployments }: Objects): Mapping {
@@ -14,9 +14,9 @@ export function readHealth({ healthChecks, controlPlane, deployments }: Objects)
     const selector = check.at("selector");
     if (Object.keys(selector.at("matchLabels").value ?? {}).join() === "cluster.x-k8s.io/cluster-name") {
       selector.at("matchLabels").settled = true;
-      selector.at("matchExpressions").ignore("Health settings hold for every pool.");
+      selector.at("matchExpressions").ignore("Health settings apply to every pool.");
       selector.settled = true;
-    } else selector.ignore("Health settings hold for every pool.");
+    } else selector.ignore("Health settings apply to every pool.");
   }
   const drains = [
     controlPlane.object.at("spec.machineTemplate").at("nodeDrainTimeout", "spec.deletion.nodeDrainTimeoutSeconds"),

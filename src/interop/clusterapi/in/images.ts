@@ -10,7 +10,8 @@ import { refOf } from "./references.ts";
 export function imageOf(machine: Field, images: readonly Field[]): Carried<Ref> | undefined {
   const reference = machine.at("image.imageRef");
   if (!reference.isSet) return refOf(machine.at("image"));
-  if (refOf(machine.at("image"))) return reference.refuse("Remove one of the two.", "stands beside an id or a filter");
+  if (refOf(machine.at("image")))
+    return reference.refuse("Remove one of the two.", "is set together with an id or a filter");
   const name = reference.at("name").text() ?? "";
   const names = images.map(({ manifest }) => nameOf(manifest));
   const image = images[names.indexOf(name)];

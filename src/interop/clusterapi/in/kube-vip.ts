@@ -47,7 +47,7 @@ export function dropKubeVIP({ file }: KubeVIP, config: Field): void {
   for (const command of commands) {
     const text = textAt(command.value).trim();
     if (text.includes(textAt(file.value, "path")) && text.includes("super-admin") && !text.includes("\n")) {
-      command.ignore("Davit's kube-vip needs no such help.");
+      command.ignore("Davit's kube-vip does not need this workaround.");
     }
   }
 }

@@ -17,7 +17,9 @@ export function readNetwork(spec: Field): Mapping {
 function managedNetwork(spec: Field, subnets: Field[]): Mapping {
   for (const key of ["network", "subnets", "primarySubnet"])
     spec.at(key).ignore("managedSubnets asks for a new network.");
-  spec.at("router").refuse("Davit makes its own router. To use yours, make the network too and name it as network.");
+  spec
+    .at("router")
+    .refuse("Davit creates its own router. To use yours, create the network too and name it as network.");
   return {
     cidrs: subnets.map((subnet) => subnet.at("cidr")),
     dns: subnets.flatMap((subnet) => subnet.at("dnsNameservers").scalars().flatMap(addressesOf)),
@@ -39,7 +41,7 @@ function existingNetwork(spec: Field): Mapping {
     for (const subnet of subnets) subnet.refuse("Name its network too, as spec.network.", "needs a network");
     spec.note(
       "network-assumed",
-      "No network is named, so Davit makes one.",
+      "No network is named, so Davit creates one.",
       "Set managedSubnets or network to choose.",
     );
   }
@@ -68,7 +70,7 @@ export function isEnabled(toggle: Field): boolean | undefined {
 /** `controlPlane` is that pool's OpenStackMachineTemplate, whose image and flavor are the bastion's defaults. */
 export function readBastion(bastion: Field, controlPlane: Field, images: readonly Field[]): unknown {
   if (!bastion.isSet) return undefined;
-  if (bastion.at("enabled").flag() === false) return bastion.ignore("It is not enabled.");
+  if (bastion.at("enabled").flag() === false) return bastion.ignore("The bastion is not enabled.");
   const spec = bastion.at("spec");
   const unlessDefault = (read: typeof refOf): unknown =>
     isDeepStrictEqual(read(spec)?.value, read(controlPlane)?.value) ? undefined : read(spec);

@@ -87,7 +87,7 @@ function machineLabels(labels: Field): Mapping {
     labels.note(
       "field-ignored",
       `These labels of Machines have no effect: ${idle.join(", ")}.`,
-      "They never reach a Node.",
+      "Cluster API does not copy them to Nodes.",
     );
   }
   labels.settled = entries.length > 0;
@@ -135,12 +135,12 @@ function commandsOf(config: Field): Mapping {
 function keysOf(user: Field): Field[] {
   const name = user.at("name").text();
   if (name !== "root" && !/NOPASSWD:\s*ALL\s*$/.test(user.at("sudo").text() ?? "")) {
-    user.refuse("Make the user with preKubeadmCommands.", "is a user without full sudo rights");
+    user.refuse("Create the user with preKubeadmCommands.", "is a user without full sudo rights");
     return [];
   }
   user.warn(
     "user-ignored",
-    `The user ${name} is not made: its keys go to the image's default user.`,
+    `The user ${name} is not created: its keys go to the image's default user.`,
     "Log in as that user.",
   );
   return user.at("sshAuthorizedKeys").scalars();

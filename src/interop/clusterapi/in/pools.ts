@@ -71,13 +71,14 @@ function readPool(
   const { object, machine, bootstrap } = first;
   const cluster = nameOf(objects.cluster.manifest);
   const config = bootstrap.at("spec.template.spec");
-  for (const key of ["clusterConfiguration", "initConfiguration"]) config.at(key).ignore("Workers only join.");
+  for (const key of ["clusterConfiguration", "initConfiguration"])
+    config.at(key).ignore("Workers use only the join configuration.");
   const template = object.at("spec.template");
   const node = readNode({ config, registrations: [config.at("joinConfiguration.nodeRegistration")], template });
 
   object.at("spec.clusterName").text();
   if ((template.at("spec.clusterName").text() ?? cluster) !== cluster) {
-    template.at("spec.clusterName").refuse(`Make it ${cluster}.`, "names another cluster");
+    template.at("spec.clusterName").refuse(`Set it to ${cluster}.`, "names another cluster");
   }
   const selected = object
     .at("spec.selector.matchLabels")

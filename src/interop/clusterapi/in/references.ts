@@ -6,7 +6,7 @@ import type { Carried, Field } from "./field.ts";
 export function refOf(field: Field): Carried<Ref> | undefined {
   const id = field.at("id").text();
   if (id) {
-    field.at("filter").ignore("The id decides.");
+    field.at("filter").ignore("Davit uses the id instead.");
     return field.at("id").gives(isUUID(id) ? id : { id });
   }
   const name = field.at("filter.name").text();

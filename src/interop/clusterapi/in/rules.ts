@@ -25,9 +25,9 @@ interface Context {
 export function readRules(groups: Field, { ownCNI, ownGroups }: Context): Mapping {
   if (groups.value === undefined || groups.value === null) {
     const hint = ownGroups
-      ? "Yours are kept beside them."
-      : "Like Neutron's default group, they let nodes talk freely.";
-    groups.note("security-groups-assumed", "Davit makes security groups, though the manifests ask for none.", hint);
+      ? "Your security groups are kept too."
+      : "Like Neutron's default group, they allow all traffic between nodes.";
+    groups.note("security-groups-assumed", "Davit creates security groups, though the manifests ask for none.", hint);
     return { rules: ownGroups ? [] : [WITHIN_CLUSTER] };
   }
 
@@ -58,7 +58,8 @@ function readRule(field: Field, roles: Role[], name: string | undefined): Rule |
   const groups = field.at("remoteManagedGroups").scalars();
   const remoteRoles = groups.flatMap((group) => {
     const role = ROLES.find((each) => MANAGED_GROUPS[each] === group.text());
-    if (!role) group.ignore("Only controlplane and worker count. A bastion reaches SSH and the API.", warning);
+    if (!role)
+      group.ignore("Davit uses only controlplane and worker. A bastion can always reach SSH and the API.", warning);
     return role ?? [];
   });
   const ipv6 = field.at("etherType").text() === "IPv6";

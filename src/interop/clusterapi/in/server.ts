@@ -53,7 +53,7 @@ function groupsOf(list: Field): Carried<Ref>[] {
   return list.items().flatMap((item) => {
     const ref = refOf(item);
     if (typeof ref?.value === "string" && MANAGED_GROUP.test(ref.value))
-      return item.ignore(`Cluster API makes ${ref.value}, and Davit makes its own groups in its place.`) ?? [];
+      return item.ignore(`Cluster API creates ${ref.value}, and Davit creates its own groups instead.`) ?? [];
     if (!isMapping(item.value)) item.unknown();
     for (const [, child] of item.entries()) sweep(child);
     return ref ?? [];
@@ -102,7 +102,8 @@ function checkFirstPort(port: Field, { network, address }: ServerContext): void 
 
 function networkOf(port: Field): unknown {
   const [fixed, ...more] = port.at("fixedIPs").items();
-  for (const each of more) each.refuse("A further port has one subnet, or all of its network's. Give one or none.");
+  for (const each of more)
+    each.refuse("An additional port uses one subnet, or all subnets of its network. Give one subnet or none.");
   const security = port.at("disablePortSecurity", "enablePortSecurity");
   return port.gives({
     network: refOf(port.at("network")),

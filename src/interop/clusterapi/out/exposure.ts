@@ -32,7 +32,8 @@ export function checkReach(spec: Spec, { throughBastion = false } = {}): Problem
   ];
   if (throughBastion && spec.bastion) return [];
   if (type !== "external" && isPrivate(spec)) {
-    const hint = "Run it on a network that is routed to the cluster's, and list that in any allowedCIDRs.";
+    const hint =
+      "Run the management cluster on a network that is routed to this cluster's, and list that network in any allowedCIDRs.";
     return caution("floatingIP", "The endpoint has no floating IP, and the management cluster must reach it.", hint);
   }
   const message = "The cluster comes up only if spec.endpoint.allowedCIDRs admits the management cluster.";
@@ -43,7 +44,7 @@ export function checkReach(spec: Spec, { throughBastion = false } = {}): Problem
 
 function opens(path: FieldPath, why: string, hint: string): Problem {
   const field = ["spec", ...path];
-  return error("export-opens-more", `Cluster API would not keep to ${fieldName(field)}: ${why}.`, {
+  return error("export-opens-more", `Cluster API would not enforce ${fieldName(field)}: ${why}.`, {
     hint,
     path: field,
   });
@@ -56,19 +57,19 @@ function api({ endpoint, network }: Spec): Problem | undefined {
     opens(
       ["endpoint", "allowedCIDRs"],
       why,
-      `${advice}, remove the list and guard the API by other means, ${OPERATOR}.`,
+      `${advice}, remove the list and protect the API by other means, ${OPERATOR}.`,
     );
   if (type !== "loadBalancer" || isOVN(loadBalancer.provider))
-    return refuse("only an amphora enforces it, and otherwise the API is open to everyone", "Use an amphora");
-  if (allowedCIDRs?.length === 0) return refuse("an empty list admits everyone there", "Name a range");
+    return refuse("only an amphora load balancer enforces it, so the API would be open to everyone", "Use an amphora");
+  if (allowedCIDRs?.length === 0) return refuse("Cluster API treats an empty list as open to everyone", "Name a range");
   if (network.existing)
     return refuse(
-      "all who reach the existing network can go round the balancer",
+      "anyone who can reach the existing network can bypass the load balancer",
       "Let the cluster have its own network",
     );
   if (loadBalancer.provider) return undefined;
   return refuse(
-    "the balancer's provider is not known, and under OVN the API is open to everyone",
+    "the load balancer's provider is not known, and under OVN the API is open to everyone",
     "Set endpoint.loadBalancer.provider to amphora if the cloud has it",
   );
 }

@@ -58,7 +58,7 @@ function nameProblems(objects: readonly Mapping[]): Problem[] {
     .filter((name, index) => name.length > MAX_LABEL || names.indexOf(name) < index)
     .map((name) => {
       const fault =
-        name.length > MAX_LABEL ? `is longer than Cluster API's ${MAX_LABEL} characters` : "is that of two objects";
+        name.length > MAX_LABEL ? `is longer than Cluster API's ${MAX_LABEL} characters` : "is used by two objects";
       return error("field-not-exportable", `The name ${name} ${fault}.`, {
         hint: "Rename the cluster or the pool.",
         path: ["metadata", "name"],

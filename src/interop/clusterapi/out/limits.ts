@@ -34,7 +34,7 @@ function clusterSettings({ spec, endpoint }: ExportContext): [path: string, advi
   const { type, vip } = spec.endpoint;
   const when = (condition: unknown, ...entries: [string, string?][]): [string, string?][] => (condition ? entries : []);
   return [
-    ["protect", "Guard the Cluster against deletion in the management cluster."],
+    ["protect", "Protect the Cluster against deletion in the management cluster."],
     ["backup", "Back up etcd by other means."],
     ["operator"],
     ["kubernetes.audit"],
@@ -49,13 +49,13 @@ function clusterSettings({ spec, endpoint }: ExportContext): [path: string, advi
     ...when(type !== "loadBalancer", ["endpoint.allowedCIDRs"]),
     [
       "endpoint.existingPort",
-      type === "vip" ? undefined : "Cluster API makes its own port. Use fixedIP with a free address.",
+      type === "vip" ? undefined : "Cluster API creates its own port. Use fixedIP with a free address.",
     ],
     ["endpoint.vip.image"],
     ...when(vip.holder === "keepalived", ["endpoint.vip.holder", "kube-vip holds the address instead."]),
     ...when(!endpoint.prepared && spec.network.cidrs?.[1], [
       "network.cidrs",
-      `The provider makes only the IPv4 subnet. ${PREREQUISITES}`,
+      `The provider creates only the IPv4 subnet. ${PREREQUISITES}`,
     ]),
     ...when(spec.bastion?.host, ["bastion", "The management cluster must reach the endpoint by itself."]),
     ...when(
@@ -100,7 +100,7 @@ function versionInSteps(): Problem {
     "install-steps-exported",
     "Machines whose image has no kubeadm install Kubernetes with the files under /etc/davit.",
     {
-      hint: "Those name the version too, so change it by exporting again, or under Flux in its variable.",
+      hint: "Those files include the Kubernetes version. To change it, export again, or under Flux edit its variable.",
     },
   );
 }
@@ -131,7 +131,7 @@ function endpointProblems({ spec, endpoint, prerequisites }: ExportContext): Pro
     problems.push(warning("field-not-exported", message, { hint: PREREQUISITES, path }));
   }
   if (prerequisites?.endpoint.portID && type !== "vip") {
-    const message = "Cluster API makes its own endpoint, and does not use the one that Davit has made.";
+    const message = "Cluster API creates its own endpoint, and does not use the one that Davit has created.";
     problems.push(note("endpoint-unused", message, { hint: "Only a VIP's port can be handed over.", path }));
   }
   return problems;
@@ -150,7 +150,7 @@ export function poolLimits(context: ExportContext, pool: Pool): ExportLimits {
     void problems.push(make(code, message, { hint, path: pathOf(pool, key) }));
 
   if (pool.autoscaling?.flavors?.some((each) => each !== pool.flavor))
-    problems.push(missed([...pool.path, "autoscaling", "flavors"], "Make a pool for each flavor."));
+    problems.push(missed([...pool.path, "autoscaling", "flavors"], "Define a pool for each flavor."));
   if (pool.autoscaling?.capacity)
     problems.push(missed([...pool.path, "autoscaling", "capacity"], "Use the autoscaler's capacity annotations."));
 
@@ -160,7 +160,7 @@ export function poolLimits(context: ExportContext, pool: Pool): ExportLimits {
       warning,
       "field-not-exported",
       "serverGroup",
-      "Cluster API makes no server group, so machines get none.",
+      "Cluster API creates no server group, so machines get none.",
       PREREQUISITES,
     );
   if (typeof group === "string")
@@ -168,7 +168,7 @@ export function poolLimits(context: ExportContext, pool: Pool): ExportLimits {
       note,
       "server-group-assumed",
       "serverGroup",
-      `The server group ${group} must exist: Cluster API makes none.`,
+      `The server group ${group} must exist: Cluster API does not create it.`,
       PREREQUISITES,
     );
   for (const [index, { mountPath }] of volumes.entries()) {
@@ -190,7 +190,7 @@ export function poolLimits(context: ExportContext, pool: Pool): ExportLimits {
       "secret-not-exported",
       "files",
       message,
-      `Make that Secret from ${contentFrom?.file ?? contentFrom?.env}.`,
+      `Create that Secret from ${contentFrom?.file ?? contentFrom?.env}.`,
     );
   }
   if (pool.sshAuthorizedKeys?.length) {

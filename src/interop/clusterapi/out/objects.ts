@@ -60,7 +60,7 @@ export function clusterAPIObjects(context: ExportContext): { objects: Mapping[];
 
   const problems = [...limits.problems, ...pools.flatMap((each) => each.problems)];
   if (limits.settings.cloud === null) {
-    const message = `The file names no cloud, so the entry of clouds.yaml is taken to be "${ASSUMED_CLOUD}".`;
+    const message = `The file names no cloud, so Davit assumes the clouds.yaml entry "${ASSUMED_CLOUD}".`;
     problems.push(
       warning("cloud-assumed", message, { hint: "Set spec.cloud, or pass --cloud.", path: ["spec", "cloud"] }),
     );

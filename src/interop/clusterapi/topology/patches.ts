@@ -34,9 +34,9 @@ export function checkPatches(patches: Field, refs: readonly Field[]): void {
     if (patch.at("external").isSet) {
       throw failure(
         "patch-unsupported",
-        `The patch "${name}" is external: only a server in the management cluster can make it.`,
+        `The patch "${name}" is external: only a server in the management cluster can compute it.`,
         {
-          hint: "Give Davit the objects that the class has expanded to, without the class: `kubectl get -o yaml` prints them.",
+          hint: "Give Davit the objects that the class has expanded to, without the class. `kubectl get -o yaml` prints them.",
           ...patch.at("external").place,
         },
       );
@@ -125,7 +125,7 @@ function apply(object: Placed, operation: Field, patching: Patching): void {
   throw failed(
     operation.at("path"),
     patching,
-    `cannot ${op} ${path}, for which the ${object.child("kind")?.value} has no place`,
+    `cannot ${op} ${path}, because the ${object.child("kind")?.value} has no such path`,
     hint,
   );
 }
@@ -148,7 +148,7 @@ function operandOf(operation: Field, patching: Patching): Placed {
     if (JSON.stringify(result).includes(NO_VALUE)) {
       const message = `The patch "${patching.name}" writes "${NO_VALUE}" for a variable that is not set, as it does in Cluster API.`;
       patching.problems.push(
-        warning("patch-value-missing", message, { hint: "Set the variable, or mend the template.", ...template.place }),
+        warning("patch-value-missing", message, { hint: "Set the variable, or fix the template.", ...template.place }),
       );
     }
     return placed(result, template.place);

@@ -71,7 +71,7 @@ export function checkValue(value: Placed, schema: Field, name: string, { open = 
   const { plain, place } = value;
   const refuse = (
     fault: string,
-    hint = `The class asks for that in ${schema.place.file}, line ${schema.place.line}.`,
+    hint = `The class requires that in ${schema.place.file}, line ${schema.place.line}.`,
   ): Problem[] => [error("class-variable-invalid", `The variable ${name} ${fault}.`, { hint, ...place })];
   const type = textAt(schema.value, "type");
   if (TYPES[type]?.(plain) === false) return refuse(`must be of the type ${type}`);
@@ -110,7 +110,7 @@ function faultOf(value: unknown, schema: unknown): string | undefined {
   if (typeof value === "number") {
     const isBound = (side: string): boolean => keyword(`exclusiveM${side}`) === true && value === keyword(`m${side}`);
     return isBound("inimum") || isBound("aximum")
-      ? "may not be its own bound"
+      ? "must not equal its exclusive minimum or maximum"
       : within(value, "minimum", "maximum", "be N");
   }
   if (typeof value === "string") {
@@ -154,7 +154,7 @@ function unchecked(schema: Field, name: string): Problem[] {
     .filter(({ isSet }) => isSet)
     .map(({ path, place }) =>
       warning("field-ignored", `The variable ${name} is not checked against its ${path.at(-1)}.`, {
-        hint: "Davit runs no CEL, and only the patterns that JavaScript has too. Check the value yourself.",
+        hint: "Davit does not run CEL rules, or patterns that JavaScript does not support. Check the value yourself.",
         ...place,
       }),
     );
