@@ -54,7 +54,11 @@ export function variables(values: Record<string, string | number | readonly stri
     .join("");
 }
 
+const programs = new Map<string, string>();
+
 /** A file of programs/. The build puts a copy of that folder beside the bundle. */
 export function readProgram(name: string): string {
-  return readFileSync(new URL(`programs/${name}`, import.meta.url), "utf8");
+  const text = programs.get(name) ?? readFileSync(new URL(`programs/${name}`, import.meta.url), "utf8");
+  programs.set(name, text);
+  return text;
 }

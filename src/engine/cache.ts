@@ -2,7 +2,7 @@ import { EventEmitter, once } from "node:events";
 import { MINUTE, SECOND } from "../base/clock.ts";
 import { poll, type Waiter } from "../base/poll.ts";
 import { DavitError, failure } from "../base/problems.ts";
-import { type Kind, type Resource, stateOf } from "./kind.ts";
+import { type Kind, type Read, type Resource, stateOf } from "./kind.ts";
 
 const PATIENCE = 30 * MINUTE;
 
@@ -37,6 +37,9 @@ export class ResourceCache<Context> {
   readonly #written = new Map<string, Map<string, Resource>>();
   readonly #deleted = new Set<string>();
   readonly #inspected = new WeakMap<Resource, Promise<Resource>>();
+  readonly #indexes = new WeakMap<Resource[], Map<string, Resource>>();
+  /** How many resources of a listing are still to be waited for. It is counted once for all who wait. */
+  readonly #pending = new WeakMap<Resource[], number>();
 
   constructor(context: Context, waiter: Waiter) {
     this.context = context;
@@ -50,15 +53,16 @@ export class ResourceCache<Context> {
 
   /** The latest listing, with this run's writes laid over it. */
   async current<Live extends Resource>(kind: Kind<Context, unknown, Live>): Promise<Live[]> {
-    const listing =
-      this.#listings.get(kind.name) ??
-      this.#remember(
-        kind,
-        kind.list(this, (other) => this.current(other)),
-      );
-    const all = new Map((await listing).map((live) => [live.id, live]));
+    const all = new Map(this.#indexOf(await this.#listing(kind)));
     for (const [id, live] of this.#writesTo(kind)) all.set(id, live);
     return [...all.values()].filter((live) => !this.hasDeleted(kind, live)) as Live[];
+  }
+
+  /** One of `current`. */
+  async find<Live extends Resource>(kind: Kind<Context, unknown, Live>, id: string): Promise<Live | undefined> {
+    const listed = this.#indexOf(await this.#listing(kind));
+    const live = this.#writesTo(kind).get(id) ?? listed.get(id);
+    return live && !this.hasDeleted(kind, live) ? (live as Live) : undefined;
   }
 
   /** Lists again after `delay`. All who ask before that listing starts share it. */
@@ -139,8 +143,9 @@ export class ResourceCache<Context> {
     // The pause between two looks is the wait for the next listing, which all who wait share.
     const sleep = async (delay: number): Promise<void> => {
       const listed = await this.poll(kind, delay);
-      live = listed.find((each) => each.id === first.id);
-      pending = listed.filter(reasonToWait).length;
+      live = this.#indexOf(listed).get(first.id) as Live | undefined;
+      pending = this.#pending.get(listed) ?? listed.filter(reasonToWait).length;
+      this.#pending.set(listed, pending);
     };
     const clock = { now: (): number => this.#waiter.clock.now(), sleep };
     await poll({ clock }, { every: ({ waited }) => pollDelay(waited, pending) }, async ({ waited }) => {
@@ -177,6 +182,18 @@ export class ResourceCache<Context> {
       this.#listed.emit(kind.name);
     }
     await heartbeat?.();
+  }
+
+  #listing(kind: Kind<Context>): Promise<Resource[]> {
+    const read: Read<Context> = (other) => this.current(other);
+    return this.#listings.get(kind.name) ?? this.#remember(kind, kind.list(this, read));
+  }
+
+  /** By id. Thousands may look for themselves in one listing. */
+  #indexOf(listing: Resource[]): Map<string, Resource> {
+    const index = this.#indexes.get(listing) ?? new Map(listing.map((live) => [live.id, live]));
+    this.#indexes.set(listing, index);
+    return index;
   }
 
   #remember(kind: Kind<Context>, listing: Promise<Resource[]>): Promise<Resource[]> {

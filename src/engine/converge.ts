@@ -3,7 +3,8 @@ import { all, deleteAll, remove } from "./delete.ts";
 import { byAddress, judge, straysOf, survey } from "./diff.ts";
 import { addressOf, specOf, type Wanted } from "./graph.ts";
 import { type Resource, stateOf } from "./kind.ts";
-import { Creator, type Engine, persist } from "./writes.ts";
+import { Turns } from "./turns.ts";
+import { Creator, type Engine, inTurn, persist } from "./writes.ts";
 
 /**
  * Makes the cloud hold exactly what is wanted. Each resource starts the moment its own inputs exist, and strays
@@ -34,9 +35,11 @@ class Scheduler<Context> {
   readonly #lives: Map<string, Resource>;
   readonly #jobs = new Map<string, { exists: Promise<void>; ready: Promise<void> }>();
   readonly #failure = new AbortController();
+  readonly #turns: Turns;
 
   constructor(engine: Engine<Context>, lives: Map<string, Resource>) {
-    this.creator = new Creator(engine);
+    this.#turns = new Turns(engine.clock);
+    this.creator = new Creator(engine, this.#turns);
     this.#engine = engine;
     this.#lives = lives;
   }
@@ -89,12 +92,13 @@ class Scheduler<Context> {
     await span(action, async (options) => {
       if (old && action === "replace") {
         if (kind.holdsData) this.#engine.beforeDestroying(kind, wanted.key);
-        await remove(this.#engine, { kind, key: wanted.key, live: old }, options);
+        await remove(this.#engine, this.#turns, { kind, key: wanted.key, live: old }, options);
       }
       const live =
         old && action === "update" ? await this.#update(wanted, spec, old) : await this.#create(wanted, spec);
       this.#lives.set(subject, live);
       announce();
+      await this.#turns.allBegun(kind.name);
       this.#lives.set(subject, await cache.ready(kind, live, options));
     });
   }
@@ -112,7 +116,8 @@ class Scheduler<Context> {
     const { cache } = this.#engine;
     return persist(this.#engine, async (attempt) => {
       const again = attempt > 0 ? (await cache.poll(kind)).find((each) => each.id === old.id) : undefined;
-      const live = (await kind.update?.(cache, spec, again ? await cache.inspect(kind, again) : old)) ?? old;
+      const from = again ? await cache.inspect(kind, again) : old;
+      const live = (await inTurn(this.#engine, this.#turns, kind, async () => kind.update?.(cache, spec, from))) ?? old;
       cache.wrote(kind, live);
       return live;
     });

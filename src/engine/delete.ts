@@ -2,17 +2,23 @@ import { DavitError } from "../base/problems.ts";
 import type { WaitOptions } from "./cache.ts";
 import type { Found } from "./diff.ts";
 import { addressOf } from "./graph.ts";
-import { type Engine, persist } from "./writes.ts";
+import { Turns } from "./turns.ts";
+import { type Engine, inTurn, persist } from "./writes.ts";
 
-/** Deletes one resource and waits until it is gone. It first looks once `turn` has come. */
+/** Deletes one resource and waits until it is gone. It first looks once `first` has ended. */
 export async function remove<Context>(
   engine: Engine<Context>,
+  turns: Turns,
   { kind, live }: Found<Context>,
-  { turn, ...options }: WaitOptions & { turn?: Promise<unknown> },
+  { first, ...options }: WaitOptions & { first?: Promise<unknown> },
 ): Promise<void> {
-  await persist(engine, async () => kind.delete?.(engine.cache, live));
+  await persist(engine, async () => {
+    if (kind.awaitDeletable && !(await kind.awaitDeletable(engine.cache, live))) return;
+    await inTurn(engine, turns, kind, async () => kind.delete?.(engine.cache, live));
+  });
   if (kind.deletesAsync) {
-    await turn;
+    await first;
+    await turns.allBegun(kind.name);
     await engine.cache.gone(kind, live, options);
   }
   engine.cache.deleted(kind, live);
@@ -28,17 +34,23 @@ export async function deleteAll<Context>(
   pollFirst?: string,
 ): Promise<void> {
   const ends = new Map<string, Promise<void>>();
+  const turns = new Turns(engine.clock);
+  /** By kind. What had to wait for a whole kind has waited for this one. */
+  const lastGone = new Map<string, string>();
 
   async function removeKind(name: string): Promise<void> {
     const blockers = engine.kinds.find((kind) => kind.name === name)?.deleteAfter ?? [];
     await all(blockers.map(awaitKind));
-    const after = resources.filter((each) => blockers.includes(each.kind.name)).map(addressOf);
-    const turn = pollFirst && name !== pollFirst ? awaitKind(pollFirst).catch(() => {}) : undefined;
+    const after = blockers.flatMap((each) => lastGone.get(each) ?? []);
+    const first = pollFirst && name !== pollFirst ? awaitKind(pollFirst).catch(() => {}) : undefined;
     const removals = resources
       .filter((each) => each.kind.name === name)
       .map((each) => {
         const span = { title: `delete ${name} ${each.live.name}`, subject: addressOf(each), after };
-        const run = (): Promise<void> => engine.timeline.span(span, (onWait) => remove(engine, each, { onWait, turn }));
+        const run = (): Promise<void> =>
+          engine.timeline
+            .span(span, (onWait) => remove(engine, turns, each, { onWait, first }))
+            .finally(() => lastGone.set(name, span.subject));
         return engine.guardRemoval?.(each, run) ?? run();
       });
     await all(removals);

@@ -44,6 +44,8 @@ export interface Kind<Context, Spec = unknown, Live extends Resource = Resource>
   /** Instead of `create`, where the API takes many at once. Answers in the same order. */
   createMany?(cache: ResourceCache<Context>, specs: Spec[]): Promise<Live[]>;
   update?(cache: ResourceCache<Context>, spec: Spec, live: Live): Promise<Live>;
+  /** Comes before each try of `delete`, for all of the kind at once. False if there is nothing left to delete. */
+  awaitDeletable?(cache: ResourceCache<Context>, live: Live): Promise<boolean>;
   /** Not set for what goes with its parent. */
   delete?(cache: ResourceCache<Context>, live: Live): Promise<void>;
 }

@@ -5,9 +5,10 @@ import { LAG, type ResourceCache } from "./cache.ts";
 import type { Found } from "./diff.ts";
 import type { Kind, Resource } from "./kind.ts";
 import type { Timeline } from "./timeline.ts";
+import type { Turns } from "./turns.ts";
 
 const ATTEMPTS = 8;
-const BATCH = 50;
+export const BATCH = 50;
 
 /** What the engine needs in order to write. */
 export interface Engine<Context> {
@@ -43,6 +44,16 @@ export async function persist<Context, Value>(
   return value;
 }
 
+/** The turn may come long after `persist` has asked whether the run may write, so it asks again. */
+export function inTurn<Context, Value>(
+  engine: Engine<Context>,
+  turns: Turns,
+  kind: Kind<Context>,
+  write: () => Promise<Value>,
+): Promise<Value> {
+  return turns.take(kind.name, () => engine.beforeWrite().then(write));
+}
+
 interface Order {
   key: string;
   spec: unknown;
@@ -53,10 +64,12 @@ export class Creator<Context> {
   /** The kinds in which a create was repeated, so that the first one may yet turn up as a twin. */
   readonly doubted = new Set<Kind<Context>>();
   readonly #engine: Engine<Context>;
+  readonly #turns: Turns;
   readonly #batches = new Map<Kind<Context>, { orders: Order[]; made: Promise<Map<string, Resource>> }>();
 
-  constructor(engine: Engine<Context>) {
+  constructor(engine: Engine<Context>, turns: Turns) {
     this.#engine = engine;
+    this.#turns = turns;
   }
 
   async create(kind: Kind<Context>, order: Order): Promise<Resource> {
@@ -89,7 +102,9 @@ export class Creator<Context> {
       const specs = orders.filter(({ key }) => !made.has(key)).map(({ spec }) => spec);
       if (specs.length === 0) return made;
       if (attempt > 0) this.doubted.add(kind);
-      const lives = kind.createMany ? await kind.createMany(cache, specs) : [await kind.create?.(cache, specs[0])];
+      const lives: (Resource | undefined)[] = await inTurn(this.#engine, this.#turns, kind, async () =>
+        kind.createMany ? kind.createMany(cache, specs) : [await kind.create?.(cache, specs[0])],
+      );
       for (const live of lives.filter((each) => each !== undefined)) {
         cache.wrote(kind, live);
         made.set(kind.key(live), live);

@@ -6,7 +6,7 @@ import { type Address, floatingIPs } from "./floating-ip.ts";
 import { balancerState, balancers, deleteBalancer } from "./load-balancer.ts";
 import type { CloudKind, Scope } from "./scope.ts";
 import { securityGroups } from "./security-group.ts";
-import { deleteVolume, volumeState } from "./volume.ts";
+import { awaitDetached, deleteVolume, volumeState } from "./volume.ts";
 
 const key = ({ id }: { id: string }): string => id;
 
@@ -69,5 +69,6 @@ export const persistentVolume: CloudKind<never, Volume> = {
       : [],
   key,
   state: volumeState,
-  delete: (cache, live) => deleteVolume(cache, persistentVolume, live),
+  awaitDeletable: (cache, live) => awaitDetached(cache, persistentVolume, live),
+  delete: deleteVolume,
 };

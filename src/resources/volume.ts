@@ -45,7 +45,8 @@ export const volume: CloudKind<VolumeSpec, Volume> = {
       imageRef: imageID,
       metadata: { [META.cluster]: id, [META.name]: name, ...(imageID && { [META.image]: imageID }) },
     }),
-  delete: (cache, live) => deleteVolume(cache, volume, live),
+  awaitDeletable: (cache, live) => awaitDetached(cache, volume, live),
+  delete: deleteVolume,
 };
 
 export function volumeState(live: Volume): State {
@@ -60,11 +61,14 @@ export function volumeState(live: Volume): State {
 }
 
 /** Nova may be detaching or deleting it at the same time, and Cinder answers 400 until that has ended. */
-export async function deleteVolume(cache: Cloud, kind: CloudKind<unknown, Volume>, live: Volume): Promise<void> {
+export async function awaitDetached(cache: Cloud, kind: CloudKind<unknown, Volume>, live: Volume): Promise<boolean> {
   const busy = (each: Volume): State => (each.status === "in-use" ? { waiting: "attached" } : volumeState(each));
   const listed = (await cache.poll(kind)).find((each) => each.id === live.id);
   if (listed) await assertNotLent(cache, listed);
-  if (!listed || !(await cache.rested({ ...kind, state: busy }, listed))) return;
+  return listed !== undefined && (await cache.rested({ ...kind, state: busy }, listed)) !== undefined;
+}
+
+export async function deleteVolume(cache: Cloud, live: Volume): Promise<void> {
   await cache.context.os.cinder.volumes.delete(live.id).catch(async (thrown) => {
     const raced = thrown instanceof OpenStackError && thrown.status === 400;
     const now = raced ? await cache.context.os.cinder.volumes.get(live.id) : live;
