@@ -4,6 +4,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { decodeSettings } from "../addons/autoscaler/settings.ts";
 import { systemClock as clock } from "../base/clock.ts";
+import { link } from "../base/node20.ts";
 import { messageOf } from "../base/problems.ts";
 import { connectKubernetes } from "../kubernetes/connect.ts";
 import { loadKubeconfig } from "../kubernetes/kubeconfig.ts";
@@ -14,9 +15,8 @@ import { Provider } from "./provider.ts";
 const [folder = "", address = ""] = process.argv.slice(2);
 const read = (name: string): Buffer => readFileSync(join(folder, name));
 const log = (line: string): void => void process.stdout.write(`${line}\n`);
-const stop = new AbortController();
-const { signal } = stop;
-process.once("SIGTERM", () => stop.abort());
+const { signal, abort } = link([]);
+process.once("SIGTERM", () => abort(undefined));
 
 try {
   const settings = decodeSettings((name) => read(name).toString());

@@ -4,7 +4,7 @@ import { SECOND } from "../base/clock.ts";
 import { hasFlavor } from "../blueprint/flavors.ts";
 import type { Resolved } from "../blueprint/resolved.ts";
 import { isProviderMade, RELEASED } from "../cluster/sizes.ts";
-import { all } from "../engine/delete.ts";
+import { inTurns } from "../engine/turns.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
 import { approveKubeletCertificates } from "../kubernetes/csr.ts";
 import { ignoring } from "../kubernetes/errors.ts";
@@ -12,19 +12,24 @@ import { type Node, nodePath, syncNode } from "../kubernetes/nodes.ts";
 import { addressesOf } from "../resources/port.ts";
 import { wantedNode } from "../tasks/sync-nodes.ts";
 import type { Worker } from "./ledger.ts";
+import type { ProviderOptions } from "./options.ts";
 import { cloudLabels, gpuLabels } from "./template.ts";
 
 const POOL_LABEL = "davit.dev/pool";
 
-export async function tendNodes(k: Kubernetes, resolved: Resolved, workers: Worker[], region: string): Promise<void> {
-  await all(
-    workers.map(async (worker) => {
+export async function tendNodes(options: ProviderOptions, workers: Worker[], until: AbortSignal): Promise<void> {
+  const { kubernetes: k, settings, os } = options;
+  const { resolved } = settings;
+  await inTurns(
+    workers,
+    async (worker) => {
       const { node, machine } = worker;
       // Only once, since a later `apply` may know better than these settings.
       if (node && isProviderMade(worker) && !(POOL_LABEL in node.labels))
         await syncNode(k, node, wantedNode({ resolved }, machine));
-      await matchTemplate(k, resolved, worker, region);
-    }),
+      await matchTemplate(k, resolved, worker, os.region);
+    },
+    until,
   );
   if (!resolved.spec.kubernetes.signedKubeletCertificates) return;
   const named = workers.filter(isProviderMade).map(({ machine, standing }) => ({

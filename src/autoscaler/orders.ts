@@ -5,12 +5,16 @@ import { DavitError } from "../base/problems.ts";
 import type { PlannedMachine } from "../blueprint/machines.ts";
 import { stemOf } from "../blueprint/names.ts";
 import { all } from "../engine/delete.ts";
+import { BATCH } from "../engine/writes.ts";
 import { highest, readRetired } from "../kubernetes/retired.ts";
 import type { Group } from "./groups.ts";
 import { isOutOfResources, type Ledger, type Order } from "./ledger.ts";
 import type { ProviderOptions } from "./options.ts";
 import type { Tickets } from "./tickets.ts";
 import type { View } from "./view.ts";
+
+/** As many as get their tickets at once. */
+const FIRST_WAVE = 8;
 
 interface Parts {
   options: ProviderOptions;
@@ -33,12 +37,21 @@ export async function fillOrders(parts: Parts, orders: Order[]): Promise<void> {
     return { name, zone, pool: pool.name, task: "join", tokenLabel: await tickets.open(name, pool) };
   }
   try {
-    const groups = [...groupBy(begun, ({ group }) => group)];
-    await all(groups.map(async ([group, own]) => create(parts, group, await all(own.map(plan)))));
+    const waves = [...groupBy(begun, ({ group }) => group)].flatMap(([group, own]) =>
+      wavesOf(own).map((wave) => ({ group, wave })),
+    );
+    await all(waves.map(async ({ group, wave }) => create(parts, group, await all(wave.map(plan)))));
   } finally {
     await view.update();
     for (const order of begun) order.name = undefined;
   }
+}
+
+/** A server needs its ticket first. Each wave starts once it has its own, and a small one leads. */
+function wavesOf(orders: Order[]): Order[][] {
+  const waves = [orders.slice(0, FIRST_WAVE)];
+  for (let from = FIRST_WAVE; from < orders.length; from += BATCH) waves.push(orders.slice(from, from + BATCH));
+  return waves;
 }
 
 /** Ports are asked for all at once, and refused all at once. So after a full quota, half of them may still fit. */

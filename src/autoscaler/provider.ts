@@ -43,7 +43,6 @@ export class Provider {
     const { clock, signal, log } = this.options;
     signal?.addEventListener("abort", () => this.#alarm.abort());
     while (!signal?.aborted) {
-      this.#alarm = new AbortController();
       const pause = await this.pass().catch((thrown) => {
         if (!signal?.aborted) log(`error: ${messageOf(thrown)}`);
         return AFTER_FAILURE;
@@ -66,6 +65,7 @@ export class Provider {
   /** Gives the time until the next. */
   async pass(): Promise<number> {
     const { ledger } = this;
+    this.#alarm = new AbortController();
     // An order waits for no listing but those under the lease.
     const isUrgent = choresOf(ledger).toMake.length > 0;
     if (!isUrgent) await this.look();
@@ -102,14 +102,14 @@ export class Provider {
     this.#warned = new Set(warnings);
   }
 
-  /** What needs no lease. */
+  /** What needs no lease. It gives way to a call from the autoscaler, whose pass follows at once and does the rest. */
   async #tend(): Promise<void> {
-    const { kubernetes, settings, os } = this.options;
     const { staying } = this.ledger;
+    const { signal: called } = this.#alarm;
     await all([
-      this.#tickets.admit(staying),
-      tendNodes(kubernetes, settings.resolved, staying, os.region),
-      ...(this.#view.isUnsure() ? [] : [this.#tickets.closeSpent(staying)]),
+      this.#tickets.admit(staying, called),
+      tendNodes(this.options, staying, called),
+      ...(this.#view.isUnsure() ? [] : [this.#tickets.closeSpent(staying, called)]),
     ]);
   }
 

@@ -8,7 +8,7 @@ import type { ResolvedPool } from "../blueprint/resolved.ts";
 import { machineFiles, packParcel } from "../bootstrap/parcel.ts";
 import type { NodeFile } from "../bootstrap/text.ts";
 import { createDelegatedLabel, DELEGATED_ID, isDelegated, joinToken } from "../bootstrap/tokens.ts";
-import { all } from "../engine/delete.ts";
+import { inTurns } from "../engine/turns.ts";
 import type { KubeObject } from "../kubernetes/api.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
 import { ignoring } from "../kubernetes/errors.ts";
@@ -29,6 +29,8 @@ export class Tickets {
   readonly #kubernetes: Kubernetes;
   #open = new Map<string, Owner>();
   readonly #admitted = new Set<string>();
+  /** By pool. It is the same for all of its machines, and finding out renders one's files. */
+  readonly #hasParcel = new Map<string, boolean>();
 
   constructor(settings: ProviderSettings, kubernetes: Kubernetes) {
     this.#settings = settings;
@@ -38,7 +40,7 @@ export class Tickets {
   /** For a machine whose server is about to be made. Gives its label. */
   async open(name: string, pool: ResolvedPool): Promise<string> {
     const label = createDelegatedLabel(name);
-    const ticket = ticketObject(this.#idOf(label), "autoscaler", { parcel: this.#parcelOf(name, pool, []).length > 0 });
+    const ticket = ticketObject(this.#idOf(label), "autoscaler", { parcel: this.#needsParcel(name, pool) });
     // A conflict is another machine's id, or this very request after a lost reply. That ticket is then closed as unused.
     return (await this.#create(ticket)) ? label : this.open(name, pool);
   }
@@ -54,28 +56,30 @@ export class Tickets {
   }
 
   /** A token is put only while its ticket is open, so one that is spent never comes back. */
-  async admit(workers: Worker[]): Promise<void> {
+  async admit(workers: Worker[], until: AbortSignal): Promise<void> {
     const { keys } = this.#settings.resolved;
-    await all(
-      this.#holders(workers).map(async ({ worker: { machine, node, group, addresses }, label, id }) => {
+    await inTurns(
+      this.#holders(workers),
+      async ({ worker: { machine, node, group, addresses }, label, id }) => {
         const ticket = this.#open.get(id);
         if (!ticket || node || this.#admitted.has(id)) return;
         await this.#create(bindingObject(id, ticket));
-        const files = this.#parcelOf(machine.name, group.pool, addresses);
-        if (files.length > 0) await this.#create(parcelObject(id, packParcel(files), ticket));
+        if (this.#needsParcel(machine.name, group.pool))
+          await this.#create(parcelObject(id, packParcel(this.#parcelOf(machine.name, group.pool, addresses)), ticket));
         await this.#create(tokenObject(joinToken(keys, label), this.#kubernetes.clock.now() + DAY, { owner: ticket }));
         this.#admitted.add(id);
-      }),
+      },
+      until,
     );
   }
 
   /** A machine closes its own once it has joined. This is for those that never will. */
-  async closeSpent(staying: Worker[]): Promise<void> {
+  async closeSpent(staying: Worker[], until: AbortSignal): Promise<void> {
     // A server in a cell that is down shows no label, and closing its ticket could not be undone.
     if (staying.some(({ standing, node }) => !node && !standing?.server.metadata[META.token])) return;
     const needed = new Set(this.#holders(staying).flatMap(({ worker, id }) => (worker.node?.ready ? [] : [id])));
     const spent = [...this.#open.keys()].filter((id) => !needed.has(id));
-    await all(spent.map((id) => closeTicket(this.#kubernetes, id)));
+    await inTurns(spent, (id) => closeTicket(this.#kubernetes, id), until);
   }
 
   #holders(workers: Worker[]): { worker: Worker; label: string; id: string }[] {
@@ -83,6 +87,12 @@ export class Tickets {
       const label = worker.standing?.server.metadata[META.token] ?? "";
       return isDelegated(label) ? [{ worker, label, id: this.#idOf(label) }] : [];
     });
+  }
+
+  #needsParcel(name: string, pool: ResolvedPool): boolean {
+    const has = this.#hasParcel.get(pool.name) ?? this.#parcelOf(name, pool, []).length > 0;
+    this.#hasParcel.set(pool.name, has);
+    return has;
   }
 
   #parcelOf(name: string, pool: ResolvedPool, addresses: string[]): NodeFile[] {
