@@ -11,11 +11,12 @@ export const LAG = 5 * SECOND;
 
 /**
  * Polls thin out as a wait grows, and so add no more than an eighth to a long one. They also thin out while many
- * resources are pending, since a cloud ends those one after another and the listing costs it more.
+ * resources are pending, since a cloud ends those one after another and the listing costs it more. They are
+ * rare in the first half of the time that the `quickest` such wait has taken.
  */
-export function pollDelay(waited: number, pending = 1): number {
+export function pollDelay(waited: number, pending = 1, quickest = 0): number {
   const least = Math.min(625 + 75 * pending, 3 * SECOND);
-  return Math.min(Math.max(waited / 8, least), 8 * SECOND);
+  return Math.min(Math.max(waited / 8, least, quickest / 2 - waited), 8 * SECOND);
 }
 
 export interface WaitOptions {
@@ -40,6 +41,8 @@ export class ResourceCache<Context> {
   readonly #indexes = new WeakMap<Resource[], Map<string, Resource>>();
   /** How many resources of a listing are still to be waited for. It is counted once for all who wait. */
   readonly #pending = new WeakMap<Resource[], number>();
+  /** The shortest wait so far, by kind and reason. */
+  readonly #quickest = new Map<string, number>();
 
   constructor(context: Context, waiter: Waiter) {
     this.context = context;
@@ -148,9 +151,14 @@ export class ResourceCache<Context> {
       this.#pending.set(listed, pending);
     };
     const clock = { now: (): number => this.#waiter.clock.now(), sleep };
-    await poll({ clock }, { every: ({ waited }) => pollDelay(waited, pending) }, async ({ waited }) => {
+    const alike = `${kind.name} ${reasonToWait(first)}`;
+    const quickest = this.#quickest.get(alike);
+    await poll({ clock }, { every: ({ waited }) => pollDelay(waited, pending, quickest) }, async ({ waited }) => {
       const reason = live && reasonToWait(live);
-      if (!live || !reason) return true;
+      if (!live || !reason) {
+        this.#quickest.set(alike, Math.min(waited, this.#quickest.get(alike) ?? waited));
+        return true;
+      }
       if (waited > PATIENCE) {
         const message = `The ${kind.name} ${live.name} (${live.id}) is still ${reason} after 30 minutes.`;
         throw failure("cloud-too-slow", message, {

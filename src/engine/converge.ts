@@ -98,7 +98,7 @@ class Scheduler<Context> {
         old && action === "update" ? await this.#update(wanted, spec, old) : await this.#create(wanted, spec);
       this.#lives.set(subject, live);
       announce();
-      await this.#turns.allBegun(kind.name);
+      if (stateOf(kind, live) !== "ready") await this.#turns.idle(kind.name);
       this.#lives.set(subject, await cache.ready(kind, live, options));
     });
   }

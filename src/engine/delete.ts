@@ -18,7 +18,7 @@ export async function remove<Context>(
   });
   if (kind.deletesAsync) {
     await first;
-    await turns.allBegun(kind.name);
+    await turns.idle(kind.name);
     await engine.cache.gone(kind, live, options);
   }
   engine.cache.deleted(kind, live);

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import PQueue from "p-queue";
 import { type Clock, MINUTE } from "../base/clock.ts";
 
@@ -11,7 +12,7 @@ export const AT_ONCE = 20;
 export class Turns {
   readonly #clock: Clock;
   readonly #queues = new Map<string, PQueue>();
-  readonly #begun = new Map<string, Promise<void>>();
+  readonly #idle = new Map<string, Promise<void>>();
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -30,13 +31,16 @@ export class Turns {
     });
   }
 
-  /** Waits until no write of the kind waits for its turn. A listing before that would soon be out of date. */
-  async allBegun(kind: string): Promise<void> {
-    const queue = this.#queues.get(kind);
-    if (!queue?.size) return;
-    const begun = this.#begun.get(kind) ?? queue.onEmpty().finally(() => this.#begun.delete(kind));
-    this.#begun.set(kind, begun);
-    await begun;
+  /** Waits until the kind's writes have ended. A listing before that slows them down, and is soon out of date. */
+  idle(kind: string): Promise<void> {
+    // In the next turn of the event loop, those that waited for the caller's write have queued up too.
+    const idle =
+      this.#idle.get(kind) ??
+      setImmediate()
+        .then(() => this.#queues.get(kind)?.onIdle())
+        .finally(() => this.#idle.delete(kind));
+    this.#idle.set(kind, idle);
+    return idle;
   }
 }
 
