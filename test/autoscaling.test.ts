@@ -7,6 +7,7 @@ import { kubeconfig } from "../src/lifecycle/kubeconfig.ts";
 import { replace } from "../src/lifecycle/repair.ts";
 import { rotate } from "../src/lifecycle/rotate.ts";
 import { scale } from "../src/lifecycle/scale.ts";
+import { REALISTIC_DELAYS } from "../src/sandbox/profiles.ts";
 import { openStore } from "../src/store/open.ts";
 import { findRecords } from "../src/store/records.ts";
 import { holdings, openProvider, whole } from "./support/autoscaler.ts";
@@ -70,6 +71,23 @@ test("a pool goes from nothing to three and back, and apply leaves its size alon
   expect(deletions.findLastIndex(({ service }) => service === "identity")).toBeLessThan(
     deletions.findLastIndex(({ service }) => service === "compute"),
   );
+});
+
+test("50 more boot at once for at most 75 requests, and the first does not wait for the others' tickets", async () => {
+  const { davit, grow, settle } = await cluster(pool(0, 50));
+  const { requests, delays } = davit.sandbox;
+  Object.assign(delays, REALISTIC_DELAYS);
+  requests.length = 0;
+
+  grow(GROUP, 50);
+  await settle();
+
+  const posts = (end) => requests.filter(({ method, path }) => method === "POST" && path.endsWith(end));
+  const creates = posts("/servers");
+  expect(holdings(davit, "a").nodes).toHaveLength(50);
+  expect(requests.filter(({ service }) => service !== "kubernetes").length).toBeLessThanOrEqual(75);
+  expect(creates.at(-1).at - creates[0].at).toBeLessThan(delays.server);
+  expect(requests.indexOf(creates[0])).toBeLessThan(requests.indexOf(posts("/roles").at(-1)));
 });
 
 test("its worker is the one that apply makes, and it holds none of the cluster's keys", async () => {

@@ -6,7 +6,7 @@ import type { PlannedMachine } from "../blueprint/machines.ts";
 import { stemOf } from "../blueprint/names.ts";
 import { all } from "../engine/delete.ts";
 import { BATCH } from "../engine/writes.ts";
-import { highest, readRetired } from "../kubernetes/retired.ts";
+import { highest } from "../kubernetes/retired.ts";
 import type { Group } from "./groups.ts";
 import { isOutOfResources, type Ledger, type Order } from "./ledger.ts";
 import type { ProviderOptions } from "./options.ts";
@@ -23,9 +23,10 @@ interface Parts {
   tickets: Tickets;
 }
 
-export async function fillOrders(parts: Parts, orders: Order[]): Promise<void> {
+/** `retired` was read under the same lease. */
+export async function fillOrders(parts: Parts, orders: Order[], retired: Record<string, number>): Promise<void> {
   const { options, ledger, view, tickets } = parts;
-  const last = new Map(Object.entries(highest(await readRetired(options.kubernetes), await view.highestNumbers())));
+  const last = new Map(Object.entries(highest(retired, await view.highestNumbers())));
   // Some may have been taken back meanwhile.
   const begun = orders.filter((order) => ledger.orders.includes(order));
   for (const order of begun) {

@@ -6,7 +6,7 @@ import type { Lease } from "../cluster/lease.ts";
 import { all } from "../engine/delete.ts";
 import { isLocalTo, listBoundVolumes } from "../kubernetes/local-volumes.ts";
 import { deleteNode } from "../kubernetes/nodes.ts";
-import { retire } from "../kubernetes/retired.ts";
+import { readRetired, retire } from "../kubernetes/retired.ts";
 import { choresOf, isChanging, isJoining } from "./chores.ts";
 import { boundsOf, type Group, groupsOf } from "./groups.ts";
 import { findDead, type Verdict } from "./health.ts";
@@ -85,8 +85,7 @@ export class Provider {
   /** It writes nothing. */
   async look(everything = false): Promise<void> {
     const { kubernetes, clock, settings, log } = this.options;
-    await this.#tickets.list();
-    await this.#view.look(everything);
+    await this.#view.look(everything, this.#tickets.list());
 
     const { dead, problems } = findDead(settings.resolved, this.ledger.staying, clock.now());
     const volumes = dead.length > 0 ? await listBoundVolumes(kubernetes) : [];
@@ -124,14 +123,18 @@ export class Provider {
     const hasOrders = ledger.orders.length > 0;
     this.#lease = lease;
     try {
-      await Promise.all([this.look(true), hasOrders && view.cloud.listGroups()]);
+      const [retired] = await Promise.all([
+        readRetired(options.kubernetes),
+        this.look(true),
+        hasOrders && view.cloud.listGroups(),
+      ]);
       await this.#orderReplacements();
       for (let group = this.#shortGroup(); group; group = this.#shortGroup()) ledger.order(group);
       ledger.dropExcess();
       const { toMake } = choresOf(ledger);
       if (toMake.length > 0) {
         if (!hasOrders) await view.cloud.listGroups();
-        await fillOrders({ options, ledger, view, tickets }, toMake).finally(() => tickets.list());
+        await fillOrders({ options, ledger, view, tickets }, toMake, retired).finally(() => tickets.list());
       }
       await this.#clear();
     } finally {

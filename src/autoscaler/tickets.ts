@@ -49,7 +49,7 @@ export class Tickets {
     return this.#open.size > 0;
   }
 
-  /** Call it before the machines are listed, so that every ticket seen here is older than that listing. */
+  /** Call it before the servers are listed, so that every ticket seen here is older than that listing. */
   async list(): Promise<void> {
     this.#open = new Map([...(await listTickets(this.#kubernetes))].filter(([id]) => id.startsWith(DELEGATED_ID)));
     for (const id of this.#admitted) if (!this.#open.has(id)) this.#admitted.delete(id);

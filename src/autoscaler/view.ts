@@ -35,8 +35,8 @@ export class View {
     this.cloud = this.#newCloud();
   }
 
-  /** At rest, it asks the cloud one question a minute. */
-  async look(everything: boolean): Promise<void> {
+  /** At rest, it asks the cloud one question a minute. The cloud is asked only once `tickets` have been listed. */
+  async look(everything: boolean, tickets: Promise<void>): Promise<void> {
     const now = this.#options.clock.now();
     const { workers } = this.#ledger;
     if (!everything && now - (this.#wroteAt ?? now) >= IDLE && !workers.some(isChanging)) {
@@ -45,7 +45,8 @@ export class View {
       this.#listedAt = -Infinity;
     }
     // Nodes come before servers, so that none is taken for one that has lost its server.
-    const nodes = (await listNodes(this.#options.kubernetes)).filter(({ name }) => this.cloud.placeOf(name));
+    const [all] = await Promise.all([listNodes(this.#options.kubernetes), tickets]);
+    const nodes = all.filter(({ name }) => this.cloud.placeOf(name));
     if (everything || now - this.#listedAt >= this.serversEvery()) {
       const serverIDs = nodes.flatMap(({ providerID }) => providerID?.split("/").at(-1) || []);
       await this.cloud.list(everything ? "all" : "servers", serverIDs);
