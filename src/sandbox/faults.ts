@@ -23,6 +23,8 @@ export interface SandboxRequest {
   served: boolean;
   /** 0 if there was no reply. */
   status: number;
+  /** The length of the service's reply. */
+  bytes: number;
 }
 
 /** How long a fault lasts: once, unless it says otherwise. */

@@ -46,6 +46,7 @@ export function createFront({ cloud, clock, faults, requests, closing }: Surroun
       entry.served = true;
       // A reply tells of the moment it was made, however long a hook holds it back.
       reply = encode(reply);
+      entry.bytes = Buffer.byteLength((reply.body ?? "") as string | Uint8Array);
       outcome = await faults.meet(entry, "after");
     }
     if (outcome) reply = outcome === "drop" ? undefined : encode(faultReply(place.service, outcome));
@@ -81,5 +82,18 @@ function logEntry({ service, region, path }: Place, { method, query, text }: Gue
   const readsEtcd = service === "kubernetes" && /^\/v3\/.*\/(list|status|range|snapshot)$/.test(path);
   const write = !(method === "GET" || method === "HEAD" || login || readsConsole || readsEtcd);
   const body = service === "identity" ? "" : text;
-  return { at, service, region, method, path, query: String(query), body, login, write, served: false, status: 0 };
+  return {
+    at,
+    service,
+    region,
+    method,
+    path,
+    query: String(query),
+    body,
+    login,
+    write,
+    served: false,
+    status: 0,
+    bytes: 0,
+  };
 }

@@ -41,7 +41,7 @@ export interface Guests {
   consoleLog(server: Server): string;
   /** Whether a balancer's health check of this member passes. */
   memberIsUp(member: Member): boolean;
-  /** Called before a server is stopped, started or deleted and before a snapshot, to catch up with the clock. */
+  /** Called before a server is stopped, started or deleted, to catch up with the clock. */
   settle?(): void;
   close?(): void | Promise<void>;
 }

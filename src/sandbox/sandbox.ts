@@ -95,8 +95,7 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
   const url: string = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
 
   function settled(): State {
-    settle(cloud);
-    cloud.guests.settle?.();
+    kubernetes.wiring();
     return state;
   }
 

@@ -2,6 +2,7 @@
 import { createServer, type IncomingMessage, STATUS_CODES } from "node:http";
 import type { Duplex } from "node:stream";
 import type { SecureContext } from "node:tls";
+import { byId } from "../cloud.ts";
 import type { GuestHost } from "../guests.ts";
 import { respond } from "../http/respond.ts";
 import { acceptForward } from "./api/port-forward.ts";
@@ -67,8 +68,7 @@ export class Connections {
 
   async #serveSSH(stream: Duplex, machine: Machine): Promise<void> {
     // A sandbox that an earlier release saved did not read this of its nodes.
-    const server = this.#host.state.servers.find(({ id }) => id === machine.id);
-    machine.userData.ssh ??= readUserData(server?.hidden.user_data ?? "").ssh;
+    machine.userData.ssh ??= readUserData(byId(this.#host.state.servers, machine.id)?.hidden.user_data ?? "").ssh;
     if (!machine.userData.ssh) throw new Error(`${machine.name} has no sshd.`);
     const forward: Forward = (host, port) => {
       const outcome = fromMachine(this.#catchUp(), machine, host, port);

@@ -12,8 +12,28 @@ export const keyOf = ({ namespace = "", name }: Name): string => `${namespace}/$
 
 export const inSystem = (name: string): Name => ({ namespace: "kube-system", name });
 
-export const all = <T extends KubeObject>(cluster: Cluster, resource: string): T[] =>
-  Object.values(cluster.objects[resource] ?? {}) as T[];
+/** Of each resource's table, until an object comes or goes. Going through a large table costs more than a request. */
+const views = new WeakMap<object, { oldestFirst?: KubeObject[]; byKey?: [string, KubeObject][] }>();
+
+function viewOf(cluster: Cluster, resource: string) {
+  const table = cluster.objects[resource] ?? {};
+  const view = views.get(table) ?? {};
+  views.set(table, view);
+  return { table, view };
+}
+
+export function all<T extends KubeObject>(cluster: Cluster, resource: string): T[] {
+  const { table, view } = viewOf(cluster, resource);
+  view.oldestFirst ??= Object.values(table);
+  return view.oldestFirst.slice() as T[];
+}
+
+/** As etcd lists them. */
+export function byKey(cluster: Cluster, resource: string): readonly [string, KubeObject][] {
+  const { table, view } = viewOf(cluster, resource);
+  view.byKey ??= Object.entries(table).sort(([a], [b]) => (a < b ? -1 : 1));
+  return view.byKey;
+}
 
 export const find = <T extends KubeObject>(cluster: Cluster, resource: string, name: Name): T | undefined =>
   cluster.objects[resource]?.[keyOf(name)] as T | undefined;
@@ -26,6 +46,7 @@ export function save<T extends KubeObject>(cluster: Cluster, resource: string, o
   metadata.resourceVersion = String(++cluster.revision);
   cluster.objects[resource] ??= {};
   cluster.objects[resource][keyOf(metadata)] = object;
+  views.delete(cluster.objects[resource]);
   return object;
 }
 
@@ -37,7 +58,9 @@ export function amend<T extends KubeObject>(cluster: Cluster, object: T, fields:
 
 export function drop(cluster: Cluster, resource: string, name: Name): void {
   if (!find(cluster, resource, name)) return;
-  delete cluster.objects[resource]?.[keyOf(name)];
+  const table = cluster.objects[resource] ?? {};
+  delete table[keyOf(name)];
+  views.delete(table);
   cluster.revision++;
 }
 

@@ -1,7 +1,10 @@
 import { dig, type KubeObject, type Labels, type Requirement, type Selector } from "./shapes.ts";
 
-function meets(labels: Labels, { key, operator, values = [] }: Requirement): boolean {
-  const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
+function meets(labels: Labels, requirement: Requirement): boolean {
+  return allows(requirement, Object.hasOwn(labels, requirement.key) ? labels[requirement.key] : undefined);
+}
+
+function allows({ operator, values = [] }: Requirement, value: string | undefined): boolean {
   if (operator === "Exists") return value !== undefined;
   if (operator === "DoesNotExist") return value === undefined;
   return (value !== undefined && values.includes(value)) === (operator === "In");
@@ -30,9 +33,7 @@ function parseTerm(term: string): Requirement | undefined {
   return { key, operator: not ? "DoesNotExist" : "Exists" };
 }
 
-export function selectsFields(requirements: Requirement[], object: KubeObject): boolean {
-  return requirements.every((requirement) => {
-    const value = String(dig(object, ...requirement.key.split(".")) ?? "");
-    return meets({ [requirement.key]: value }, requirement);
-  });
+export function fieldSelector(requirements: Requirement[]): (object: KubeObject) => boolean {
+  const terms = requirements.map((requirement) => ({ requirement, path: requirement.key.split(".") }));
+  return (object) => terms.every(({ requirement, path }) => allows(requirement, String(dig(object, ...path) ?? "")));
 }

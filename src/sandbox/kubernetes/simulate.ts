@@ -12,9 +12,14 @@ import { Topology } from "./network/topology.ts";
 import { runRound } from "./round.ts";
 import { type Machine, worldOf } from "./world.ts";
 
+/** A look goes over every machine. With this many, the requests of a moment share one, for a time that grows with them. */
+const MANY = 200;
+const MILLISECONDS_EACH = 0.6;
+
 export function simulateKubernetes(host: GuestHost): Guests & Controls & { wiring(): Wiring } {
   const { state, clock } = host;
-  const connections = new Connections(host, catchUp);
+  const connections = new Connections(host, glance);
+  let latest: { wiring: Wiring; until: number } | undefined;
   let shared: Wiring | undefined;
 
   function catchUp(): Wiring {
@@ -30,7 +35,15 @@ export function simulateKubernetes(host: GuestHost): Guests & Controls & { wirin
       while (cluster.wake !== null && cluster.wake <= world.at) runRound({ state, world }, cluster);
     }
     connections.prune();
+    const { length } = state.servers;
+    latest = length < MANY ? undefined : { wiring, until: clock.now() + length * MILLISECONDS_EACH };
     return wiring;
+  }
+
+  function glance(): Wiring {
+    if (!latest || clock.now() >= latest.until) return catchUp();
+    latest.wiring.world.at = Math.max(latest.wiring.world.at, clock.now());
+    return latest.wiring;
   }
 
   /** One look for a whole reply, which may list hundreds of members. */
@@ -45,7 +58,7 @@ export function simulateKubernetes(host: GuestHost): Guests & Controls & { wirin
 
   function tunnel(authority: string, socket: Duplex, head: Buffer): void {
     const [, name, port] = /^\[?(.+?)\]?:(\d+)$/.exec(authority) ?? [];
-    const outcome = name ? fromCaller(catchUp(), name, Number(port)) : "CONNECT takes a host and a port";
+    const outcome = name ? fromCaller(glance(), name, Number(port)) : "CONNECT takes a host and a port";
     if (typeof outcome === "string") {
       refuse(socket, 502, "text/plain", `${outcome}\n`);
       return;
@@ -57,9 +70,9 @@ export function simulateKubernetes(host: GuestHost): Guests & Controls & { wirin
 
   const guests: Guests = {
     connect: (request, socket, head) => tunnel(request.url ?? "", socket, head),
-    consoleLog: (server) => consoleOf(catchUp().world.machines[server.id]),
+    consoleLog: (server) => consoleOf(glance().world.machines[server.id]),
     memberIsUp: (member) => memberIsUp(sharedLook(), member),
-    settle: () => void catchUp(),
+    settle: () => void glance(),
   };
   return Object.assign(
     createControls(() => catchUp().world),

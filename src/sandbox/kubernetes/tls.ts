@@ -9,6 +9,7 @@ import {
 import { isIP } from "node:net";
 import type { Duplex } from "node:stream";
 import { createSecureContext, type SecureContext, TLSSocket } from "node:tls";
+import { memo } from "../../base/memo.ts";
 import type { Authority } from "./world.ts";
 
 const CLIENT_AUTH = "1.3.6.1.5.5.7.3.2";
@@ -22,11 +23,13 @@ export interface Identity {
   clients: string;
 }
 
+const publicKeyOf = memo((certificate) => new X509Certificate(certificate).publicKey);
+
 /** As kubeadm's discovery writes it. */
-export function hashOf(certificate: string): string {
-  const key = new X509Certificate(certificate).publicKey.export({ type: "spki", format: "der" });
+export const hashOf = memo((certificate): string => {
+  const key = publicKeyOf(certificate).export({ type: "spki", format: "der" });
   return `sha256:${createHash("sha256").update(key).digest("hex")}`;
-}
+});
 
 export function certificatesIn(bundle: string): string[] {
   return bundle.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
@@ -87,7 +90,7 @@ export function secure(stream: Duplex, { context }: Identity): TLSSocket {
 /** Gives who is at the other end at a time of the sandbox's clock, which may be far from the real one. */
 export function callerOf(certificate: X509Certificate | undefined, clients: string): (now: number) => Caller {
   if (!certificate) return () => "anonymous";
-  const isKnown = certificatesIn(clients).some((ca) => certificate.verify(new X509Certificate(ca).publicKey));
+  const isKnown = certificatesIn(clients).some((ca) => certificate.verify(publicKeyOf(ca)));
   const signed = isKnown && (certificate.keyUsage?.includes(CLIENT_AUTH) ?? true);
   const [from, to] = [Date.parse(certificate.validFrom), Date.parse(certificate.validTo)];
   const parts = certificate.subject.split(/\n| \+ /);

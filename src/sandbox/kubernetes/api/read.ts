@@ -1,6 +1,6 @@
 import type { GuestReply } from "../../guests.ts";
-import { all, keyOf } from "../objects.ts";
-import { parseSelector, selects, selectsFields } from "../selectors.ts";
+import { byKey, keyOf } from "../objects.ts";
+import { fieldSelector, parseSelector, selects } from "../selectors.ts";
 import type { KubeObject, Requirement } from "../shapes.ts";
 import { addressed, type Call } from "./call.ts";
 import { badRequest, notAllowed } from "./status.ts";
@@ -17,12 +17,14 @@ export function list(call: Call): GuestReply {
   const { cluster, kind, query, namespace } = call;
   if (["true", "1"].includes(query.get("watch") ?? "")) throw notAllowed();
   const labels = { matchExpressions: selectorIn(call, "labelSelector") };
-  const fields = selectorIn(call, "fieldSelector");
+  const hasFields = fieldSelector(selectorIn(call, "fieldSelector"));
   const after = Buffer.from(query.get("continue") ?? "", "base64url").toString();
-  const found = all(cluster, kind.resource)
-    .filter(({ metadata }) => (namespace ?? metadata.namespace) === metadata.namespace && keyOf(metadata) > after)
-    .filter((object) => selects(labels, object.metadata.labels) && selectsFields(fields, object))
-    .sort((a, b) => (keyOf(a.metadata) < keyOf(b.metadata) ? -1 : 1));
+  const found = byKey(cluster, kind.resource)
+    .filter(([key, object]) => key > after && hasFields(object))
+    .map(([, object]) => object)
+    .filter(
+      ({ metadata }) => (namespace ?? metadata.namespace) === metadata.namespace && selects(labels, metadata.labels),
+    );
   const page = found.slice(0, Number(query.get("limit")) || undefined);
   const last = page.length < found.length && page.at(-1);
   const metadata = {

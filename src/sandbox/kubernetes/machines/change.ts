@@ -65,6 +65,7 @@ function authorize({ userData: { ssh } }: Machine, command: string): string | un
 }
 
 function answer(world: World, machine: Machine, verb: string, id: string, input: string): object {
+  runChange(world, machine);
   const known = machine.change?.id === id ? machine.change : undefined;
   if (verb === "start" && !known) {
     if (!isPending(machine.change)) start(world, machine, id, JSON.parse(input));
@@ -80,17 +81,19 @@ const isPending = (change?: ChangeInPlace): change is ChangeInPlace =>
   change?.state === "running" || change?.state === "waiting";
 
 export function runChanges(world: World): void {
-  for (const machine of Object.values(world.machines)) {
-    const { change } = machine;
-    if (!isPending(change)) continue;
-    if (!isUp(machine)) undo(world, machine, "the machine or the change was restarted");
-    if (change.state === "running" && change.until <= world.at) {
-      if (change.complaint) undo(world, machine, change.complaint);
-      else Object.assign(change, { state: "waiting", until: change.until + change.confirmWithin * SECOND });
-    }
-    if (change.state === "waiting" && change.until <= world.at)
-      undo(world, machine, `Davit did not get through to confirm it within ${change.confirmWithin} s`);
+  for (const machine of Object.values(world.machines)) runChange(world, machine);
+}
+
+function runChange(world: World, machine: Machine): void {
+  const { change } = machine;
+  if (!isPending(change)) return;
+  if (!isUp(machine)) undo(world, machine, "the machine or the change was restarted");
+  if (change.state === "running" && change.until <= world.at) {
+    if (change.complaint) undo(world, machine, change.complaint);
+    else Object.assign(change, { state: "waiting", until: change.until + change.confirmWithin * SECOND });
   }
+  if (change.state === "waiting" && change.until <= world.at)
+    undo(world, machine, `Davit did not get through to confirm it within ${change.confirmWithin} s`);
 }
 
 function start(world: World, machine: Machine, id: string, request: Request): void {
@@ -159,7 +162,7 @@ function announce(world: World, machine: Machine): void {
 
 /** A member whose change is not confirmed may restart at any moment, to undo it. */
 function watchQuorum(world: World, machine: Machine): void {
-  const cluster = clusterOf(world, machine);
+  const cluster = machine.userData.node?.controlPlane && clusterOf(world, machine);
   if (!cluster || cluster.etcd.members.length === 1 || !hasQuorum(world, cluster)) return;
   const steady = Object.entries(world.machines).filter(
     ([, { change }]) => !(isPending(change) && change.restarts.includes("etcd")),

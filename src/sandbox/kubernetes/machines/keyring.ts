@@ -77,7 +77,9 @@ export function etcdTrusts(machine: Machine, peer: Machine): boolean {
 export function noteEncryption(cluster: Cluster, machine: Machine, stored: unknown): void {
   const { kind, metadata } = Object(stored) as Partial<Data>;
   const [key = "davit-1"] = machine.userData.node?.keyring?.encryption ?? [];
-  if (kind === "Secret" && metadata?.uid) cluster.encryptedWith = { ...cluster.encryptedWith, [metadata.uid]: key };
+  if (kind !== "Secret" || !metadata?.uid) return;
+  cluster.encryptedWith ??= {};
+  cluster.encryptedWith[metadata.uid] = key;
 }
 
 /** A real cluster would fail in part, and perhaps only later. */

@@ -98,7 +98,7 @@ function fromPort(wiring: Wiring, source: Required<End>, address: string, tcpPor
   const near = networksWith(topology, address);
   const own = source.port.network_id;
   const network = near.includes(own) ? own : topology.neighboursOf(own).find((id) => near.includes(id));
-  const port = network ? topology.portsOn(network).find((each) => holds(each, address)) : undefined;
+  const port = network ? topology.portAt(network, address) : undefined;
   if (!admits(topology, source.port, "egress", { address, port }, tcpPort))
     return `no security group lets ${source.address} out`;
   if (network) return deliver(wiring, source, network, address, tcpPort);
@@ -113,8 +113,8 @@ function translated(topology: Topology, port: Port): string | undefined {
   return floating?.floating_ip_address ?? gateway?.external_gateway_info?.external_fixed_ips[0]?.ip_address;
 }
 
-const networksWith = ({ state }: Topology, address: string): string[] =>
-  state.ports.filter((port) => holds(port, address)).map((port) => port.network_id);
+const networksWith = (topology: Topology, address: string): string[] =>
+  topology.portsWith(address).map((port) => port.network_id);
 
 function fromOutside(wiring: Wiring, source: End, address: string, tcpPort: number, inside: string[]): Outcome {
   const { topology } = wiring;
@@ -138,7 +138,9 @@ function deliver(wiring: Wiring, source: End, networkID: string, address: string
     (each) => each.vip_address === address && each.vip_network_id === networkID,
   );
   if (balancer) return throughBalancer(wiring, source, balancer, tcpPort);
-  const port = topology.portsOn(networkID).find((each) => answersFor(world, each, address));
+  const port = [...topology.portsWith(address), ...topology.sharingPorts()].find(
+    (each) => each.network_id === networkID && answersFor(world, each, address),
+  );
   const machine = world.machines[port?.device_id ?? ""];
   if (!port || !machine) return `nothing answers at ${address}`;
   if (admits(topology, port, "ingress", source, tcpPort)) return land(world, machine, tcpPort);
@@ -187,7 +189,7 @@ function toMember(wiring: Wiring, balancer: LoadBalancer, member: Member, client
   const { topology, world } = wiring;
   const networkID =
     topology.state.subnets.find(({ id }) => id === member.subnet_id)?.network_id ?? balancer.vip_network_id;
-  const port = topology.portsOn(networkID).find((each) => holds(each, member.address));
+  const port = topology.portAt(networkID, member.address);
   const machine = world.machines[port?.device_id ?? ""];
   if (!port || !machine) return `nothing answers at ${member.address}`;
   const amphora = balancer.hidden.source_address;

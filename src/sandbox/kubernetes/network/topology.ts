@@ -7,7 +7,10 @@ import { groupBy } from "../objects.ts";
 export class Topology {
   readonly state: State;
   #byDevice?: Map<string, Port[]>;
-  #byNetwork?: Map<string, Port[]>;
+  #byAddress?: Map<string, { port: Port }[]>;
+  #byID?: Map<string, Port>;
+  #interfaces?: Map<string, Port[]>;
+  #sharing?: Port[];
   #rules?: Map<string, SecurityGroupRule[]>;
 
   constructor(state: State) {
@@ -19,9 +22,25 @@ export class Topology {
     return this.#byDevice.get(deviceID) ?? [];
   }
 
-  portsOn(networkID: string): Port[] {
-    this.#byNetwork ??= groupBy(this.state.ports, (port) => port.network_id);
-    return this.#byNetwork.get(networkID) ?? [];
+  /** On any network. */
+  portsWith(address: string): Port[] {
+    this.#byAddress ??= groupBy(
+      this.state.ports.flatMap((port) => port.fixed_ips.map(({ ip_address }) => ({ port, ip_address }))),
+      ({ ip_address }) => ip_address,
+    );
+    return this.#byAddress.get(address)?.map(({ port }) => port) ?? [];
+  }
+
+  portAt(networkID: string, address: string): Port | undefined {
+    return this.portsWith(address).find((port) => port.network_id === networkID);
+  }
+
+  /** Those that may answer for an address that is not their own. */
+  sharingPorts(): Port[] {
+    this.#sharing ??= this.state.ports.filter(
+      (port) => !port.port_security_enabled || port.allowed_address_pairs.length > 0,
+    );
+    return this.#sharing;
   }
 
   rulesOf(port: Port): SecurityGroupRule[] {
@@ -30,10 +49,11 @@ export class Topology {
   }
 
   routersOn(networkID: string): Router[] {
-    const interfaces = this.portsOn(networkID).filter((port) =>
-      port.device_owner.startsWith("network:router_interface"),
+    this.#interfaces ??= groupBy(
+      this.state.ports.filter((port) => port.device_owner.startsWith("network:router_interface")),
+      (port) => port.network_id,
     );
-    const ids = interfaces.map((port) => port.device_id);
+    const ids = this.#interfaces.get(networkID)?.map((port) => port.device_id) ?? [];
     return this.state.routers.filter((router) => router.admin_state_up && ids.includes(router.id));
   }
 
@@ -55,7 +75,8 @@ export class Topology {
 
   /** The port behind a floating IP, if a router joins the two. */
   portBehind({ port_id, floating_network_id }: FloatingIP): Port | undefined {
-    const port = this.state.ports.find(({ id }) => id === port_id);
+    this.#byID ??= new Map(this.state.ports.map((port) => [port.id, port]));
+    const port = this.#byID.get(port_id ?? "");
     const routers = port ? this.routersOn(port.network_id) : [];
     return routers.some((router) => router.external_gateway_info?.network_id === floating_network_id)
       ? port
