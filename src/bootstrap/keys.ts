@@ -1,6 +1,7 @@
 import { createHash, generateKeyPair, randomBytes, X509Certificate } from "node:crypto";
 import { promisify } from "node:util";
 import type { Clock } from "../base/clock.ts";
+import { memo } from "../base/memo.ts";
 import { Secret } from "../base/secret.ts";
 import type { ClusterKeys, KeyPair } from "../store/record.ts";
 import { createAuthority } from "./certificates.ts";
@@ -29,10 +30,10 @@ export async function createKeys(clock: Clock, suffix = ""): Promise<ClusterKeys
 }
 
 /** How kubeadm pins a certificate authority: by the hash of its public key. */
-export function caHash(certificate: string): string {
+export const caHash = memo((certificate): string => {
   const key = new X509Certificate(certificate).publicKey.export({ type: "spki", format: "der" });
   return `sha256:${createHash("sha256").update(key).digest("hex")}`;
-}
+});
 
 /** RSA, because RS256 is the one algorithm that every verifier of a service account's token must know. */
 async function createServiceAccountKey(): Promise<KeyPair> {

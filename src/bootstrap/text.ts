@@ -1,6 +1,7 @@
 // Writers that keep text as text in the languages that a machine reads.
 import { readFileSync } from "node:fs";
 import { stringify } from "yaml";
+import { memo } from "../base/memo.ts";
 
 /** An entry of cloud-init's `write_files`. */
 export interface NodeFile {
@@ -54,11 +55,5 @@ export function variables(values: Record<string, string | number | readonly stri
     .join("");
 }
 
-const programs = new Map<string, string>();
-
 /** A file of programs/. The build puts a copy of that folder beside the bundle. */
-export function readProgram(name: string): string {
-  const text = programs.get(name) ?? readFileSync(new URL(`programs/${name}`, import.meta.url), "utf8");
-  programs.set(name, text);
-  return text;
-}
+export const readProgram = memo((name) => readFileSync(new URL(`programs/${name}`, import.meta.url), "utf8"));

@@ -86,6 +86,7 @@ export async function consent(run: Run, { yes }: { yes?: boolean }, question: st
 
 function summaryOf({ name, changes, applied, timeline }: Outcome): string {
   if (!applied) return printable(`${name}: nothing to do.`);
-  const took = Math.max(...timeline.map(({ end }) => end)) - Math.min(...timeline.map(({ start }) => start));
+  const began = timeline.reduce((first, { start }) => Math.min(first, start), Infinity);
+  const took = timeline.reduce((most, { end }) => Math.max(most, end - began), 0);
   return printable(`${name}: ${tally(changes, "done")}${took > 0 ? ` in ${duration(took)}` : ""}.`);
 }

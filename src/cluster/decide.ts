@@ -45,7 +45,8 @@ export function decideRollout(observed: Observed, wishes: Wishes, until: "server
     return { intents: NO_INTENTS, problems: changesMachines ? [needsKubernetes(observed)] : checkLoneMember(observed) };
   }
   // The cluster may have come up and been put to use, and then its workers need draining.
-  const leaving = fleet.machines.filter(({ name }) => intents.leaving.some((each) => each.name === name));
+  const leavingNames = new Set(intents.leaving.map(({ name }) => name));
+  const leaving = fleet.machines.filter(({ name }) => leavingNames.has(name));
   const endsRunning = leaving.some(mayServe);
   const deferred = until === "ready" && !fleet.online && !initNeverRan(fleet) && endsRunning;
   // Only a mended endpoint may let it answer, and that is worth waiting for if the file keeps the init machine.

@@ -37,7 +37,7 @@ export async function writeMetadata(
   planned: Instance,
   wanted: Record<string, string | undefined>,
 ): Promise<void> {
-  const live = (await cache.current(server)).find(({ id }) => id === planned.id) ?? planned;
+  const live = (await cache.find(server, planned.id)) ?? planned;
   const differing = Object.entries(wanted).filter(([key, value]) => live.metadata[key] !== value);
   if (differing.length === 0) return;
   const set = Object.fromEntries(differing.flatMap(([key, value]) => (value === undefined ? [] : [[key, value]])));

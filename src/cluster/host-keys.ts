@@ -4,6 +4,7 @@
 import type { Duplex } from "node:stream";
 import { SECOND } from "../base/clock.ts";
 import { DavitError, failure } from "../base/problems.ts";
+import type { Kubernetes } from "../kubernetes/connect.ts";
 import { findHostPod } from "../kubernetes/host-pod.ts";
 import { portForward } from "../kubernetes/port-forward.ts";
 import { within } from "../net/deadline.ts";
@@ -56,13 +57,19 @@ async function askConsole({ os }: Context, { id }: Instance): Promise<string | u
 }
 
 async function askKubernetes(context: Context, observed: Observed, { name }: Instance): Promise<string | undefined> {
-  const { kubernetes } = (await connectCluster(context, observed)) ?? {};
-  if (!kubernetes || !(await kubernetes.probe()).up) return undefined;
-  const pod = await findHostPod(kubernetes, name);
-  if (!pod) return undefined;
+  const kubernetes = await reachKubernetes(context, observed);
+  const pod = kubernetes && (await findHostPod(kubernetes, name));
+  if (!kubernetes || !pod) return undefined;
   return within(TIMEOUT, [context.signal], async (signal) =>
     readHostKey(await portForward(kubernetes, pod, 22, signal)),
   ).catch(() => void context.signal?.throwIfAborted());
+}
+
+/** A connection stays open until the run ends, so a run over many machines must not make one for each. */
+async function reachKubernetes(context: Context, observed: Observed): Promise<Kubernetes | undefined> {
+  const { api } = observed;
+  const { kubernetes } = (api.state === "up" ? api.connection : await connectCluster(context, observed)) ?? {};
+  return (await kubernetes?.probe())?.up ? kubernetes : undefined;
 }
 
 async function askMachine({ signal }: Context, { name }: Instance, dial: ToMachine): Promise<string> {

@@ -139,7 +139,8 @@ export class LockedCluster {
     const made = new Set(selection.planned?.map(({ name }) => name));
     const later = this.toAdd.filter(({ name }) => !made.has(name));
     // The plan counts on the ports and volumes that an interrupted run made for machines whose turn is yet to come.
-    const spared = (key: string): boolean => later.some(({ name }) => name === machineOf(key));
+    const laterNames = new Set(later.map(({ name }) => name));
+    const spared = (key: string): boolean => laterNames.has(machineOf(key));
     const unproven = await this.#findUnproven();
     for (const name of this.#proven(unproven)) unproven.delete(name);
     const resting = new Set([...unproven, ...(selection.resting ?? [])]);

@@ -24,9 +24,12 @@ export async function observeMachines(
   watch?: NodeWatch,
 ): Promise<MachineState> {
   const report = connection && (await askCluster(connection, watch));
-  if (report) await confirmLosses(cache, report, expected);
-  const cloud = await listResources(cache);
-  const machines = joinMachines(cloud, report, expected);
+  let cloud = await listResources(cache);
+  let machines = joinMachines(cloud, report, expected);
+  if (await confirmLosses(cache, machines)) {
+    cloud = await listResources(cache);
+    machines = joinMachines(cloud, report, expected);
+  }
   const ours = new Set(machines.map(({ member }) => member));
   const fleet = {
     machines: machines.map(({ machine }) => machine),
@@ -48,12 +51,13 @@ async function askCluster({ kubernetes, etcd }: ClusterConnection, watch?: NodeW
   return { nodes, readyControlPlanes: ready, members: await etcd.members(controlPlane.map(({ name }) => name)) };
 }
 
-/** A Node whose server is in no listing has lost it only if Nova says so of that very server. */
-async function confirmLosses(cache: Cloud, report: ClusterReport, expected: Expected): Promise<void> {
+/** A Node whose server is in no listing has lost it only if Nova says so of that very server. True if it was asked. */
+async function confirmLosses(cache: Cloud, machines: ObservedMachine[]): Promise<boolean> {
   const { servers } = cache.context;
-  const unexplained = joinMachines(await listResources(cache), report, expected)
+  const unexplained = machines
     .flatMap(({ standing, node }) => (standing ? [] : (node?.providerID?.split("/").at(-1) ?? [])))
     .filter((id) => !servers.has(id));
   for (const id of unexplained) servers.set(id, "seen");
   if (unexplained.length > 0) await cache.poll(server);
+  return unexplained.length > 0;
 }

@@ -108,7 +108,8 @@ async function findSecurityGroup({ inquiry, cloud, server }: Scene, ref: Ref): P
 }
 
 function extraPort({ cloud, server }: Scene, index: number): CloudResources["ports"][number] | undefined {
-  return cloud.ports.find(({ name }) => name === `${server.name}.port-${index + 1}`);
+  const wanted = `${server.name}.port-${index + 1}`;
+  return cloud.ports.find(({ name }) => name === wanted);
 }
 
 async function findNetwork(scene: Scene, ref: Ref, index: number): Promise<Candidate | undefined> {

@@ -8,6 +8,7 @@ import { type CallOptions, KubernetesClient, type KubernetesOptions } from "./cl
 import { Discovery, NEW_KIND_PATIENCE } from "./discovery.ts";
 import { hasStatus, ignoring } from "./errors.ts";
 import { type ListOptions, listAll, type WatchEvent, watchAll } from "./listing.ts";
+import { SharedReads } from "./shared-reads.ts";
 
 const PATCH_TYPES = { merge: "application/merge-patch+json", strategic: "application/strategic-merge-patch+json" };
 const fieldManager = "davit";
@@ -22,6 +23,7 @@ export function connectKubernetes(options: KubernetesOptions): Kubernetes {
 
 /** A cluster's API, in plain JSON. Paths are the API's own, such as `/api/v1/nodes`. */
 export class Kubernetes extends KubernetesClient {
+  readonly shared = new SharedReads();
   readonly #discovery = new Discovery(this);
 
   /** Undefined if there is no such object. */

@@ -28,8 +28,9 @@ export async function listKubeletRequests(
   machines: readonly Machine[],
 ): Promise<{ machine: string; request: SigningRequest }[]> {
   const found = [];
+  const byUser = new Map(machines.map((each) => [`system:node:${each.name}`, each]));
   for (const request of (await k.list<SigningRequest>(REQUESTS)).filter(awaitsServingCertificate)) {
-    const machine = machines.find(({ name }) => request.spec.username === `system:node:${name}`);
+    const machine = byUser.get(request.spec.username ?? "");
     if (machine && (await namesOnly(machine, fromBase64(request.spec.request))))
       found.push({ machine: machine.name, request });
   }

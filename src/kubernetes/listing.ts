@@ -24,18 +24,20 @@ const PAGE_SIZE = 500;
 const MAX_PAGES = 400;
 const WATCH_LIFE = 4 * MINUTE;
 
-export async function listAll<T>(
+/** `keep` takes what is needed of each object, so that only one page of whole ones is in memory. */
+export async function listAll<T, Kept = T>(
   client: KubernetesClient,
   path: string,
   { labelSelector, fieldSelector, ...call }: ListOptions,
-): Promise<{ objects: T[]; version: string | undefined }> {
-  let objects: T[] = [];
+  keep = (object: T): Kept => object as unknown as Kept,
+): Promise<{ objects: Kept[]; version: string | undefined }> {
+  let objects: Kept[] = [];
   for (let next: string | undefined, limit: number | undefined = PAGE_SIZE, pages = 0; ; pages++) {
     if (pages === MAX_PAGES) throw client.notKubernetes("sends a listing that does not end");
     const query = { labelSelector, fieldSelector, limit, continue: next };
     try {
       const { items, metadata }: Page<T> = await client.request({ ...call, method: "GET", path, query });
-      objects = objects.concat(items ?? []);
+      objects = objects.concat((items ?? []).map(keep));
       next = metadata?.continue;
       if (!next) return { objects, version: metadata?.resourceVersion };
     } catch (thrown) {

@@ -31,7 +31,7 @@ const UNBOUND = ["Available", "Released", "Failed"];
 type Place = Pick<Node, "name" | "labels">;
 
 export async function listBoundVolumes(k: Kubernetes): Promise<PersistentVolume[]> {
-  const volumes = await k.list<PersistentVolume>("/api/v1/persistentvolumes");
+  const volumes = await k.shared.read("volumes", () => k.list<PersistentVolume>("/api/v1/persistentvolumes"));
   return volumes.filter(({ spec, status }) => spec.claimRef && !UNBOUND.includes(status?.phase ?? ""));
 }
 
@@ -45,7 +45,7 @@ export function isLocalTo(volume: PersistentVolume, node: Place, pods: readonly 
   const terms = nodeAffinity?.required?.nodeSelectorTerms;
   if (!terms) return Boolean(hostPath) && pods.flatMap(claimsOf).includes(claimOf(volume));
   // A CSI driver for local disks names the node under a key of its own. One for a cloud's volumes names a zone.
-  return terms.some((term) => matches(term, node) && (local || hostPath || namesOnly(term, node)));
+  return terms.some((term) => (local || hostPath || namesOnly(term, node)) && matches(term, node));
 }
 
 function claimsOf({ metadata, spec }: Pod): string[] {

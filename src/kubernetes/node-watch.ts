@@ -21,8 +21,7 @@ export class NodeWatch {
     const now = this.#kubernetes.clock.now();
     const isDue = now - this.#began >= TRUSTED_FOR;
     if (this.#nodes && !isDue) return [...this.#nodes.values()];
-    const { objects, version } = await listAll<NodeObject>(this.#kubernetes, NODES, {});
-    const nodes = objects.map(toNode);
+    const { objects: nodes, version } = await listAll(this.#kubernetes, NODES, {}, toNode);
     // After a watch that has ended early, listings serve until the next is due.
     if (isDue) {
       this.close();

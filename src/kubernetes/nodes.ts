@@ -3,6 +3,7 @@ import { path } from "../openstack/service.ts";
 import { type Condition, conditionOf, type Metadata } from "./api.ts";
 import type { Kubernetes } from "./connect.ts";
 import { hasStatus } from "./errors.ts";
+import { listAll } from "./listing.ts";
 
 export interface NodeTaint {
   key: string;
@@ -61,7 +62,7 @@ export const NODES = "/api/v1/nodes";
 export const nodePath = (name: string): string => path`/api/v1/nodes/${name}`;
 
 export async function listNodes(k: Kubernetes): Promise<Node[]> {
-  return (await k.list<NodeObject>(NODES)).map(toNode);
+  return (await listAll(k, NODES, {}, toNode)).objects;
 }
 
 export async function deleteNode(k: Kubernetes, name: string): Promise<void> {

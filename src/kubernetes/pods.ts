@@ -2,6 +2,7 @@ import { path } from "../openstack/service.ts";
 import { type Condition, conditionOf, type Metadata } from "./api.ts";
 import type { Kubernetes } from "./connect.ts";
 import { hasStatus } from "./errors.ts";
+import { listAll } from "./listing.ts";
 import type { NodeTaint } from "./nodes.ts";
 
 export interface PodSpec {
@@ -36,8 +37,23 @@ export async function listPods(k: Kubernetes, where: { node?: string; namespace?
     where.node && `spec.nodeName=${where.node}`,
     where.namespace && `metadata.namespace=${where.namespace}`,
   ];
-  const pods = await k.list<Pod>("/api/v1/pods", { fieldSelector: fields.filter(Boolean).join(",") });
-  return pods.filter((pod) => !hasEnded(pod));
+  const { objects } = await listAll(k, "/api/v1/pods", { fieldSelector: fields.filter(Boolean).join(",") }, trimmed);
+  return objects.filter((pod) => !hasEnded(pod));
+}
+
+/** Most of a pod is its field managers and its containers' settings, and a large cluster has gigabytes of those. */
+function trimmed({ metadata, spec, status }: Pod): Pod {
+  const { managedFields: _, ...kept } = metadata as Metadata & { managedFields?: unknown };
+  const { nodeName, serviceAccountName, nodeSelector, tolerations, topologySpreadConstraints } = spec;
+  return {
+    metadata: kept,
+    spec: {
+      ...{ nodeName, serviceAccountName, nodeSelector, tolerations, topologySpreadConstraints },
+      containers: spec.containers?.map(({ name, image }) => ({ name, image })),
+      volumes: spec.volumes?.filter(({ persistentVolumeClaim, ephemeral }) => persistentVolumeClaim || ephemeral),
+    },
+    status: { phase: status?.phase, conditions: status?.conditions },
+  };
 }
 
 /** The API's copy of a static pod. */

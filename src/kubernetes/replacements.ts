@@ -18,11 +18,17 @@ export async function awaitReplacements(
   if (controllers.size === 0) return;
   const namespaces = [...new Set(evicted.flatMap(({ metadata }) => metadata.namespace ?? []))];
   await poll(k, { every: 2 * SECOND, timeout }, async () => {
-    const pods = await Promise.all(namespaces.map((namespace) => listPods(k, { namespace })));
-    const starting = pods.flat().filter((pod) => controllers.has(controllerOf(pod) ?? "") && isStarting(pod));
+    const pods = await Promise.all(
+      namespaces.map((namespace) => k.shared.read(`starting in ${namespace}`, () => listStarting(k, namespace))),
+    );
+    const starting = pods.flat().filter((pod) => controllers.has(controllerOf(pod) ?? ""));
     if (starting.length > 0) onWait(`waiting for ${listed(starting.map(nameOf), 3)} to start`);
     return starting.length === 0;
   });
+}
+
+async function listStarting(k: Kubernetes, namespace: string): Promise<Pod[]> {
+  return (await listPods(k, { namespace })).filter(isStarting);
 }
 
 function isStarting(pod: Pod): boolean {

@@ -1,3 +1,4 @@
+import { groupBy } from "../base/node20.ts";
 import {
   conditionOf,
   type Fleet,
@@ -55,15 +56,16 @@ function poolIntents(machines: Machine[], target: PoolTarget, fleet: Fleet, wish
   const reasonFor = (machine: Machine): string | undefined =>
     reasonToReplace(machine, fleet, wishes) ?? (afresh ? "the machine that it was to join never ran" : undefined);
 
-  const kept = [...machines];
-  const leaving: Leaving[] = [];
-  while (kept.length > target.replicas) {
-    const victim = leastWanted(kept, (each) => cost(each, fleet, reasonFor(each) !== undefined));
-    if (!wishes.followFile && !reasonFor(victim)) break;
-    kept.splice(kept.indexOf(victim), 1);
-    leaving.push({ name: victim.name, reason: reasonFor(victim) ?? `the pool shrinks to ${target.replicas}` });
+  const surplus = new Set<Machine>();
+  for (const victim of leastWantedFirst(machines, (each) => cost(each, fleet, reasonFor(each) !== undefined))) {
+    if (machines.length - surplus.size <= target.replicas || (!wishes.followFile && !reasonFor(victim))) break;
+    surplus.add(victim);
   }
+  const leaving = [...surplus].map(
+    (each): Leaving => ({ name: each.name, reason: reasonFor(each) ?? `the pool shrinks to ${target.replicas}` }),
+  );
 
+  const kept = machines.filter((each) => !surplus.has(each));
   const staying = kept.filter((each) => !reasonFor(each));
   const adding = newMachines(target, staying, afresh);
   const replaced = kept.flatMap((each) => {
@@ -95,12 +97,20 @@ function cost(machine: Machine, fleet: Fleet, isLeaving: boolean): number {
   return (machine.init && !fleet.online ? 10 : 0) + (isLeaving ? 0 : 3) + health;
 }
 
-/** Among equals, the oldest in the fullest zone. */
-function leastWanted(machines: Machine[], costOf: (machine: Machine) => number): Machine {
-  const crowd = countByZone(machines);
-  const order = (a: Machine, b: Machine): number =>
-    costOf(a) - costOf(b) || (crowd.get(b.zone) ?? 0) - (crowd.get(a.zone) ?? 0) || a.number - b.number;
-  return machines.reduce((least, each) => (order(each, least) < 0 ? each : least));
+/** Among equals, the oldest in the zone that is then the fullest. */
+function* leastWantedFirst(machines: Machine[], costOf: (machine: Machine) => number): Generator<Machine> {
+  const ranked = machines
+    .map((machine) => ({ machine, cost: costOf(machine), number: machine.number }))
+    .sort((a, b) => b.cost - a.cost || b.number - a.number);
+  const zones = [...groupBy(ranked, ({ machine }) => machine.zone).values()];
+  for (;;) {
+    const [next] = zones
+      .flatMap((zone) => zone.slice(-1).map((last) => ({ ...last, zone })))
+      .sort((a, b) => a.cost - b.cost || b.zone.length - a.zone.length || a.number - b.number);
+    if (!next) return;
+    next.zone.pop();
+    yield next.machine;
+  }
 }
 
 function newMachines(target: PoolTarget, staying: Machine[], withInit: boolean): NewMachine[] {

@@ -21,8 +21,10 @@ export function withPhase(before: Phases | undefined, plan: Plan, applied: boole
 /** What two phases both touch is listed once, unless the second undoes the first. */
 export function mergeChanges(earlier: readonly Change[], later: readonly Change[]): Change[] {
   const merged = [...earlier];
+  const keyOf = ({ kind, name }: Change): string => `${kind} ${name}`;
+  const places = new Map(earlier.map((change, index) => [keyOf(change), index] as const).reverse());
   for (const change of later) {
-    const index = earlier.findIndex(({ kind, name }) => kind === change.kind && name === change.name);
+    const index = places.get(keyOf(change)) ?? -1;
     const first = merged[index];
     const both = first && asOne(first, change);
     if (both) merged[index] = both;

@@ -2,6 +2,7 @@
 
 import { MINUTE } from "../base/clock.ts";
 import { listed } from "../base/listed.ts";
+import { groupBy } from "../base/node20.ts";
 import { DavitError, error, type Problem, warning } from "../base/problems.ts";
 import { plainChange } from "../cluster/changes.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
@@ -53,11 +54,11 @@ export function checkLosses({ machine }: ObservedMachine, fleet: Fleet, losses: 
 
 /** For planners, which share one listing. */
 export async function readPodsOn(read: ClusterReader, node: string): Promise<Pod[]> {
-  return (await read.once(listAllPods)).filter(({ spec }) => spec.nodeName === node);
+  return (await read.once(listPodsByNode)).get(node) ?? [];
 }
 
-async function listAllPods({ observed: { api } }: ClusterReader): Promise<Pod[]> {
-  return api.state === "up" ? listPods(api.connection.kubernetes) : [];
+async function listPodsByNode({ observed: { api } }: ClusterReader): Promise<Map<string | undefined, Pod[]>> {
+  return groupBy(api.state === "up" ? await listPods(api.connection.kubernetes) : [], ({ spec }) => spec.nodeName);
 }
 
 export interface Eviction {

@@ -12,7 +12,7 @@ import { type Desired, staying } from "../cluster/desired.ts";
 import type { MachineState } from "../cluster/machine-state.ts";
 import type { ObservedMachine } from "../cluster/machines.ts";
 import type { Planner } from "../cluster/task.ts";
-import { all } from "../engine/delete.ts";
+import { inTurns } from "../engine/turns.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
 import { listNodes } from "../kubernetes/nodes.ts";
 import { bindTicket, closeTicket, listTickets, type Owner, openTicket, putParcel } from "../kubernetes/tickets.ts";
@@ -54,6 +54,8 @@ export class JoinTokens {
   readonly #handles: Handles;
   /** Tickets whose servers may not be listed yet. */
   readonly #ahead = new Set<string>();
+  /** By label. A rollout asks for every machine's in each round. */
+  readonly #ids = new Map<string, string>();
   #known: Promise<Issued> | undefined;
 
   constructor(handles: Handles) {
@@ -89,7 +91,7 @@ export class JoinTokens {
   async admit(state: MachineState): Promise<void> {
     const { tickets } = await this.#list();
     const due = this.#joiners(state).filter(({ machine, id }) => !hasJoined(machine) && tickets.has(id));
-    await all(due.map((joiner) => this.#admit(joiner, tickets.get(joiner.id))));
+    await inTurns(due, (joiner) => this.#admit(joiner, tickets.get(joiner.id)));
   }
 
   async reconcile(state: MachineState): Promise<void> {
@@ -162,19 +164,17 @@ export class JoinTokens {
     const { kubernetes, desired } = this.#handles;
     const founder = this.#idOf(desired.record.deliveredTo ?? "");
     const missing = ids.filter((id) => !tickets.has(id));
-    await all(missing.map(async (id) => void tickets.set(id, await openTicket(kubernetes, id, founder))));
+    await inTurns(missing, async (id) => tickets.set(id, await openTicket(kubernetes, id, founder)));
   }
 
   /** The token is deleted too, since the cluster's garbage collector may be behind. */
   async #close(ids: string[]): Promise<void> {
     const { kubernetes } = this.#handles;
     const { tickets, tokens } = await this.#list();
-    await all(
-      ids.map(async (id) => {
-        if (tickets.delete(id)) await closeTicket(kubernetes, id);
-        if (tokens.delete(id)) await removeJoinToken(kubernetes, id);
-      }),
-    );
+    await inTurns(ids, async (id) => {
+      if (tickets.delete(id)) await closeTicket(kubernetes, id);
+      if (tokens.delete(id)) await removeJoinToken(kubernetes, id);
+    });
   }
 
   #joiners(state: MachineState): Joiner[] {
@@ -194,6 +194,8 @@ export class JoinTokens {
   }
 
   #idOf(label: string): string {
-    return joinToken(this.#handles.desired.record.keys, label).reveal().slice(0, 6);
+    const id = this.#ids.get(label) ?? joinToken(this.#handles.desired.record.keys, label).reveal().slice(0, 6);
+    this.#ids.set(label, id);
+    return id;
   }
 }

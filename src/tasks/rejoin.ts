@@ -56,11 +56,11 @@ export function previewRejoin(backedUp: ClusterRecord): Planner {
     const { leaving = [], adding = [] } = desired.stages?.at(-1)?.intents ?? {};
     const workers = new Set(observed.fleet.machines.filter(({ role }) => role === "workers").map(({ name }) => name));
     const ending = leaving.filter(({ name }) => workers.has(name));
-    const ends = ending.map(({ name, reason, successor }) => {
+    const rows = ending.map(({ name, reason, successor }) => {
       const details = { destructive: true, reason, summary: "once Kubernetes is back" };
-      const change = plainChange(successor ? "replace" : "delete", "machine", name, "machines", details);
-      return withDataVolumes(change, observed.cloud.volumes);
+      return plainChange(successor ? "replace" : "delete", "machine", name, "machines", details);
     });
+    const ends = withDataVolumes(rows, observed.cloud.volumes);
     const successors = new Set(ending.map(({ successor }) => successor));
     const grown = desired.targets.slice(1).flatMap(({ name }) => {
       const count = adding.filter((each) => each.pool === name && !successors.has(each.name)).length;

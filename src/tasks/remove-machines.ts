@@ -6,6 +6,7 @@ import { DavitError, failure } from "../base/problems.ts";
 import type { ClusterConnection } from "../cluster/connection.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
 import { all } from "../engine/delete.ts";
+import { inTurns } from "../engine/turns.ts";
 import { releaseJoinTurn, takeJoinTurn } from "../kubernetes/join-turn.ts";
 import { deleteNode } from "../kubernetes/nodes.ts";
 import { retire } from "../kubernetes/retired.ts";
@@ -39,7 +40,7 @@ export async function removeMachines(cluster: LockedCluster, machines: Machine[]
   if (connection && hasAutoscaling(cluster.desired.resolved.spec)) await retire(connection.kubernetes, retired);
   await cluster.converge({ without: names });
   if (!connection) return;
-  await all(machines.map(({ name }) => deleteNode(connection.kubernetes, name)));
+  await inTurns(machines, ({ name }) => deleteNode(connection.kubernetes, name));
   if (controlPlane) await releaseJoinTurn(connection.kubernetes, TURN_HOLDER);
 }
 

@@ -51,7 +51,8 @@ export const awaitServers: Planner = (_, { anchor, fleet }) => {
 export const rollout: Planner = async (desired, observed, read) => {
   const { api, fleet, machines } = observed;
   if (api.state !== "up") return [{ changes: fleet.online ? rolloutChanges(desired, observed) : [], run: roll }];
-  const leaving = machines.filter(({ machine }) => desired.intents.leaving.some(({ name }) => name === machine.name));
+  const leavingNames = new Set(desired.intents.leaving.map(({ name }) => name));
+  const leaving = machines.filter(({ machine }) => leavingNames.has(machine.name));
   const volumes = leaving.length > 0 ? await listBoundVolumes(api.connection.kubernetes) : [];
   const drains = await Promise.all(
     leaving.map(async (seen) => ({ seen, losses: lossesOn(seen, await readPodsOn(read, seen.machine.name), volumes) })),
@@ -67,10 +68,11 @@ export const rollout: Planner = async (desired, observed, read) => {
 
 export function rolloutChanges({ intents, resolved }: Desired, observed: Observed): Change[] {
   const byName = new Map(observed.machines.map((seen) => [seen.machine.name, seen]));
-  return machineChanges(intents, resolved, (name) => {
+  const changes = machineChanges(intents, resolved, (name) => {
     const seen = byName.get(name);
     return seen && outdatedFields(seen, observed);
-  }).map((change) => withDataVolumes(change, observed.cloud.volumes));
+  });
+  return withDataVolumes(changes, observed.cloud.volumes);
 }
 
 function nextStep({ desired, observed, state, toAdd }: LockedCluster): Step {

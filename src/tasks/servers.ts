@@ -15,7 +15,7 @@ import type { Observed } from "../cluster/observe.ts";
 import { describeEdit, shownValue } from "../cluster/outdated.ts";
 import type { FieldChange } from "../cluster/results.ts";
 import type { Planner } from "../cluster/task.ts";
-import { all } from "../engine/delete.ts";
+import { inTurns } from "../engine/turns.ts";
 import { OpenStackError } from "../openstack/errors.ts";
 import { META } from "../resources/marker.ts";
 import { type Instance, server as serverKind } from "../resources/server.ts";
@@ -42,9 +42,10 @@ export const updateServers: Planner = (desired, observed) => {
   const shown = edits.filter(({ fields }) => fields.length > 0);
   async function run(cluster: LockedCluster): Promise<Problem[]> {
     const due = edits.filter((edit) => isEditable(edit) && Object.keys(edit.metadata).length > 0);
-    const problems = await all(due.map((edit) => write(cluster, edit)));
+    const problems: Problem[] = [];
+    await inTurns(due, async (edit) => problems.push(...(await write(cluster, edit))));
     await forgetRemoved(cluster);
-    return problems.flat();
+    return problems;
   }
   const changes = shown
     .filter(isEditable)

@@ -4,7 +4,7 @@ import { labelsOf, taintsOf } from "../bootstrap/registration.ts";
 import { type Desired, staying } from "../cluster/desired.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
 import { controlPlaneServes } from "../cluster/traffic.ts";
-import { all } from "../engine/delete.ts";
+import { inTurns } from "../engine/turns.ts";
 import { syncNode, type WantedNode, withoutEvictions } from "../kubernetes/nodes.ts";
 import { hasJoined, type Machine } from "../rollout/fleet.ts";
 
@@ -13,11 +13,9 @@ export async function syncNodes(cluster: LockedCluster, { rolledOut = false } = 
   const { kubernetes, desired, observed, state } = cluster;
   const wantedOf = !rolledOut && controlPlaneServes(observed) ? wantedWithoutWorkers : wantedNode;
   const joined = staying(desired, state).filter(({ machine }) => hasJoined(machine));
-  await all(
-    joined.map(
-      async ({ machine, node }) =>
-        node && syncNode(kubernetes, node, withoutEvictions(node, wantedOf(desired, machine))),
-    ),
+  await inTurns(
+    joined,
+    async ({ machine, node }) => node && syncNode(kubernetes, node, withoutEvictions(node, wantedOf(desired, machine))),
   );
 }
 

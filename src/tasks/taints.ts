@@ -6,10 +6,10 @@ import type { MachineState } from "../cluster/machine-state.ts";
 import type { ObservedMachine } from "../cluster/machines.ts";
 import type { Planner } from "../cluster/task.ts";
 import { all } from "../engine/delete.ts";
-import { evictingTaints, type NodeTaint, syncNode } from "../kubernetes/nodes.ts";
+import { inTurns } from "../engine/turns.ts";
+import { evictingTaints, type NodeObject, type NodeTaint, nodePath, syncNode, toNode } from "../kubernetes/nodes.ts";
 import { isEvictedBy } from "../kubernetes/pods.ts";
 import { drainNode, planEvictions, readPodsOn } from "./drain.ts";
-import { approveAndRefresh } from "./kubelet-certificates.ts";
 import { wantedNode } from "./sync-nodes.ts";
 
 interface Tainting {
@@ -27,9 +27,10 @@ export const taintNodes: Planner = async (desired, observed, read) => {
   );
   const { changes, problems } = planEvictions(read, evictions);
   // A node that has joined since, with the taints of an earlier file, held no pods when the plan was made.
+  const planned = new Set(changes.map(({ name }) => name));
+  const hadJoined = new Set(observed.fleet.machines.flatMap(({ name, node }) => (node ? [name] : [])));
   const isApproved = ({ seen: { machine } }: Tainting): boolean =>
-    changes.some(({ name }) => name === machine.name) ||
-    !observed.fleet.machines.some(({ name, node }) => name === machine.name && node);
+    planned.has(machine.name) || !hadJoined.has(machine.name);
 
   async function run(cluster: LockedCluster): Promise<void> {
     const due = taintingsOf(desired, cluster.state).filter(isApproved);
@@ -50,8 +51,9 @@ function taintingsOf(desired: Desired, state: MachineState): Tainting[] {
 
 async function taint(cluster: LockedCluster, batch: Tainting[]): Promise<void> {
   await all(batch.map(({ seen, taints }) => drainNode(cluster, seen, (pod) => isEvictedBy(pod, taints))));
-  const { machines } = await approveAndRefresh(cluster);
-  const drained = machines.filter(({ machine }) => batch.some(({ seen }) => seen.machine.name === machine.name));
-  for (const { machine, node } of drained)
-    if (node) await syncNode(cluster.kubernetes, node, wantedNode(cluster.desired, machine));
+  const { kubernetes, desired } = cluster;
+  await inTurns(batch, async ({ seen: { machine } }) => {
+    const cordoned = await kubernetes.get<NodeObject>(nodePath(machine.name));
+    if (cordoned) await syncNode(kubernetes, toNode(cordoned), wantedNode(desired, machine));
+  });
 }

@@ -78,7 +78,7 @@ export const deleteAddons: DestroyPlanner = async ({ id, record }, { os, name, o
 export const deleteResources: DestroyPlanner = async (remains, { name, source }) => {
   const { anchor, record, cache, kinds, found } = remains;
   const volumes = await cache.current(volume);
-  const changes = deletions(found, name).map((change) => withDataVolumes(change, volumes));
+  const changes = withDataVolumes(deletions(found, name), volumes);
   // What the cluster's own controllers make while the plan waits is as much part of it.
   const ofServices = found.filter(({ kind }) => SERVICE_KINDS.includes(kind));
   const protect = (anchor ?? record?.cluster.spec)?.protect || source?.cluster.spec.protect;
@@ -151,9 +151,8 @@ function onlyKeysLeft(name: string, thrown: unknown): never {
 function deletions(found: Found<Scope>[], clusterName: string): Change[] {
   const machines = new Set(found.filter(({ kind, key }) => kind === server && splitName(key)).map(({ key }) => key));
   const kinds = [...new Set(found.map(({ kind }) => kind))];
-  const steps = diff([], found).sort(
-    (a, b) => kinds.indexOf(a.kind) - kinds.indexOf(b.kind) || a.name.localeCompare(b.name, "en", { numeric: true }),
-  );
+  const { compare: byName } = new Intl.Collator("en", { numeric: true });
+  const steps = diff([], found).sort((a, b) => kinds.indexOf(a.kind) - kinds.indexOf(b.kind) || byName(a.name, b.name));
   return steps.flatMap((step) => {
     const change = changeOf(step, clusterName);
     if (!machines.has(machineOf(step.key))) return [change];

@@ -49,8 +49,10 @@ export async function tryChange(cluster: LockedCluster, seen: ObservedMachine, a
   if (server?.status !== "ACTIVE")
     return { outcome: "unreached", reason: `Its server is ${server?.status ?? "gone"}.` };
   const shell = new MachineShell(context, () => current(cluster), server, { sendsSecrets: true });
-  const hide = redactor(knownSecrets(context.os.config, cluster.desired.record));
-  const quote = (text: string): string => hide(stripVTControlCharacters(text).replace(/(?!\n)[\p{Cc}\p{Cf}]/gu, ""));
+  function quote(text: string): string {
+    const hide = redactor(knownSecrets(context.os.config, cluster.desired.record));
+    return hide(stripVTControlCharacters(text).replace(/(?!\n)[\p{Cc}\p{Cf}]/gu, ""));
+  }
   async function run(commands: ShellCommand[]): Promise<string | Error> {
     await lease.keep();
     return shell.run(commands).then(

@@ -78,8 +78,7 @@ function changeOf({ seen, update }: Due): Change {
 
 async function updateAll(cluster: LockedCluster, due: Due[]): Promise<Problem[]> {
   if (due.length === 0) return [];
-  const updateFor = (seen: ObservedMachine): MachineUpdate | undefined =>
-    due.find((each) => each.seen === seen)?.update;
+  const updates = new Map(due.map(({ seen, update }) => [seen, update]));
   const rewritesKubelet = due.some(({ update }) => update && restartsOf(update).includes("kubelet"));
   const kubeletBase = rewritesKubelet ? await readKubeletConfig(cluster.kubernetes) : undefined;
   const problems = await changeMachines(
@@ -88,20 +87,20 @@ async function updateAll(cluster: LockedCluster, due: Due[]): Promise<Problem[]>
     {
       title: "update",
       changeOf(seen) {
-        const update = updateFor(seen);
+        const update = updates.get(seen);
         const { cluster: whole, machine } = factsOf(cluster.desired, seen);
         const [fields, restarts] = update ? [update.fields, restartsOf(update)] : [[], []];
         return updateOf(whole, machine, { fields, restarts, lacksPrograms: lacksPrograms(seen), kubeletBase });
       },
       async begin(seen) {
-        const update = updateFor(seen);
+        const update = updates.get(seen);
         if (update) await markUpdating(cluster, update);
       },
       async undone(seen) {
-        const update = updateFor(seen);
+        const update = updates.get(seen);
         if (update) await markUndone(cluster, update);
       },
-      done: (seen) => finish(cluster, seen, updateFor(seen)),
+      done: (seen) => finish(cluster, seen, updates.get(seen)),
     },
   );
   await cluster.refreshPatiently();
