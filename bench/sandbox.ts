@@ -1,22 +1,23 @@
-// Davit in the sandbox: against the cloud's own time, and at ten times the size.
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+// Davit in the sandbox: against the cloud's own time, and over a whole life at each size.
+import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
+import { parseArgs } from "node:util";
 import { apply } from "../src/lifecycle/apply.ts";
 import { destroy } from "../src/lifecycle/destroy.ts";
 import { cloudConfigFromText } from "../src/openstack/config.ts";
-import { writeStandInArtifacts } from "../src/sandbox/artifacts.ts";
 import { REALISTIC_DELAYS } from "../src/sandbox/profiles.ts";
 import { startSandbox } from "../src/sandbox/sandbox.ts";
 import { longestChain } from "../test/support/chain.ts";
-import { clusterSource, clusterText } from "../test/support/cluster-file.ts";
+import { clusterSource } from "../test/support/cluster-file.ts";
 import { eventClock } from "../test/support/event-clock.ts";
-import { davit } from "./command.ts";
 import { printTable } from "./figures.ts";
+import { live, STEPS } from "./life.ts";
+
+const MOST_MEGABYTES = 400;
 
 const specOf = (workers) => ({
   kubernetes: { version: "v1.34.3" },
-  network: { cidrs: ["10.6.0.0/22"] },
   machineDefaults: { image: "ubuntu-24.04", flavor: "m1.medium" },
   controlPlane: { replicas: 3 },
   workers: [{ name: "general", replicas: workers }],
@@ -41,33 +42,59 @@ async function againstTheChain(workers, folder) {
   };
 }
 
-/** The sandbox runs in this process and Davit in another, so the figures are Davit's own. */
-async function atSize(machines, folder) {
-  const sandbox = await startSandbox();
-  const [file, clouds, artifacts] = ["cluster.yaml", "clouds.yaml", "artifacts"].map((name) => join(folder, name));
-  writeFileSync(file, clusterText("bench", specOf(machines - 3)));
-  writeFileSync(clouds, sandbox.cloudsYaml);
-  await writeStandInArtifacts(artifacts);
-  const env = { HOME: folder, OS_CLIENT_CONFIG_FILE: clouds, OS_CLOUD: "sandbox", DAVIT_ARTIFACTS: artifacts };
-  const rows = [];
-  for (const [command, flag] of [
-    ["apply", "--yes"],
-    ["plan", "--check"],
-    ["destroy", "--yes"],
-  ]) {
-    const { seconds, cpu, megabytes } = await davit([command, file, flag], env);
-    const requests = sandbox.requests.splice(0).filter(({ service }) => service !== "kubernetes").length;
-    const costs = { Seconds: seconds.toFixed(1), "CPU, s": cpu.toFixed(1), "Peak, MB": megabytes.toFixed(0) };
-    rows.push({ Machines: machines, Command: command, "Requests to OpenStack": requests, ...costs });
-  }
-  await sandbox.close();
-  return rows;
+function rowOf({ workers, step, ofCloud, ofKubernetes, seconds, cpu, read, megabytes }) {
+  return {
+    Workers: workers,
+    Step: step,
+    "Requests to OpenStack": ofCloud,
+    "To Kubernetes": ofKubernetes,
+    Seconds: seconds.toFixed(0),
+    "CPU, s": cpu.toFixed(1),
+    "Read, MB": read.toFixed(2),
+    "Peak, MB": megabytes.toFixed(0),
+  };
 }
 
-const folder = mkdtempSync(join(tmpdir(), "davit-bench-"));
-try {
-  printTable([await againstTheChain(3, folder), await againstTheChain(30, folder)]);
-  for (const machines of [50, 500]) printTable(await atSize(machines, folder));
-} finally {
-  rmSync(folder, { recursive: true, force: true });
+/** Ten times the workers may cost twelve times as much. */
+function missesOf(run, runs) {
+  const { workers, step } = run;
+  const smaller = runs.findLast((each) => each.step === step && each.workers < workers);
+  const grown = smaller
+    ? ["cpu", "read"].filter((cost) => run[cost] / workers > (1.2 * smaller[cost]) / smaller.workers)
+    : [];
+  return [
+    ...grown.map((cost) => `${cost} is ${(run[cost] / smaller[cost]).toFixed(1)} times that of ${smaller.workers}`),
+    ...(run.megabytes >= MOST_MEGABYTES ? [`it takes ${run.megabytes.toFixed(0)} MB`] : []),
+  ].map((miss) => `${step} of ${workers}: ${miss}`);
 }
+
+const { values } = parseArgs({
+  options: {
+    workers: { type: "string", default: "50,500,5000" },
+    steps: { type: "string", default: Object.keys(STEPS).join() },
+    keep: { type: "string" },
+    profile: { type: "string" },
+  },
+});
+const [sizes, steps] = [values.workers.split(",").map(Number), values.steps.split(",")];
+if (!steps.every((step) => step in STEPS)) throw new Error(`--steps takes some of ${Object.keys(STEPS).join()}.`);
+if (!sizes.every((size) => Number.isInteger(size) && size > 0))
+  throw new Error("--workers takes numbers, such as 50,500.");
+
+const scratch = mkdtempSync(join(tmpdir(), "davit-bench-"));
+const runs = [];
+try {
+  printTable([await againstTheChain(3, scratch), await againstTheChain(30, scratch)]);
+  for (const workers of sizes) {
+    const folder = resolve(values.keep ?? scratch, String(workers));
+    for await (const run of live({ ...values, workers, steps, folder })) {
+      process.stderr.write(`${JSON.stringify(rowOf(run))}\n`);
+      runs.push(run);
+    }
+  }
+} finally {
+  rmSync(scratch, { recursive: true, force: true });
+}
+printTable(runs.map(rowOf));
+const misses = runs.flatMap((run) => missesOf(run, runs));
+if (misses.length > 0) throw new Error(`Over the limits:\n${misses.join("\n")}`);
