@@ -128,6 +128,10 @@ describe("a cluster in the sandbox", () => {
     expect(await json(["status", "dev"])).toMatchObject({ healthy: true });
   });
 
+  test("a restore into another cloud is refused, and does not restore this one", async () => {
+    expect(codesOf(await json(["restore", "dev", "--cloud", "other", "--yes"]))).toEqual(["usage-invalid"]);
+  });
+
   test("a backup and its key, kept elsewhere, bring a lost store back", async () => {
     const [out, key] = [user.path("dev.age"), user.path("key.txt")];
     const saved = await json(["backup", "dev", "--out", out, "--identity-out", key]);

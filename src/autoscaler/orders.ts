@@ -63,7 +63,7 @@ async function create(parts: Parts, group: Group, machines: PlannedMachine[]): P
     await view.update();
     return ledger.orders.filter(({ name = "" }) => names.includes(name));
   }
-  options.log(`making ${names.join(", ")} in ${group.id}`);
+  options.log(`creating ${names.join(", ")} in ${group.id}`);
   try {
     await view.cloud.create(group.pool, machines);
   } catch (thrown) {

@@ -94,7 +94,7 @@ export class Provider {
     const warnings = [
       ...problems.map(({ message }) => message),
       ...spared.map(
-        ({ worker }) => `${worker.machine.name} is dead, and is left to \`davit repair\` for its local volume.`,
+        ({ worker }) => `${worker.machine.name} is dead, but has a local volume, so only \`davit repair\` replaces it.`,
       ),
     ];
     for (const line of warnings) if (!this.#warned.has(line)) log(`warning: ${line}`);

@@ -35,12 +35,12 @@ export async function change(
     // It is asked again for a second plan, when Kubernetes had to answer before the machines could be planned.
     async function approve(plan: Plan): Promise<boolean> {
       progress.pause();
-      if (shown) run.say("\nKubernetes answers, so there is more to do:\n");
+      if (shown) run.say("\nKubernetes now answers, so Davit can plan the rest:\n");
       shown = plan;
       if (!run.flags.json || (run.interactive && !flags.yes)) run.show((paint) => `${planText(plan, paint)}\n`);
       run.tell(plan.problems);
       refusal = (flags.refuseDestructive && refuseLosses(plan)) || (await consent(run, flags, question));
-      if (!refusal) run.afterInterrupt = "What is done stays. Run the same command again, and it goes on from here.";
+      if (!refusal) run.afterInterrupt = "Completed steps are kept. Run the same command again to resume.";
       return !refusal;
     }
     try {
@@ -64,9 +64,9 @@ function refuseLosses({ changes }: Plan): Problem | undefined {
   const lost = changes
     .filter(({ destructive }) => destructive)
     .map(({ action, kind, name }) => `${action} the ${spelt(kind)} ${name}`);
-  const hint = "If that is meant, apply without --refuse-destructive.";
+  const hint = "If you intend that, apply without --refuse-destructive.";
   return lost.length > 0
-    ? error("plan-destructive", `The plan would ${listed(lost)}, so it was not done.`, { hint })
+    ? error("plan-destructive", `The plan would ${listed(lost)}, so it was not applied.`, { hint })
     : undefined;
 }
 
@@ -74,12 +74,12 @@ function refuseLosses({ changes }: Plan): Problem | undefined {
 export async function consent(run: Run, { yes }: { yes?: boolean }, question: string): Promise<Problem | undefined> {
   if (yes) return undefined;
   if (!run.interactive) {
-    return error("approval-missing", "There is no terminal to ask at, so this was not done.", {
+    return error("approval-missing", "Davit needs confirmation, and there is no terminal to ask at.", {
       hint: "Add --yes to go ahead.",
     });
   }
   if (await askToGoAhead(run, question)) return undefined;
-  return error("approval-refused", "The answer was not yes, so this was not done.", {
+  return error("approval-refused", "Cancelled, because the answer was not yes.", {
     hint: "Run it again to go ahead.",
   });
 }

@@ -59,8 +59,8 @@ export function decideRollout(observed: Observed, wishes: Wishes, until: "server
 
 function postponed(leaving: Machine[]): Problem {
   const names = listed(leaving.map(({ name }) => name));
-  return warning("machines-postponed", `Once Kubernetes answers, apply plans the machines, and removes ${names}.`, {
-    hint: "It asks again then, unless you pass --yes.",
+  return warning("machines-postponed", `Once Kubernetes answers, apply will plan the machines and delete ${names}.`, {
+    hint: "Davit will ask again then, unless you pass --yes.",
   });
 }
 
@@ -86,8 +86,8 @@ function objections({ fleet, source }: Observed, targets: PoolTarget[], intents:
 /** For a cluster that has been initialised. */
 export function controlPlaneLost(name: string, { machines }: Fleet): Problem | undefined {
   if (machines.some(({ role, server }) => role === "controlPlane" && server !== "gone")) return undefined;
-  return error("control-plane-lost", `Every control-plane server of ${name} is gone, and its data with them.`, {
-    hint: "Bring it back from a backup with `davit restore`, or destroy the cluster and apply again.",
+  return error("control-plane-lost", `Every control-plane server of ${name} is gone, along with etcd's data.`, {
+    hint: "Run `davit restore`, or destroy the cluster and apply again.",
   });
 }
 
@@ -98,8 +98,8 @@ function checkLoneMember({ api, cloud, fleet, record }: Observed): Problem[] {
   const stem = stemOf(record.name, only.pool);
   const lost = cloud.ports.find(({ name }) => name !== only.name && splitName(name)?.stem === stem);
   if (!lost) return [];
-  const message = `The server of ${lost.name} is gone. If it had a vote in etcd, ${only.name} has no quorum alone.`;
-  const hint = `${only.name} goes on alone after a minute. If the API is still silent after five, run \`davit restore\`.`;
+  const message = `The server of ${lost.name} is gone. If it was a voting etcd member, ${only.name} has lost its quorum.`;
+  const hint = `${only.name} should recover by itself after a minute. If the API is still down after five minutes, run \`davit restore\`.`;
   return [warning("quorum-at-stake", message, { hint })];
 }
 
@@ -108,7 +108,7 @@ function needsKubernetes({ record }: Observed): Problem {
     "stage-too-early",
     `The machines of ${record.name} would change, and --until servers does not talk to Kubernetes.`,
     {
-      hint: "Apply without --until, so that nodes are drained and etcd is kept whole.",
+      hint: "Apply without --until, so that Davit can drain nodes and keep etcd's quorum.",
     },
   );
 }

@@ -37,9 +37,13 @@ export async function learnHostKey(
     ? await askMachine(context, server, firstUse)
     : ((await askConsole(context, server)) ?? (await askKubernetes(context, observed, server)));
   if (!key) {
-    throw failure("host-key-unknown", `Neither the console of ${server.name} nor Kubernetes tells its SSH host key.`, {
-      hint: "If it is still booting, wait. If you trust the way to it, pass --accept-host-key, which pins the key that it shows.",
-    });
+    throw failure(
+      "host-key-unknown",
+      `Davit cannot read the SSH host key of ${server.name} from its console or through Kubernetes.`,
+      {
+        hint: "If the machine is still booting, wait. If you trust the network path, pass --accept-host-key to pin the key that the machine presents.",
+      },
+    );
   }
   // A login that may only read still gets a checked connection.
   await context.os.nova.servers.setMetadata(server.id, { [META.hostKey]: key }).catch(unlessRefused);

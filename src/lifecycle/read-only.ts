@@ -97,13 +97,13 @@ function leftOut(hasViewer: boolean): Problem {
     "the machines' health",
     "the cluster's credential",
     "backups",
-    "a change to a secret alone: a `contentFrom` file, or the password in a URL",
+    "edits to `contentFrom` files or passwords",
     "whether it reverts someone else's change",
-    "changes that need the store to detect, such as those to immutable fields",
+    "checks that need the store, such as for immutable fields",
   ];
   return note("plan-partial", `This plan leaves out: ${parts.join("; ")}.`, {
     hint: hasViewer
       ? "A plan with the store shows everything."
-      : "--viewer-kubeconfig adds the first three, and a plan with the store shows everything.",
+      : "Add --viewer-kubeconfig to see add-ons, labels, taints and pods. A plan with the store shows everything.",
   });
 }

@@ -73,7 +73,7 @@ export async function checkRoomForMax(inquiry: Inquiry, resolved: Resolved, plan
           path,
         })
       : note("max-within-reach", `The quota and the server groups allow the max of ${listed(fitting)}.`, {
-          hint: "Davit cannot check in advance whether the cloud has enough hosts.",
+          hint: "No action is needed. Davit checks quotas, not the cloud's free hosts.",
           path,
         }),
   );

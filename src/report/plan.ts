@@ -28,7 +28,9 @@ export function planText(untrusted: Plan, paint: Paint): string {
 
 /** The plan in one sentence. */
 export function verdict({ name, changes, problems }: Plan): string {
-  if (!hasErrors(problems)) return `Plan for ${name}: ${tally(changes)}.`;
+  // A reviewer may read no more than this, and apply also makes the changes that a read-only plan cannot see.
+  const caveat = problems.some(({ code }) => code === "plan-partial") ? ", as far as a read-only plan can see" : "";
+  if (!hasErrors(problems)) return `Plan for ${name}: ${tally(changes)}${caveat}.`;
   return `Plan for ${name}: ${changes.length > 0 ? `${tally(changes)}, but it ` : ""}cannot be applied.`;
 }
 

@@ -50,6 +50,11 @@ test("a command in a hint is shown as code, in Markdown and on the page", () => 
   expect(pageOf(plan, 0)).toContain("<code>davit &#60;x&#62;</code>");
 });
 
+test("a read-only plan with no changes does not read as complete", () => {
+  const plan = { name: "dev", changes: [], quota: [], problems: [{ severity: "note", code: "plan-partial" }] };
+  expect(planText(plan, plain)).toBe("Plan for dev: no changes, as far as a read-only plan can see.");
+});
+
 test("a plan with errors and no changes does not read as up to date", () => {
   const plan = { ...samplePlan(), changes: [], quota: [], problems: [{ severity: "error" }] };
   expect(planText(plan, plain)).toBe("Plan for dev: cannot be applied.");

@@ -53,7 +53,7 @@ export function volumeState(live: Volume): State {
   if (live.status.startsWith("error")) {
     return {
       failed: error("volume-failed", `The volume ${live.name} is in the state ${live.status}.`, {
-        hint: "Check its type, zone and size, or ask the cloud's operator. The next apply makes it anew.",
+        hint: "Check its type, zone and size, or ask the cloud's operator. The next apply recreates it.",
       }),
     };
   }
@@ -93,7 +93,7 @@ async function assertNotLent({ context: { os, servers } }: Cloud, live: Volume):
 }
 
 function blocked({ name, id }: Volume, why: string, remedy: string): DavitError {
-  return failure("delete-blocked", `The volume ${name || id} stays: ${why}.`, {
+  return failure("delete-blocked", `The volume ${name || id} was not deleted: ${why}.`, {
     hint: `${remedy}, and run the command again.`,
   });
 }

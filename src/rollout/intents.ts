@@ -54,7 +54,8 @@ export function initNeverRan({ machines, online }: Fleet): boolean {
 function poolIntents(machines: Machine[], target: PoolTarget, fleet: Fleet, wishes: Wishes): Intents {
   const afresh = target.role === "controlPlane" && initNeverRan(fleet);
   const reasonFor = (machine: Machine): string | undefined =>
-    reasonToReplace(machine, fleet, wishes) ?? (afresh ? "the machine that it was to join never ran" : undefined);
+    reasonToReplace(machine, fleet, wishes) ??
+    (afresh ? "the first control-plane machine, which it would join, never ran" : undefined);
 
   const surplus = new Set<Machine>();
   for (const victim of leastWantedFirst(machines, (each) => cost(each, fleet, reasonFor(each) !== undefined))) {
@@ -81,7 +82,7 @@ function poolIntents(machines: Machine[], target: PoolTarget, fleet: Fleet, wish
 function reasonToReplace(machine: Machine, fleet: Fleet, { toReplace, followFile }: Wishes): string | undefined {
   if (toReplace.has(machine.name)) return toReplace.get(machine.name);
   if (isHalfRemoved(machine)) return machine.server === "gone" ? "its server is gone" : "its removal has begun";
-  if (machine.node?.released && machine.role === "workers") return "the autoscaler has given it up";
+  if (machine.node?.released && machine.role === "workers") return "the autoscaler is removing it";
   // A machine that has served may hold something worth a look, so it is left to repair.
   const neverServed = fleet.online ? !machine.node : !machine.booted || machine.role === "workers";
   if (machine.server === "error" && neverServed) return `it ${faultOf(machine)}`;

@@ -45,7 +45,7 @@ export function checkLosses({ machine }: ObservedMachine, fleet: Fleet, losses: 
   const what = lossesText(losses);
   if (!what) return [];
   const keepsData = machine.server === "stopped" && !isHalfRemoved(machine) && losses.volumes.length > 0;
-  const message = `Draining ${machine.name} loses ${what} for good.`;
+  const message = `Draining ${machine.name} loses ${what} permanently.`;
   if (force || (isDead(machine, fleet) && !keepsData))
     return [warning("drain-loses-data", message, { hint: "Save what you need before you go ahead." })];
   const hint = "Move or delete them first, or pass --force-drain to lose them.";

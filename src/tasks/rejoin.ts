@@ -35,7 +35,7 @@ export function chooseTooNew({ fleet, source, record, machines }: Observed): {
     newer.map((each) => [each.name, `it runs ${each.version}, and the API server goes back to ${version}`]),
   );
   for (const { machine } of findAhead(record, machines))
-    if (machine.role === "workers") toReplace.set(machine.name, "it has later keys than the store");
+    if (machine.role === "workers") toReplace.set(machine.name, "it has newer keys than the store");
   return { toReplace, problems: [] };
 }
 
@@ -83,7 +83,7 @@ function evictionsSince({ cluster }: ClusterRecord, desired: Desired, observed: 
   const then = poolsOf(cluster.spec);
   return staying(desired, observed).flatMap(({ machine: { name, pool } }) => {
     const added = evicting(desired.resolved.pools, pool).filter((each) => !evicting(then, pool).includes(each));
-    const reason = `${added.join(", ")} evicts the pods that the backup has there`;
+    const reason = `${added.join(", ")} evicts the pods that ran there at the time of the backup`;
     return added.length > 0 ? [plainChange("update", "node", name, "machines", { destructive: true, reason })] : [];
   });
 }

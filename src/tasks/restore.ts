@@ -64,7 +64,7 @@ export function bootFromSnapshot(backup: Backup): Planner {
     const standbys = target ? standbysOf(target, await read.once(askOldControlPlane)) : [];
     const resting = new Set(standbys.map(({ machine }) => machine.name));
     const changes = rolloutChanges(desired, observed).map((change) => {
-      const when = resting.has(change.name) ? "is kept, stopped, until the new one answers" : "goes first";
+      const when = resting.has(change.name) ? "stopped first, and deleted once the new machine answers" : "goes first";
       return change.destructive
         ? { ...change, summary: [when, ...(change.summary ? [change.summary] : [])].join("; ") }
         : change;

@@ -111,7 +111,7 @@ async function write(cluster: LockedCluster, { server, metadata, fields }: Edit)
 
 function leftAsItIs({ name }: Instance, why: string): Problem {
   return warning("server-busy", `The metadata of ${name} cannot be changed now. ${why}`, {
-    hint: "Unlock the server or let it settle, and apply again.",
+    hint: "Unlock the server or wait until it is ACTIVE, and apply again.",
   });
 }
 

@@ -37,9 +37,9 @@ export interface Attempt {
 /** Longer than a machine takes to give up on an API server, and to bring back the old one. */
 const SILENCE = 10 * MINUTE;
 const WAITS_FOR = {
-  busy: "it undoes an earlier change",
-  running: "it installs the change and restarts",
-  undoing: "it undoes the change",
+  busy: "it is rolling back an earlier change",
+  running: "it is installing the change and restarting",
+  undoing: "it is rolling back the change",
   waiting: "its Node is not Ready",
 };
 
@@ -89,7 +89,7 @@ export async function tryChange(cluster: LockedCluster, seen: ObservedMachine, a
     heard = context.clock.now();
     if (status.state === "confirmed") return { outcome: "confirmed" };
     if (status.state === "undone") {
-      const reason = quote(objection ?? status.complaint ?? "it was called off");
+      const reason = quote(objection ?? status.complaint ?? "it was cancelled");
       return status.stillBroken
         ? { outcome: "stuck", reason: `${reason}\nWith the old files back, ${quote(status.stillBroken)}` }
         : { outcome: "undone", reason };

@@ -73,7 +73,7 @@ function changeOf({ seen, update }: Due): Change {
   const change = update?.change ?? plainChange("update", "machine", name, "machines", { summary: "in place" });
   if (!lacksPrograms(seen)) return change;
   const timer = role === "controlPlane" ? ", and the timer that renews its certificates" : "";
-  return { ...change, summary: `${change.summary}; gets the program that explains its failures${timer}` };
+  return { ...change, summary: `${change.summary}; gets the service that reports failures on the console${timer}` };
 }
 
 async function updateAll(cluster: LockedCluster, due: Due[]): Promise<Problem[]> {

@@ -51,7 +51,7 @@ test("destroy clears routes and spare ports, names a lock and a snapshot, and fi
 
   expect(errorsOf(await failureOf(davit.destroy())).map(({ message }) => message)).toEqual([
     "The server stuck-control-plane-1 was not deleted: it is locked.",
-    expect.stringMatching(/stuck-general-1.volume-data stays: it has the snapshot before-patching/),
+    expect.stringMatching(/stuck-general-1.volume-data was not deleted: it has the snapshot before-patching/),
   ]);
   expect([await os.nova.servers.get(machines[1].id), await routers.get(router.id)]).toEqual([undefined, undefined]);
 

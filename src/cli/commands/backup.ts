@@ -35,7 +35,9 @@ export function backupCommand(run: Run): CommandUnknownOpts {
         withCloud(run, target, (options) => backup(target, { ...options, onProgress, copyTo, data: false })),
       );
       if (identityOut) await writeWhole(identityOut, `${identity.reveal()}\n`, 0o600);
-      const report = (): string => printable(`Saved ${result.entry} in the store${out ? `, and as ${out}` : ""}.`);
+      const key = identityOut ? ` Its key is in ${identityOut}.` : "";
+      const report = (): string =>
+        printable(`Saved ${result.entry} in the store${out ? `, and as ${out}` : ""}.${key}`);
       const keyIsCopied = ({ code }: Problem): boolean => Boolean(identityOut) && code === "backup-key-in-store";
       result.problems = result.problems.filter((problem) => !keyIsCopied(problem));
       run.answer({ ...result, file: out }, { report });

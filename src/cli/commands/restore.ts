@@ -29,6 +29,11 @@ export function restoreCommand(run: Run): CommandUnknownOpts {
     .option(...NO_BACKUP)
     .option(...HTML)
     .action(async (words, flags) => {
+      if (run.flags.sandbox && run.flags.cloud) {
+        throw failure("usage-invalid", "The sandbox has one cloud, so it cannot restore into another.", {
+          hint: "Remove --cloud to restore within the sandbox.",
+        });
+      }
       const target = await readTarget(run, words);
       const from = flags.from && (await readBackupAt(flags.from));
       const identities = flags.identity && (await Promise.all(flags.identity.map(readIdentity)));
@@ -47,7 +52,7 @@ export function restoreCommand(run: Run): CommandUnknownOpts {
       const result = await withCloud(run, target, (options) =>
         restore(target, { ...options, from, identities, keysOnly: true }),
       );
-      run.answer(result, { report: () => printable(`The store has the keys of ${name} again.`) });
+      run.answer(result, { report: () => printable(`The store has the current keys of ${name}.`) });
     });
 }
 

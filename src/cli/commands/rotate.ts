@@ -29,7 +29,7 @@ export function rotateCommand(run: Run): CommandUnknownOpts {
       const { only, except, until, restart: restartPods } = flags;
       const name = nameOf(target);
       const { rotate } = await import("../../lifecycle/rotate.ts");
-      const fetch = `\`davit kubeconfig ${name} --merge\``;
+      const fetch = `\`davit kubeconfig ${name} --exec --merge\``;
       await change(
         run,
         {

@@ -25,7 +25,9 @@ export function stateCommand(run: Run): CommandUnknownOpts {
       const result = await withCloud(run, target, (options) => moveState(target, to, options));
       run.answer(result, {
         report: () => printable(`Moved ${name} to ${to}.`),
-        next: "From now on, name that store with --state or DAVIT_STATE.",
+        next: run.flags.sandbox
+          ? "The sandbox uses only its own store, so it no longer has these keys. `davit destroy` works without them."
+          : "From now on, name that store with --state or DAVIT_STATE.",
       });
     });
   return define("state", {

@@ -31,7 +31,7 @@ export function clusterFile(answers: Answers, { cloud, region }: { cloud?: strin
     endpoint: ENDPOINTS[endpoint] + (allowedCIDRs ? "" : " List who may reach it in allowedCIDRs."),
     floatingIP: "The project has no quota left for a floating IP.",
     machineDefaults: "The control plane and each pool may override these.",
-    zones: "Machines are spread evenly over them.",
+    zones: "Machines are spread evenly over these zones.",
   };
 
   const document = new Document(
