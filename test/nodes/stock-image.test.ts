@@ -3,16 +3,9 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { clusterFacts, keys, type SpecInput } from "../support/bootstrap.ts";
 import { boot, lab, VERSION, withLibrary } from "../support/node-switch.ts";
+import { makeStock } from "../support/packages.ts";
 
 const SWITCH = "http://192.0.2.1:8000";
-
-/** Takes out of the lab's image what a cloud image lacks, and gives containerd the settings of Debian's package. */
-const MAKE_STOCK = [
-  "dpkg --remove containerd keepalived",
-  "rm -r /usr/bin/kube{adm,let,ctl} /usr/lib/systemd/system/kubelet.service*",
-  "sed -i '/SystemdCgroup/d; /sandbox_image/d; s|/opt/cni/bin|/usr/lib/cni|' /etc/containerd/config.toml",
-  `echo 'deb [trusted=yes] ${SWITCH}/debian/ /' >/etc/apt/sources.list`,
-];
 
 let repository: ChildProcess;
 
@@ -37,7 +30,7 @@ const cluster = (spec: SpecInput) =>
 
 test("a stock image gets containerd, keepalived and the exact Kubernetes version, and starts a cluster", async () => {
   const machineDefaults = {
-    preKubeadmCommands: MAKE_STOCK,
+    preKubeadmCommands: makeStock(`${SWITCH}/debian`),
     proxy: { https: "http://192.0.2.1:3128" },
     trustedCAs: [keys.frontProxyCA.public],
     registryMirrors: { "docker.io": ["http://192.0.2.1:5000"] },

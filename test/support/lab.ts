@@ -26,7 +26,7 @@ export async function run(program, args, options = {}) {
   return stdout.trim();
 }
 
-/** The lab has no registry, so its clusters take its own pod network. */
+/** No package has a CNI, so the lab's clusters take its own pod network. */
 export const LAB_SPEC = {
   kubernetes: { version: `v${process.env.LAB_KUBERNETES}` },
   machineDefaults: { image: "node-image", flavor: "m1.medium" },
