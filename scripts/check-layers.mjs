@@ -10,6 +10,7 @@ const LAYERS = [
   "report",
   "interop",
   "lifecycle",
+  "check",
   "runner",
   "tasks",
   "addons",

@@ -32,7 +32,7 @@ function table(head: string[], rows: string[][]): string[] {
 }
 
 const CONVENTIONS = `- Data goes to stdout. Progress, questions, warnings and errors go to stderr.
-- The exit code is 0 for success and 1 for failure. \`--check\` exits with 2 for changes or faults.
+- The exit code is 0 for success and 1 for failure. \`--check\` exits with 2 for changes or faults, and so does \`davit check\`.
 - A command that changes a cluster shows its plan and asks. Without a terminal, it needs \`--yes\`.
 - Ctrl-C stops a command cleanly, and a second Ctrl-C stops it at once. Run the command again to resume.
 - \`<file>\` is a cluster file, Cluster API manifests, a folder, or \`-\` for stdin. \`<cluster>\` may also be a name, so write \`./NAME\` for a folder.

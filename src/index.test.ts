@@ -4,7 +4,7 @@ import * as library from "./index.ts";
 
 /** Programs rely on these, so none may go. */
 const NAMES =
-  `DavitError OpenStackError Secret apply applyPlan backup cloudConfigFromText cloudControllerSupport clusterFrom clusterFromData connect
+  `DavitError OpenStackError Secret apply applyPlan backup check cloudConfigFromText cloudControllerSupport clusterFrom clusterFromData connect
   destroy history kubeconfig list listBackups loadCloudConfig logs moveState openStore parseCluster plan planDestroy purgeBackups readCluster repair replace
   restore rotate savePlan scale status`.split(/\s+/);
 

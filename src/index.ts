@@ -5,6 +5,7 @@ export { type ControllerSupport, cloudControllerSupport } from "./addons/catalog
 export type { Clock } from "./base/clock.ts";
 export { DavitError, type Problem } from "./base/problems.ts";
 export { Secret } from "./base/secret.ts";
+export type { CheckName, CheckReport, CheckRow } from "./check/rows.ts";
 export type { Target } from "./cluster/context.ts";
 export type { ApplyOptions, DestroyOptions, Options, PlanOptions, RepairOptions } from "./cluster/options.ts";
 export type * from "./cluster/results.ts";
@@ -12,6 +13,7 @@ export { type ReadOptions, type ReadSource, readCluster } from "./interop/read.t
 export { apply } from "./lifecycle/apply.ts";
 export { type BackupOptions, backup } from "./lifecycle/backup.ts";
 export { type BackupSummary, listBackups, type PurgeOptions, purgeBackups } from "./lifecycle/backups.ts";
+export { type CheckOptions, check } from "./lifecycle/check.ts";
 export { destroy, planDestroy } from "./lifecycle/destroy.ts";
 export { type HistoryItem, history } from "./lifecycle/history.ts";
 export { type KubeconfigOptions, kubeconfig } from "./lifecycle/kubeconfig.ts";

@@ -5,6 +5,7 @@ import { applyCommand } from "./commands/apply.ts";
 import { backupCommand } from "./commands/backup.ts";
 import { backupsCommand } from "./commands/backups.ts";
 import { bundleCommand } from "./commands/bundle.ts";
+import { checkCommand } from "./commands/check.ts";
 import { completeCommand, completionCommand } from "./commands/completion.ts";
 import { credentialCommand } from "./commands/credential.ts";
 import { destroyCommand } from "./commands/destroy.ts";
@@ -39,6 +40,7 @@ const COMMANDS: Record<string, ((run: Run) => CommandUnknownOpts)[]> = {
     planCommand,
     applyCommand,
     statusCommand,
+    checkCommand,
     kubeconfigCommand,
     tunnelCommand,
     destroyCommand,

@@ -43,3 +43,10 @@ function toWarning(event: Event): PodWarning {
   const at = Date.parse(time ?? event.metadata.creationTimestamp);
   return { namespace: involvedObject.namespace ?? "default", pod: involvedObject.name, reason, message, at };
 }
+
+/** The latest warning about the object of this name, whatever its kind. */
+export async function findLatestWarning(k: Kubernetes, namespace: string, name: string): Promise<string | undefined> {
+  const fieldSelector = `type=Warning,involvedObject.name=${name}`;
+  const events = await k.list<Event>(path`/api/v1/namespaces/${namespace}/events`, { fieldSelector });
+  return events.map(toWarning).sort((a, b) => b.at - a.at)[0]?.message;
+}

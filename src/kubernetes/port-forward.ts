@@ -1,10 +1,7 @@
-import type { Socket } from "node:net";
 import { Duplex } from "node:stream";
-import { text } from "node:stream/consumers";
 import type { WebSocket } from "ws";
-import { DavitError } from "../base/problems.ts";
+import { dialChannels } from "./channels.ts";
 import type { Kubernetes } from "./connect.ts";
-import { refusal, unreachable } from "./errors.ts";
 
 const DATA = 0;
 /** Each channel opens with the port's number. */
@@ -12,26 +9,13 @@ const PREAMBLE_BYTES = 2;
 
 /** A stream to a port of a pod, through the API server and the kubelet. It is destroyed when the signal aborts. */
 export async function portForward(k: Kubernetes, pod: string, port: number, signal: AbortSignal): Promise<Duplex> {
-  const { WebSocket } = await import("ws");
-  const headers = await k.transport.headers();
-  const connection = await k.transport.connect(signal).catch((cause: unknown) => {
-    throw cause instanceof DavitError ? cause : unreachable(k.server, cause);
-  });
-  const socket = new WebSocket(k.transport.urlOf(`${pod}/portforward?ports=${port}`), "v4.channel.k8s.io", {
-    headers,
-    perMessageDeflate: false,
-    createConnection: () => connection as Socket,
-  });
-  const stream = streamOf(socket).once("close", () => connection.destroy());
+  const socket = await dialChannels(k, `${pod}/portforward`, `ports=${port}`, signal);
+  const stream = streamOf(socket);
   signal.addEventListener("abort", () => stream.destroy(signal.reason));
 
   return new Promise((resolve, reject) => {
     stream.on("error", reject);
     socket.once("open", () => resolve(stream));
-    socket.once("unexpected-response", async (_, reply) => {
-      const body = await text(reply).catch(() => "");
-      stream.destroy(refusal("GET", `${pod}/portforward`, reply.statusCode ?? 0, body));
-    });
   });
 }
 

@@ -21,6 +21,7 @@ import { cloudConfInput, controllerInput } from "../addons/wanted.ts";
 import { DavitError, hasErrors, type Problem } from "../base/problems.ts";
 import { Secret } from "../base/secret.ts";
 import { coreImages } from "../bootstrap/kubeadm.ts";
+import { checkImage } from "../check/objects.ts";
 import { type Target, withContext } from "../cluster/context.ts";
 import { identifyWithKeys, observeApplied, readNetwork } from "../cluster/existing.ts";
 import type { Options } from "../cluster/options.ts";
@@ -93,6 +94,7 @@ export async function exportArtifacts(source: ClusterSource, options: Options = 
   const imagesFor = (each: Spec): string[] => [
     ...poolsOf(each).flatMap(({ version }) => coreImages(each, version).all),
     ...imagesOf([...ownObjects(each), ...withMirror(fetched, each.kubernetes.registry)]),
+    checkImage(each),
   ];
   const [published = [], pulled = []] = (await findings.attempt(ADDONS, () => [unmirrored, spec].map(imagesFor))) ?? [];
   const problems = settled(findings, source);

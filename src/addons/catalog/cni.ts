@@ -26,6 +26,14 @@ export function cniObjects(spec: Spec, release: readonly KubeObject[], facts: CN
   return objects;
 }
 
+/** By how much a pod's MTU is below the nodes'. Cilium leaves the room in a pod's routes instead. */
+export function encapsulationOf(spec: Spec): number {
+  const { cni, calico } = spec.addons;
+  if (cni === "cilium" || cni === "none") return 0;
+  if (podRanges(spec).v6) return VXLAN_OVERHEAD[6];
+  return cni === "calico" && calico.encapsulation === "ipip" ? IPIP_OVERHEAD : VXLAN_OVERHEAD[4];
+}
+
 function podRanges({ kubernetes: { podCIDRs } }: Spec): { v4?: string; v6?: string } {
   return { v4: podCIDRs.find((range) => familyOf(range) === 4), v6: podCIDRs.find((range) => familyOf(range) === 6) };
 }
@@ -38,10 +46,9 @@ function dataOf(configMap: KubeObject): Record<string, string> {
 function calico(objects: KubeObject[], spec: Spec, { mtu }: CNIFacts): void {
   const { v4 = "", v6 } = podRanges(spec);
   const ipip = spec.addons.calico.encapsulation === "ipip";
-  const overhead = v6 ? VXLAN_OVERHEAD[6] : ipip ? IPIP_OVERHEAD : VXLAN_OVERHEAD[4];
 
   const config = dataOf(objectIn(objects, "ConfigMap", "calico-config"));
-  config.veth_mtu = String(mtu && mtu - overhead);
+  config.veth_mtu = String(mtu && mtu - encapsulationOf(spec));
   // The template is not JSON: it has bare placeholders.
   const ipam = '"type": "calico-ipam"';
   const bothFamilies = `${ipam}, "assign_ipv4": "true", "assign_ipv6": "true"`;
@@ -91,7 +98,7 @@ function flannel(objects: KubeObject[], spec: Spec, { mtu }: CNIFacts): void {
     ...(v6 && { EnableIPv6: true, IPv6Network: v6 }),
     EnableNFTables: spec.kubernetes.kubeProxy === "nftables",
     // Flannel takes off 50 bytes itself, for either family.
-    Backend: { Type: "vxlan", ...(mtu > 0 && { MTU: mtu - (VXLAN_OVERHEAD[v6 ? 6 : 4] - VXLAN_OVERHEAD[4]) }) },
+    Backend: { Type: "vxlan", ...(mtu > 0 && { MTU: mtu - (encapsulationOf(spec) - VXLAN_OVERHEAD[4]) }) },
   };
   config["net-conf.json"] = `${JSON.stringify(network, null, 2)}\n`;
 

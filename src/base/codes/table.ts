@@ -3,6 +3,7 @@
 import { ADDONS } from "./addons.ts";
 import { AUTOSCALING } from "./autoscaling.ts";
 import { CHANGES } from "./changes.ts";
+import { CHECK } from "./check.ts";
 import { CLOUD } from "./cloud.ts";
 import { CLUSTER_FILE } from "./cluster-file.ts";
 import { COMMAND_LINE } from "./command-line.ts";
@@ -27,6 +28,7 @@ export const CODE_SECTIONS = [
   PREFLIGHT,
   CHANGES,
   KUBERNETES,
+  CHECK,
   ADDONS,
   AUTOSCALING,
   STORES,

@@ -5,6 +5,7 @@ import type { SecureContext } from "node:tls";
 import { byId } from "../cloud.ts";
 import type { GuestHost } from "../guests.ts";
 import { respond } from "../http/respond.ts";
+import { isFor, sendOutput } from "./api/exec.ts";
 import { acceptForward } from "./api/port-forward.ts";
 import { Rejection } from "./api/status.ts";
 import { certificatesExpired } from "./certificates.ts";
@@ -12,6 +13,7 @@ import { Line } from "./line.ts";
 import { changeProgram } from "./machines/change.ts";
 import { addressOf } from "./machines/control-plane.ts";
 import { readUserData } from "./machines/user-data.ts";
+import { serviceAt } from "./network/balancers.ts";
 import type { Service } from "./network/listeners.ts";
 import { fromMachine, type Landing, type Wiring } from "./network/route.ts";
 import { type Forward, serveSSH } from "./sshd.ts";
@@ -71,8 +73,9 @@ export class Connections {
     machine.userData.ssh ??= readUserData(byId(this.#host.state.servers, machine.id)?.hidden.user_data ?? "").ssh;
     if (!machine.userData.ssh) throw new Error(`${machine.name} has no sshd.`);
     const forward: Forward = (host, port) => {
-      const outcome = fromMachine(this.#catchUp(), machine, host, port);
-      return typeof outcome === "string" ? undefined : (inner) => this.accept(inner, outcome);
+      const wiring = this.#catchUp();
+      const outcome = fromMachine(wiring, machine, host, port);
+      return typeof outcome === "string" ? serviceAt(wiring.world, host, port) : (inner) => this.accept(inner, outcome);
     };
     return serveSSH(stream, machine.userData.ssh, forward, changeProgram(this.#host, this.#catchUp, machine));
   }
@@ -97,10 +100,13 @@ export class Connections {
   }
 
   async #upgrade(request: IncomingMessage, head: Buffer): Promise<void> {
+    const [line, url = "/"] = [this.#lines.get(request.socket), request.url];
     try {
-      const target = this.#lines
-        .get(request.socket)
-        ?.forward(request.url ?? "/", request.headers["sec-websocket-protocol"]);
+      if (isFor("exec", url)) {
+        const output = line?.exec(url);
+        return output ? await sendOutput(request, head, output) : void request.socket.destroy();
+      }
+      const target = line?.forward(url, request.headers["sec-websocket-protocol"]);
       if (!target) return void request.socket.destroy();
       const { port, landing } = target;
       await acceptForward(request, head, port, landing && ((stream) => this.accept(stream, landing)));

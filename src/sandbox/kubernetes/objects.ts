@@ -73,3 +73,7 @@ export function terminate(cluster: Cluster, object: KubeObject): void {
 export function groupBy<T>(items: T[], keyFor: (item: T) => string | null | undefined): Map<string, T[]> {
   return groupByKey(items, (item) => keyFor(item) ?? "");
 }
+
+/** An address in this /16 for the object that is about to be written. */
+export const nextAddress = ({ revision }: Cluster, prefix: string): string =>
+  `${prefix}.${(revision >> 8) & 255}.${revision & 255}`;

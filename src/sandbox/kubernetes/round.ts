@@ -1,5 +1,6 @@
 import { DEFINITIONS, type Definition } from "./api/kinds.ts";
 import { tendBudgets } from "./controllers/budgets.ts";
+import { tendBalancers, tendClaims } from "./controllers/cloud.ts";
 import { collectGarbage } from "./controllers/garbage.ts";
 import { tendNodes } from "./controllers/nodes.ts";
 import { tendPods } from "./controllers/pods.ts";
@@ -24,6 +25,8 @@ export function runRound(scene: Scene, cluster: Cluster): void {
   tendWorkloads(cluster);
   schedule(cluster);
   tendBudgets(cluster);
+  tendBalancers(world, cluster);
+  tendClaims(cluster);
   establishDefinitions(cluster);
   finishJobs(cluster);
   expireTokens(cluster);

@@ -63,13 +63,14 @@ export interface Node extends KubeObject {
 }
 
 export interface PodSpec {
-  containers: { name: string; image?: string }[];
+  containers: { name: string; image?: string; command?: string[]; env?: { name: string; value?: string }[] }[];
   nodeName?: string;
   nodeSelector?: Labels;
   hostNetwork?: boolean;
   tolerations?: { key?: string; operator?: string; value?: string; effect?: string }[];
   volumes?: {
     hostPath?: { path: string };
+    persistentVolumeClaim?: { claimName: string };
     secret?: { secretName: string; optional?: boolean };
     configMap?: { name: string; optional?: boolean };
   }[];
@@ -81,7 +82,22 @@ export interface PodSpec {
 
 export interface Pod extends KubeObject {
   spec: PodSpec;
-  status?: { phase?: string; conditions?: Condition[]; containerStatuses?: unknown[] };
+  status?: {
+    phase?: string;
+    conditions?: Condition[];
+    containerStatuses?: unknown[];
+    podIP?: string;
+    podIPs?: { ip: string }[];
+  };
+}
+
+export interface Service extends KubeObject {
+  spec?: { type?: string; clusterIP?: string; selector?: Labels; ports?: { port: number; targetPort?: unknown }[] };
+  status?: { loadBalancer?: { ingress?: { ip?: string }[] } };
+}
+
+export interface Claim extends KubeObject {
+  spec?: { storageClassName?: string; volumeName?: string };
 }
 
 /** A Deployment, StatefulSet or DaemonSet. */

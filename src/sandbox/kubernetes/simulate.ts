@@ -7,6 +7,7 @@ import { runMachines } from "./machines/bootstrap.ts";
 import { runChanges } from "./machines/change.ts";
 import { observe } from "./machines/power.ts";
 import { regainQuorum } from "./machines/regain-quorum.ts";
+import { serviceAt } from "./network/balancers.ts";
 import { fromCaller, memberIsUp, type Wiring } from "./network/route.ts";
 import { Topology } from "./network/topology.ts";
 import { runRound } from "./round.ts";
@@ -58,14 +59,19 @@ export function simulateKubernetes(host: GuestHost): Guests & Controls & { wirin
 
   function tunnel(authority: string, socket: Duplex, head: Buffer): void {
     const [, name, port] = /^\[?(.+?)\]?:(\d+)$/.exec(authority) ?? [];
-    const outcome = name ? fromCaller(glance(), name, Number(port)) : "CONNECT takes a host and a port";
-    if (typeof outcome === "string") {
+    const wiring = glance();
+    const outcome = name ? fromCaller(wiring, name, Number(port)) : "CONNECT takes a host and a port";
+    const accept =
+      typeof outcome === "string"
+        ? serviceAt(wiring.world, name ?? "", Number(port))
+        : (stream: Duplex) => connections.accept(stream, outcome);
+    if (!accept) {
       refuse(socket, 502, "text/plain", `${outcome}\n`);
       return;
     }
     socket.write("HTTP/1.1 200 Connection Established\r\n\r\n");
     if (head.length > 0) socket.unshift(head);
-    connections.accept(socket, outcome);
+    accept(socket);
   }
 
   const guests: Guests = {

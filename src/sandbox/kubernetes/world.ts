@@ -27,6 +27,8 @@ export interface Settings {
   callerAddress: string;
   /** Lets callers reach private addresses: on every network, or on the one with this name or id. */
   insideNetwork: boolean | string;
+  /** The largest packet that really passes between machines, whatever their network says. */
+  pathMTU?: number;
   delays: Delays;
 }
 

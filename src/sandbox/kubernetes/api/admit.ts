@@ -1,6 +1,6 @@
 // The checks that an object passes on its way in: few, but those that a real API server is known for.
 import { isDeepStrictEqual } from "node:util";
-import { find } from "../objects.ts";
+import { find, nextAddress } from "../objects.ts";
 import { dig, isRecord, type KubeObject } from "../shapes.ts";
 import type { Call } from "./call.ts";
 import { badRequest, invalid, notFound } from "./status.ts";
@@ -43,6 +43,8 @@ export function admit(call: Call, body: unknown, live: KubeObject | undefined): 
     const odd = Object.entries(at(object, path) ?? {}).find(([, value]) => typeof value !== "string");
     if (odd) throw badRequest(`${path}.${odd[0]}: expected string, got ${JSON.stringify(odd[1])}`);
   }
+  if (kind.resource === "services" && isRecord(object.spec) && object.spec.type !== "ExternalName")
+    object.spec = { clusterIP: at(live, "spec.clusterIP") ?? nextAddress(cluster, "10.96"), ...object.spec };
   const stored = kind.resource === "secrets" ? asSecret(object) : object;
 
   const { required = [], immutable = [] } = RULES[kind.kind] ?? {};

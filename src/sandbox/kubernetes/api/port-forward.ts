@@ -9,7 +9,7 @@ import type { Node, Pod } from "../shapes.ts";
 import { type Cluster, kubeletReports, type Machine } from "../world.ts";
 import { badRequest, noSuchPath, notFound, Rejection } from "./status.ts";
 
-const PROTOCOL = "v4.channel.k8s.io";
+export const PROTOCOL = "v4.channel.k8s.io";
 const KUBELET = 10250;
 
 interface ForwardedPort {
@@ -34,6 +34,11 @@ export function forwardTarget(
     throw badRequest(`the sandbox forwards one port at a time, by ${PROTOCOL}`);
   const pod = find<Pod>(cluster, "pods", { namespace, name });
   if (!pod) throw notFound("pods", name);
+  return { machine: reachKubelet(wiring, cluster, server, pod), port, onHostNetwork: pod.spec.hostNetwork ?? false };
+}
+
+/** The pod's machine. It throws what the API server says when it cannot reach the kubelet there. */
+export function reachKubelet(wiring: Wiring, cluster: Cluster, server: Machine, pod: Pod): Machine {
   const node = find<Node>(cluster, "nodes", { name: pod.spec.nodeName ?? "" });
   const machine = node && machineOf(wiring.world, cluster, node);
   const address = node?.status?.addresses?.[0]?.address ?? "";
@@ -47,7 +52,7 @@ export function forwardTarget(
   if (awaitsCertificate(cluster, pod.spec.nodeName)) {
     throw new Rejection(500, "InternalError", "error dialing backend: remote error: tls: internal error");
   }
-  return { machine, port, onHostNetwork: pod.spec.hostNetwork ?? false };
+  return machine;
 }
 
 type SigningRequest = Pod & { spec: { username: string }; status: { conditions?: unknown[] } };

@@ -30,7 +30,7 @@ export function tendNodes(scene: Scene, cluster: Cluster): void {
   }
 }
 
-function hasCloudController(world: World, cluster: Cluster): boolean {
+export function hasCloudController(world: World, cluster: Cluster): boolean {
   if (world.outsideControllers.includes(cluster.name)) return true;
   return all<Pod>(cluster, "pods").some((pod) => pod.metadata.name.includes("cloud-controller") && isReady(pod));
 }

@@ -1,8 +1,8 @@
 // What kubelets do with the pods that are bound to them.
 import { MINUTE } from "../../../base/clock.ts";
 import { memberServes } from "../etcd/members.ts";
-import { all, amend, drop, find, terminate } from "../objects.ts";
-import { conditionOf, isReady, type Node, type Pod } from "../shapes.ts";
+import { all, amend, drop, find, nextAddress, terminate } from "../objects.ts";
+import { type Claim, conditionOf, isReady, type Node, type Pod } from "../shapes.ts";
 import { type Cluster, kubeletReports, type Machine, type Symptoms, type World, wakeAt } from "../world.ts";
 import { warn } from "./events.ts";
 import { machineOf } from "./nodes.ts";
@@ -52,6 +52,8 @@ function run(world: World, cluster: Cluster, machine: Machine, pod: Pod): void {
 
 function unmountable(cluster: Cluster, pod: Pod): Symptoms | undefined {
   if (isReady(pod)) return undefined;
+  if (awaitsClaim(cluster, pod))
+    return { reason: "ContainerCreating", message: "pod has unbound PersistentVolumeClaims" };
   const needs = (pod.spec.volumes ?? []).flatMap(({ secret, configMap }) => [
     ...(secret && !secret.optional ? [{ kind: "secret", name: secret.secretName }] : []),
     ...(configMap && !configMap.optional ? [{ kind: "configmap", name: configMap.name }] : []),
@@ -65,6 +67,13 @@ function unmountable(cluster: Cluster, pod: Pod): Symptoms | undefined {
   );
 }
 
+function awaitsClaim(cluster: Cluster, { metadata, spec }: Pod): boolean {
+  const claims = (spec.volumes ?? []).flatMap(({ persistentVolumeClaim: used }) =>
+    used ? (find<Claim>(cluster, "persistentvolumeclaims", { ...metadata, name: used.claimName }) ?? []) : [],
+  );
+  return claims.some((claim) => claim.spec?.storageClassName && !claim.spec.volumeName);
+}
+
 function installsCNI({ metadata, spec }: Pod): boolean {
   if (metadata.ownerReferences?.[0]?.kind !== "DaemonSet") return false;
   const mountsConfiguration = spec.volumes?.some(({ hostPath }) => hostPath?.path.startsWith("/etc/cni"));
@@ -73,8 +82,10 @@ function installsCNI({ metadata, spec }: Pod): boolean {
 
 function report(cluster: Cluster, pod: Pod, ready: boolean, sickness?: Symptoms): void {
   const state = sickness ? { waiting: { reason: sickness.reason, message: sickness.message } } : { running: {} };
+  const podIP = pod.status?.podIP ?? nextAddress(cluster, "10.244");
   amend(cluster, pod, {
     status: {
+      ...(!pod.spec.hostNetwork && { podIP, podIPs: [{ ip: podIP }] }),
       phase: sickness && sickness.reason !== "CrashLoopBackOff" ? "Pending" : "Running",
       conditions: [
         { type: "PodScheduled", status: "True" },

@@ -4,7 +4,7 @@ import { canonical, isAddress, overlap, versionOf } from "../../addresses.ts";
 import type { Port } from "../../neutron/records.ts";
 import type { LoadBalancer, Member } from "../../octavia/records.ts";
 import { type DeclaredHost, isUp, type Machine, type World } from "../world.ts";
-import { admits, type End } from "./firewall.ts";
+import { admits, type End, type Protocol } from "./firewall.ts";
 import { isHealthy, type Service, serviceOn } from "./listeners.ts";
 import { holds, type Topology } from "./topology.ts";
 
@@ -51,15 +51,22 @@ export function fromMachine(wiring: Wiring, machine: Machine, host: string, tcpP
 }
 
 /** Whether the security groups of both machines let the one connect to the other's address. */
-export function canReach({ topology }: Wiring, from: Machine, to: Machine, address: string, tcpPort: number): boolean {
+export function canReach(
+  { topology }: Wiring,
+  from: Machine,
+  to: Machine,
+  address: string,
+  number: number,
+  protocol: Protocol = "tcp",
+): boolean {
   const target = topology.portsOf(to.id).find((port) => holds(port, address));
   if (!target) return false;
   return endsOf(topology, from, address).some(
     (end) =>
       (end.port.network_id === target.network_id ||
         topology.neighboursOf(end.port.network_id).includes(target.network_id)) &&
-      admits(topology, end.port, "egress", { address, port: target }, tcpPort) &&
-      admits(topology, target, "ingress", end, tcpPort),
+      admits(topology, end.port, "egress", { address, port: target }, number, protocol) &&
+      admits(topology, target, "ingress", end, number, protocol),
   );
 }
 
