@@ -67,6 +67,13 @@ describe("a healthy cluster", () => {
     expect((await exportArtifacts(h.file(), h.options)).images.map(({ mirror }) => mirror)).toContain(image);
   });
 
+  test("has Flannel on a pool whose taint evicts", async () => {
+    const workers = [{ name: "gpu", replicas: 1, taints: [{ key: "gpu", effect: "NoExecute" }] }];
+    const h = await running({ workers, addons: { cni: "flannel" } });
+
+    expect(await h.check()).toMatchObject({ passed: true, nodes: ["dev-control-plane-1", "dev-gpu-1"] });
+  });
+
   test("is tried on a few Ready nodes, and those left out for their state are named", async () => {
     const h = await running({ workers: [{ name: "general", replicas: 5 }] });
     h.kubernetes.setNotReady("dev-general-1");

@@ -104,6 +104,9 @@ function flannel(objects: KubeObject[], spec: Spec, { mtu }: CNIFacts): void {
 
   const node = templateOf(objectIn(objects, "DaemonSet", "kube-flannel-ds"));
   setChecksum(node, digest(config));
+  // Unlike the others, its release does not tolerate these, and such a node would never be Ready.
+  if (poolsOf(spec).some(({ taints }) => taints?.some(({ effect }) => effect === "NoExecute")))
+    node.spec.tolerations = [...(node.spec.tolerations ?? []), { operator: "Exists", effect: "NoExecute" }];
   // Left to itself it takes the default route's interface, and there prefers keepalived's address to DHCP's.
   for (const container of node.spec.containers.filter(({ name }) => name === "kube-flannel")) {
     const nodeIP = { name: "NODE_IP", valueFrom: { fieldRef: { fieldPath: "status.hostIP" } } };
