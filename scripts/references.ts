@@ -37,7 +37,8 @@ const CONVENTIONS = `- Data goes to stdout. Progress, questions, warnings and er
 - Ctrl-C stops a command cleanly, and a second Ctrl-C stops it at once. Run the command again to resume.
 - \`<file>\` is a cluster file, Cluster API manifests, a folder, or \`-\` for stdin. \`<cluster>\` may also be a name, so write \`./NAME\` for a folder.
 - A machine's name may omit the cluster: \`general-1\` for \`dev-general-1\`.
-- With \`--json\`, stdout is one document with \`problems: [{ severity, code, message, hint, file?, line? }]\`. \`plan\` adds \`hash\` and \`changes: [{ action, kind, name }]\`. \`apply\` and \`status\` add \`endpoint: { privateIP, floatingIP, portID, url }\` and \`machines: [{ name, pool, id, state }]\`. \`status\` adds \`healthy\`, and each machine's \`fault\` and \`remedy\`.
+- With \`--json\`, stdout is one document with \`problems: [{ severity, code, message, hint, file?, line? }]\`. \`plan\` adds \`hash\` and \`changes: [{ action, kind, name }]\`. \`apply\` and \`status\` add \`endpoint: { privateIP, floatingIP, portID, url }\` and \`machines: [{ name, pool, id, state }]\`. \`status\` adds \`healthy\`, and each machine's \`fault\` and \`remedy\`. \`ssh\` and \`tunnel\` add their command's \`stdout\` and \`exitCode\`.
+- \`--until prerequisites\` creates everything except machines, \`servers\` ends when they are ACTIVE, and \`ready\` is the default.
 - \`--sandbox\` keeps its cloud and keys in \`.sandbox\` inside the store's folder. It ignores the file's \`cloud\`, and downloads nothing.`;
 
 const VARIABLES = [
@@ -156,7 +157,8 @@ An empty string or null means unset. The file may use [variables and \`extends\`
 
 - A _ref_ is a name, an id, or a filter such as \`{ tags: [a] }\`. It must match exactly one resource.
 - A _source_ is \`{ file: PATH }\`, \`{ env: NAME }\` or, under the operator, \`{ secret: { name, key } }\`.
-- Paths are relative to the cluster file.`;
+- Paths are relative to the cluster file.
+- For an editor, save \`davit schema\` as \`davit.schema.json\`, and start the file with \`# yaml-language-server: $schema=./davit.schema.json\`.`;
 
 function clusterFile(): string {
   const root = wholeFileSchema() as Node;
@@ -180,7 +182,7 @@ function clusterFile(): string {
 const TROUBLESHOOTING = `Every error, warning and note prints a code in brackets, and a hint that says what to do. With \`--json\`, these are
 \`problems[].code\` and \`problems[].hint\`. Fix the cause, and run the same command again.
 
-\`--debug\` logs each request to the cloud. For a broken cluster, start with [diagnose and repair](../tasks/repair.md).`;
+\`--debug\` logs each request to the cloud. A refusal quotes its request id, which the cloud's operator can look up. For a broken cluster, start with [diagnose and repair](../tasks/repair.md).`;
 
 function troubleshooting(): string {
   const sections = CODE_SECTIONS.flatMap(({ title, intro, rows }: CodeSection) => [
