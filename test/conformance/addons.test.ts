@@ -135,10 +135,12 @@ test("so is the hosted controller with its sidecar, from Davit and from kubectl 
     openVPN: { image: "vpn", host: "gate.test", ca: file, cert: file, key: file },
   };
   const addons = { cni: "none", cloudController: "hosted", controller: { hosted } };
+  // The sidecar, like the autoscaler, changes the strategy of a Deployment that is there already.
+  await rig.install({ ...addons, controller: { hosted: { kubeconfig: hosted.kubeconfig } } });
   await expectStable(rig, addons);
   const { context, source } = await rig.open(addons);
   const deployments = await kubernetes.list("/apis/apps/v1/deployments", { labelSelector: "davit.dev/cluster" });
-  expect(deployments).toMatchObject([{ metadata: { generation: 1 } }]);
+  expect(deployments).toMatchObject([{ metadata: { generation: 3 }, spec: { strategy: { type: "Recreate" } } }]);
 
   const { manifest } = await findCloudController({ ...context, source }, { withSecrets: true });
   const said = kubectl(

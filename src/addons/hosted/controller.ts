@@ -159,6 +159,7 @@ export async function installHosted(
     await ensureOwnNamespace(management, wanted, context);
     for (const item of items) {
       await takeOver(management, item);
+      if (item.object.kind === "Deployment") await dropRollingUpdate(management, item.object);
       await management.apply(item.object);
       // It comes after its Secrets.
       if (restart && item.object.kind === "Deployment")
@@ -168,6 +169,14 @@ export async function installHosted(
     await save({ namespace: wanted, healthy: false, hash });
   });
   return [];
+}
+
+/** An apply leaves the `rollingUpdate` that Kubernetes has filled in, and Kubernetes refuses that beside `Recreate`. */
+async function dropRollingUpdate(management: Kubernetes, { metadata, spec }: KubeObject): Promise<void> {
+  const { type } = Object(spec).strategy;
+  if (type !== "Recreate") return;
+  const patch = { spec: { strategy: { type, rollingUpdate: null } } };
+  await management.patch(deploymentPath(metadata.namespace ?? ""), patch).catch(ignoring(404));
 }
 
 /** One that the file names is made if it is missing, and never deleted. Davit may lack the right even to look. */
