@@ -30,7 +30,3 @@ export function groupOf(groups: Group[], { machine, standing }: ObservedMachine)
     2 * Number(standing !== undefined && hasFlavor(group.pool, standing.server)) + Number(group.zone === zone);
   return groups.filter(({ pool }) => pool.name === machine.pool).sort((a, b) => nearness(b) - nearness(a))[0];
 }
-
-export function boundsOf({ autoscaling, replicas }: ResolvedPool): { min: number; max: number } {
-  return autoscaling ?? { min: replicas, max: replicas };
-}

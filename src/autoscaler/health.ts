@@ -2,7 +2,7 @@
 
 import type { Problem } from "../base/problems.ts";
 import { stemOf } from "../blueprint/names.ts";
-import type { Resolved } from "../blueprint/resolved.ts";
+import type { Resolved, ResolvedPool } from "../blueprint/resolved.ts";
 import type { Machine } from "../rollout/fleet.ts";
 import { repairsFor } from "../rollout/guards.ts";
 import { milliseconds } from "../spec/units.ts";
@@ -21,7 +21,7 @@ export function findDead({ name, spec, pools }: Resolved, staying: Worker[], now
   const overdueNames = new Set(overdue.map(({ machine }) => machine.name));
   const verdicts = pools.map((pool): Verdict => {
     const own = staying.filter(({ machine }) => machine.pool === pool.name);
-    const machines = own.map(({ machine }) => byItsNode(machine));
+    const machines = own.map(({ machine }) => byItsNode(machine, pool));
     const fleet = { machines, online: true, foreignMembers: [], notReadyCutoff: now - milliseconds(notReadyFor) };
     const target = { ...pool, replicas: own.length, stem: stemOf(name, pool.name), lastNumber: 0 };
     const { toReplace, problems } = repairsFor(fleet, [target], maxUnhealthy, overdueNames);
@@ -35,7 +35,11 @@ export function findDead({ name, spec, pools }: Resolved, staying: Worker[], now
   return { dead: verdicts.flatMap(({ dead }) => dead), problems: verdicts.flatMap(({ problems }) => problems) };
 }
 
-/** The provider may not start a server, and drains none. So whatever Nova says, a machine is dead once its Node has long been. */
-function byItsNode(machine: Machine): Machine {
-  return machine.server === "stopped" || machine.server === "error" ? { ...machine, server: "running" } : machine;
+/**
+ * The provider may not start a server, and drains none. So whatever Nova says, a machine is dead once its Node has long
+ * been. But a stopped one with data volumes is left to `repair`, which starts it and so keeps them.
+ */
+function byItsNode(machine: Machine, { volumes = [] }: ResolvedPool): Machine {
+  const goesByNode = machine.server === "error" || (machine.server === "stopped" && volumes.length === 0);
+  return goesByNode ? { ...machine, server: "running" } : machine;
 }

@@ -2,6 +2,7 @@
 // An order lives only here. If the provider dies with one, the pods are still pending, and the autoscaler asks again.
 
 import { randomUUID } from "node:crypto";
+import type { Bounds } from "../addons/autoscaler/bounds.ts";
 import { MINUTE } from "../base/clock.ts";
 import { groupBy } from "../base/node20.ts";
 import { type DavitError, failure, type Problem } from "../base/problems.ts";
@@ -9,7 +10,7 @@ import type { ResolvedPool } from "../blueprint/resolved.ts";
 import type { ObservedMachine } from "../cluster/machines.ts";
 import { neverRan } from "../cluster/sizes.ts";
 import { isHalfRemoved } from "../rollout/fleet.ts";
-import { boundsOf, type Group, groupOf } from "./groups.ts";
+import { type Group, groupOf } from "./groups.ts";
 
 /** For how long a failure is shown, and its group avoided. The autoscaler's first back-off is as long. */
 const BACK_OFF = 5 * MINUTE;
@@ -50,6 +51,8 @@ export class Ledger {
   readonly groups: Group[];
   workers: Worker[] = [];
   orders: Order[] = [];
+  /** By pool, of the file that was last applied, which may be newer than the groups. */
+  bounds: Map<string, Bounds> | undefined;
   /** The machines that are to go. One that has a Node is marked there too, which outlives this process. */
   readonly released = new Set<string>();
   /** The autoscaler backs off from a group when it sees one of these, and then deletes it. */
@@ -92,6 +95,11 @@ export class Ledger {
     return this.workers.filter((each) => this.#stays(each));
   }
 
+  boundsOf({ name, autoscaling, replicas }: ResolvedPool): Bounds {
+    if (!this.bounds) return autoscaling ?? { min: replicas, max: replicas };
+    return this.bounds.get(name) ?? { min: 0, max: 0 };
+  }
+
   sizeOf({ name }: ResolvedPool): number {
     return [...this.staying, ...this.orders].filter(({ group }) => group.pool.name === name).length;
   }
@@ -102,7 +110,7 @@ export class Ledger {
 
   /** A pool's bounds hold for its groups together, so each may move by what the pool has left. */
   limitsOf(group: Group): { min: number; max: number } {
-    const [{ min, max }, size, target] = [boundsOf(group.pool), this.sizeOf(group.pool), this.targetOf(group)];
+    const [{ min, max }, size, target] = [this.boundsOf(group.pool), this.sizeOf(group.pool), this.targetOf(group)];
     return { min: Math.max(0, target - Math.max(0, size - min)), max: target + Math.max(0, max - size) };
   }
 
@@ -129,7 +137,7 @@ export class Ledger {
   increase(group: Group, delta: number): void {
     const { pool } = group;
     if (delta <= 0) throw refusal(`${group.id} cannot grow by ${delta}.`);
-    const [size, { max }] = [this.sizeOf(pool), boundsOf(pool)];
+    const [size, { max }] = [this.sizeOf(pool), this.boundsOf(pool)];
     if (size + delta > max)
       throw refusal(`The pool ${pool.name} has ${size} machines, and ${delta} more would exceed its max of ${max}.`);
     for (let count = 0; count < delta; count++) this.order(group);
@@ -164,7 +172,7 @@ export class Ledger {
     // A machine that never joined may go in any case, and the provider makes up for it.
     const serving = workers.filter(({ node }) => node).length;
     const { name } = group.pool;
-    const [size, { min }] = [this.sizeOf(group.pool), boundsOf(group.pool)];
+    const [size, { min }] = [this.sizeOf(group.pool), this.boundsOf(group.pool)];
     if (serving > 0 && size - serving < min)
       throw refusal(`The pool ${name} has ${size} machines, and ${serving} fewer would be below its min of ${min}.`);
     this.forget(found);
@@ -179,7 +187,7 @@ export class Ledger {
   /** Someone else may have grown a pool since an order was taken. */
   dropExcess(): void {
     for (const order of this.orders.toReversed())
-      if (this.sizeOf(order.group.pool) > boundsOf(order.group.pool).max) this.forget([order]);
+      if (this.sizeOf(order.group.pool) > this.boundsOf(order.group.pool).max) this.forget([order]);
   }
 
   fail({ id, group }: Order, problem: Problem, at: number): void {

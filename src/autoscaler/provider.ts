@@ -1,5 +1,6 @@
 // Makes the cloud follow the ledger, one pass at a time. Each pass starts from what it lists, so it may be killed anywhere.
 
+import { readBounds } from "../addons/autoscaler/bounds.ts";
 import { SECOND } from "../base/clock.ts";
 import { messageOf } from "../base/problems.ts";
 import type { Lease } from "../cluster/lease.ts";
@@ -8,7 +9,7 @@ import { isLocalTo, listBoundVolumes } from "../kubernetes/local-volumes.ts";
 import { deleteNode } from "../kubernetes/nodes.ts";
 import { readRetired, retire } from "../kubernetes/retired.ts";
 import { choresOf, isChanging, isJoining } from "./chores.ts";
-import { boundsOf, type Group, groupsOf } from "./groups.ts";
+import { type Group, groupsOf } from "./groups.ts";
 import { findDead, type Verdict } from "./health.ts";
 import { underLease } from "./lease.ts";
 import { Ledger, type NodeName, type Worker } from "./ledger.ts";
@@ -85,7 +86,8 @@ export class Provider {
   /** It writes nothing. */
   async look(everything = false): Promise<void> {
     const { kubernetes, clock, settings, log } = this.options;
-    await this.#view.look(everything, this.#tickets.list());
+    const [bounds] = await Promise.all([readBounds(kubernetes), this.#view.look(everything, this.#tickets.list())]);
+    this.ledger.bounds = bounds;
 
     const { dead, problems } = findDead(settings.resolved, this.ledger.staying, clock.now());
     const volumes = dead.length > 0 ? await listBoundVolumes(kubernetes) : [];
@@ -160,7 +162,7 @@ export class Provider {
     const { settings, clock } = this.options;
     if (this.#view.isUnsure()) return undefined;
     return settings.resolved.pools
-      .filter((pool) => this.ledger.sizeOf(pool) < boundsOf(pool).min)
+      .filter((pool) => this.ledger.sizeOf(pool) < this.ledger.boundsOf(pool).min)
       .flatMap((pool) => this.ledger.placeIn(pool, clock.now()) ?? [])[0];
   }
 

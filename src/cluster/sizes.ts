@@ -7,6 +7,7 @@ import { META } from "../resources/marker.ts";
 import { conditionOf, type Fleet, isHalfRemoved, type NewMachine, type PoolTarget } from "../rollout/fleet.ts";
 import type { Intents } from "../rollout/intents.ts";
 import type { Spec } from "../spec/cluster.ts";
+import type { WorkerPool } from "../spec/machine.ts";
 import { hasAutoscaling, rolloutBounds } from "../spec/pools.ts";
 import type { MachineState } from "./machine-state.ts";
 import type { ObservedMachine } from "./machines.ts";
@@ -27,7 +28,7 @@ export function neverRan({ machine, node }: ObservedMachine): boolean {
 export function sizePools(
   spec: Spec,
   pools: ShapedPool[],
-  { machines }: MachineState,
+  { machines, fleet }: MachineState,
   sizes?: ReadonlyMap<string, number>,
 ): ShapedPool[] {
   const isMeantToGo = ({ machine }: ObservedMachine): boolean =>
@@ -37,10 +38,19 @@ export function sizePools(
     const written = spec.workers.find(({ name }) => name === pool.name);
     if (!written?.autoscaling) return pool;
     const { min, max } = written.autoscaling;
-    const size = sizes?.get(pool.name) ?? counted.filter(({ machine }) => machine.pool === pool.name).length;
+    const own = counted.filter(({ machine }) => machine.pool === pool.name);
+    const size = sizes?.get(pool.name) ?? own.length - (fleet.online ? surplusOf(written, own) : 0);
     const replicas = Math.min(Math.max(size, min), max);
     return { ...pool, replicas, ...rolloutBounds(written, replicas) };
   });
+}
+
+/** What the surge of a roll that failed has added. If that counted, each new attempt would grow the pool. */
+function surplusOf(pool: WorkerPool, own: ObservedMachine[]): number {
+  if (!own.some(({ machine }) => machine.outdated.length > 0 && !machine.inPlace)) return 0;
+  // An old machine that did not drain, or a new one that did not join.
+  const stuck = own.filter((seen) => (seen.node ? seen.node.leaving : !isProviderMade(seen)));
+  return Math.min(stuck.length, rolloutBounds({ ...pool, maxSurge: pool.maxSurge ?? "10%" }, own.length).maxSurge);
 }
 
 /** The autoscaler chose each machine's zone and flavor for its pods, or for lack of hosts elsewhere. Its successor keeps both. */

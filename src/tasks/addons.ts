@@ -1,6 +1,7 @@
 // Nodes need their network to become Ready, so add-ons go in before the rollout. In an upgrade they go in after it,
 // since an add-on for the new version needs the new API.
 
+import { announceBounds } from "../addons/autoscaler/bounds.ts";
 import { awaitAddons } from "../addons/await.ts";
 import { Findings } from "../addons/findings.ts";
 import { credentialInputs, readHostedInputs, sourceInputs } from "../addons/inputs.ts";
@@ -31,7 +32,11 @@ export const VIEWER_HINT =
 
 export const addonsBeforeRollout: Planner = async (desired, observed, read) => {
   const changes = await read.once(listChanges, desired);
-  if (changes.length === 0 || isUpgrade(desired, observed)) return [];
+  if (changes.length === 0) return [];
+  if (isUpgrade(desired, observed)) {
+    const run: Task["run"] = ({ kubernetes }) => announceBounds(kubernetes, desired.resolved.spec);
+    return changes.some(({ kind, name }) => kind === "addon" && name === "autoscaler") ? [{ changes: [], run }] : [];
+  }
   return [{ changes, mayHealNodes: true, run: step(read, "install the add-ons", installAddons) }];
 };
 

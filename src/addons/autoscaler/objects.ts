@@ -20,6 +20,7 @@ import type { AddonContext } from "../context.ts";
 import { authOf } from "../credentials/probe.ts";
 import { withManagement } from "../hosted/management.ts";
 import type { PreparedAddons } from "../prepared.ts";
+import { boundsObject } from "./bounds.ts";
 import { identityFiles } from "./identity.ts";
 import { encodeSettings, tendedPools, usesVolumes, workersView } from "./settings.ts";
 
@@ -28,15 +29,15 @@ export async function withAutoscaler(prepared: PreparedAddons, context: AddonCon
   if (!prepared.providerLogin) return prepared;
   const { spec, record, kubernetes } = context;
   const management = spec.addons.cloudController === "hosted" && prepared.management;
-  const rights = autoscalerRights(needsOf(context));
+  const always = [...autoscalerRights(needsOf(context)), boundsObject(spec)];
   if (management) {
     const namespace = hostedNamespace(spec, cloudClusterName(record.name, record.id));
     const hosted = await withManagement(management, context, (each) => secretsIn(each, namespace, prepared, context));
-    return { ...prepared, autoscaler: { inCluster: rights, hosted } };
+    return { ...prepared, autoscaler: { inCluster: always, hosted } };
   }
   const secrets = await secretsIn(kubernetes, SYSTEM, prepared, context);
   const deployment = autoscalerDeployment(spec, digest(secrets, hashKeyOf(record)));
-  return { ...prepared, autoscaler: { inCluster: [...rights, ...secrets, deployment], hosted: [] } };
+  return { ...prepared, autoscaler: { inCluster: [...always, ...secrets, deployment], hosted: [] } };
 }
 
 async function secretsIn(

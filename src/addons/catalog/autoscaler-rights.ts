@@ -5,6 +5,7 @@ import { allow, grant, type PolicyRule, SYSTEM } from "./objects.ts";
 
 export const AUTOSCALER_USER = "davit:autoscaler";
 export const PROVIDER_USER = "davit:autoscaler-provider";
+export const BOUNDS = "davit-autoscaler-bounds";
 
 const RBAC = "rbac.authorization.k8s.io";
 const CERTIFICATES = "certificates.k8s.io";
@@ -76,6 +77,7 @@ function providerRoles({ parcels, signedKubeletCertificates }: ProviderNeeds): K
         allow(RBAC, "roles", `list create delete${parcels ? " escalate bind" : ""}`),
         allow(RBAC, "rolebindings", "create"),
         only(allow("", "configmaps", "get create patch"), RETIRED),
+        only(allow("", "configmaps", "get"), BOUNDS),
       ],
       SYSTEM,
     ),

@@ -1,0 +1,75 @@
+// What a run and the provider do to each other when the run cannot finish.
+import { writeFileSync } from "node:fs";
+import { expect, onTestFinished, test } from "vitest";
+import { MINUTE } from "../src/base/clock.ts";
+import { repair } from "../src/lifecycle/repair.ts";
+import { holdings, openProvider } from "./support/autoscaler.ts";
+import { codesOf, failureOf } from "./support/cluster-file.ts";
+import { budget, deployment, running } from "./support/running.ts";
+
+const GROUP = "a/m1.medium";
+const pool = (min, max, more = {}) => ({ workers: [{ name: "a", autoscaling: { min, max }, ...more }] });
+const servers = (davit, name = "a") => holdings(davit, name).servers;
+
+async function start(davit) {
+  const started = await openProvider(davit);
+  onTestFinished(() => started.close());
+  await started.provider.look();
+  return started;
+}
+
+test("a roll that fails again and again does not grow the pool", async () => {
+  const davit = await running({ ...pool(2, 9), health: { drainTimeout: "10s" } });
+  davit.add(deployment("web", 2), budget("web", 2));
+  const larger = pool(2, 9, { flavor: "m1.large" });
+  for (let attempt = 0; attempt < 3; attempt++) {
+    expect(await failureOf(davit.apply(larger))).toMatchObject({ code: "drain-blocked" });
+    expect(servers(davit)).toHaveLength(3);
+  }
+  await davit.apply(larger, { forceDrain: true });
+  expect(servers(davit)).toEqual(["dev-a-3", "dev-a-4"]);
+});
+
+test("after an upgrade that failed, the old provider keeps to the new bounds", async () => {
+  const davit = await running({ workers: [...pool(2, 4).workers, { name: "old" }], health: { drainTimeout: "10s" } });
+  const { grow, settle } = await start(davit);
+  const nodeSelector = { "kubernetes.io/hostname": "dev-a-2" };
+  davit.add(deployment("web", 1, { nodeSelector }), budget("web", 1));
+  const upgrade = { ...pool(0, 0), kubernetes: { version: "v1.35.8" } };
+  expect(await failureOf(davit.apply(upgrade))).toMatchObject({ code: "drain-blocked" });
+
+  await settle();
+  expect([servers(davit), servers(davit, "old")]).toEqual([["dev-a-2"], []]);
+  expect(() => grow(GROUP, 1)).toThrow("max of 0");
+});
+
+test("apply does not wait for an add-on whose pod needs a machine from the provider", async () => {
+  const davit = await running(pool(0, 2));
+  const { grow, runFor } = await start(davit);
+  const web = deployment("web", 1, { nodeSelector: { "davit.dev/pool": "a" } });
+  writeFileSync(`${davit.folder}/web.yaml`, JSON.stringify(web));
+  const spec = { addons: { manifests: ["web.yaml"], timeout: "30s" } };
+  expect(await failureOf(davit.apply(spec))).toMatchObject({ code: "addon-unhealthy" });
+
+  // What the autoscaler does for such a pod.
+  const [{ metadata }] = davit.pods("web");
+  const involvedObject = { kind: "Pod", name: metadata.name, namespace: metadata.namespace };
+  davit.add({ apiVersion: "v1", kind: "Event", metadata: { name: "web" }, involvedObject, reason: "TriggeredScaleUp" });
+  grow(GROUP, 1);
+  expect(codesOf(await davit.apply(spec))).toContain("addon-awaits-machines");
+
+  await runFor(3 * MINUTE);
+  expect(davit.readyPods("web")).toBe(1);
+  expect(codesOf(await davit.apply(spec))).not.toContain("addon-awaits-machines");
+  await davit.expectSettled(spec);
+});
+
+test("a stopped worker with data volumes is left for repair to start", async () => {
+  const davit = await running(pool(1, 2, { volumes: [{ name: "data", size: 5, mountPath: "/data" }] }));
+  const { runFor } = await start(davit);
+  const { nova } = await davit.byHand();
+  await nova(`POST /servers/${davit.server("dev-a-1").id}/action`, { "os-stop": null });
+  await runFor(10 * MINUTE);
+  await repair("dev", davit.options);
+  expect(holdings(davit, "a")).toMatchObject({ servers: ["dev-a-1"], nodes: ["dev-a-1"] });
+});
