@@ -8,6 +8,7 @@ const LAYERS = [
   "operator",
   "autoscaler",
   "report",
+  "adopt",
   "interop",
   "lifecycle",
   "check",

@@ -2,6 +2,10 @@
 // CHANGELOG.md gives an upgrade step.
 
 export { type ControllerSupport, cloudControllerSupport } from "./addons/catalog/clouds.ts";
+export { type AdoptOptions, adopt } from "./adopt/adopt.ts";
+export { finishAdoption } from "./adopt/finish.ts";
+export type { ManagementOptions } from "./adopt/management.ts";
+export { undoAdoption } from "./adopt/undo.ts";
 export type { Clock } from "./base/clock.ts";
 export { DavitError, type Problem } from "./base/problems.ts";
 export { Secret } from "./base/secret.ts";

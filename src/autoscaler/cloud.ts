@@ -81,7 +81,8 @@ export class WorkerCloud {
   /** The pool and number that a machine's or a part's name tells, if it is of these workers. */
   placeOf(name: string): { pool: string; number: number } | undefined {
     const { stem = "", number = 0 } = splitName(machineOf(name)) ?? {};
-    const pool = this.#pools.get(stem);
+    const adopted = this.#settings.resolved.adopted?.[machineOf(name)];
+    const pool = this.#pools.get(stem) ?? [...this.#pools.values()].find((each) => each === adopted);
     return pool ? { pool, number } : undefined;
   }
 

@@ -167,8 +167,9 @@ export function plannedPart(
 }
 
 export function clusterFacts(resolved: Resolved, endpointHost: string, floatingIP?: string): ClusterFacts {
-  const { id, name, spec, keys, network, verifiesKubelets } = resolved;
-  return { id, name: prefixOf(name), spec, keys, verifiesKubelets, endpointHost, floatingIP, subnets: network.cidrs };
+  const { id, name, spec, keys, network, verifiesKubelets, nodeHost } = resolved;
+  const addresses = { endpointHost, floatingIP, nodeHost, subnets: network.cidrs };
+  return { id, name: prefixOf(name), spec, keys, verifiesKubelets, ...addresses };
 }
 
 /** The root volume first, if there is one. */

@@ -72,6 +72,9 @@ export interface Resolved {
   pools: ResolvedPool[];
   /** New API servers check the kubelets' certificates, which they can once every machine has a signed one. */
   verifiesKubelets?: boolean;
+  /** Both as in the record, for a cluster that came from Cluster API. */
+  nodeHost?: string;
+  adopted?: Record<string, string>;
   /** Only when the bastion has to be made. */
   bastion?: Launch;
   /** The hashes that the bastion has, unless it has to be made. */

@@ -2,7 +2,7 @@
 import type { Spec } from "../spec/cluster.ts";
 import type { ClusterFacts } from "./input.ts";
 import { file, type NodeFile, toYAML } from "./text.ts";
-import { encryptionKeysOf } from "./trust.ts";
+import { encryptionKeysOf, UNENCRYPTED } from "./trust.ts";
 
 const FOLDER = "/etc/kubernetes/davit";
 const ENCRYPTION = `${FOLDER}/encryption.yaml`;
@@ -92,11 +92,15 @@ export function apiServerFiles({ spec }: ClusterFacts): NodeFile[] {
 }
 
 export function encryptionFile({ keys }: Pick<ClusterFacts, "keys">): NodeFile {
-  const secretbox = { keys: encryptionKeysOf(keys).map(({ name, secret }) => ({ name, secret: secret.reveal() })) };
+  const all = encryptionKeysOf(keys).map(({ name, secret }) => ({ name, secret: secret.reveal() }));
+  const real = all.filter(({ name }) => name !== UNENCRYPTED);
+  const secretbox = real.length > 0 ? [{ secretbox: { keys: real } }] : [];
+  // The first writes.
+  const providers = all[0] === real[0] ? [...secretbox, { identity: {} }] : [{ identity: {} }, ...secretbox];
   const encryption = {
     apiVersion: "apiserver.config.k8s.io/v1",
     kind: "EncryptionConfiguration",
-    resources: [{ resources: ["secrets"], providers: [{ secretbox }, { identity: {} }] }],
+    resources: [{ resources: ["secrets"], providers }],
   };
   return file(ENCRYPTION, toYAML(encryption));
 }

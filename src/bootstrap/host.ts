@@ -11,8 +11,9 @@ const PROXY = "/etc/davit/proxy.env";
 /** Five years' worth. */
 const LATER_MINORS = 15;
 
-export function hostFiles({ spec, subnets, endpointHost }: ClusterFacts, { name, pool }: MachineFacts): NodeFile[] {
-  return [...installFiles(spec, pool, { hosts: [name, endpointHost], subnets }), ...mirrorFiles(pool)];
+export function hostFiles(cluster: ClusterFacts, { name, pool }: MachineFacts): NodeFile[] {
+  const { spec, subnets, endpointHost, nodeHost = endpointHost } = cluster;
+  return [...installFiles(spec, pool, { hosts: [name, endpointHost, nodeHost], subnets }), ...mirrorFiles(pool)];
 }
 
 /** The cluster's own, which bypass a proxy. */

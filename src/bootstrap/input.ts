@@ -1,3 +1,4 @@
+import { hostPort } from "../base/addresses.ts";
 import type { Spec } from "../spec/cluster.ts";
 import type { Pool } from "../spec/pools.ts";
 import type { ClusterKeys } from "../store/record.ts";
@@ -12,9 +13,16 @@ export interface ClusterFacts {
   /** Where nodes find the API: the private address, or with type external the host. */
   endpointHost: string;
   floatingIP?: string;
+  /** Where they find it instead, in a cluster that came from Cluster API. */
+  nodeHost?: string;
   verifiesKubelets?: boolean;
   /** The ranges of the nodes' subnets, IPv4 first. */
   subnets: string[];
+}
+
+/** The host and port at which nodes call the API. */
+export function apiAddressOf({ spec, endpointHost, nodeHost = endpointHost }: ClusterFacts): string {
+  return hostPort(nodeHost, spec.endpoint.port);
 }
 
 /** What one machine is told. */

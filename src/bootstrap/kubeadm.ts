@@ -1,10 +1,9 @@
 // What kubeadm is told about the cluster as a whole. registration.ts has what it is told about one machine.
-import { hostPort } from "../base/addresses.ts";
 import type { Spec } from "../spec/cluster.ts";
 import { minorOf } from "../spec/units.ts";
 import { apiServerFlags, apiServerVolumes, type Flags, givenFlags } from "./api-server.ts";
 import { kubeVipImage, mirrorOf, tagsOf } from "./images.ts";
-import type { ClusterFacts } from "./input.ts";
+import { apiAddressOf, type ClusterFacts } from "./input.ts";
 import { holderOf } from "./vip.ts";
 
 export const KEY_ALGORITHM = "ECDSA-P256";
@@ -13,12 +12,13 @@ export const KEY_ALGORITHM = "ECDSA-P256";
 export function clusterConfiguration(cluster: ClusterFacts, version: string): object {
   const { kubernetes, endpoint } = cluster.spec;
   const { controllerManager, scheduler } = kubernetes;
-  const names = [cluster.endpointHost, cluster.floatingIP, endpoint.host, ...kubernetes.apiServer.certSANs];
+  const { endpointHost, floatingIP, nodeHost } = cluster;
+  const names = [endpointHost, floatingIP, endpoint.host, nodeHost, ...kubernetes.apiServer.certSANs];
   const images = imageSettings(cluster.spec, version);
   return {
     ...images,
     clusterName: cluster.name,
-    controlPlaneEndpoint: hostPort(cluster.endpointHost, endpoint.port),
+    controlPlaneEndpoint: apiAddressOf(cluster),
     networking: {
       podSubnet: kubernetes.podCIDRs.join(","),
       serviceSubnet: kubernetes.serviceCIDRs.join(","),

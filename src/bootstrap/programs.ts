@@ -1,8 +1,7 @@
 // Which files of programs/ a machine gets. They are fixed text; all that differs is in /etc/davit/settings.
-import { hostPort } from "../base/addresses.ts";
 import { holdsCredentials, repositoryKeysOf, repositoryOf } from "./host.ts";
 import { mirrorOf } from "./images.ts";
-import type { ClusterFacts, MachineFacts, ParcelTime } from "./input.ts";
+import { apiAddressOf, type ClusterFacts, type MachineFacts, type ParcelTime } from "./input.ts";
 import { skippedPhases } from "./registration.ts";
 import { renewalFile } from "./renewal.ts";
 import { file, type NodeFile, readProgram, secretIf, variables } from "./text.ts";
@@ -50,7 +49,8 @@ function controlPlaneFiles({ spec }: ClusterFacts, machine: MachineFacts): NodeF
   ];
 }
 
-function settings({ spec, keys, endpointHost }: ClusterFacts, machine: MachineFacts): string {
+function settings(cluster: ClusterFacts, machine: MachineFacts): string {
+  const { spec, keys, endpointHost } = cluster;
   const { pool } = machine;
   return variables({
     TASK: machine.task,
@@ -60,7 +60,7 @@ function settings({ spec, keys, endpointHost }: ClusterFacts, machine: MachineFa
     ADDRESS: machine.addresses[0] ?? "",
     ENDPOINT_HOST: endpointHost,
     PORT: spec.endpoint.port,
-    API: `https://${hostPort(endpointHost, spec.endpoint.port)}`,
+    API: `https://${apiAddressOf(cluster)}`,
     HOLDER: pool.role === "controlPlane" ? holderOf(spec) : "none",
     TOKEN_ID: joinToken(keys, machine.tokenLabel).reveal().slice(0, 6),
     SKIP_PHASES: ["preflight", "show-join-command", ...skippedPhases(spec)].join(","),

@@ -1,9 +1,9 @@
 // What kubeadm is told about one machine: how it starts or joins the cluster, and as what kind of Node.
-import { familyOf, hostPort } from "../base/addresses.ts";
+import { familyOf } from "../base/addresses.ts";
 import type { Spec } from "../spec/cluster.ts";
 import type { Taint } from "../spec/machine.ts";
 import { hasWorkers, type Pool } from "../spec/pools.ts";
-import type { ClusterFacts, MachineFacts } from "./input.ts";
+import { apiAddressOf, type ClusterFacts, type MachineFacts } from "./input.ts";
 import { caHash } from "./keys.ts";
 import { apiVersion, cloudProvider, clusterConfiguration, extraArgs, imageSettings } from "./kubeadm.ts";
 import { file, type NodeFile, toYAML } from "./text.ts";
@@ -54,9 +54,10 @@ function initDocuments(cluster: ClusterFacts, machine: MachineFacts): object[] {
   return [init, clusterConfiguration(cluster, machine.pool.version), ...(mode === "none" ? [] : [proxy])];
 }
 
-function joinConfiguration({ spec, keys, endpointHost }: ClusterFacts, machine: MachineFacts): object {
+function joinConfiguration(cluster: ClusterFacts, machine: MachineFacts): object {
+  const { spec, keys } = cluster;
   const bootstrapToken = {
-    apiServerEndpoint: hostPort(endpointHost, spec.endpoint.port),
+    apiServerEndpoint: apiAddressOf(cluster),
     token: joinToken(keys, machine.tokenLabel).reveal(),
     caCertHashes: trusted(keys, "ca").map((each) => caHash(each)),
   };

@@ -18,6 +18,12 @@ export function clientAuthority({ ca, rotation }: ClusterKeys): KeyPair {
   return (rotation?.stage === "trust" && rotation.trustedAt && rotation.other.ca) || ca;
 }
 
+/**
+ * The name of the encryption key of a cluster that came from Cluster API, whose own API servers could read no
+ * encrypted Secret. It stands for none, and a rotation leads from it to a real key as from any other.
+ */
+export const UNENCRYPTED = "none";
+
 /** Those that etcd's data may be encrypted with. The first is the one that writes. */
 export function encryptionKeysOf(keys: ClusterKeys): EncryptionKey[] {
   const named = ({ encryptionKey, encryptionKeyName = "davit-1" }: Partial<MachineKeys> = {}): EncryptionKey[] =>

@@ -18,7 +18,11 @@ export function withCommonFlags(program: Command) {
       "read files from this folder instead of downloading them (default: DAVIT_ARTIFACTS)",
       filled,
     )
-    .option("--management-kubeconfig <file>", "the kubeconfig of the cluster that hosts the cloud controller", filled)
+    .option(
+      "--management-kubeconfig <file>",
+      "the kubeconfig of the cluster that runs Cluster API or hosts the cloud controller",
+      filled,
+    )
     .optionsGroup("Reading files:")
     .option("--var <KEY=VALUE>", "a value for ${KEY}; may be repeated", assignments)
     .option("--var-file <file>", "a file of variables; may be repeated", repeated)

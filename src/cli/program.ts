@@ -1,6 +1,7 @@
 import { CommanderError, type CommandUnknownOpts, Help } from "@commander-js/extra-typings";
 import { error } from "../base/problems.ts";
 import { plain } from "../report/style.ts";
+import { adoptCommand } from "./commands/adopt.ts";
 import { applyCommand } from "./commands/apply.ts";
 import { backupCommand } from "./commands/backup.ts";
 import { backupsCommand } from "./commands/backups.ts";
@@ -60,7 +61,7 @@ const COMMANDS: Record<string, ((run: Run) => CommandUnknownOpts)[]> = {
     restoreCommand,
     stateCommand,
   ],
-  "Cluster API and GitOps:": [importCommand, exportCommand, operatorCommand],
+  "Cluster API and GitOps:": [adoptCommand, importCommand, exportCommand, operatorCommand],
   "Tools:": [sandboxCommand, schemaCommand, completionCommand, credentialCommand],
 };
 

@@ -3,7 +3,7 @@ import { X509Certificate } from "node:crypto";
 import { DAY } from "../base/clock.ts";
 import { listed } from "../base/listed.ts";
 import { type Problem, warning } from "../base/problems.ts";
-import { META } from "../resources/marker.ts";
+import { isAdopted, META } from "../resources/marker.ts";
 import { poolsOf } from "../spec/pools.ts";
 import type { ClusterKeys, ClusterRecord } from "../store/record.ts";
 import type { ObservedMachine } from "./machines.ts";
@@ -45,7 +45,9 @@ function expiringLeaves(machines: readonly ObservedMachine[], record: Stored, no
     spec?.endpoint.type === "node"
       ? "`davit backup CLUSTER` and then `davit restore CLUSTER`, which stops the API meanwhile"
       : "`davit replace CLUSTER control-plane`";
-  const way = spec && poolsOf(spec)[0]?.update === "replace" ? replacement : "`davit apply`, which replaces none";
+  const mustGo =
+    soon.some(({ standing }) => isAdopted(standing?.server)) || (spec && poolsOf(spec)[0]?.update === "replace");
+  const way = mustGo ? replacement : "`davit apply`, which replaces none";
   const lead = first < now ? "On each, run `sudo kubeadm certs renew all` and reboot. Then get" : "Before then, get";
   return [warning("certificates-expiring", message, { hint: `${lead} machines that renew their own with ${way}.` })];
 }

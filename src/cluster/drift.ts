@@ -18,7 +18,7 @@ import {
   shapeOf,
 } from "../blueprint/shape.ts";
 import { inquiry } from "../preflight/refs.ts";
-import { META } from "../resources/marker.ts";
+import { isAdopted, META } from "../resources/marker.ts";
 import type { Instance } from "../resources/server.ts";
 import { poolsOf } from "../spec/pools.ts";
 import { type ClusterRecord, type HashedValue, hashKeyOf } from "../store/record.ts";
@@ -129,7 +129,8 @@ class Comparison {
           : setting,
       ];
     });
-    return { settings, inPlace: settings.every(({ changed, method }) => !changed || method !== "replace") };
+    const inPlace = !isAdopted(server) && settings.every(({ changed, method }) => !changed || method !== "replace");
+    return { settings, inPlace };
   }
 
   #judge(

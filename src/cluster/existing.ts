@@ -35,7 +35,7 @@ export async function observeApplied(
   asking: Asking = "no",
 ): Promise<Observed> {
   const { spec } = record.cluster;
-  const expected = { name: context.name, spec, pools: poolsOf(spec) };
+  const expected = { name: context.name, spec, pools: poolsOf(spec), adopted: record.adopted };
   const cache = cacheOf(context, record.id, [spec]);
   // All listings start together. Any other failure comes again from the cache.
   await Promise.allSettled([surveyDespiteOutages(cache, [loadBalancer, balancerPort, volume]), listResources(cache)]);

@@ -31,8 +31,14 @@ export interface Identity {
   unreadable?: readonly Problem[];
 }
 
-/** With `forgiving`, a record that cannot be read counts as none, for the calls that work from the cloud alone. */
-export async function identify(context: Context, { forgiving = false } = {}): Promise<Identity> {
+export interface Leniency {
+  /** A record that cannot be read counts as none, for the calls that work from the cloud alone. */
+  forgiving?: boolean;
+  /** A cluster that is half adopted is no error, for the calls that mend that. */
+  adopting?: boolean;
+}
+
+export async function identify(context: Context, { forgiving, adopting }: Leniency = {}): Promise<Identity> {
   const { os, store, name } = context;
   const all = await listAnchors(os, name);
   const claims = all.filter((each) => each.phase === "claimed");
@@ -42,6 +48,7 @@ export async function identify(context: Context, { forgiving = false } = {}): Pr
       hint: `Rename one of the security groups ${anchor.groupID} and ${twin.groupID}, then destroy it under that name.`,
     });
   }
+  if (anchor?.phase === "adopting" && !adopting) throw halfAdopted(name);
   const record = await (anchor ? readRecord(store, anchor.id) : findAnchorlessRecord(context)).catch((thrown) => {
     if (forgiving && thrown instanceof DavitError && (anchor || thrown.code === "store-damaged")) return thrown;
     throw thrown;
@@ -53,6 +60,13 @@ export async function identify(context: Context, { forgiving = false } = {}): Pr
     });
   }
   return { anchor, record, claims };
+}
+
+/** Any other call would take the resources that are not yet marked for lost. */
+export function halfAdopted(name: string): DavitError {
+  return failure("adoption-interrupted", `The adoption of ${name}, or its undoing, has begun and has not ended.`, {
+    hint: `Run \`davit adopt ${name}\` again, or with --undo.`,
+  });
 }
 
 /** Credentials for another project never mean that the cluster is gone, or that a second one is wanted. */

@@ -11,8 +11,8 @@ import type { ObservedMachine } from "./machines.ts";
 /** What the user data of Davit 0.1.0 held. */
 const EXPOSED = ["authorities", "service-account", "encryption"] as const;
 
-export function exposedKeys({ name, keys, keysUnexposed }: ClusterRecord): Problem[] {
-  const exposed = keysUnexposed ? [] : EXPOSED.filter((each) => !keys.rotatedAt?.[each]);
+export function exposedKeys({ name, keys, keysUnexposed, adopted }: ClusterRecord): Problem[] {
+  const exposed = keysUnexposed || adopted ? [] : EXPOSED.filter((each) => !keys.rotatedAt?.[each]);
   if (exposed.length === 0) return [];
   const message = `The keys of ${name} are exposed until they are rotated: Davit 0.1.0 put them in the machines' user data.`;
   const only = exposed.length < EXPOSED.length ? ` --only ${exposed.join(",")}` : "";

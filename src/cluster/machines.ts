@@ -7,7 +7,7 @@ import type { ShapedPool } from "../blueprint/resolved.ts";
 import type { EtcdMember } from "../kubernetes/etcd.ts";
 import type { Node } from "../kubernetes/nodes.ts";
 import type { Port } from "../openstack/neutron.ts";
-import { META, machineOf, roleOf } from "../resources/marker.ts";
+import { isAdopted, META, machineOf, roleOf } from "../resources/marker.ts";
 import { addressesOf } from "../resources/port.ts";
 import type { Instance } from "../resources/server.ts";
 import type { Machine, ServerState } from "../rollout/fleet.ts";
@@ -41,6 +41,8 @@ export interface Expected {
   name: string;
   spec?: Spec;
   pools: Pick<ShapedPool, "name" | "zones">[];
+  /** The pools of the machines that came from Cluster API, whose names do not tell. */
+  adopted?: Record<string, string>;
   /** Only for a plan. */
   driftOf?(server: Instance): ServerDrift;
 }
@@ -53,6 +55,7 @@ export function joinMachines(
 ): ObservedMachine[] {
   const poolNames = [CONTROL_PLANE, ...expected.pools.map(({ name }) => name)];
   const stems = new Map(poolNames.map((pool) => [stemOf(expected.name, pool), pool]));
+  const adopted = new Map(Object.entries(expected.adopted ?? {}));
   const servers = new Map(cloud.servers.toReversed().map((each) => [each.name, each]));
   const nodes = new Map(report?.nodes.map((each) => [each.name, each]));
   const names = new Set([...servers.keys(), ...nodes.keys(), ...(report?.members.map(({ name }) => name) ?? [])]);
@@ -61,8 +64,9 @@ export function joinMachines(
   const machines = [...names].flatMap((name): ObservedMachine[] => {
     const [server, node, { stem = "", number = 0 } = {}] = [servers.get(name), nodes.get(name), splitName(name)];
     // A Node that Davit neither made nor began to remove is someone else's.
-    const pool = server?.metadata[META.pool] ?? stems.get(stem) ?? (server || node?.leaving ? stem : "");
-    if (!stem || !pool) return [];
+    const pool =
+      server?.metadata[META.pool] ?? adopted.get(name) ?? stems.get(stem) ?? (server || node?.leaving ? stem : "");
+    if (!pool || !(stem || adopted.has(name) || isAdopted(server))) return [];
     const standing = server && standingOf(server);
     const addresses = standing ? firstAddresses(standing, cloud) : [];
     const member = report?.members.find((each) => each.name === name || (!each.name && listensOn(each, addresses)));
@@ -86,7 +90,7 @@ export function joinMachines(
       },
     ];
   });
-  const rank = ({ machine }: ObservedMachine): string => `${machine.role} ${machine.name}`;
+  const rank = ({ machine: { role, name } }: ObservedMachine): string => `${role} ${adopted.has(name) ? 0 : 1} ${name}`;
   return machines.sort((a, b) => collator.compare(rank(a), rank(b)));
 }
 
@@ -121,8 +125,8 @@ function nodeFacts(
 }
 
 /** Where nothing gives the pods a network, no node can be Ready. */
-function hasPodNetwork({ spec }: Expected): boolean {
-  return spec?.addons.cni !== "none" || spec.addons.manifests.length > 0;
+function hasPodNetwork({ spec, adopted }: Expected): boolean {
+  return spec?.addons.cni !== "none" || spec.addons.manifests.length > 0 || adopted !== undefined;
 }
 
 function partsByServer({ ports, volumes, trunks }: CloudResources): (server: Instance) => Standing {

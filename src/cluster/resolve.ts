@@ -48,10 +48,11 @@ export async function resolveCluster(
 
   const network = resolveNetwork(inquiry, spec, pinned);
   const [controlPlane] = shaped;
+  const held = [cloud.endpointPort, cloud.floatingIP].flatMap((each) => each?.id ?? []);
   const standingBastion = shapeOfGoodBastion(observed);
   const [endpoint, pools, bastion] = await Promise.all([
     network.then((resolved) =>
-      resolveEndpoint(inquiry, { id, spec, network: resolved, pinned, balancer: cloud.balancer }),
+      resolveEndpoint(inquiry, { id, spec, network: resolved, pinned, balancer: cloud.balancer, held }),
     ),
     Promise.all(
       shaped.map(async (pool) =>
@@ -82,6 +83,8 @@ export async function resolveCluster(
     keys,
     tags,
     verifiesKubelets,
+    nodeHost: record.pinned.nodeHost,
+    adopted: record.adopted,
     network: await network,
     endpoint,
     pools,

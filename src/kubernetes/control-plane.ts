@@ -19,7 +19,7 @@ export async function listReadyControlPlanes(k: Kubernetes): Promise<Set<string>
 
 const RBAC = "rbac.authorization.k8s.io";
 const CONFIG_MAPS = "/api/v1/namespaces/kube-system/configmaps";
-const KUBEADM_CONFIG = `${CONFIG_MAPS}/kubeadm-config`;
+export const KUBEADM_CONFIG = `${CONFIG_MAPS}/kubeadm-config`;
 
 interface ConfigMap {
   data?: Record<string, string>;

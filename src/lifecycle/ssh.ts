@@ -12,6 +12,7 @@ import type { Options } from "../cluster/options.ts";
 import { reasonOf } from "../net/faults.ts";
 import { Dialer } from "../net/route.ts";
 import { openTunnel, type Tunnel, tunnelTo } from "../net/tunnel.ts";
+import { isAdopted } from "../resources/marker.ts";
 import type { Instance } from "../resources/server.ts";
 import { serverNamed } from "./logs.ts";
 
@@ -38,6 +39,11 @@ export function withSSHAccess<Result>(
     const isOpen = bastion !== undefined || network.sshAllowedCIDRs.length > 0;
     const observed = await observeApplied(context, identity, isOpen ? "no" : "once");
     const server = serverNamed(observed.cloud, context.name, machine);
+    if (isAdopted(server)) {
+      throw failure("ssh-closed", `Cluster API made ${server.name}, so it does not admit Davit's SSH key.`, {
+        hint: "Log in with your own, or replace the machine.",
+      });
+    }
     const way = await (isOpen ? overNetwork : throughKubelet)(context, observed, server, options.acceptHostKey);
     return work({ ...way, user: "davit", privateKey: observed.record.keys.ssh.private });
   });

@@ -2,6 +2,7 @@ import { checkCurrentCredential, checkLeftCredentials } from "../addons/credenti
 import { checkAddonHealth } from "../addons/health.ts";
 import { listed } from "../base/listed.ts";
 import { error, type Problem, warning } from "../base/problems.ts";
+import { adoptionStatus } from "../cluster/adoption-status.ts";
 import { unreachable } from "../cluster/api-state.ts";
 import { authoritiesExpire, expiringCertificates } from "../cluster/certificates.ts";
 import { type Context, located, type Target, withContext } from "../cluster/context.ts";
@@ -58,6 +59,7 @@ export function status(target: Target, options: Options = {}): Promise<Status> {
       ...troubles.map((each) => ({ ...each, severity: "warning" as const })),
       ...(record && isStale(record, anchor) ? [{ ...staleStore(context), severity: "warning" as const }] : []),
       ...(record ? [...exposedKeys(record), ...unfinishedRotation(record), ...unrotatedSinceRestore(record)] : []),
+      ...(record ? adoptionStatus(record, observed.machines) : []),
       ...expiringCertificates(observed.machines, context.clock.now(), record),
       ...(await checkLeftCredentials(record, context)),
     ];

@@ -13,7 +13,7 @@ import {
   type Zone,
   zoneList,
 } from "./fields.ts";
-import type { Query, Service } from "./service.ts";
+import { path, type Query, type Service } from "./service.ts";
 
 const volume = z.object({
   id,
@@ -46,6 +46,10 @@ export interface Cinder {
     list(
       query?: Query | { name?: string; status?: string; limit?: number; metadata: Readonly<Record<string, string>> },
     ): Promise<Volume[]>;
+    /** Sets these keys, and leaves the others. */
+    setMetadata(id: string, metadata: Readonly<Record<string, string>>): Promise<void>;
+    /** Succeeds too if the key is gone. */
+    deleteMetadata(id: string, key: string): Promise<void>;
   };
   snapshots: Collection<z.output<typeof snapshot>, "force">;
   types: Readable<z.output<typeof volumeType>>;
@@ -73,6 +77,10 @@ export function cinder(service: Service): Cinder {
           if (thrown instanceof OpenStackError && thrown.status === 406) return volumes.create(body);
           throw thrown;
         }),
+      setMetadata: async (id, metadata) =>
+        service.write({ method: "POST", path: path`/volumes/${id}/metadata`, json: { metadata } }),
+      deleteMetadata: async (id, key) =>
+        service.write({ method: "DELETE", path: path`/volumes/${id}/metadata/${key}`, allow: [404] }),
       async list({ metadata, ...query } = {}) {
         const wanted = Object.entries(typeof metadata === "object" ? metadata : {});
         const found = await volumes.list({ ...query, metadata: wanted.length ? JSON.stringify(metadata) : undefined });

@@ -124,6 +124,10 @@ export interface Nova {
     detachPort(id: string, portID: string): Promise<void>;
     /** Sets these keys, and leaves the others. */
     setMetadata(id: string, metadata: Readonly<Record<string, string>>): Promise<void>;
+    /** Removes all keys but these. */
+    replaceMetadata(id: string, metadata: Readonly<Record<string, string>>): Promise<void>;
+    /** Replaces all tags. From 2.26. */
+    setTags(id: string, tags: readonly string[]): Promise<void>;
     /** Succeeds too if the key is gone. */
     deleteMetadata(id: string, key: string): Promise<void>;
     consoleLog(id: string, lines?: number): Promise<string>;
@@ -207,6 +211,9 @@ export function nova(unversioned: Service): Nova {
         service.write({ method: "DELETE", path: path`/servers/${id}/os-interface/${portID}`, allow: [404] }),
       setMetadata: async (id, metadata) =>
         service.write({ method: "POST", path: path`/servers/${id}/metadata`, json: { metadata } }),
+      replaceMetadata: async (id, metadata) =>
+        service.write({ method: "PUT", path: path`/servers/${id}/metadata`, json: { metadata } }),
+      setTags: async (id, tags) => service.write({ method: "PUT", path: path`/servers/${id}/tags`, json: { tags } }),
       deleteMetadata: async (id, key) =>
         service.write({ method: "DELETE", path: path`/servers/${id}/metadata/${key}`, allow: [404] }),
       consoleLog: async (id, lines) =>

@@ -25,6 +25,8 @@ export interface EndpointQuestion {
   /** Set once a machine has been told the endpoint. */
   pinned?: ClusterRecord["pinned"];
   balancer?: LoadBalancer;
+  /** The ids of the port and the floating IP that the cluster has. In the plan of an adoption they are not yet marked. */
+  held?: readonly string[];
 }
 
 export async function resolveEndpoint(inquiry: Inquiry, question: EndpointQuestion): Promise<ResolvedEndpoint> {

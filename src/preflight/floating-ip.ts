@@ -16,14 +16,15 @@ export async function chooseFloating(
   question: EndpointQuestion,
   port?: Port,
 ): Promise<ResolvedEndpoint["floating"]> {
-  const { id, spec, network, pinned } = question;
+  const { id, spec, network, pinned, held } = question;
   const wish = spec.endpoint.floatingIP;
   // With a bastion, a private endpoint is the point.
   const automatic = pinned ? pinned.hasFloatingIP : network.external !== undefined && !spec.bastion;
   if (wish === false || (wish === "auto" && !automatic)) return { type: "none" };
 
   const [onPort] = port ? await listFloatingIPs(inquiry, { port_id: port.id }) : [];
-  const theirs = onPort && onPort.description !== marker(id, "endpoint") && borrowerOf(onPort) !== id;
+  const theirs =
+    onPort && onPort.description !== marker(id, "endpoint") && borrowerOf(onPort) !== id && !held?.includes(onPort.id);
   if (theirs && (!isHeldAddress(wish) || wish === onPort.name)) return { type: "attached", address: onPort };
   if (theirs) {
     inquiry.problems.push(
@@ -55,7 +56,7 @@ export async function chooseFloating(
 
 async function findHeldAddress(
   inquiry: Inquiry,
-  { id, network }: EndpointQuestion,
+  { id, network, held: own }: EndpointQuestion,
   wanted: string,
 ): Promise<Address | undefined> {
   const { os, problems } = inquiry;
@@ -67,7 +68,7 @@ async function findHeldAddress(
       held.filter((each) => !each.port_id).map(({ name }) => name),
     );
     problems.push(error("floating-ip-not-found", `The project holds no floating IP ${wanted}.`, { hint, path }));
-  } else if (borrowerOf(address) !== id && (address.port_id || borrowerOf(address))) {
+  } else if (borrowerOf(address) !== id && !own?.includes(address.id) && (address.port_id || borrowerOf(address))) {
     const user = address.port_id ? `the port ${address.port_id}` : "another cluster";
     problems.push(
       error("floating-ip-in-use", `The floating IP ${wanted} is in use by ${user}.`, {

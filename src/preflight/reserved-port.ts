@@ -11,7 +11,7 @@ import { type Inquiry, resolveRef } from "./refs.ts";
 /** There is no fallback to another address: whoever reserved this one has built on it. */
 export async function resolveReservedPort(
   inquiry: Inquiry,
-  { id, network }: EndpointQuestion,
+  { id, network, held }: EndpointQuestion,
   ref: Ref,
 ): Promise<Port | undefined> {
   const { os, problems } = inquiry;
@@ -29,7 +29,7 @@ export async function resolveReservedPort(
   } else {
     port = await resolveRef(inquiry, { subject: "port", list: (query) => os.neutron.ports.list(query) }, ref, path);
   }
-  if (!port || borrowerOf(port) === id) return port;
+  if (!port || borrowerOf(port) === id || held?.includes(port.id)) return port;
 
   const name = port.name || port.id;
   if (!port.fixed_ips.some((ip) => ip.subnet_id === subnet?.id)) {

@@ -18,8 +18,11 @@ export interface Marker {
   id: string;
   /** The start of the hash of the cluster's CA. */
   ca: string;
-  /** `claimed` until its creator has seen that nobody raced it; `initialised` once kubeadm init has succeeded. */
-  phase: "claimed" | "created" | "initialised";
+  /**
+   * `claimed` until its creator has seen that nobody raced it; `initialised` once kubeadm init has succeeded.
+   * `adopting` while only some of a Cluster API cluster's resources are marked, on the way to Davit or back.
+   */
+  phase: "claimed" | "created" | "adopting" | "initialised";
   protect: boolean;
   /** Of the record that was last written. A marker of format 1 has none. */
   generation?: Generation;
@@ -76,7 +79,7 @@ function format({ id, ca, phase, protect, generation, destroying, lease }: Marke
 }
 
 const MARKER =
-  /^davit\/v[12] id=(\w+) ca=(\w+) phase=(claimed|created|initialised) protect=(true|false)(?: record=(\d+)\.(\w+))?( destroying)?(?: holder=(\S+) until=(\d+))?$/;
+  /^davit\/v[12] id=(\w+) ca=(\w+) phase=(claimed|created|adopting|initialised) protect=(true|false)(?: record=(\d+)\.(\w+))?( destroying)?(?: holder=(\S+) until=(\d+))?$/;
 
 function parse(group: SecurityGroup): Anchor {
   const [, id, ca, phase, protect, count, stamp, destroying, holder, until] = MARKER.exec(group.description) ?? [];

@@ -24,7 +24,7 @@ export const borrowedPort: CloudKind<PortGroups & { port: Port }, Port> = {
   diff: (spec, live) => compareGroups(sparingOwners(spec, live), live),
   standIn: (spec) => spec.port,
   async create({ context: { os, id } }, { port: lent }) {
-    const tags = [...lent.tags, clusterTag(id), ...lent.security_groups.map((group) => FORMER_GROUP + group)];
+    const tags = tagsWhenLent(id, lent);
     await os.neutron.setTags("ports", lent.id, tags);
     return { ...lent, tags };
   },
@@ -68,6 +68,10 @@ export const borrowedFloatingIP: CloudKind<{ address: Address; portID: string },
     await os.neutron.setTags("floatingIPs", live.id, without(live.tags, [clusterTag(id)]));
   },
 };
+
+export function tagsWhenLent(clusterID: string, { tags, security_groups }: Port): string[] {
+  return [...tags, clusterTag(clusterID), ...security_groups.map((group) => FORMER_GROUP + group)];
+}
 
 /** The id of the cluster that has borrowed it, if any has. */
 export function borrowerOf({ tags }: { tags: string[] }): string | undefined {

@@ -1,4 +1,5 @@
 // What the cluster's cloud controller and CSI driver made. Only destroy looks at these kinds.
+import type { Read } from "../engine/kind.ts";
 import type { Volume } from "../openstack/cinder.ts";
 import type { SecurityGroup } from "../openstack/neutron.ts";
 import type { LoadBalancer } from "../openstack/octavia.ts";
@@ -6,12 +7,18 @@ import { type Address, floatingIPs } from "./floating-ip.ts";
 import { balancerState, balancers, deleteBalancer } from "./load-balancer.ts";
 import type { CloudKind, Scope } from "./scope.ts";
 import { securityGroups } from "./security-group.ts";
+import { subnet } from "./subnet.ts";
 import { awaitDetached, deleteVolume, volumeState } from "./volume.ts";
 
 const key = ({ id }: { id: string }): string => id;
 
-function ofServices({ cloudName }: Scope, all: LoadBalancer[]): LoadBalancer[] {
-  return all.filter(({ name }) => name.startsWith(`kube_service_${cloudName}_`));
+async function ofServices({ cloudName, givenName }: Scope, read: Read<Scope>): Promise<LoadBalancer[]> {
+  const [all, subnets] = await Promise.all([read(balancers.whole), givenName ? read(subnet) : []]);
+  return all.filter(
+    ({ name, vip_subnet_id }) =>
+      name.startsWith(`kube_service_${cloudName}_`) ||
+      (name.startsWith(`kube_service_${givenName}_`) && subnets.some(({ id }) => id === vip_subnet_id)),
+  );
 }
 
 export const serviceLoadBalancer: CloudKind<never, LoadBalancer> = {
@@ -20,7 +27,7 @@ export const serviceLoadBalancer: CloudKind<never, LoadBalancer> = {
   deletesAsync: true,
   // While its servers run, the controller would only make them again.
   deleteAfter: ["server", "serviceFloatingIP"],
-  list: async ({ context }, read) => ofServices(context, await read(balancers.whole)),
+  list: ({ context }, read) => ofServices(context, read),
   key,
   state: balancerState,
   delete: (cache, live) => deleteBalancer(cache, serviceLoadBalancer, live),
@@ -31,14 +38,14 @@ export const serviceFloatingIP: CloudKind<never, Address> = {
   holdsData: true,
   deleteAfter: ["server"],
   async list({ context }, read) {
-    const [all, balancing] = await Promise.all([read(floatingIPs.whole), read(balancers.whole)]);
-    const own = ofServices(context, balancing);
+    const [all, own] = await Promise.all([read(floatingIPs.whole), ofServices(context, read)]);
     // An address keeps its description when someone reuses it elsewhere.
     return all.filter(
       ({ description, port_id }) =>
         (!port_id || own.some((balancer) => balancer.vip_port_id === port_id)) &&
         description.startsWith("Floating IP for Kubernetes external service ") &&
-        description.endsWith(` from cluster ${context.cloudName}`),
+        (description.endsWith(` from cluster ${context.cloudName}`) ||
+          (port_id && description.endsWith(` from cluster ${context.givenName}`))),
     );
   },
   key,

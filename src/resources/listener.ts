@@ -86,8 +86,10 @@ export async function readParts(octavia: Octavia, balancer: LoadBalancer): Promi
     octavia.loadBalancers.statuses(balancer.id),
   ]);
   const own = listeners.filter((each) => each.loadbalancers.some(({ id }) => id === balancer.id));
-  // People add listeners of their own to the API's balancer. Ours is the one that shares its name, or the first.
-  const listener = own.find((each) => each.name === balancer.name) ?? own[0];
+  // People add listeners of their own to the API's balancer. Ours shares its name, to which Cluster API adds the port.
+  const isOurs = ({ name, protocol_port }: Listener): boolean =>
+    name === balancer.name || name === `${balancer.name}-${protocol_port}`;
+  const listener = own.find(isOurs) ?? own[0];
   const pool = tree?.listeners.flatMap((each) => each.pools).find((each) => each.id === listener?.default_pool_id);
   const members = (pool?.members ?? [])
     .filter((member) => !["PENDING_DELETE", "DELETED"].includes(member.provisioning_status))

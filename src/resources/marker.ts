@@ -48,6 +48,13 @@ export const META = {
   shape: "davit.v1.shape.",
 } as const;
 
+/** The `task` of a machine that Cluster API made. It has none of Davit's programs, and does not admit Davit's SSH key. */
+export const ADOPTED = "adopted";
+
+export function isAdopted(server: { metadata: Record<string, string> } | undefined): boolean {
+  return server?.metadata[META.task] === ADOPTED;
+}
+
 /** A machine's ports and volumes are named MACHINE or MACHINE.PART, and a machine's name has no dot. */
 export function machineOf(partName: string): string {
   return partName.split(".")[0] ?? "";

@@ -13,6 +13,8 @@ export interface Scope {
   prefix: string;
   /** The name under which its cloud controller and CSI driver mark what they make. */
   cloudName: string;
+  /** The name that the file gives the cloud controller instead. Other clusters may have it too. */
+  givenName?: string;
   /** What it may have beyond the usual kinds. Each costs a listing. */
   uses: { volumes: boolean; borrowed: boolean; anything: boolean };
   /** It is known to have a load balancer, so a refusal to list them is no sign that it has none. */

@@ -159,7 +159,7 @@ async function findUnconfirmed(cache: Cloud, found: Server[]): Promise<Instance[
   return open.size > 0 ? (await cache.current(server)).filter(({ id }) => open.has(id)) : [];
 }
 
-function instanceOf(live: Server, portName: string | undefined): Instance {
+export function instanceOf(live: Server, portName?: string): Instance {
   return {
     id: live.id,
     name: live.metadata[META.name] ?? portName ?? live.name,

@@ -113,7 +113,8 @@ export async function observeThrough(
     (known.anchor?.phase === "initialised" ? surveyDespiteOutages : survey)(cache, KINDS, { details: true }),
   ]);
   const driftOf = await readDrift(context, known, file);
-  const expected = { name: context.name, spec: source.cluster.spec, pools: file.pools, driftOf };
+  const { adopted } = known.record;
+  const expected = { name: context.name, spec: source.cluster.spec, pools: file.pools, adopted, driftOf };
   return { file, observed: await observe(context, { ...known, expected }, asking) };
 }
 

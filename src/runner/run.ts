@@ -3,7 +3,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { DavitError, hasErrors, type Problem } from "../base/problems.ts";
 import { type Context, located } from "../cluster/context.ts";
-import { type Identity, identify, markerOf } from "../cluster/identity.ts";
+import { type Identity, identify, type Leniency, markerOf } from "../cluster/identity.ts";
 import { assertFree, isHeld, Lease } from "../cluster/lease.ts";
 import type { Outcome, Plan } from "../cluster/results.ts";
 import type { Task } from "../cluster/task.ts";
@@ -22,7 +22,7 @@ export interface Proposal<Cluster> {
   /** The anchor whose lease is to be taken. Without one, an anchor is made for `record`. */
   anchor?: Anchor;
   record?: ClusterRecord;
-  /** For work on what is left of a cluster that has neither. */
+  /** What that anchor says. Needed for work on what is left of a cluster that has no record either. */
   marker?: Marker;
   open(lease: Lease): Cluster;
   /** The plan as it stands once the tasks have run. */
@@ -39,16 +39,15 @@ export type Propose<Cluster> = (identity: Identity) => Promise<Proposal<Cluster>
 /** One command's way through one or more plans, under one lease. */
 export class Runner {
   readonly #context: Context;
-  readonly #forgiving: boolean;
+  readonly #leniency: Leniency;
   #identity: Identity;
   #lease: Lease | undefined;
   #phases: Phases | undefined;
 
-  /** With `forgiving`, a record that cannot be read counts as none. */
-  constructor(context: Context, identity: Identity, { forgiving = false } = {}) {
+  constructor(context: Context, identity: Identity, leniency: Leniency = {}) {
     this.#context = context;
     this.#identity = identity;
-    this.#forgiving = forgiving;
+    this.#leniency = leniency;
   }
 
   /** `approved` is an earlier plan that stands for this one too, unless this one would destroy more than it listed. */
@@ -83,7 +82,7 @@ export class Runner {
   /** Throws preflight's errors, if there are any. */
   async #propose<Cluster>(propose: Propose<Cluster>): Promise<Proposal<Cluster>> {
     if (this.#lease) {
-      const { record, ...fresh } = await identify(this.#context, { forgiving: this.#forgiving });
+      const { record, ...fresh } = await identify(this.#context, this.#leniency);
       // A restore brings its own record to a store that has lost it.
       this.#identity = { ...fresh, record: record ?? this.#identity.record };
     }
@@ -94,7 +93,7 @@ export class Runner {
 
   async #takeLease({ anchor, record, marker, clusterID }: Proposal<unknown>): Promise<Lease> {
     if (anchor) this.#lease = await Lease.take(this.#context, anchor);
-    else if (record) this.#lease = await this.#found(record);
+    else if (record) this.#lease = await this.#found(record, marker);
     else if (marker) this.#lease = await Lease.found(this.#context, marker);
     else throw new Error("A plan has changes for no cluster");
     if (!anchor || anchor.lease) await removeUnusedKeys(this.#context, clusterID);
@@ -102,11 +101,11 @@ export class Runner {
   }
 
   /** The keys are safe before the cloud knows of them. A creator that loses the race takes its new keys back. */
-  async #found(record: ClusterRecord): Promise<Lease> {
+  async #found(record: ClusterRecord, marker = markerOf(record, "created")): Promise<Lease> {
     const { store } = this.#context;
     await writeRecord(store, record);
     try {
-      return await Lease.found(this.#context, markerOf(record, "created"));
+      return await Lease.found(this.#context, marker);
     } catch (thrown) {
       const lostRace = thrown instanceof DavitError && thrown.code === "cluster-locked";
       if (lostRace && record.id !== this.#identity.record?.id) await removeRecord(store, record.id);

@@ -151,6 +151,13 @@ const routes: Routes = {
     ok({ volume: view(Object.assign(addressed(call), parse(changeSchema, unwrap(call.body, "volume")))) }),
   "POST /volumes/:id/metadata": (call) =>
     ok({ metadata: Object.assign(addressed(call).metadata, parse(metadata, unwrap(call.body, "metadata"))) }),
+  "DELETE /volumes/:id/metadata/:child"(call) {
+    const { id, metadata: all } = addressed(call);
+    const key = call.params.child ?? "";
+    if (!Object.hasOwn(all, key)) refuse(404, `Volume ${id} has no metadata with key ${key}.`);
+    delete all[key];
+    return { status: 200 };
+  },
   "DELETE /volumes/:id"(call) {
     const volume = addressed(call);
     if (!DELETABLE.includes(volume.status) || volume.attachments.length > 0 || volume.hidden.snapshots?.length) {

@@ -59,6 +59,15 @@ const rotation = z.strictObject({
   generation: z.int().optional(),
 });
 
+const adoption = z.strictObject({
+  namespace: z.string(),
+  stage: z.enum(["undoing", "finishing"]).optional(),
+  resources: z.array(
+    z.strictObject({ kind: z.string(), id: z.string(), name: z.string(), fields: z.record(z.string(), z.unknown()) }),
+  ),
+  kubeadmConfig: secret.optional(),
+});
+
 // Strict, because a field that a later release added would be lost on the next write.
 const recordSchema = z.strictObject({
   id: z.string(),
@@ -88,6 +97,8 @@ const recordSchema = z.strictObject({
   added: z.record(z.string(), cloudEntries).optional(),
   generation: z.strictObject({ count: z.int(), stamp: z.string() }).optional(),
   history: z.array(historyEntry).optional(),
+  adopted: z.record(z.string(), z.string()).optional(),
+  adoption: adoption.optional(),
   pinned: z.looseObject({ authURL: z.string(), projectID: z.string(), region: z.string() }),
   retired: z.record(z.string(), z.number()),
   credentials: z.array(credential),

@@ -119,6 +119,27 @@ export interface HashedValue {
   servers: string[];
 }
 
+/** A resource as Cluster API left it. */
+export interface FormerResource {
+  /** Such as `network` or `listener`. */
+  kind: string;
+  id: string;
+  name: string;
+  /** Those that Davit may change, by their names in the cloud's API. */
+  fields: Record<string, unknown>;
+}
+
+/** What it takes to give a cluster back to Cluster API. */
+export interface Adoption {
+  /** Of its objects in the management cluster. */
+  namespace: string;
+  /** Once one of these has begun, the other is refused. */
+  stage?: "undoing" | "finishing";
+  resources: FormerResource[];
+  /** The ClusterConfiguration in kubeadm's ConfigMap. Not set once it has been put back. */
+  kubeadmConfig?: Secret;
+}
+
 /** What the store holds of one cluster: only what cannot be read back from the cloud. */
 export interface ClusterRecord {
   id: string;
@@ -153,6 +174,10 @@ export interface ClusterRecord {
   generation?: Generation;
   /** The last runs that changed the cluster, oldest first. */
   history?: HistoryEntry[];
+  /** For a cluster that came from Cluster API: the machines that it came with, each with its pool. */
+  adopted?: Record<string, string>;
+  /** Set until the adoption is finished. */
+  adoption?: Adoption;
   /** Choices made at creation, which stay. */
   pinned: {
     authURL: string;
@@ -162,6 +187,8 @@ export interface ClusterRecord {
     /** Known before the address is. */
     hasFloatingIP?: boolean;
     floatingIP?: string;
+    /** Where the nodes of an adopted cluster call the API, if not at `endpointIP`. Its first API servers know no other name. */
+    nodeHost?: string;
     externalNetworkID?: string;
     loadBalancerProvider?: string;
   };

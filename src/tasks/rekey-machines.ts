@@ -1,10 +1,12 @@
 // Takes one stage of a rotation over the machines. A server's metadata says which stage it has been through.
 
 import { SECOND } from "../base/clock.ts";
+import { listed } from "../base/listed.ts";
 import { DavitError, error, failure, type Problem } from "../base/problems.ts";
 import { bastionName } from "../blueprint/names.ts";
 import { authorizedKeys, rekey, restartsIn } from "../bootstrap/rekey.ts";
 import type { RotatingKeys, RotationStage } from "../bootstrap/rotation.ts";
+import { replaceCommand } from "../cluster/adoption-status.ts";
 import { plainChange } from "../cluster/changes.ts";
 import { writeMetadata } from "../cluster/hashes.ts";
 import { epochOf } from "../cluster/key-status.ts";
@@ -18,7 +20,7 @@ import { noteLeaders } from "../kubernetes/leaders.ts";
 import { within } from "../net/deadline.ts";
 import { reasonOf } from "../net/faults.ts";
 import { Dialer } from "../net/route.ts";
-import { META } from "../resources/marker.ts";
+import { isAdopted, META } from "../resources/marker.ts";
 import { addressesOf } from "../resources/port.ts";
 import { conditionOf, faultOf, hasJoined } from "../rollout/fleet.ts";
 import type { KeyName } from "../spec/key-names.ts";
@@ -39,7 +41,12 @@ export interface Pass {
 }
 
 /** A machine that is off would come back with keys that no other trusts, and one that is joining has the old in its user data. */
-export function checkMachines({ fleet, record }: Observed): Problem[] {
+export function checkMachines({ fleet, machines, record }: Observed): Problem[] {
+  const adopted = machines.filter(({ standing }) => isAdopted(standing?.server));
+  if (adopted.length > 0) {
+    const message = `Davit cannot log in to the machines that Cluster API made: ${listed(adopted.map(({ machine }) => machine.name))}.`;
+    return [error("rotation-blocked", message, { hint: `First run ${replaceCommand(record.name, adopted)}.` })];
+  }
   return fleet.machines
     .filter((each) => !hasJoined(each) || conditionOf(each, fleet) === "broken")
     .map((each) =>

@@ -67,7 +67,7 @@ function withLaterKeys(stored: ClusterRecord, backedUp: ClusterRecord): ClusterR
  * In its own place the cluster keeps its id, by which it finds its volumes and backups. Elsewhere it gets a new one, so
  * that what is left of the original is never taken for it.
  */
-export function revivedRecord({ os, clock }: Context, last: ClusterRecord): ClusterRecord {
+export function revivedRecord({ os, clock }: Context, { adoption: _, ...last }: ClusterRecord): ClusterRecord {
   const pinned = { authURL: os.config.authURL, projectID: os.project.id, region: os.region };
   const generation = generationAfterRevival(last.generation, clock.now());
   if (isIn(os, last.pinned)) return { ...last, pinned, generation };

@@ -4,6 +4,7 @@ import { planAddonRemoval, removeAddons } from "../addons/remove.ts";
 import { listed } from "../base/listed.ts";
 import { DavitError, error, note, type Problem } from "../base/problems.ts";
 import { splitName } from "../blueprint/names.ts";
+import { unfinishedAdoption } from "../cluster/adoption-status.ts";
 import { changeOf, plainChange } from "../cluster/changes.ts";
 import type { Context } from "../cluster/context.ts";
 import { withDataVolumes } from "../cluster/data-volumes.ts";
@@ -28,10 +29,10 @@ import {
 import { floatingIP } from "../resources/floating-ip.ts";
 import { KINDS } from "../resources/kinds.ts";
 import { loadBalancer } from "../resources/load-balancer.ts";
-import { machineOf } from "../resources/marker.ts";
+import { isAdopted, machineOf } from "../resources/marker.ts";
 import type { Cloud, CloudKind, Scope } from "../resources/scope.ts";
 import { securityGroup } from "../resources/security-group.ts";
-import { server } from "../resources/server.ts";
+import { type Instance, server } from "../resources/server.ts";
 import { volume } from "../resources/volume.ts";
 import { removeRecord } from "../store/records.ts";
 import { clearing, explainRefusal, isLock, Leftovers } from "./leftovers.ts";
@@ -59,6 +60,7 @@ export async function observeRemains(
   const id = identity.anchor?.id ?? identity.record?.id ?? "";
   const cache = cacheOf(context, id, []);
   cache.context.hasBalancer = identity.record?.cluster.spec.endpoint.type === "loadBalancer";
+  cache.context.givenName = identity.record?.cluster.spec.addons.controller.extraArgs?.["cluster-name"];
   const kinds = [...KINDS, ...SERVICE_KINDS, ...(deleteVolumes ? [persistentVolume] : [])];
   if (!id) cache.assumeEmpty([...kinds, persistentVolume]);
   const all = await surveyDespiteOutages(cache, [...new Set([...kinds, persistentVolume])]);
@@ -85,6 +87,7 @@ export const deleteResources: DestroyPlanner = async (remains, { name, source })
   const kept = kinds.includes(persistentVolume) ? [] : await cache.current(persistentVolume);
   const problems = [
     ...(protect && (anchor || changes.length > 0) ? [isProtected(name)] : []),
+    ...(record?.adoption ? [unfinishedAdoption(name)] : []),
     ...(kept.length > 0 ? [volumesKept(kept)] : []),
     ...outagesOf(cache.context).map((each) => describeOutage(each, "this plan leaves out what it has", "warning")),
   ];
@@ -149,7 +152,11 @@ function onlyKeysLeft(name: string, thrown: unknown): never {
 
 /** A machine is one change, which stands for its server, ports and volumes. */
 function deletions(found: Found<Scope>[], clusterName: string): Change[] {
-  const machines = new Set(found.filter(({ kind, key }) => kind === server && splitName(key)).map(({ key }) => key));
+  const machines = new Set(
+    found
+      .filter(({ kind, key, live }) => kind === server && (splitName(key) || isAdopted(live as Instance)))
+      .map(({ key }) => key),
+  );
   const kinds = [...new Set(found.map(({ kind }) => kind))];
   const { compare: byName } = new Intl.Collator("en", { numeric: true });
   const steps = diff([], found).sort((a, b) => kinds.indexOf(a.kind) - kinds.indexOf(b.kind) || byName(a.name, b.name));

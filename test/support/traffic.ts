@@ -8,13 +8,13 @@ const CONFIG_MAPS = "/api/v1/namespaces/default/configmaps";
 const ONE_TRY = { patience: 0, timeout: 3000 };
 const labels = { app: "web" };
 
-/** Two replicas as one would run them in production: apart, with a probe and a budget. */
-const WORKLOAD = [
+/** As one would run it in production: apart, with a probe and a budget. */
+const workloadOf = (replicas) => [
   {
     apiVersion: "apps/v1",
     kind: "Deployment",
     spec: {
-      replicas: 2,
+      replicas,
       selector: { matchLabels: labels },
       template: {
         metadata: { labels },
@@ -43,14 +43,15 @@ const WORKLOAD = [
   {
     apiVersion: "policy/v1",
     kind: "PodDisruptionBudget",
-    spec: { minAvailable: 1, selector: { matchLabels: labels } },
+    spec: { minAvailable: replicas - 1, selector: { matchLabels: labels } },
   },
 ];
 
 /** The names of its writes begin with `prefix`. */
-export async function startTraffic(kubeconfig, prefix = "write") {
+export async function startTraffic(kubeconfig, prefix = "write", replicas = 2) {
   const api = connectKubernetes({ ...(await kubeconfigFromText(kubeconfig)), clock: systemClock });
-  for (const object of WORKLOAD) await api.apply({ ...object, metadata: { name: "web", namespace: "default" } });
+  for (const object of workloadOf(replicas))
+    await api.apply({ ...object, metadata: { name: "web", namespace: "default" } });
   // The nodes' network is private, so the workload is called through the API: its gaps include the API's.
   const callWorkload = () =>
     api.request({ method: "GET", path: "/api/v1/namespaces/default/services/web:80/proxy/", ...ONE_TRY });

@@ -51,7 +51,7 @@ export function usesVolumes(resolved: Resolved): boolean {
 
 /** What shapes a worker, and nothing of the control plane, the add-ons' values, or the moment at which this was planned. */
 export function workersView(resolved: Resolved, network: { id: string; subnets: { id: string }[] }): Resolved {
-  const { id, name, keys, spec, tags } = resolved;
+  const { id, name, keys, spec, tags, nodeHost, adopted } = resolved;
   const { version, podCIDRs, serviceCIDRs, dnsDomain, registry, kubeProxy, signedKubeletCertificates } =
     spec.kubernetes;
   const { cni, cloudController, cinderCSI, manifests } = spec.addons;
@@ -60,6 +60,8 @@ export function workersView(resolved: Resolved, network: { id: string; subnets: 
     id,
     name,
     keys: keysView(keys),
+    nodeHost,
+    adopted,
     spec: {
       kubernetes: { version, podCIDRs, serviceCIDRs, dnsDomain, registry, kubeProxy, signedKubeletCertificates },
       endpoint: { type: spec.endpoint.type, port: spec.endpoint.port },

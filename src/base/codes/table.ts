@@ -1,6 +1,7 @@
 // Every code that Davit reports. docs/reference/troubleshooting.md is generated from this table.
 
 import { ADDONS } from "./addons.ts";
+import { ADOPTION } from "./adoption.ts";
 import { AUTOSCALING } from "./autoscaling.ts";
 import { CHANGES } from "./changes.ts";
 import { CHECK } from "./check.ts";
@@ -34,6 +35,7 @@ export const CODE_SECTIONS = [
   STORES,
   IMPORT,
   EXPORT,
+  ADOPTION,
   OPERATOR,
 ] as const satisfies readonly CodeSection[];
 

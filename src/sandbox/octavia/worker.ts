@@ -88,7 +88,8 @@ function unplug(cloud: Cloud, balancer: LoadBalancer): void {
   const group = groupOf(state, balancer);
   const vipPort = byId(state.ports, balancer.vip_port_id);
   discard(state.ports, (port) => port.device_id === `amphora-${balancer.id}`);
-  if (vipPort && balancer.hidden.owns_port) ports.remove(operator, vipPort);
+  // An amphora's driver goes by the port's owner alone.
+  if (vipPort && (balancer.provider === "ovn" || vipPort.device_owner === "Octavia")) ports.remove(operator, vipPort);
   if (!group) return;
   for (const port of state.ports.filter((each) => each.security_groups.includes(group.id))) {
     revise(cloud, port, { security_groups: port.security_groups.filter((id) => id !== group.id) });

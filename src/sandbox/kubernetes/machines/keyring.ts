@@ -63,7 +63,7 @@ function secretsIn(files: Map<string, string>): Pick<Keyring, "tokens" | "encryp
       signs: idOf(signs),
       verifies: (verifies.match(/-----BEGIN[^-]+-----[^-]+-----END[^-]+-----/g) ?? []).map(idOf),
     },
-    encryption: [...config.matchAll(/name: "(.*)"/g)].map(([, name = ""]) => name),
+    encryption: [...config.matchAll(/name: "(.*)"|identity:/g)].map(([, name = "identity"]) => name),
   };
 }
 

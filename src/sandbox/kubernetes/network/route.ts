@@ -120,8 +120,12 @@ function translated(topology: Topology, port: Port): string | undefined {
   return floating?.floating_ip_address ?? gateway?.external_gateway_info?.external_fixed_ips[0]?.ip_address;
 }
 
-const networksWith = (topology: Topology, address: string): string[] =>
-  topology.portsWith(address).map((port) => port.network_id);
+/** A virtual address needs no port of its own. */
+function networksWith(topology: Topology, address: string): string[] {
+  const own = topology.portsWith(address);
+  const allows = (port: Port): boolean => port.allowed_address_pairs.some((pair) => pair.ip_address === address);
+  return (own.length > 0 ? own : topology.sharingPorts().filter(allows)).map((port) => port.network_id);
+}
 
 function fromOutside(wiring: Wiring, source: End, address: string, tcpPort: number, inside: string[]): Outcome {
   const { topology } = wiring;
@@ -146,7 +150,7 @@ function deliver(wiring: Wiring, source: End, networkID: string, address: string
   );
   if (balancer) return throughBalancer(wiring, source, balancer, tcpPort);
   const port = [...topology.portsWith(address), ...topology.sharingPorts()].find(
-    (each) => each.network_id === networkID && answersFor(world, each, address),
+    (each) => each.network_id === networkID && answersFor(wiring, each, address),
   );
   const machine = world.machines[port?.device_id ?? ""];
   if (!port || !machine) return `nothing answers at ${address}`;
@@ -155,13 +159,14 @@ function deliver(wiring: Wiring, source: End, networkID: string, address: string
 }
 
 /** A machine answers for its own addresses, and for a virtual one that it is set up and allowed to hold. */
-function answersFor(world: World, port: Port, address: string): boolean {
+function answersFor({ topology, world }: Wiring, port: Port, address: string): boolean {
   const machine = world.machines[port.device_id];
   if (!isUp(machine)) return false;
   if (holds(port, address)) return true;
   const { endpoint, controlPlane } = machine.userData.node ?? {};
-  if (!controlPlane?.holdsEndpoint || endpoint?.host !== address || !isHealthy(world, machine, controlPlane.port))
-    return false;
+  const floating = topology.state.floatingIPs.find((ip) => ip.floating_ip_address === endpoint?.host);
+  const held = floating?.fixed_ip_address ?? endpoint?.host;
+  if (!controlPlane?.holdsEndpoint || held !== address || !isHealthy(world, machine, controlPlane.port)) return false;
   return !port.port_security_enabled || port.allowed_address_pairs.some((pair) => overlap(pair.ip_address, address));
 }
 

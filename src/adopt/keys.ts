@@ -1,0 +1,49 @@
+// The cluster's keys, from the Secrets in which Cluster API keeps them.
+
+import { createPrivateKey, createPublicKey, type KeyObject } from "node:crypto";
+import { attempt } from "../base/attempt.ts";
+import { type DavitError, failure } from "../base/problems.ts";
+import { Secret } from "../base/secret.ts";
+import { caHash } from "../bootstrap/keys.ts";
+import { UNENCRYPTED } from "../bootstrap/trust.ts";
+import { all } from "../engine/delete.ts";
+import { type ClusterKeys, type ClusterRecord, foundingCAOf, type KeyPair } from "../store/record.ts";
+import { type Management, readSecretKey } from "./management.ts";
+
+/** The ends of the Secrets' names. */
+const SECRETS = { ca: "ca", etcdCA: "etcd", frontProxyCA: "proxy", serviceAccount: "sa" };
+
+/** They take the place of those among `fresh`. */
+export async function readKeys(management: Management, name: string, fresh: ClusterKeys): Promise<ClusterKeys> {
+  const pairs = await all(
+    Object.entries(SECRETS).map(async ([field, end]) => [field, await readPair(management, `${name}-${end}`)]),
+  );
+  return { ...fresh, ...Object.fromEntries(pairs), encryptionKeyName: UNENCRYPTED };
+}
+
+async function readPair(management: Management, secret: string): Promise<KeyPair> {
+  const [open, closed] = await Promise.all(["tls.crt", "tls.key"].map((key) => readSecretKey(management, secret, key)));
+  const refuse = (what: string, hint: string): DavitError =>
+    failure("adoption-unsupported", `The Secret ${management.namespace}/${secret} ${what}.`, { hint });
+  if (!open || !closed)
+    throw refuse("is missing, or lacks tls.crt or tls.key", "Davit signs with the cluster's keys, so it needs each.");
+  const key = attempt(() => createPrivateKey(closed));
+  if (!key || !attempt(() => createPublicKey(open).equals(createPublicKey(key))))
+    throw refuse("has a tls.key that does not go with its tls.crt", "Put back what the control plane has.");
+  if (!canSignWith(key)) throw refuse("has a key that is neither RSA nor P-256", "Davit signs with no other.");
+  return { public: `${open.trim()}\n`, private: new Secret(`${closed.trim()}\n`) };
+}
+
+function canSignWith({ asymmetricKeyType, asymmetricKeyDetails }: KeyObject): boolean {
+  return asymmetricKeyType === "rsa" || asymmetricKeyDetails?.namedCurve === "prime256v1";
+}
+
+/** Two management clusters may each have a Cluster of one name. Without its Secret, nothing tells. */
+export async function assertSameCluster(management: Management, { name, keys }: ClusterRecord): Promise<void> {
+  const certificate = await readSecretKey(management, `${name}-${SECRETS.ca}`, "tls.crt");
+  if (!certificate || attempt(() => caHash(certificate)) === caHash(foundingCAOf(keys))) return;
+  const place = `${management.namespace}/${name} of ${management.kubernetes.server}`;
+  throw failure("adoption-conflict", `The Cluster ${place} has another CA than Davit's cluster ${name}.`, {
+    hint: "Check --management-kubeconfig, --namespace and --cloud.",
+  });
+}

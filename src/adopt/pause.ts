@@ -1,0 +1,117 @@
+// Stops Cluster API's controllers for one cluster, and starts them again. Each object notes what it had before.
+
+import { parseJSON } from "../base/data.ts";
+import { error, type Problem } from "../base/problems.ts";
+import { plainChange } from "../cluster/changes.ts";
+import type { Locked, Task } from "../cluster/task.ts";
+import { all } from "../engine/delete.ts";
+import { valueAt } from "../interop/data.ts";
+import { ignoring } from "../kubernetes/errors.ts";
+import type { ClusterRecord } from "../store/record.ts";
+import { exemptions } from "./gitops.ts";
+import { type ClusterObjects, type LiveObject, type Management, pathOf } from "./management.ts";
+
+const PAUSED = "cluster.x-k8s.io/paused";
+const NOTE = "davit.dev/adopted";
+
+/** The cluster of Davit's that has an object. */
+export interface Adopter {
+  id: string;
+  projectID: string;
+  region: string;
+}
+
+interface Note extends Adopter {
+  /** Null for one that it did not have. */
+  annotations: Record<string, string | null>;
+  /** The Cluster's `spec.paused`. */
+  paused?: unknown;
+}
+
+export function adopterOf({ id, pinned: { projectID, region } }: ClusterRecord): Adopter {
+  return { id, projectID, region };
+}
+
+export function noteOn({ metadata }: LiveObject): Note | undefined {
+  return parseJSON<Note>(metadata.annotations?.[NOTE] ?? "");
+}
+
+export function checkAdopter({ cluster }: ClusterObjects, { id }: Adopter): Problem[] {
+  const other = noteOn(cluster);
+  if (!other || other.id === id) return [];
+  const message = `The Cluster ${cluster.metadata.name} has been adopted already, as ${other.id} in the project ${other.projectID}.`;
+  return [error("adoption-conflict", message, { hint: "Use the credentials and the store of that adoption." })];
+}
+
+/**
+ * The Cluster's own field stops all controllers at once. The annotation on each object holds even if Git puts that
+ * field back, or the Cluster is deleted.
+ */
+export function pause(
+  management: Management,
+  { cluster, members }: ClusterObjects,
+  adopter: Adopter,
+): Task<Pick<Locked, "context">> {
+  const due = members.filter((each) => !isPaused(each));
+  const summary = "and its objects are paused";
+  async function run({ context }: Pick<Locked, "context">): Promise<void> {
+    await context.timeline.span({ title: "pause Cluster API" }, async () => {
+      for (const batch of [due.filter((each) => each === cluster), due.filter((each) => each !== cluster)]) {
+        await context.heartbeat();
+        await all(batch.map((each) => patch(management, each, pausing(each, adopter))));
+      }
+    });
+  }
+  const changes =
+    due.length > 0 ? [plainChange("update", "Cluster", cluster.metadata.name, "cluster", { summary })] : [];
+  return { changes, run };
+}
+
+export function unpause(management: Management, { cluster, members }: ClusterObjects): Task<Pick<Locked, "context">> {
+  const due = members.filter(noteOn);
+  const summary = "and its objects are Cluster API's again";
+  async function run({ context }: Pick<Locked, "context">): Promise<void> {
+    await context.timeline.span({ title: "unpause Cluster API" }, async () => {
+      for (const batch of [due.filter((each) => each !== cluster), due.filter((each) => each === cluster)]) {
+        await context.heartbeat();
+        await all(batch.map((each) => patch(management, each, unpausing(each))));
+      }
+    });
+  }
+  const changes =
+    due.length > 0 ? [plainChange("update", "Cluster", cluster.metadata.name, "cluster", { summary })] : [];
+  return { changes, run };
+}
+
+function patch({ kubernetes }: Management, object: LiveObject, body: object): Promise<unknown> {
+  return kubernetes.patch(pathOf(object), body).catch(ignoring(404));
+}
+
+const annotationsFor = (object: LiveObject): Record<string, string> => ({ [PAUSED]: "true", ...exemptions(object) });
+
+function isPaused(object: LiveObject): boolean {
+  const has = ([key, value]: [string, string]): boolean => object.metadata.annotations?.[key] === value;
+  const byField = object.kind !== "Cluster" || valueAt(object, "spec", "paused") === true;
+  return byField && noteOn(object) !== undefined && Object.entries(annotationsFor(object)).every(has);
+}
+
+function pausing(object: LiveObject, adopter: Adopter): object {
+  const annotations = annotationsFor(object);
+  const isCluster = object.kind === "Cluster";
+  const had = Object.keys(annotations).map((key) => [key, object.metadata.annotations?.[key] ?? null]);
+  const paused = isCluster ? (valueAt(object, "spec", "paused") ?? null) : undefined;
+  const earlier = noteOn(object);
+  const note = { ...adopter, paused, ...earlier, annotations: { ...Object.fromEntries(had), ...earlier?.annotations } };
+  return {
+    metadata: { annotations: { ...annotations, [NOTE]: JSON.stringify(note) } },
+    ...(isCluster && { spec: { paused: true } }),
+  };
+}
+
+function unpausing(object: LiveObject): object {
+  const { annotations, paused } = noteOn(object) ?? {};
+  return {
+    metadata: { annotations: { ...annotations, [NOTE]: null } },
+    ...(paused !== undefined && { spec: { paused } }),
+  };
+}

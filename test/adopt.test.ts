@@ -1,0 +1,478 @@
+import "./support/provider-program.ts";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { MINUTE } from "../src/base/clock.ts";
+import { apply } from "../src/lifecycle/apply.ts";
+import { backup } from "../src/lifecycle/backup.ts";
+import { destroy } from "../src/lifecycle/destroy.ts";
+import { plan } from "../src/lifecycle/plan.ts";
+import { repair, replace } from "../src/lifecycle/repair.ts";
+import { restore } from "../src/lifecycle/restore.ts";
+import { rotate } from "../src/lifecycle/rotate.ts";
+import { scale } from "../src/lifecycle/scale.ts";
+import { status } from "../src/lifecycle/status.ts";
+import { clusterAPIHarness } from "./support/adoption.ts";
+import { collectionOf, createObjects, listObjects, NAMESPACE } from "./support/cluster-api.ts";
+import { codesOf, failureOf, summary } from "./support/cluster-file.ts";
+import { momentsOf, recordsIn } from "./support/outline.ts";
+import { routedNetwork } from "./support/routed-network.ts";
+
+const [OLD_CONTROL_PLANE, OLD_WORKER] = ["dev-control-plane-bx9zq", "dev-md-0-k7w2x-bx9zq"];
+const POOLS = ["control-plane", "md-0"];
+const USERS_OWN = ["KubeadmConfigTemplate dev-md-0", "OpenStackMachineTemplate dev", "Secret dev-cloud-config"];
+const CLUSTER = `${collectionOf("Cluster")}/dev`;
+const messagesOf = ({ problems }) => problems.map(({ message }) => message).join("\n");
+
+/** All that Cluster API could notice. Rules and members that were made again have new ids. */
+async function everything({ sandbox, theirs, cluster, clock }) {
+  clock.advance(MINUTE);
+  const { state } = sandbox;
+  const noise = ["updated_at", "created_at", "updated", "revision_number", "hidden"];
+  const plain = (records, also = []) =>
+    records
+      .map((each) => JSON.stringify(each, (key, value) => ([...noise, ...also].includes(key) ? undefined : value)))
+      .sort();
+  const kinds = [
+    "networks",
+    "subnets",
+    "routers",
+    "securityGroups",
+    "ports",
+    "floatingIPs",
+    "loadBalancers",
+    "listeners",
+    "volumes",
+    "serverGroups",
+  ];
+  return {
+    ...Object.fromEntries(kinds.map((kind) => [kind, plain(state[kind])])),
+    servers: plain(state.servers.map(({ id, name, metadata, tags }) => ({ id, name, metadata, tags }))),
+    rules: plain(state.securityGroupRules, ["id"]),
+    members: state.members.map(({ name, address }) => `${name} ${address}`),
+    objects: await listObjects(theirs.api),
+    nodes: cluster()
+      .objects("Node")
+      .map(({ metadata: { labels, annotations = {} }, spec }) => ({ labels, annotations, spec })),
+    etcd: cluster().members.map(({ name }) => name),
+    kubeadm: cluster()
+      .objects("ConfigMap")
+      .find(({ metadata }) => metadata.name === "kubeadm-config").data,
+  };
+}
+
+async function usersNetwork(os) {
+  const { subnet } = await routedNetwork(os, "site");
+  const [external] = await os.neutron.networks.list({ name: "public" });
+  const floatingIP = await os.neutron.floatingIPs.create({ floating_network_id: external.id, description: "in DNS" });
+  return { network: await os.neutron.networks.get(subnet.network_id), subnet, floatingIP };
+}
+
+const SHAPES = {
+  "a load balancer, three control-plane machines and root volumes": [
+    { controlPlanes: 3, server: { rootVolume: { sizeGiB: 20 } } },
+  ],
+  "the user's network and floating IP, and no security groups": [
+    { managedGroups: false },
+    {
+      async prepare(os) {
+        const [{ id }] = await os.neutron.securityGroups.list({ name: "default" });
+        await os.neutron.securityGroupRules.create({
+          security_group_id: id,
+          direction: "ingress",
+          protocol: "tcp",
+          port_range_min: 6443,
+          port_range_max: 6443,
+        });
+        return { given: await usersNetwork(os) };
+      },
+    },
+  ],
+  "OVN's load balancer": [{ provider: "ovn" }, { profile: "ovn" }],
+  "kube-vip on an address with no port": [{ endpoint: "vip" }],
+  "kube-vip on the user's port": [
+    { endpoint: "vip" },
+    {
+      async prepare(os) {
+        const given = await usersNetwork(os);
+        return {
+          given: { ...given, port: await os.neutron.ports.create({ name: "vip", network_id: given.network.id }) },
+        };
+      },
+    },
+  ],
+};
+
+describe.each(Object.entries(SHAPES))("a cluster with %s", (_, [wish, settings]) => {
+  test("is adopted, changed, given back as it was, adopted again, rolled and destroyed", async () => {
+    const davit = await clusterAPIHarness(wish, settings);
+    const { options, sandbox, theirs } = davit;
+    const found = await everything(davit);
+    const old = davit.serverNames();
+
+    const adoption = await davit.adopt();
+    expect(adoption.changes.filter(({ destructive }) => destructive)).toEqual([]);
+    expect(adoption.endpoint.url).toBe(`https://${theirs.host}:6443`);
+    expect(await status("dev", options)).toMatchObject({ healthy: true, lastBackup: { age: expect.any(Number) } });
+    const first = await plan(await davit.source(), options);
+    expect(first.changes.filter(({ action }) => action === "delete" || action === "replace")).toEqual([]);
+
+    const workers = (await davit.source()).cluster.spec.workers.map((pool) => ({ ...pool, replicas: 2 }));
+    await apply(await davit.source({ workers, controlPlane: { replicas: 3 } }), options);
+    expect(davit.serverNames()).toEqual(expect.arrayContaining([...old, "dev-md-0-1"]));
+    await davit.undo();
+    expect(await everything(davit)).toEqual(found);
+    expect(recordsIn(options.state)).toEqual([]);
+
+    await davit.adopt();
+    await davit.finish();
+    expect((await listObjects(theirs.api)).map(({ name }) => name)).toEqual(USERS_OWN);
+    expect(davit.serverNames()).toEqual(old);
+    const { machines } = await replace("dev", POOLS, options);
+    expect(machines.map(({ name, node }) => [old.includes(name), node])).toEqual(old.map(() => [false, "Ready"]));
+    expect(summary(await apply(await davit.source(), options))).toEqual([]);
+    expect(await theirs.api.get("/api/v1/namespaces/kube-system/secrets/cloud-config")).toMatchObject({
+      data: { "cloud.conf": btoa("theirs") },
+    });
+    expect(sandbox.kubernetes.breaches).toEqual([]);
+
+    await destroy("dev", options);
+    const ids = (inventory) => Object.values(inventory).map((all) => all.map(({ id }) => id));
+    expect(ids(sandbox.inventory())).toEqual(ids(davit.before));
+    expect(JSON.stringify([sandbox.state.ports, sandbox.state.floatingIPs])).not.toContain("davit");
+  });
+});
+
+describe("the plan", () => {
+  test("writes only the cluster file, and says what Davit takes, what it leaves and what will differ", async () => {
+    const files = [{ path: "/etc/token", contentFrom: { secret: { name: "dev-cloud-config", key: "clouds.yaml" } } }];
+    const davit = await clusterAPIHarness({
+      kubeadm: { files },
+      allowedCIDRs: ["192.0.2.0/24", "10.6.0.0/24", "203.0.113.0/24"],
+    });
+    davit.sandbox.requests.length = 0;
+
+    const outcome = await davit.adopt({ approve: () => false });
+
+    expect([davit.writes(), recordsIn(davit.options.state)]).toEqual([[], []]);
+    expect(summary(outcome).map((row) => row.replace(/k8s-\S+|[\d.]+$/, "").trim())).toEqual([
+      ...[
+        "create anchor dev",
+        "update Cluster dev",
+        "create backup dev",
+        "update network",
+        "update subnet",
+        "update router",
+      ],
+      ...[
+        "update securityGroup",
+        "update securityGroup",
+        expect.stringContaining("update port octavia-lb-"),
+        "update loadBalancer",
+        "update floatingIP",
+      ],
+      ...[`update machine ${OLD_CONTROL_PLANE}`, `update machine ${OLD_WORKER}`],
+    ]);
+    expect(messagesOf(outcome)).toMatch(
+      /first apply will update the security rules .* remove rule IPv4 tcp 6443 from anywhere/,
+    );
+    expect(codesOf(outcome)).toEqual(
+      expect.arrayContaining(["adoption-leaves", "secrets-unencrypted", "machines-adopted"]),
+    );
+    expect((await davit.source()).cluster.spec).toMatchObject({
+      kubernetes: { serviceCIDRs: ["10.96.0.0/12"] },
+      network: { nodePortAllowedCIDRs: ["10.6.0.0/24"] },
+      endpoint: { allowedCIDRs: ["192.0.2.0/24", "203.0.113.0/24"] },
+      machineDefaults: { kubelet: { extraArgs: { "cloud-provider": "external" } } },
+      addons: { cni: "none", cloudController: "none", controller: { extraArgs: { "cluster-name": "kubernetes" } } },
+    });
+    const content = join(davit.folder, "dev.davit.files/dev-cloud-config_clouds.yaml");
+    expect([readFileSync(content, "utf8"), statSync(content).mode & 0o777]).toEqual(["clouds: {}", 0o600]);
+  });
+
+  test("takes an edited file, and refuses one that is not this cluster's", async () => {
+    const davit = await clusterAPIHarness();
+    await davit.adopt({ approve: () => false });
+    const text = readFileSync(davit.path, "utf8");
+
+    writeFileSync(davit.path, text.replace("10.96.0.0/12", "10.96.0.0/16"));
+    expect(await failureOf(davit.adopt())).toMatchObject({ code: "field-immutable" });
+    writeFileSync(davit.path, text.replace("name: dev", "name: prod"));
+    expect(await failureOf(davit.adopt())).toMatchObject({ code: "name-mismatch" });
+    writeFileSync(davit.path, text.replace("m1.medium", "m1.large"));
+    expect(messagesOf(await davit.adopt())).toContain(
+      `first apply will replace the machine ${OLD_WORKER}: flavor changed`,
+    );
+
+    expect(davit.serverNames()).toEqual([OLD_CONTROL_PLANE, OLD_WORKER]);
+    await apply(await davit.source(), davit.options);
+    expect(davit.serverNames()).toEqual(["dev-control-plane-1", "dev-md-0-1"]);
+  });
+
+  test("names what Davit cannot take, before any write", async () => {
+    const davit = await clusterAPIHarness();
+    const { api } = davit.theirs;
+    const start = davit.sandbox.snapshot();
+    const patch = (kind, name, body) => () => api.patch(`${collectionOf(kind)}/${name}`, body);
+    const bastion = { enabled: true, spec: { flavor: "m1.small", image: { filter: { name: "ubuntu-24.04" } } } };
+    const cases = [
+      [patch("OpenStackCluster", "dev", { spec: { bastion } }), "adoption-unsupported", "bastion"],
+      [
+        patch("OpenStackCluster", "dev", { spec: { apiServerLoadBalancer: { additionalPorts: [22] } } }),
+        "field-unsupported",
+        "additionalPorts",
+      ],
+      [patch("MachineDeployment", "dev-md-0", { spec: { replicas: 2 } }), "adoption-unsettled", "dev-md-0"],
+      [patch("Machine", `${OLD_WORKER}/status`, { status: { nodeRef: null } }), "adoption-unsettled", OLD_WORKER],
+      [
+        () => api.patch(`/api/v1/namespaces/${NAMESPACE}/secrets/dev-etcd`, { data: { "tls.key": null } }),
+        "adoption-unsupported",
+        "dev-etcd",
+      ],
+      [() => api.remove(CLUSTER), "adoption-unsettled", "being deleted"],
+      [
+        () => davit.sandbox.kubernetes.setNotReady(OLD_WORKER) && davit.clock.advance(MINUTE),
+        "adoption-unsettled",
+        OLD_WORKER,
+      ],
+      [() => davit.apply({}, { until: "prerequisites" }), "adoption-conflict", "named dev"],
+    ];
+    for (const [spoil, code, name] of cases) {
+      Object.assign(davit.sandbox.state, structuredClone(start));
+      await spoil();
+      davit.sandbox.requests.length = 0;
+      expect(await failureOf(davit.adopt()), name).toMatchObject({ code, message: expect.stringContaining(name) });
+      expect(davit.writes()).toEqual([]);
+    }
+    const elsewhere = await failureOf(davit.adopt({ namespace: undefined }));
+    expect(elsewhere.problems).toMatchObject([{ code: "object-not-found", hint: `Add --namespace ${NAMESPACE}.` }]);
+    expect(await failureOf(davit.adopt({ managementKubeconfig: undefined }))).toMatchObject({
+      code: "management-kubeconfig-missing",
+    });
+  });
+});
+
+describe("an adopted cluster", () => {
+  test("replaces its old machines for any change, and is encrypted by a rotation once they have gone", async () => {
+    const davit = await clusterAPIHarness();
+    const { options, sandbox } = davit;
+    await davit.adopt();
+    expect(await failureOf(rotate("dev", options))).toMatchObject({
+      code: "rotation-blocked",
+      message: expect.stringContaining(OLD_WORKER),
+    });
+
+    await apply(
+      await davit.source({ machineDefaults: { registryMirrors: { "docker.io": ["https://mirror.example"] } } }),
+      options,
+    );
+    expect(davit.serverNames()).toEqual(["dev-control-plane-1", "dev-md-0-1"]);
+    expect(await failureOf(davit.undo())).toMatchObject({ code: "adoption-irreversible" });
+    expect(codesOf(await status("dev", options))).toEqual(
+      expect.arrayContaining(["adoption-unfinished", "secrets-unencrypted", "keys-exposed"]),
+    );
+
+    await davit.finish();
+    await rotate("dev", options);
+    const [{ encryptedWith, objects }] = Object.values(sandbox.state.kubernetes.clusters);
+    const used = new Set(Object.values(objects.secrets).map(({ metadata }) => encryptedWith[metadata.uid]));
+    expect([...used]).toEqual([expect.stringMatching(/^davit-/)]);
+    expect(sandbox.kubernetes.breaches).toEqual([]);
+    expect((await status("dev", options)).problems).toEqual([]);
+  });
+
+  test("is repaired when an old machine and its Node are lost, and keeps its address when its balancer is", async () => {
+    const davit = await clusterAPIHarness({ controlPlanes: 3 });
+    const { options, os, theirs } = davit;
+    await davit.adopt();
+    await os.nova.servers.delete(davit.server(OLD_CONTROL_PLANE).id);
+    await theirs.api.remove(`/api/v1/nodes/${OLD_CONTROL_PLANE}`);
+    davit.clock.advance(10 * MINUTE);
+
+    await repair("dev", options);
+    expect(davit.cluster().members.map(({ name }) => name)).toEqual([
+      "dev-control-plane-cx9zq",
+      "dev-control-plane-dx9zq",
+      "dev-control-plane-1",
+    ]);
+
+    davit.sandbox.state.loadBalancers[0].provisioning_status = "ERROR";
+    const { endpoint, loadBalancer } = await apply(await davit.source(), options);
+    expect(loadBalancer.id).not.toBe(theirs.balancer.id);
+    expect(endpoint).toMatchObject({ portID: theirs.balancer.vip_port_id, floatingIP: theirs.host });
+  });
+
+  test("with the endpoint on its only control-plane machine gets a new one by a restore", async () => {
+    const davit = await clusterAPIHarness({ endpoint: "node" });
+    expect((await davit.adopt()).endpoint).toMatchObject({ type: "node", floatingIP: davit.theirs.host });
+    await replace("dev", ["md-0"], davit.options);
+    await backup("dev", davit.options);
+
+    const { machines } = await restore("dev", davit.options);
+
+    expect(machines).toMatchObject([
+      { name: "dev-control-plane-3", node: "Ready" },
+      { name: "dev-md-0-1", node: "Ready" },
+    ]);
+    expect(await davit.theirs.api.get(CLUSTER)).toMatchObject({ spec: { paused: true } });
+  });
+
+  test("is scaled within the bounds that its MachineDeployment had", async () => {
+    const davit = await clusterAPIHarness({ workers: 2 });
+    const bound = (end) => `cluster.x-k8s.io/cluster-api-autoscaler-node-group-${end}-size`;
+    const annotations = { [bound("min")]: "1", [bound("max")]: "3" };
+    await davit.theirs.api.patch(`${collectionOf("MachineDeployment")}/dev-md-0`, { metadata: { annotations } });
+    await davit.adopt();
+
+    await scale("dev", "md-0", 3, davit.options);
+    await scale("dev", "md-0", 2, davit.options);
+
+    expect(davit.serverNames()).toEqual([OLD_CONTROL_PLANE, "dev-md-0-1", "dev-md-0-k7w2x-cx9zq"]);
+  });
+
+  test("is destroyed with its Services' balancers, and without another cluster's of the same name", async () => {
+    const davit = await clusterAPIHarness({}, { prepare: async (os) => ({ other: (await usersNetwork(os)).subnet }) });
+    const { os, theirs, sandbox } = davit;
+    const [other] = await os.neutron.subnets.list({
+      network_id: (await os.neutron.networks.list({ name: "site" }))[0].id,
+    });
+    const serve = (name, { id }) =>
+      os.octavia.loadBalancers.create({ name: `kube_service_kubernetes_default_${name}`, vip_subnet_id: id });
+    await serve("ours", theirs.subnet);
+    const kept = await serve("theirs", other);
+    await davit.adopt();
+
+    expect(codesOf(await destroy("dev", davit.options))).toContain("adoption-unfinished");
+
+    expect(sandbox.state.loadBalancers.map(({ id }) => id)).toEqual([kept.id]);
+    expect(await os.neutron.networks.get(theirs.network.id)).toBeUndefined();
+  });
+});
+
+describe("GitOps", () => {
+  const owner = (apiVersion, kind, spec, status) => ({
+    apiVersion,
+    kind,
+    metadata: { name: "fleet", namespace: NAMESPACE },
+    spec,
+    status,
+  });
+
+  test("Flux is told to leave the objects alone, and they are removed only once Git has let go of them", async () => {
+    const group = "kustomize.toolkit.fluxcd.io";
+    const davit = await clusterAPIHarness({
+      labels: { [`${group}/name`]: "fleet", [`${group}/namespace`]: NAMESPACE },
+    });
+    const { api } = davit.theirs;
+    const listing = (...ids) => [
+      owner(`${group}/v1`, "Kustomization", {}, { inventory: { entries: ids.map((id) => ({ id })) } }),
+    ];
+    await createObjects(api, listing(`${NAMESPACE}_dev_cluster.x-k8s.io_Cluster`));
+
+    expect(codesOf(await davit.adopt())).toContain("objects-reapplied");
+    expect((await api.get(CLUSTER)).metadata.annotations).toMatchObject({ [`${group}/reconcile`]: "disabled" });
+    expect(await failureOf(davit.finish())).toMatchObject({
+      code: "objects-reapplied",
+      message: expect.stringContaining("fleet"),
+    });
+
+    await createObjects(api, listing("other"));
+    await davit.finish();
+    expect(await api.get(CLUSTER)).toBeUndefined();
+  });
+
+  test("Argo CD must not heal, a pause that was undone is put back, and a deleted cluster is not given back", async () => {
+    const davit = await clusterAPIHarness();
+    const { api } = davit.theirs;
+    const resources = [{ kind: "Cluster", namespace: NAMESPACE, name: "dev" }];
+    const application = (syncPolicy) => [owner("argoproj.io/v1alpha1", "Application", { syncPolicy }, { resources })];
+    await createObjects(api, application({ automated: { selfHeal: true } }));
+    expect(await failureOf(davit.adopt())).toMatchObject({ code: "objects-reapplied" });
+    await createObjects(api, application({ automated: { enabled: false } }));
+    await davit.adopt();
+
+    await api.patch(CLUSTER, { spec: { paused: false } });
+    expect(summary(await davit.adopt())).toEqual(["update Cluster dev"]);
+    expect(summary(await davit.adopt())).toEqual([]);
+    await api.remove(CLUSTER);
+    expect(await failureOf(davit.undo())).toMatchObject({ code: "adoption-irreversible" });
+  });
+});
+
+test("cut off at any write, each of the three is finished by the next, and an adoption can also be undone", {
+  timeout: 10 * MINUTE,
+}, async () => {
+  const davit = await clusterAPIHarness({ server: { rootVolume: { sizeGiB: 20 } } });
+  const { options, sandbox, theirs } = davit;
+  const found = await everything(davit);
+  async function expectGivenBack(title) {
+    await davit.undo();
+    expect(await everything(davit), title).toEqual(found);
+    expect(recordsIn(options.state), title).toEqual([]);
+  }
+
+  const adoption = await momentsOf(davit, () => davit.adopt());
+  const first = summary(await plan(await davit.source(), options))
+    .join()
+    .replace(/\w{12}\b/g, "");
+  expect(adoption.moments.length).toBeGreaterThan(adoption.writes / 2);
+  const refusals = new Set();
+  for (const { title, rewind } of adoption.moments) {
+    rewind();
+    if (sandbox.state.securityGroups.some(({ description }) => description.includes("phase=adopting")))
+      refusals.add((await failureOf(destroy("dev", options))).code);
+    await davit.adopt();
+    expect(
+      summary(await plan(await davit.source(), options))
+        .join()
+        .replace(/\w{12}\b/g, ""),
+      title,
+    ).toBe(first);
+    rewind();
+    await expectGivenBack(title);
+  }
+  expect([...refusals]).toEqual(["adoption-interrupted"]);
+
+  await davit.adopt();
+  // A roll that is cut off when its new control-plane machine has joined, and the old one is being drained.
+  const stop = new AbortController();
+  const watch = sandbox.faults.intercept(
+    () => void (davit.cluster().nodes.some(({ unschedulable }) => unschedulable) && stop.abort()),
+  );
+  await failureOf(replace("dev", POOLS, { ...options, signal: stop.signal }));
+  watch.remove();
+  expect(davit.cluster().members).toHaveLength(2);
+  for (const { title, rewind } of (await momentsOf(davit, () => davit.undo())).moments) {
+    rewind();
+    await expectGivenBack(title);
+  }
+
+  await davit.adopt();
+  const held = davit.serverNames();
+  const unpaused = new Set();
+  sandbox.faults.intercept(({ method, path }, phase) => {
+    const [, plural, name] = /x-k8s\.io\/.*\/(\w+)s\/([\w-]+)$/.exec(path) ?? [];
+    const kind =
+      Object.keys(found.objects).length &&
+      found.objects.map((each) => each.name.split(" ")[0]).find((each) => each.toLowerCase() === plural);
+    const object =
+      method === "DELETE" &&
+      phase === "before" &&
+      kind &&
+      davit
+        .cluster()
+        .objects(kind)
+        .find(({ metadata }) => metadata.name === name);
+    if (object) unpaused.add(!object.metadata.annotations["cluster.x-k8s.io/paused"]);
+  });
+  for (const { title, rewind } of (await momentsOf(davit, () => davit.finish())).moments) {
+    rewind();
+    await davit.finish();
+    expect(
+      (await listObjects(theirs.api)).map(({ name }) => name),
+      title,
+    ).toEqual(USERS_OWN);
+    expect(codesOf(await status("dev", options)), title).not.toContain("adoption-unfinished");
+  }
+  expect([[...unpaused], davit.serverNames()]).toEqual([[false], held]);
+});
