@@ -120,7 +120,7 @@ describe("a failure has its cause", () => {
 
     h.kubernetes.settings.pathMTU = undefined;
     h.objects("ConfigMap").find(({ metadata }) => metadata.name === "calico-config").data.veth_mtu = "1401";
-    expect(failuresOf(await h.check())).toEqual([failure("mtu", "check-mtu-too-large", /may have 1400/)]);
+    expect(failuresOf(await h.check())).toEqual([failure("mtu", "check-mtu-too-large", /may be at most 1400/)]);
   });
 
   test("the registry, kube-proxy, CoreDNS, the CNI's agent, the cloud controller and CSI", async () => {

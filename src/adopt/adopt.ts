@@ -160,12 +160,12 @@ function resumable(context: Context, record: ClusterRecord | undefined): Cluster
   if (!record) throw keysMissing(context);
   if (!record.adoption) {
     throw failure("adoption-conflict", `Davit has a cluster named ${name} in the project ${os.project.name} already.`, {
-      hint: "An adopted cluster keeps its name, so the other one must go first.",
+      hint: "An adopted cluster keeps its name, and two clusters in a project cannot share one.",
     });
   }
   if (!record.adoption.stage) return record;
   const flag = record.adoption.stage === "undoing" ? "--undo" : "--finish";
-  throw failure("adoption-interrupted", `\`davit adopt ${name} ${flag}\` has begun, and has not ended.`, {
+  throw failure("adoption-interrupted", `\`davit adopt ${name} ${flag}\` has begun, and has not finished.`, {
     hint: "Run it again.",
   });
 }
@@ -242,14 +242,14 @@ async function askCluster(
 }
 
 function fileKept(file: string): Problem {
-  return note("cluster-file-kept", `${file} exists, and is used as it is.`, {
-    hint: "Delete it to have it written again.",
+  return note("cluster-file-kept", `${file} exists, and is used unchanged.`, {
+    hint: "Delete the file to have it regenerated.",
   });
 }
 
 /** The runner has made the anchor by now. What it takes to undo the rest is stored before any of that begins. */
 function keepKeys(record: ClusterRecord, isNew: boolean): Task<Locked> {
-  const summary = "marks the name as taken; the cluster's keys are copied to the store";
+  const summary = "reserves the cluster's name, and copies its keys to the store";
   return {
     changes: [plainChange(isNew ? "create" : "update", "anchor", record.name, "cluster", { summary })],
     run: ({ context, lease }) => saveRecord(context, lease, record),

@@ -105,7 +105,7 @@ async function takeContents(management: Management, spec: Spec, folder: string):
         "secret-not-found",
         `The Secret ${management.namespace}/${name} has no key ${key} for ${file.path}.`,
         {
-          hint: "Put it back. Cluster API could make no machine without it either.",
+          hint: "Restore that key. Cluster API cannot create machines without it either.",
         },
       );
     }

@@ -73,7 +73,7 @@ function checkBastion({ cluster, locate }: ClusterSource): Problem[] {
   if (!cluster.spec.bastion || cluster.spec.bastion.host) return [];
   const hint =
     "Set spec.bastion.enabled to false, which deletes it. After the adoption, add a bastion to the cluster file.";
-  const message = "Davit cannot take over Cluster API's bastion, which does not admit its SSH key.";
+  const message = "Davit cannot take over Cluster API's bastion, which does not accept Davit's SSH key.";
   return [error("adoption-unsupported", message, { hint, ...locate(["spec", "bastion"]) })];
 }
 
@@ -88,7 +88,7 @@ function checkHolder(objects: ClusterObjects, { cluster, locate }: ClusterSource
     new RegExp(`\\b${name}\\W+value\\W+([\\w.-]+)`).exec(texts.join("\n"))?.[1];
   const isAlike = (setting("vip_leasename") ?? "plndr-cp-lock") === "plndr-cp-lock" && setting("bgp_enable") !== "true";
   if (fixedIP && isAlike && !found.some(({ code }) => code === "vip-assumed")) return [];
-  const message = "The API's address is held by something that Davit's machines cannot share it with.";
+  const message = "The API's virtual IP is held by something that Davit's machines cannot share it with.";
   const hint = "Davit takes over a load balancer, or kube-vip with a fixed address, ARP and the lease plndr-cp-lock.";
   return [error("adoption-unsupported", message, { hint, ...locate(["spec", "endpoint", "type"]) })];
 }

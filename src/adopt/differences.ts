@@ -10,7 +10,7 @@ import { hasAutoscaling, poolsOf } from "../spec/pools.ts";
 import { borrowsPort } from "./holdings.ts";
 import type { Inventory } from "./inventory.ts";
 
-const EDIT = { hint: "The adoption itself does not. Edit the cluster file if you want otherwise." };
+const EDIT = { hint: "The adoption itself does not make this change. To avoid it, edit the cluster file." };
 
 /** `changes` are those of the first apply. */
 export function describeFirstApply(changes: readonly Change[]): Problem[] {
@@ -33,7 +33,7 @@ function describe({ action, kind, name, purpose, reason, fields = [] }: Change):
   if (!ends || kind === "joinToken") return note("adoption-differs", `The first apply will ${deed}`, EDIT);
   if (purpose === "machines") return warning("adoption-differs", `The first apply will ${deed}`, EDIT);
   return error("adoption-unsupported", `With this cluster file, the first apply would ${deed}`, {
-    hint: "Edit the file so that it describes the cluster as it is, or delete it to have it written again.",
+    hint: "Edit the file to describe the cluster as it is, or delete the file to have it regenerated.",
   });
 }
 
@@ -48,7 +48,7 @@ export function checkHealth({ fleet }: Observed): Problem[] {
   return [
     ...(ailing.length > 0 ? [error("adoption-unsettled", unhealthy(ailing).message, { hint })] : []),
     ...(fleet.foreignMembers.length > 0
-      ? [error("adoption-unsettled", "etcd has a member that is no Machine.", { hint })]
+      ? [error("adoption-unsettled", "etcd has a member that belongs to no Machine.", { hint })]
       : []),
   ];
 }
@@ -86,7 +86,7 @@ export function describeLeft(found: Inventory, { source }: Observed): Problem[] 
             "adoption-differs",
             "The endpoint is the control-plane machine's own port, so no rollout replaces that machine.",
             {
-              hint: "`davit backup` and `davit restore` do, and stop the API meanwhile.",
+              hint: "To replace it, use `davit backup` and `davit restore`, which interrupts the API.",
             },
           ),
         ]

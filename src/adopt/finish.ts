@@ -60,7 +60,7 @@ async function propose(
     (next: ClusterRecord["adoption"]): Task<Locked>["run"] =>
     ({ lease }) =>
       saveRecord(context, lease, { ...record, adoption: next });
-  const summary = "no longer holds what it takes to give the cluster back";
+  const summary = "drops the data that --undo needs";
   const tasks = [
     remarks(isStale(record, anchor) ? [staleStore(context)] : []),
     { changes: [], run: save({ ...adoption, stage: "finishing" }) },
@@ -75,7 +75,7 @@ async function propose(
 
 function noObjects({ kubernetes, namespace }: Management, name: string): Problem {
   return warning("object-not-found", `There is no Cluster ${namespace}/${name} in ${kubernetes.server} to remove.`, {
-    hint: "If that is another management cluster than the one that it came from, do not go on.",
+    hint: "If the cluster came from a different management cluster, do not continue.",
   });
 }
 

@@ -37,13 +37,13 @@ export async function checkAppliers(
     const subject = `${name} ${applies ? "applies" : "may apply"} the Cluster ${cluster.metadata.name}`;
     if (before === "removal") {
       const hint =
-        "Take the cluster out of its sources, and let it sync. The paused objects delete nothing if it prunes them.";
+        "Remove the cluster from that tool's sources, and let it sync. Pruning the paused objects deletes nothing in the cloud.";
       return (applies ? error : warning)("objects-reapplied", `${subject}, and would create it again.`, { hint });
     }
     return heals
       ? error("objects-reapplied", `${subject}, and could undo its pause.`, { hint: "Turn off its automated sync." })
       : warning("objects-reapplied", `${subject}.`, {
-          hint: "Keep it from syncing or deleting the cluster. Take the cluster out of its sources just before --finish.",
+          hint: "Stop that tool from syncing or deleting the cluster. Remove the cluster from its sources just before --finish.",
         });
   });
 }

@@ -166,7 +166,11 @@ async function findMachines(search: Search, declared: DeclaredMachine[], network
 function checkServer({ name, status, locked }: Server): Problem[] {
   if (!locked && EDITABLE.includes(status)) return [];
   const message = `The server ${name} is ${locked ? "locked" : status}, so Davit cannot mark it.`;
-  return [error("adoption-unsettled", message, { hint: "Unlock it or let it settle, and run the command again." })];
+  return [
+    error("adoption-unsettled", message, {
+      hint: "Unlock the server or wait until it is ACTIVE, and run the command again.",
+    }),
+  ];
 }
 
 interface Surroundings {
@@ -214,7 +218,7 @@ async function findHolder(
   if (type === "external" && !port) return { type };
   if (port && controlPlane.length === 1) return { type: "node", port };
   const message = `The API's address ${host} is on no load balancer, and is not that of an only control-plane machine.`;
-  throw new DavitError([unsupported(message, "Davit could not keep it up while it replaces a machine.")]);
+  throw new DavitError([unsupported(message, "Davit could not keep that address up while replacing a machine.")]);
 }
 
 async function findBalancer(search: Search, id: string): Promise<NonNullable<FoundEndpoint["balancer"]>> {

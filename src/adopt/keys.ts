@@ -26,11 +26,18 @@ async function readPair(management: Management, secret: string): Promise<KeyPair
   const refuse = (what: string, hint: string): DavitError =>
     failure("adoption-unsupported", `The Secret ${management.namespace}/${secret} ${what}.`, { hint });
   if (!open || !closed)
-    throw refuse("is missing, or lacks tls.crt or tls.key", "Davit signs with the cluster's keys, so it needs each.");
+    throw refuse(
+      "is missing, or lacks tls.crt or tls.key",
+      "Davit needs all of the cluster's keys to sign certificates.",
+    );
   const key = attempt(() => createPrivateKey(closed));
   if (!key || !attempt(() => createPublicKey(open).equals(createPublicKey(key))))
-    throw refuse("has a tls.key that does not go with its tls.crt", "Put back what the control plane has.");
-  if (!canSignWith(key)) throw refuse("has a key that is neither RSA nor P-256", "Davit signs with no other.");
+    throw refuse(
+      "has a tls.key that does not match its tls.crt",
+      "Copy the correct pair from a control-plane machine into the Secret.",
+    );
+  if (!canSignWith(key))
+    throw refuse("has a key that is neither RSA nor P-256", "Davit supports only those key types.");
   return { public: `${open.trim()}\n`, private: new Secret(`${closed.trim()}\n`) };
 }
 

@@ -62,11 +62,11 @@ export function checkMachines(objects: ClusterObjects): Problem[] {
   return [
     ...report(
       objects.members.filter(({ metadata }) => metadata.deletionTimestamp),
-      (names) => error("adoption-unsettled", `These are being deleted: ${names}.`, WAIT),
+      (names) => error("adoption-unsettled", `These Machines are being deleted: ${names}.`, WAIT),
     ),
     ...report(
       machines.filter((each) => !nodeOf(each) || !textAt(each, "spec", "providerID")),
-      (names) => error("adoption-unsettled", `These have not joined: ${names}.`, WAIT),
+      (names) => error("adoption-unsettled", `These Machines have not joined: ${names}.`, WAIT),
     ),
     ...report(
       [...ofKind(objects, "KubeadmControlPlane"), ...ofKind(objects, "MachineDeployment")].filter(isShort),
@@ -75,14 +75,14 @@ export function checkMachines(objects: ClusterObjects): Problem[] {
     ...report(
       machines.filter((each) => !ownerOf(objects, each)),
       (names) =>
-        error("adoption-unsupported", `These are in no pool: ${names}.`, {
+        error("adoption-unsupported", `These Machines are in no pool: ${names}.`, {
           hint: "Replace them with the machines of a MachineDeployment.",
         }),
     ),
     ...report(
       machines.filter((each) => nodeOf(each).includes(".")),
       (names) =>
-        error("adoption-unsupported", `The Nodes of these have a dot in their names: ${names}.`, {
+        error("adoption-unsupported", `The Nodes of these Machines have a dot in their names: ${names}.`, {
           hint: "Set nodeRegistration.name to '{{ local_hostname }}', and let Cluster API roll them.",
         }),
     ),

@@ -162,7 +162,7 @@ function checkAddons({ cluster: { spec } }: ClusterRecord): Problem[] {
   if (cni === "none" && cloudController === "none" && !cinderCSI && manifests.length === 0 && !scales) return [];
   const message = "Add-ons that Davit has installed stay in the cluster, and so do their application credentials.";
   return [
-    warning("adoption-leaves", message, { hint: "To have them removed, take them out of the file and apply first." }),
+    warning("adoption-leaves", message, { hint: "To have them removed, remove them from the file and apply first." }),
   ];
 }
 
@@ -192,7 +192,7 @@ async function restore(context: Context, stored: ClusterRecord, cache: Cloud): P
     };
     await save({});
     await lease.mark({ phase: "adopting" });
-    await context.timeline.span({ title: "put the resources back" }, async () => {
+    await context.timeline.span({ title: "restore the resources' former settings" }, async () => {
       const fresh = cacheOf(context, id, []);
       const [own, cloud] = [await findOwn(fresh, adoption), await listResources(fresh)];
       const ownGroups = own.filter(({ kind }) => kind === securityGroup).map(({ live }) => live.id);

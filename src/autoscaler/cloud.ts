@@ -154,5 +154,5 @@ export class WorkerCloud {
 }
 
 function missing(what: string): Error {
-  return failure("resource-vanished", `${what} is gone.`, { hint: "`davit apply` makes it again." });
+  return failure("resource-vanished", `${what} is gone.`, { hint: "Run `davit apply` to recreate it." });
 }

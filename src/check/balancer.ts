@@ -45,7 +45,7 @@ export async function checkBalancer(trial: Trial, backend: Server): Promise<Verd
   });
   if (answers) return passed(`answers at ${address}`);
   const cause =
-    "A security group keeps the balancer from the nodes' NodePorts, which `davit apply` mends; or port 80 of that address cannot be reached from here.";
+    "Either a security group blocks the load balancer from the NodePorts, which `davit apply` fixes, or port 80 of that address cannot be reached from here.";
   return failed("check-balancer-failed", `no answer at ${address}: ${said}`, cause);
 }
 

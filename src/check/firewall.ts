@@ -19,7 +19,7 @@ export function blameSecurityGroup({ securityGroups }: Trial, traffic: readonly 
     const closed = traffic.filter((each) => !rules.some((rule) => admits(rule, each)));
     return closed.length > 0 ? [`${name} does not admit ${describeTraffic(closed)}`] : [];
   });
-  return gaps.length > 0 ? `A security group: ${gaps.join(", and ")}. \`davit apply\` puts its rules back.` : undefined;
+  return gaps.length > 0 ? `A security group: ${gaps.join(", and ")}. \`davit apply\` restores its rules.` : undefined;
 }
 
 function admits(rule: SecurityGroupRule, { protocol, ports: [port] = [0, 0] }: Traffic): boolean {

@@ -95,7 +95,7 @@ export class CheckNamespace {
   #left(why: string): Problem {
     const message = `The namespace ${this.name}, or what it had in the cloud, is not gone yet: ${why.replace(/\.$/, "")}.`;
     return warning("check-namespace-left", message, {
-      hint: `Kubernetes finishes a deletion by itself, and the next check begins one. See \`kubectl describe namespace ${this.name}\`.`,
+      hint: `Kubernetes finishes a started deletion by itself; otherwise the next check deletes the namespace. See \`kubectl describe namespace ${this.name}\`.`,
     });
   }
 }

@@ -32,11 +32,11 @@ export async function checkPodNetwork(trial: Trial, servers: readonly Server[]):
   if (misses.length === 0) return passed(nodes > 1 ? `both ways among ${nodes} nodes` : "within the one node");
 
   const detail = `no answer from ${describeMisses(misses)}`;
-  if (nodes === 1) return failed("check-network-failed", detail, "The CNI, or a policy for the whole cluster.");
+  if (nodes === 1) return failed("check-network-failed", detail, "The CNI, or a cluster-wide network policy.");
   const overlay = cniRules(trial.spec);
   const closed = blameSecurityGroup(trial, overlay);
   if (closed) return failed("check-port-closed", detail, closed);
-  const cause = `No rule of Davit's for ${describeTraffic(overlay)} is missing. So the CNI is unhealthy, needs another port, or does not encapsulate, which port security demands; or a firewall on the machines or a policy for the whole cluster is in the way.`;
+  const cause = `Davit's security group rules for ${describeTraffic(overlay)} are all present. The CNI may be unhealthy, need another port, or not encapsulate, which port security requires. Or a firewall on the machines or a cluster-wide policy blocks the traffic.`;
   return failed("check-network-failed", detail, cause);
 }
 
@@ -59,17 +59,17 @@ export async function checkMTU(trial: Trial, mtus: ReadonlyMap<Server, number>):
   const detail =
     misses.length > 0
       ? `small packets arrive, but not those of ${mtu} bytes, from ${describeMisses(misses)}`
-      : `packets of ${mtu} bytes do not fit the nodes' network, and arrive only in pieces`;
+      : `packets of ${mtu} bytes do not fit the nodes' network, and arrive only fragmented`;
   const facts = `The MTU is too large: pods have ${mtu}${networkMTU ? `, and the nodes' network ${networkMTU}` : ""}.`;
   const remedy =
     spec.addons.cni === "none"
-      ? "Lower your CNI's, to leave room for its headers (50 bytes for VXLAN)."
+      ? "Lower your CNI's MTU to leave room for its headers (50 bytes for VXLAN)."
       : mtu > most
-        ? `Pods may have ${most}, which \`davit apply\` sets.`
-        : "The cloud carries less than it says: lower `network.mtu`, or that of your own network, and apply.";
+        ? `The pods' MTU may be at most ${most}, which \`davit apply\` sets.`
+        : "The cloud's real MTU is lower than it reports. Lower `network.mtu`, or your own network's MTU, and apply.";
   return failed(
     "check-mtu-too-large",
     detail,
-    `${facts} ${remedy} Running pods keep their MTU until they are made again.`,
+    `${facts} ${remedy} Running pods keep their MTU until they are recreated.`,
   );
 }

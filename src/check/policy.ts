@@ -22,7 +22,7 @@ export async function checkPolicy(trial: Trial, [target, from]: readonly Server[
   // Twice, since one lost connection proves nothing.
   const isEnforced = await poll(trial, { every: SECOND, timeout }, async () => (await isRefused()) && isRefused());
   if (!isEnforced && cni === "none") return skipped("your CNI does not enforce one");
-  if (!isEnforced) return failed("check-policy-failed", "a pod that admits nobody still answers", cause);
+  if (!isEnforced) return failed("check-policy-failed", "a pod with a deny-all policy still answers", cause);
 
   await admit("caller", [from.name]);
   const misses = await findMisses(trial, [{ from, where: from.node, command }], SETTLING);

@@ -19,7 +19,7 @@ export async function checkService(trial: Trial, servers: readonly Server[]): Pr
   if (misses.length === 0) return passed("reached from each pod");
   const cause =
     trial.spec.kubernetes.kubeProxy === "none"
-      ? "The cluster has no kube-proxy, and its CNI does not stand in for it."
+      ? "The cluster has no kube-proxy, and its CNI does not replace it."
       : "kube-proxy on that node: see `kubectl -n kube-system logs -l k8s-app=kube-proxy`.";
   return failed("check-service-failed", `no answer on ${describeMisses(misses)}`, cause);
 }
@@ -36,7 +36,7 @@ export async function checkDNS(trial: Trial, servers: readonly Server[]): Promis
   if (misses.length === 0) return passed("each pod finds a Service by name");
   const resolvers = await trial.k.list<Pod>(SYSTEM_PODS, { labelSelector: "k8s-app=kube-dns" });
   const cause = resolvers.some(isReady)
-    ? "CoreDNS runs, so it is its Corefile, the kubelet's `clusterDNS`, or a policy in kube-system."
+    ? "CoreDNS is running, so check its Corefile, the kubelet's `clusterDNS`, and network policies in kube-system."
     : "No pod of CoreDNS is ready: see `kubectl -n kube-system describe pods -l k8s-app=kube-dns`.";
   return failed("check-dns-failed", `no address on ${describeMisses(misses)}`, cause);
 }

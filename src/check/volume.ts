@@ -23,7 +23,7 @@ export async function checkVolume(trial: Trial, servers: readonly Server[]): Pro
     return failed("check-volume-failed", "the cluster has no default StorageClass", cause);
   }
   if (chosen.provisioner === "kubernetes.io/no-provisioner")
-    return skipped(`the class ${chosen.metadata.name} makes no volumes`);
+    return skipped(`the class ${chosen.metadata.name} provisions no volumes`);
   const claim = {
     storageClassName: await copyClass(trial, chosen),
     accessModes: ["ReadWriteOnce"],
@@ -41,7 +41,7 @@ export async function checkVolume(trial: Trial, servers: readonly Server[]): Pro
     const cause = /quota|LimitExceeded|Exceeds/i.test(said)
       ? "The project's quota of volumes or gigabytes is used up."
       : "The CSI controller is unhealthy or refused by the cloud, or the class's type or zone does not exist. See `davit status`.";
-    return failed("check-volume-failed", `the class ${chosen.metadata.name} made no volume: ${said}`, cause);
+    return failed("check-volume-failed", `the class ${chosen.metadata.name} provisioned no volume: ${said}`, cause);
   }
   namespace.dependents.push(`/api/v1/persistentvolumes/${bound.spec.volumeName}`);
   const cause = "The CSI plugin on the node is unhealthy, or Nova cannot attach the volume, as across zones.";

@@ -12,7 +12,7 @@ export function adoptionStatus(record: ClusterRecord, machines: readonly Observe
   const { name, keys, cluster } = record;
   const old = machines.filter(({ standing }) => isAdopted(standing?.server));
   const rotate = {
-    hint: `${old.length > 0 ? "Once the old machines have gone, run" : "Run"} \`davit rotate ${name}\`.`,
+    hint: `${old.length > 0 ? "Once the old machines are replaced, run" : "Run"} \`davit rotate ${name}\`.`,
   };
   const encryptsItself = "encryption-provider-config" in cluster.spec.kubernetes.apiServer.extraArgs;
   return [

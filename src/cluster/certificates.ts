@@ -39,7 +39,7 @@ function expiringLeaves(machines: readonly ObservedMachine[], record: Stored, no
   if (soon.length === 0) return [];
   const first = Math.min(...soon.map(leavesEnd));
   const names = listed(soon.map(({ machine }) => machine.name));
-  const message = `The certificates of ${names} ${first < now ? "expired" : "expire"} from ${dayOf(first)}.`;
+  const message = `The certificates of ${names} ${first < now ? "expired" : "expire"}, the first on ${dayOf(first)}.`;
   const spec = record?.cluster.spec;
   const replacement =
     spec?.endpoint.type === "node"
@@ -47,15 +47,16 @@ function expiringLeaves(machines: readonly ObservedMachine[], record: Stored, no
       : "`davit replace CLUSTER control-plane`";
   const mustGo =
     soon.some(({ standing }) => isAdopted(standing?.server)) || (spec && poolsOf(spec)[0]?.update === "replace");
-  const way = mustGo ? replacement : "`davit apply`, which replaces none";
-  const lead = first < now ? "On each, run `sudo kubeadm certs renew all` and reboot. Then get" : "Before then, get";
-  return [warning("certificates-expiring", message, { hint: `${lead} machines that renew their own with ${way}.` })];
+  const way = mustGo ? replacement : "`davit apply`, which replaces no machine";
+  const lead =
+    first < now ? "On each machine, run `sudo kubeadm certs renew all` and reboot. Then enable" : "Before then, enable";
+  return [warning("certificates-expiring", message, { hint: `${lead} automatic renewal with ${way}.` })];
 }
 
 function expiringAuthorities(record: Stored, now: number): Problem[] {
   const end = record ? authoritiesExpire(record.keys) : Infinity;
   if (end >= now + ROTATE_WITHIN) return [];
-  const message = `The cluster's certificate authorities end on ${dayOf(end)}, and the cluster stops with them.`;
+  const message = `The cluster's CAs expire on ${dayOf(end)}, and the cluster will stop working then.`;
   return [warning("authorities-expiring", message, { hint: "Run `davit rotate CLUSTER` before then." })];
 }
 

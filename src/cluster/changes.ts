@@ -63,7 +63,9 @@ export function machineChanges(
       const { launch, version, replicas = 1 } = (pool && withFlavor(pool, flavor)) ?? {};
       const made = [launch?.flavor?.name, launch?.image?.name, version, zone].filter(Boolean).join(", ");
       const others = replicas > 1 ? `, and then ${replicas - 1} more join it` : "";
-      return [name, task === "restore" ? `${made}; it restores the snapshot${others}` : made];
+      // No plan can list those Nodes, since only the restored cluster knows them.
+      const restores = `it restores the snapshot${others}; restored Nodes that have no server are deleted`;
+      return [name, task === "restore" ? `${made}; ${restores}` : made];
     }),
   );
   const successors = new Set(leaving.map(({ successor }) => successor));

@@ -55,8 +55,8 @@ export async function identify(context: Context, { forgiving, adopting }: Lenien
   });
   if (record instanceof DavitError) return { anchor, claims, unreadable: record.problems };
   if (anchor && record && fingerprint(record) !== anchor.ca) {
-    throw failure("keys-mismatch", `The keys in ${store.location} are not those of the cluster ${name}.`, {
-      hint: "Point --state at the store that made the cluster.",
+    throw failure("keys-mismatch", `The keys in ${store.location} do not belong to the cluster ${name}.`, {
+      hint: "Point --state at the store that the cluster was created with.",
     });
   }
   return { anchor, record, claims };
@@ -64,7 +64,7 @@ export async function identify(context: Context, { forgiving, adopting }: Lenien
 
 /** Any other call would take the resources that are not yet marked for lost. */
 export function halfAdopted(name: string): DavitError {
-  return failure("adoption-interrupted", `The adoption of ${name}, or its undoing, has begun and has not ended.`, {
+  return failure("adoption-interrupted", `The adoption of ${name}, or its --undo, was interrupted.`, {
     hint: `Run \`davit adopt ${name}\` again, or with --undo.`,
   });
 }
@@ -164,7 +164,7 @@ export async function explainNotFound({ os, store, name }: Context): Promise<Dav
   const hasBackups = await checkForBackups(store, name).catch(() => false);
   const usual = names.length > 0 ? didYouMean(name, names) : "Create it with `davit apply`.";
   return failure("cluster-not-found", `There is no cluster ${name} in the project ${os.project.name}.`, {
-    hint: hasBackups ? `The store has backups of it, so \`davit restore ${name}\` brings it back.` : usual,
+    hint: hasBackups ? `The store has backups of that cluster. To recreate it, run \`davit restore ${name}\`.` : usual,
   });
 }
 
@@ -175,6 +175,6 @@ async function checkForBackups(store: Store, name: string): Promise<boolean> {
 
 export function keysMissing({ name, store }: Context): DavitError {
   return failure("keys-missing", `The cluster ${name} exists, but its keys are not in ${store.location}.`, {
-    hint: "Point --state at the store that made it, or bring the keys back from a backup with `davit restore`. Without them, list, status, logs and destroy still work.",
+    hint: "Point --state at the cluster's store, or recover the keys from a backup with `davit restore --keys-only`. list, status, logs and destroy work without the keys.",
   });
 }

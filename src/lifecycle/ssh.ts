@@ -40,8 +40,8 @@ export function withSSHAccess<Result>(
     const observed = await observeApplied(context, identity, isOpen ? "no" : "once");
     const server = serverNamed(observed.cloud, context.name, machine);
     if (isAdopted(server)) {
-      throw failure("ssh-closed", `Cluster API made ${server.name}, so it does not admit Davit's SSH key.`, {
-        hint: "Log in with your own, or replace the machine.",
+      throw failure("ssh-closed", `Cluster API created ${server.name}, so it does not accept Davit's SSH key.`, {
+        hint: "Log in with your own key, or replace the machine.",
       });
     }
     const way = await (isOpen ? overNetwork : throughKubelet)(context, observed, server, options.acceptHostKey);

@@ -88,7 +88,7 @@ function parse(group: SecurityGroup): Anchor {
       "anchor-unreadable",
       `The security group ${group.name} holds a marker that this release cannot read.`,
       {
-        hint: "If a newer release of Davit wrote it, upgrade. If someone edited its description, put that back.",
+        hint: "If a newer release of Davit wrote the marker, upgrade. If someone edited the group's description, revert that edit.",
       },
     );
   }

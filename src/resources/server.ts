@@ -197,8 +197,8 @@ export function serverFault({ name, fault = "Nova gives no reason." }: Instance)
   if (/no valid host/i.test(fault)) {
     return error("server-not-scheduled", `Nova found no host for the server ${name}: ${fault}`, {
       hint:
-        "With the server group policy anti-affinity, the hosts have run out, as each machine needs its own, during " +
-        "a rollout too: use soft-anti-affinity, maxSurge: 0 or fewer replicas. Otherwise try another zone or flavor.",
+        "The server group policy anti-affinity needs a separate host for each machine, including a rollout's " +
+        "surge: use soft-anti-affinity, maxSurge: 0 or fewer replicas. Otherwise try another zone or flavor.",
     });
   }
   return error("server-failed", `The server ${name} is in ERROR: ${fault}`, {

@@ -190,7 +190,7 @@ function planOf(
 function silence(observed: Observed, hasChanges: boolean): Problem[] {
   if (!isInitialised(observed) || !("reason" in observed.api)) return [];
   const problem = unreachable(observed.record.name, observed.api.reason);
-  const hint = "These changes may be why. Once they are made, apply plans the machines and add-ons.";
+  const hint = "These changes may fix that. After making them, apply plans the machines and add-ons.";
   return [hasChanges ? { ...problem, severity: "warning", hint } : problem];
 }
 

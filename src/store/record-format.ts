@@ -137,7 +137,7 @@ export function mayBeRecordOf(data: Uint8Array, name: string): boolean {
 
 export function damaged(what: string): DavitError {
   return failure("store-damaged", `${what} is damaged, and is left as it is.`, {
-    hint: "Put back a copy of it, or take record.json from a backup: `age -d -i KEY BACKUP | tar xz`.",
+    hint: "Replace it with an intact copy, or extract record.json from a backup: `age -d -i KEY BACKUP | tar xz`.",
   });
 }
 

@@ -44,7 +44,7 @@ export interface Pass {
 export function checkMachines({ fleet, machines, record }: Observed): Problem[] {
   const adopted = machines.filter(({ standing }) => isAdopted(standing?.server));
   if (adopted.length > 0) {
-    const message = `Davit cannot log in to the machines that Cluster API made: ${listed(adopted.map(({ machine }) => machine.name))}.`;
+    const message = `Davit cannot log in to the machines that Cluster API created: ${listed(adopted.map(({ machine }) => machine.name))}.`;
     return [error("rotation-blocked", message, { hint: `First run ${replaceCommand(record.name, adopted)}.` })];
   }
   return fleet.machines

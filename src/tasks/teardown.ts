@@ -89,7 +89,9 @@ export const deleteResources: DestroyPlanner = async (remains, { name, source })
     ...(protect && (anchor || changes.length > 0) ? [isProtected(name)] : []),
     ...(record?.adoption ? [unfinishedAdoption(name)] : []),
     ...(kept.length > 0 ? [volumesKept(kept)] : []),
-    ...outagesOf(cache.context).map((each) => describeOutage(each, "this plan leaves out what it has", "warning")),
+    ...outagesOf(cache.context).map((each) =>
+      describeOutage(each, "this plan omits the cluster's resources in that service", "warning"),
+    ),
   ];
   return [{ changes, implied: deletions(ofServices, name), problems, run: (locked) => tearDown(remains, locked) }];
 };
@@ -170,7 +172,8 @@ function deletions(found: Found<Scope>[], clusterName: string): Change[] {
 /** A later release may have made what this one would not find. Any other record is not needed. */
 function forDestroy(problem: Problem): Problem {
   if (problem.code === "store-too-new") return problem;
-  const hint = "Destroy goes on without it, and leaves it in the store. Remove it before you use the name again.";
+  const hint =
+    "Destroy continues without the record, and leaves it in the store. Remove the record before you reuse the name.";
   return { ...problem, severity: "warning", hint };
 }
 
@@ -187,6 +190,6 @@ function volumesKept(volumes: { id: string; name: string }[]): Problem {
 }
 
 function nothingThere({ name, os }: Context): Problem {
-  const hint = "`davit list` shows those that there are.";
+  const hint = "`davit list` shows the project's clusters.";
   return note("cluster-not-found", `There is no cluster ${name} in the project ${os.project.name}.`, { hint });
 }

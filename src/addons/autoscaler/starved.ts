@@ -23,6 +23,6 @@ export async function needMachines(k: Kubernetes, unhealthy: readonly HealthRepo
 
 export function leftToAutoscaler({ name, faults }: HealthReport): Problem {
   return warning("addon-awaits-machines", `The add-on ${name} is not healthy yet: ${faults[0]?.text}.`, {
-    hint: "The autoscaler adds machines as soon as this run has ended. The next apply checks the add-on again.",
+    hint: "The autoscaler adds machines as soon as this run finishes. The next apply checks the add-on again.",
   });
 }

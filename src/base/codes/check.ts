@@ -9,7 +9,7 @@ export const CHECK = {
     { codes: ["check-network-failed"], cause: "Pods do not reach each other, though the security groups have their rules." },
     { codes: ["check-mtu-too-large"], cause: "Full-size packets do not fit between nodes." },
     { codes: ["check-service-failed", "check-dns-failed", "check-policy-failed"], cause: "A Service, its name or a NetworkPolicy does not work." },
-    { codes: ["check-balancer-failed", "check-volume-failed"], cause: "The balancer or the volume does not come, or does not work." },
+    { codes: ["check-balancer-failed", "check-volume-failed"], cause: "The load balancer or volume was not created, or does not work." },
     { codes: ["check-namespace-left"], cause: "The check's namespace is not gone yet." },
   ],
 } as const;

@@ -17,7 +17,11 @@ export function adoptCommand(run: Run): CommandUnknownOpts {
     .argument("<name>", "the Cluster's name, which it keeps")
     .option("--namespace <name>", "the Cluster's namespace (default: the kubeconfig's)", filled)
     .option("--file <path>", "the cluster file to write, or to use if it exists (default: NAME.davit.yaml)", filled)
-    .addOption(new Option("--undo", "give the cluster back, until its first old machine has gone").conflicts("file"))
+    .addOption(
+      new Option("--undo", "return the cluster to Cluster API, if it still has all its original machines").conflicts(
+        "file",
+      ),
+    )
     .addOption(new Option("--finish", "remove Cluster API's objects, and nothing else").conflicts(["file", "undo"]))
     .option(...YES)
     .option(...NO_BACKUP)

@@ -9,16 +9,16 @@ import { readTarget } from "../target.ts";
 
 export function checkCommand(run: Run): CommandUnknownOpts {
   return define("check", {
-    summary: "try a cluster's pod network, DNS, Services, logs and exec with real pods",
+    summary: "test a cluster's networking, DNS, Services, logs and exec with real pods",
     details: "It works in a namespace of its own, which it removes. It exits with 2 if a check fails.",
     examples: ["davit check dev", "davit check dev --load-balancer --volume", "davit check dev --json"],
   })
     .argument(...TARGETS)
-    .option("--load-balancer", "also try a LoadBalancer Service, which takes quota for a while")
-    .option("--volume", "also try a volume of 1 GiB, which takes quota for a while")
+    .option("--load-balancer", "also test a LoadBalancer Service, which briefly uses quota")
+    .option("--volume", "also test a 1 GiB volume, which briefly uses quota")
     .option("--nodes <count>", "run on at most this many nodes (default: 10)", wholeNumber(2, 100))
-    .option("--image <image>", "another image with busybox, taken as it is", filled)
-    .option("--timeout <duration>", "for pods, a balancer or a volume to come (default: 5m)", duration)
+    .option("--image <image>", "use this busybox image", filled)
+    .option("--timeout <duration>", "how long to wait for pods, a load balancer or a volume (default: 5m)", duration)
     .action(async (words, chosen) => {
       const target = await readTarget(run, words);
       const { check } = await import("../../lifecycle/check.ts");
