@@ -399,80 +399,79 @@ describe("GitOps", () => {
   });
 });
 
-test("cut off at any write, each of the three is finished by the next, and an adoption can also be undone", {
-  timeout: 10 * MINUTE,
-}, async () => {
-  const davit = await clusterAPIHarness({ server: { rootVolume: { sizeGiB: 20 } } });
-  const { options, sandbox, theirs } = davit;
-  const found = await everything(davit);
-  async function expectGivenBack(title) {
-    await davit.undo();
-    expect(await everything(davit), title).toEqual(found);
-    expect(recordsIn(options.state), title).toEqual([]);
+describe("cut off at any write,", { timeout: 10 * MINUTE }, () => {
+  async function start() {
+    const davit = await clusterAPIHarness({ server: { rootVolume: { sizeGiB: 20 } } });
+    const found = await everything(davit);
+    async function expectGivenBack(title) {
+      await davit.undo();
+      expect(await everything(davit), title).toEqual(found);
+      expect(recordsIn(davit.options.state), title).toEqual([]);
+    }
+    return { davit, expectGivenBack };
   }
 
-  const adoption = await momentsOf(davit, () => davit.adopt());
-  const first = summary(await plan(await davit.source(), options))
-    .join()
-    .replace(/\w{12}\b/g, "");
-  expect(adoption.moments.length).toBeGreaterThan(adoption.writes / 2);
-  const refusals = new Set();
-  for (const { title, rewind } of adoption.moments) {
-    rewind();
-    if (sandbox.state.securityGroups.some(({ description }) => description.includes("phase=adopting")))
-      refusals.add((await failureOf(destroy("dev", options))).code);
-    await davit.adopt();
-    expect(
-      summary(await plan(await davit.source(), options))
-        .join()
-        .replace(/\w{12}\b/g, ""),
-      title,
-    ).toBe(first);
-    rewind();
-    await expectGivenBack(title);
-  }
-  expect([...refusals]).toEqual(["adoption-interrupted"]);
+  test("an adoption can be completed or undone, and is not destroyed", async () => {
+    const { davit, expectGivenBack } = await start();
+    const { options, sandbox } = davit;
+    const firstApply = async () => String(summary(await plan(await davit.source(), options))).replace(/\w{12}\b/g, "");
+    const { moments, writes } = await momentsOf(davit, () => davit.adopt());
+    const expected = await firstApply();
+    expect(moments.length).toBeGreaterThan(writes / 2);
 
-  await davit.adopt();
-  // A roll that is cut off when its new control-plane machine has joined, and the old one is being drained.
-  const stop = new AbortController();
-  const watch = sandbox.faults.intercept(
-    () => void (davit.cluster().nodes.some(({ unschedulable }) => unschedulable) && stop.abort()),
-  );
-  await failureOf(replace("dev", POOLS, { ...options, signal: stop.signal }));
-  watch.remove();
-  expect(davit.cluster().members).toHaveLength(2);
-  for (const { title, rewind } of (await momentsOf(davit, () => davit.undo())).moments) {
-    rewind();
-    await expectGivenBack(title);
-  }
-
-  await davit.adopt();
-  const held = davit.serverNames();
-  const unpaused = new Set();
-  sandbox.faults.intercept(({ method, path }, phase) => {
-    const [, plural, name] = /x-k8s\.io\/.*\/(\w+)s\/([\w-]+)$/.exec(path) ?? [];
-    const kind =
-      Object.keys(found.objects).length &&
-      found.objects.map((each) => each.name.split(" ")[0]).find((each) => each.toLowerCase() === plural);
-    const object =
-      method === "DELETE" &&
-      phase === "before" &&
-      kind &&
-      davit
-        .cluster()
-        .objects(kind)
-        .find(({ metadata }) => metadata.name === name);
-    if (object) unpaused.add(!object.metadata.annotations["cluster.x-k8s.io/paused"]);
+    const refusals = new Set();
+    for (const { title, rewind } of moments) {
+      rewind();
+      if (sandbox.state.securityGroups.some(({ description }) => description.includes("phase=adopting")))
+        refusals.add((await failureOf(destroy("dev", options))).code);
+      await davit.adopt();
+      expect(await firstApply(), title).toBe(expected);
+      rewind();
+      await expectGivenBack(title);
+    }
+    expect([...refusals]).toEqual(["adoption-interrupted"]);
   });
-  for (const { title, rewind } of (await momentsOf(davit, () => davit.finish())).moments) {
-    rewind();
-    await davit.finish();
-    expect(
-      (await listObjects(theirs.api)).map(({ name }) => name),
-      title,
-    ).toEqual(USERS_OWN);
-    expect(codesOf(await status("dev", options)), title).not.toContain("adoption-unfinished");
-  }
-  expect([[...unpaused], davit.serverNames()]).toEqual([[false], held]);
+
+  test("an undo in the middle of a roll is completed by the next", async () => {
+    const { davit, expectGivenBack } = await start();
+    await davit.adopt();
+    // The new control-plane machine has joined, and the old one is being drained.
+    const stop = new AbortController();
+    const watch = davit.sandbox.faults.intercept(
+      () => void (davit.cluster().nodes.some(({ unschedulable }) => unschedulable) && stop.abort()),
+    );
+    await failureOf(replace("dev", POOLS, { ...davit.options, signal: stop.signal }));
+    watch.remove();
+    expect(davit.cluster().members).toHaveLength(2);
+
+    for (const { title, rewind } of (await momentsOf(davit, () => davit.undo())).moments) {
+      rewind();
+      await expectGivenBack(title);
+    }
+  });
+
+  test("a finish is completed by the next, and deletes only what is paused", async () => {
+    const { davit } = await start();
+    const { options, sandbox, theirs } = davit;
+    const kinds = (await listObjects(theirs.api)).map(({ name }) => name.split(" ")[0]);
+    await davit.adopt();
+    const held = davit.serverNames();
+    const unpaused = new Set();
+    sandbox.faults.intercept(({ method, path }, phase) => {
+      const [, singular, name] = /x-k8s\.io\/.*\/(\w+)s\/([\w-]+)$/.exec(path) ?? [];
+      const kind = kinds.find((each) => each.toLowerCase() === singular);
+      if (method !== "DELETE" || phase !== "before" || !kind) return;
+      for (const { metadata } of davit.cluster().objects(kind))
+        if (metadata.name === name) unpaused.add(!metadata.annotations["cluster.x-k8s.io/paused"]);
+    });
+
+    for (const { title, rewind } of (await momentsOf(davit, () => davit.finish())).moments) {
+      rewind();
+      await davit.finish();
+      const left = (await listObjects(theirs.api)).map(({ name }) => name);
+      expect(left, title).toEqual(USERS_OWN);
+      expect(codesOf(await status("dev", options)), title).not.toContain("adoption-unfinished");
+    }
+    expect([[...unpaused], davit.serverNames()]).toEqual([[false], held]);
+  });
 });

@@ -18,6 +18,7 @@ import type { Check, Locked, Planner, Task } from "../cluster/task.ts";
 import { deleteAll } from "../engine/delete.ts";
 import { diff, type Found, survey } from "../engine/diff.ts";
 import { balancerPort } from "../resources/balancer-port.ts";
+import { floatingIPs } from "../resources/floating-ip.ts";
 import { KINDS } from "../resources/kinds.ts";
 import { isAdopted, META } from "../resources/marker.ts";
 import { routerInterface } from "../resources/router.ts";
@@ -199,6 +200,10 @@ async function restore(context: Context, stored: ClusterRecord, cache: Cloud): P
       await putBack(context, id, adoption.resources, ownGroups);
       // After the firewall, which may be what keeps the API from answering, and before a bastion goes.
       if (adoption.kubeadmConfig) {
+        // A run that was cut off may have taken its mark off already.
+        cloud.floatingIP ??= (await fresh.current(floatingIPs.whole)).find(
+          (each) => each.name === stored.pinned.floatingIP,
+        );
         const connection = await connectCluster(context, {
           source: appliedSource(context, stored),
           record: stored,
