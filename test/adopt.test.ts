@@ -349,6 +349,30 @@ describe("an adopted cluster", () => {
   });
 });
 
+test("a controller that the pause does not stop holds up an adoption and its finish", async () => {
+  const davit = await clusterAPIHarness();
+  const { api } = davit.theirs;
+  const edit = (metadata) => api.patch(`${collectionOf("OpenStackCluster")}/dev`, { metadata });
+  const refusal = (name) => ({ code: "adoption-unsupported", message: expect.stringContaining(name) });
+  const [managedBy, janitor] = ["cluster.x-k8s.io/managed-by", "janitor.capi.stackhpc.com"];
+  const usual = ["openstackcluster.infrastructure.cluster.x-k8s.io", "cluster.x-k8s.io/machineset"];
+
+  await edit({ annotations: { [managedBy]: "" } });
+  expect(await failureOf(davit.adopt())).toMatchObject(refusal(managedBy));
+  await edit({ annotations: { [managedBy]: null }, finalizers: [...usual, janitor] });
+  expect(await failureOf(davit.adopt())).toMatchObject(refusal(janitor));
+  await edit({ finalizers: usual });
+  await davit.adopt();
+
+  await edit({ finalizers: [...usual, janitor] });
+  const objects = await listObjects(api);
+  expect(await failureOf(davit.finish())).toMatchObject(refusal(janitor));
+  expect(await listObjects(api)).toEqual(objects);
+  await edit({ finalizers: usual });
+  await davit.finish();
+  expect(await api.get(CLUSTER)).toBeUndefined();
+});
+
 describe("GitOps", () => {
   const owner = (apiVersion, kind, spec, status) => ({
     apiVersion,

@@ -47,7 +47,7 @@ import {
   readObjects,
 } from "./management.ts";
 import { mark } from "./marks.ts";
-import { adopterOf, checkAdopter, pause } from "./pause.ts";
+import { adopterOf, checkAdopter, checkFinalizers, pause } from "./pause.ts";
 import { plainPlan } from "./plan.ts";
 import { type Running, readRunning } from "./running.ts";
 
@@ -137,6 +137,7 @@ async function propose(adopting: Adopting, { anchor, record: stored }: Identity)
     ...problems,
     ...first.plan.problems,
     ...checkHealth(observed),
+    ...checkFinalizers(objects),
     ...(await checkAppliers(management, objects.cluster, "pause")),
     ...(adopting.kept ? [fileKept(adopting.file)] : []),
     ...describeLeft(inventory, observed),

@@ -14,6 +14,7 @@ import { type ClusterObjects, describe, type LiveObject, ofKind } from "./manage
 /** The others are made from these. */
 const DECLARED = ["OpenStackCluster", "KubeadmControlPlane", "MachineDeployment", "MachineHealthCheck", "MachinePool"];
 const TOPOLOGY_NAME = "topology.cluster.x-k8s.io/deployment-name";
+const MANAGED_BY = "cluster.x-k8s.io/managed-by";
 
 /** Its problems say what will differ. Throws what Davit cannot take. */
 export function convertObjects(objects: ClusterObjects, cloud: string | undefined): ClusterSource {
@@ -26,7 +27,7 @@ export function convertObjects(objects: ClusterObjects, cloud: string | undefine
   const { credentialsRef: _, ...spec } = data.spec as Mapping;
   const file = { ...data, metadata: { name: cluster.metadata.name }, spec: compact({ ...spec, cloud }) };
   const source = clusterFromData(file, { locate });
-  const refusals = [...checkBastion(source), ...checkHolder(objects, source, problems)];
+  const refusals = [...checkManager(objects), ...checkBastion(source), ...checkHolder(objects, source, problems)];
   if (refusals.length > 0) throw new DavitError(refusals);
   // Most notes are about defaults that a webhook has filled in.
   return { ...source, problems: problems.filter(({ severity }) => severity !== "note") };
@@ -67,6 +68,17 @@ function resolvedNetwork(infrastructure: LiveObject): Mapping {
   if (listAt(infrastructure, "spec", "managedSubnets").length > 0) return external;
   const subnets = listAt(status, "network", "subnets").map(byID);
   return overlay(external, { network: byID(valueAt(status, "network")), subnets }) as Mapping;
+}
+
+/** The provider has then made nothing of what the status names. */
+function checkManager(objects: ClusterObjects): Problem[] {
+  return ofKind(objects, "OpenStackCluster")
+    .filter(({ metadata: { annotations = {} } }) => MANAGED_BY in annotations)
+    .map((each) =>
+      error("adoption-unsupported", `The ${describe(each)} has the annotation ${MANAGED_BY}.`, {
+        hint: "Davit takes over only what Cluster API's provider has created, since `destroy` deletes it.",
+      }),
+    );
 }
 
 function checkBastion({ cluster, locate }: ClusterSource): Problem[] {

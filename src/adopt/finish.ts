@@ -26,7 +26,7 @@ import {
   type ManagementOptions,
   pathOf,
 } from "./management.ts";
-import { type Adopter, adopterOf, checkAdopter, noteOn, pause } from "./pause.ts";
+import { type Adopter, adopterOf, checkAdopter, checkFinalizers, noteOn, pause } from "./pause.ts";
 import { plainPlan, remarks } from "./plan.ts";
 
 /** Other providers' webhooks take it as leave to delete an object that is in use. */
@@ -135,7 +135,11 @@ async function removal(management: Management, objects: ClusterObjects, adopter:
       }
     });
   }
-  const problems = [...checkAdopter(objects, adopter), ...(await checkAppliers(management, cluster, "removal"))];
+  const problems = [
+    ...checkAdopter(objects, adopter),
+    ...checkFinalizers(objects),
+    ...(await checkAppliers(management, cluster, "removal")),
+  ];
   return [pause(management, objects, adopter), { changes, problems, run }];
 }
 

@@ -9,10 +9,12 @@ import { valueAt } from "../interop/data.ts";
 import { ignoring } from "../kubernetes/errors.ts";
 import type { ClusterRecord } from "../store/record.ts";
 import { exemptions } from "./gitops.ts";
-import { type ClusterObjects, type LiveObject, type Management, pathOf } from "./management.ts";
+import { type ClusterObjects, describe, type LiveObject, type Management, pathOf } from "./management.ts";
 
 const PAUSED = "cluster.x-k8s.io/paused";
 const NOTE = "davit.dev/adopted";
+/** Cluster API's and its providers', whose controllers heed the pause, and the garbage collector's. */
+const HARMLESS_FINALIZER = /^(([\w.-]+\.)?cluster\.x-k8s\.io(\/.*)?|foregroundDeletion|orphan)$/;
 
 /** The cluster of Davit's that has an object. */
 export interface Adopter {
@@ -41,6 +43,22 @@ export function checkAdopter({ cluster }: ClusterObjects, { id }: Adopter): Prob
   if (!other || other.id === id) return [];
   const message = `The Cluster ${cluster.metadata.name} has been adopted already, as ${other.id} in the project ${other.projectID}.`;
   return [error("adoption-conflict", message, { hint: "Use the credentials and the store of that adoption." })];
+}
+
+/**
+ * Other controllers act on a deletion, paused or not. Azimuth's janitor then deletes the volumes of the cluster's claims
+ * and its Services' balancers. Taking a finalizer off first would not do, since a running controller puts it back.
+ */
+export function checkFinalizers({ members }: ClusterObjects): Problem[] {
+  const hint = "Stop that controller until --finish has run, and remove its finalizer. Delete no object before that.";
+  return members.flatMap((object) =>
+    (object.metadata.finalizers ?? [])
+      .filter((finalizer) => !HARMLESS_FINALIZER.test(finalizer))
+      .map((finalizer) => {
+        const message = `The ${describe(object)} has the finalizer ${finalizer}, whose controller may ignore the pause and delete the cluster's volumes or load balancers.`;
+        return error("adoption-unsupported", message, { hint });
+      }),
+  );
 }
 
 /**
