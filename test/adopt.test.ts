@@ -281,6 +281,20 @@ describe("an adopted cluster", () => {
     expect((await status("dev", options)).problems).toEqual([]);
   });
 
+  test("is not given back while only Davit has one of its keys", async () => {
+    const davit = await clusterAPIHarness();
+    await davit.adopt();
+    await davit.theirs.api.remove(`/api/v1/namespaces/${NAMESPACE}/secrets/dev-ca`);
+
+    expect(await failureOf(davit.undo())).toMatchObject({
+      code: "secret-not-found",
+      message: expect.stringContaining("dev-ca"),
+    });
+
+    expect(recordsIn(davit.options.state)).toHaveLength(1);
+    expect(await davit.theirs.api.get(CLUSTER)).toMatchObject({ spec: { paused: true } });
+  });
+
   test("is repaired when an old machine and its Node are lost, and keeps its address when its balancer is", async () => {
     const davit = await clusterAPIHarness({ controlPlanes: 3 });
     const { options, os, theirs } = davit;

@@ -2,7 +2,7 @@
 
 import { createPrivateKey, createPublicKey, type KeyObject } from "node:crypto";
 import { attempt } from "../base/attempt.ts";
-import { type DavitError, failure } from "../base/problems.ts";
+import { type DavitError, error, failure, type Problem } from "../base/problems.ts";
 import { Secret } from "../base/secret.ts";
 import { caHash } from "../bootstrap/keys.ts";
 import { UNENCRYPTED } from "../bootstrap/trust.ts";
@@ -43,6 +43,17 @@ async function readPair(management: Management, secret: string): Promise<KeyPair
 
 function canSignWith({ asymmetricKeyType, asymmetricKeyDetails }: KeyObject): boolean {
   return asymmetricKeyType === "rsa" || asymmetricKeyDetails?.namedCurve === "prime256v1";
+}
+
+/** An undo drops Davit's copy. Secrets that the user supplied may have been pruned since the adoption. */
+export async function checkKeysKept(management: Management, name: string): Promise<Problem[]> {
+  async function check(secret: string): Promise<Problem[]> {
+    if (await readSecretKey(management, secret, "tls.key")) return [];
+    const message = `The Secret ${management.namespace}/${secret} is missing or lacks tls.key, so Cluster API would get the cluster back without that key.`;
+    const hint = "Recreate the Secret from /etc/kubernetes/pki on a control-plane machine, and run the command again.";
+    return [error("secret-not-found", message, { hint })];
+  }
+  return (await all(Object.values(SECRETS).map((end) => check(`${name}-${end}`)))).flat();
 }
 
 /** Two management clusters may each have a Cluster of one name. Without its Secret, nothing tells. */

@@ -38,7 +38,7 @@ import { removeRecord } from "../store/records.ts";
 import { backupBeforeChange } from "../tasks/backup.ts";
 import { removeSpentTokens } from "../tasks/join-tokens.ts";
 import { rollout } from "../tasks/rollout.ts";
-import { assertSameCluster } from "./keys.ts";
+import { assertSameCluster, checkKeysKept } from "./keys.ts";
 import { describe, inManagement, type Management, type ManagementOptions, readObjects } from "./management.ts";
 import { putBack } from "./marks.ts";
 import { adopterOf, checkAdopter, unpause } from "./pause.ts";
@@ -86,6 +86,7 @@ async function propose(context: Context, management: Management, identity: Ident
     ...checkAdopter(objects, adopterOf(record)),
     ...(deleted.length > 0 ? [irreversible(record.name, `Cluster API would go on to delete ${listed(deleted)}`)] : []),
     ...(isStale(record, anchor) ? [staleStore(context)] : []),
+    ...(await checkKeysKept(management, record.name)),
     ...checkAddons(record),
   ];
   const rest = [unpause(management, objects), dissolve(record), remarks(problems)];
