@@ -361,6 +361,30 @@ describe("an adopted cluster", () => {
     expect(sandbox.state.loadBalancers.map(({ id }) => id)).toEqual([kept.id]);
     expect(await os.neutron.networks.get(theirs.network.id)).toBeUndefined();
   });
+
+  test("keeps the Services' balancers on its subnet for as long as they may be a neighbour's", async () => {
+    const { os, theirs, sandbox, options, adopt } = await clusterAPIHarness();
+    const [image] = await os.glance.images.list({ name: "ubuntu-24.04" });
+    const flavor = (await os.nova.flavors.list()).find(({ name }) => name === "m1.medium");
+    const networks = [{ uuid: theirs.network.id }];
+    const node = await os.nova.servers.create({
+      name: "neighbour",
+      flavorRef: flavor.id,
+      imageRef: image.id,
+      networks,
+    });
+    const name = "kube_service_kubernetes_default_shop";
+    await os.octavia.loadBalancers.create({ name, vip_subnet_id: theirs.subnet.id });
+    await adopt();
+
+    expect(await failureOf(destroy("dev", options))).toMatchObject({ code: "delete-blocked" });
+    expect(sandbox.state.loadBalancers).toMatchObject([{ name }]);
+
+    await os.nova.servers.delete(node.id);
+    await options.clock.sleep(MINUTE);
+    await destroy("dev", options);
+    expect(sandbox.state.loadBalancers).toEqual([]);
+  });
 });
 
 test("a controller that the pause does not stop holds up an adoption and its finish", async () => {

@@ -1,10 +1,11 @@
 // What the cluster's cloud controller and CSI driver made. Only destroy looks at these kinds.
 import type { Read } from "../engine/kind.ts";
 import type { Volume } from "../openstack/cinder.ts";
-import type { SecurityGroup } from "../openstack/neutron.ts";
+import type { SecurityGroup, Subnet } from "../openstack/neutron.ts";
 import type { LoadBalancer } from "../openstack/octavia.ts";
 import { type Address, floatingIPs } from "./floating-ip.ts";
 import { balancerState, balancers, deleteBalancer } from "./load-balancer.ts";
+import { marker } from "./marker.ts";
 import type { CloudKind, Scope } from "./scope.ts";
 import { securityGroups } from "./security-group.ts";
 import { subnet } from "./subnet.ts";
@@ -12,13 +13,30 @@ import { awaitDetached, deleteVolume, volumeState } from "./volume.ts";
 
 const key = ({ id }: { id: string }): string => id;
 
-async function ofServices({ cloudName, givenName }: Scope, read: Read<Scope>): Promise<LoadBalancer[]> {
-  const [all, subnets] = await Promise.all([read(balancers.whole), givenName ? read(subnet) : []]);
+async function ofServices(scope: Scope, read: Read<Scope>): Promise<LoadBalancer[]> {
+  const { cloudName, givenName } = scope;
+  const [all, subnets] = await Promise.all([read(balancers.whole), givenName ? listUnshared(scope, read) : []]);
   return all.filter(
     ({ name, vip_subnet_id }) =>
       name.startsWith(`kube_service_${cloudName}_`) ||
       (name.startsWith(`kube_service_${givenName}_`) && subnets.some(({ id }) => id === vip_subnet_id)),
   );
+}
+
+/**
+ * The cluster's subnets that no other server of the project is on. Such a server may be a node of another cluster with
+ * the same given name, which by default is `kubernetes`. Amphorae are in Octavia's project.
+ */
+async function listUnshared({ os, id }: Scope, read: Read<Scope>): Promise<Subnet[]> {
+  const subnets = await read(subnet);
+  const ports = await os.neutron.ports.list({
+    project_id: os.project.id,
+    network_id: subnets.map(({ network_id }) => network_id),
+  });
+  const shared = ports
+    .filter((each) => each.device_owner.startsWith("compute:") && !each.description.startsWith(marker(id, "")))
+    .flatMap(({ fixed_ips }) => fixed_ips.map(({ subnet_id }) => subnet_id));
+  return subnets.filter((each) => !shared.includes(each.id));
 }
 
 export const serviceLoadBalancer: CloudKind<never, LoadBalancer> = {
