@@ -207,7 +207,7 @@ describe("the cluster's credential", () => {
     const os = await logIn(sandbox, clock, "sandbox-colleague");
     expect(await plan({}, { os })).toEqual([]);
     expect(await apply({}, { os })).toContainEqual(
-      expect.objectContaining({ message: expect.stringContaining("is demo's") }),
+      expect.objectContaining({ message: expect.stringContaining("belongs to demo") }),
     );
     expect(await removeAddons({ os, name: "demo", id: record.id, record, options: {}, env: {} })).toMatchObject([
       { severity: "warning", code: "cluster-credential-left", hint: expect.stringContaining(minted()[0]?.id ?? "?") },

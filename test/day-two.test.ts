@@ -369,7 +369,7 @@ describe("init happens once", () => {
     expect((await davit.plan(pool({ replicas: 1, flavor: "m1.large" }))).problems).toContainEqual(
       expect.objectContaining({
         code: "machines-postponed",
-        message: expect.stringContaining("removes dev-general-1"),
+        message: expect.stringContaining("delete dev-general-1"),
       }),
     );
     const titles = (await davit.apply(pool({ replicas: 1, flavor: "m1.large" }))).timeline.map(({ title }) => title);

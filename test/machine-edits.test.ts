@@ -120,7 +120,7 @@ test("the hashes of 0.1.0 that let a secret be guessed are written again, and no
   expect(fieldsOf(moved)).toEqual([{ field: "proxy.http", from: "(unknown)", to: "http://***@other:3128" }]);
   writeFileSync(join(davit.folder, "pin"), "4321");
   const blind = await davit.plan({}, READ_ONLY);
-  expect([summary(blind), blind.problems.at(-1).message]).toEqual([[], expect.stringContaining("a secret alone")]);
+  expect([summary(blind), blind.problems.at(-1).message]).toEqual([[], expect.stringContaining("or passwords")]);
   const edited = await davit.plan(all({ proxy: { http: "http://ops:hunter3@proxy.example.org:3128" } }));
   expect(fieldsOf(edited).map(({ field }) => field)).toEqual(["files[/etc/pin].content", "proxy.http"]);
   expect(JSON.stringify(edited.changes)).not.toMatch(/hunter|1234|4321/);

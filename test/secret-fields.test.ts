@@ -139,8 +139,8 @@ test("no command shows a canary of a cluster that runs", async () => {
     shell: "bash",
   };
   const FLAGS = { "--yes": "", "--html": "OUT/a.html", "--age-recipient": recipient };
-  /** These run until they are stopped, or exist to print the cluster's credentials. */
-  const skipped = /^davit (sandbox|tunnel|credential|operator( run)?$|complete$|export cloud-conf)/;
+  /** These run until they are stopped, exist to print the cluster's credentials, or act on a cluster that has no file yet. */
+  const skipped = /^davit (adopt|sandbox|tunnel|credential|operator( run)?$|complete$|export cloud-conf)/;
   const last = ["davit state move", "davit destroy", "davit backups purge"];
   const order = (command) => (command.name() === "apply" ? -2 : last.indexOf(pathOf(command)));
   const commands = treeOf(createProgram(new Run({ env: {}, stdout: {}, stderr: {}, version: "0" })))

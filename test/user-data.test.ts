@@ -8,6 +8,7 @@ import { joinToken } from "../src/bootstrap/tokens.ts";
 import { backup } from "../src/lifecycle/backup.ts";
 import { restore } from "../src/lifecycle/restore.ts";
 import { answerAPI } from "../src/sandbox/kubernetes/api/server.ts";
+import { drop } from "../src/sandbox/kubernetes/objects.ts";
 import { folderStore } from "../src/store/folder.ts";
 import { findRecords } from "../src/store/records.ts";
 import { codesOf, failureOf, summary } from "./support/cluster-file.ts";
@@ -40,6 +41,7 @@ async function withSecrets(spec = {}, settings = {}) {
     userData,
     machine: (name) => machines().find((each) => each.name === name),
     objects: () => Object.values(world().clusters).at(-1).objects,
+    drop: (resource, name) => drop(Object.values(world().clusters).at(-1), resource, name),
     tryAll: (servers = userData()) => tryUserData("dev", davit.options, servers, PLANTED),
     sent: (path) => davit.writes().filter((each) => each.path.includes(path)),
   };
@@ -179,7 +181,7 @@ describe("a spent token never comes back", () => {
     await failureOf(davit.apply(workers(2)));
     davit.clock.advance(90 * DAY);
     expect(davit.machine("dev-general-2").phase).toBe("done");
-    for (const name of ["dev-general-1", "dev-general-2"]) delete davit.objects().nodes[`/${name}`];
+    for (const name of ["dev-general-1", "dev-general-2"]) davit.drop("nodes", { name });
     davit.sandbox.requests.length = 0;
 
     expect(await failureOf(davit.apply(workers(2)))).toMatchObject({ code: "join-failed" });
@@ -208,7 +210,7 @@ describe("a spent token never comes back", () => {
     expect(davit.machine("dev-general-2").phase).toBe("done");
     await failureOf(davit.apply(workers(3)));
     for (const name of Object.keys(davit.objects().secrets))
-      if (name.includes("bootstrap-token")) delete davit.objects().secrets[name];
+      if (name.includes("bootstrap-token")) davit.drop("secrets", davit.objects().secrets[name].metadata);
     delays.boot = 1000;
     davit.clock.advance(5 * MINUTE);
     expect(davit.machine("dev-general-3").phase).toBe("waiting");
@@ -267,7 +269,7 @@ test("a machine of 0.1.0 that waits gets its token back, and one that has only l
 
   expect((await davit.apply()).machines.map(({ node }) => node)).toEqual(["Ready", "Ready"]);
 
-  delete davit.objects().nodes["/dev-general-1"];
+  davit.drop("nodes", { name: "dev-general-1" });
   davit.sandbox.requests.length = 0;
   await failureOf(davit.apply());
   expect(davit.sent("bootstrap-token")).toEqual([]);
