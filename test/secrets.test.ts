@@ -86,6 +86,7 @@ test("no command shows a secret, or writes one to a report or an export", async 
     `plan ${cluster} --json`,
     `status dev --json --html ${out}-status.html`,
     "list",
+    "check dev",
     "logs dev dev-general-1",
     `import ${cluster}`,
     `export artifacts ${cluster}`,
@@ -126,8 +127,8 @@ test("no command shows a secret, or writes one to a report or an export", async 
     each.name(),
   );
   const untried = all.filter((name) => !shown.some(({ line }) => line.startsWith(name)) && !name.includes("complete"));
-  // test/bundle.test.ts looks into the archive. The others run until they are stopped, or exist to print a credential.
-  expect(untried.sort()).toEqual(["bundle", "credential", "sandbox", "tunnel"]);
+  // The first two have tests of their own. The others run until they are stopped, or exist to print a credential.
+  expect(untried.sort()).toEqual(["adopt", "bundle", "credential", "sandbox", "tunnel"]);
 });
 
 test("a service that quotes the request in its refusal does not get a secret shown", async () => {
