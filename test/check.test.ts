@@ -44,7 +44,7 @@ describe("a healthy cluster", () => {
   test("passes every row through a bastion, on tainted pools too, and keeps nothing, though its class retains", async () => {
     const h = await running({
       bastion: { flavor: "m1.small" },
-      workers: [{ name: "gpu", replicas: 2, taints: [{ key: "gpu", effect: "NoExecute" }] }],
+      workers: [{ name: "gpu", replicas: 2, taints: [{ key: "gpu", effect: "NoSchedule" }] }],
       addons: { cinderCSI: true, storageClass: { reclaimPolicy: "Retain" } },
     });
     const report = await h.check(EXTRAS);

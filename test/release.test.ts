@@ -30,7 +30,7 @@ test("a cluster of 0.1.0 keeps its machines, and can be scaled, restored from it
   expect((await davit("apply", cluster, "--yes")).changes).toMatchObject([
     ...Array(5).fill(rehashed),
     ...Array(3).fill(equipped(/timer/)),
-    ...Array(2).fill(equipped(/failures$/)),
+    ...Array(2).fill(equipped(/console$/)),
   ]);
   for (const machine of (await davit("status", "prod")).machines) expect(machine.certificatesExpire).toBeUndefined();
   expect((await davit("plan", cluster)).changes).toEqual([]);

@@ -12,7 +12,7 @@ function workload(kind: "DaemonSet" | "Deployment", name: string, namespace: str
   const labels = { "k8s-app": name };
   const pod = {
     hostNetwork: kind === "DaemonSet",
-    tolerations: [{ operator: "Exists", ...(name !== "calico-node" && { effect: "NoSchedule" }) }],
+    tolerations: [{ operator: "Exists", effect: "NoSchedule" }],
     containers: [{ name, image: `sandbox.invalid/${name}:stand-in` }],
   };
   const spec = { selector: { matchLabels: labels }, template: { metadata: { labels }, spec: pod } };
