@@ -3,7 +3,6 @@
 import { X509Certificate } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
 import { KubernetesError, refusal, unreachable } from "../../src/kubernetes/errors.ts";
-import { findHostPod } from "../../src/kubernetes/host-pod.ts";
 import { Rejection } from "../../src/sandbox/kubernetes/api/status.ts";
 import { Line } from "../../src/sandbox/kubernetes/line.ts";
 import { changeProgram } from "../../src/sandbox/kubernetes/machines/change.ts";
@@ -167,6 +166,8 @@ class MachineShell {
 
   async run(commands) {
     const { kubernetes } = this.observe().api.connection;
+    // It imports a module that this file replaces, so at the top each would wait for the other.
+    const { findHostPod } = await import("../../src/kubernetes/host-pod.ts");
     const pod = await findHostPod(kubernetes, this.server.name, { patience: 0 }).catch(asPlainError);
     const target = await (async () =>
       dial(kubernetes.transport.access).forward(`${pod}/portforward?ports=22`, "v4.channel.k8s.io"))().catch(
