@@ -105,7 +105,10 @@ test("a k3s cluster is refused by name", async () => {
 test("a rendered Azimuth chart is imported, once its release has a name that Kubernetes accepts", async () => {
   const text = readFileSync(join(dataFolder(), "third-party/azimuth-ovn.yaml"), "utf8");
   expect((await errorsOf(read(text)))[0]?.path).toEqual(["metadata", "name"]);
-  const { spec } = (await read(text.replaceAll("RELEASE-NAME", "demo"))).cluster;
+  const { cluster, problems } = await read(text.replaceAll("RELEASE-NAME", "demo"));
+  const { spec } = cluster;
+  // One pool has the autoscaler's annotations, but Kubernetes 1.29 is too old for them.
+  expect(problems.find(({ code }) => code === "autoscaler-unsupported")?.hint).toContain("1.30");
   expect(spec.endpoint.loadBalancer.provider).toBe("ovn");
   expect(spec.workers.map(({ name, labels }) => [name, Object.values(labels ?? {})])).toEqual(
     [1, 2, 3].map((n) => [`group-${n}`, [`group-${n}`]]),

@@ -4,7 +4,7 @@ import { minorOf } from "../units.ts";
 import { type CheckProblems, refuse, repeats, type SpecCheck } from "./check.ts";
 
 /** From here on, Kubernetes has the admission policies that confine the provider. */
-const FIRST_MINOR = 30;
+export const FIRST_MINOR = 30;
 
 function* bounds({ workers }: Spec): CheckProblems {
   for (const [index, pool] of workers.entries()) {

@@ -1,5 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { warning } from "../../../base/problems.ts";
+import { FIRST_MINOR } from "../../../spec/checks/autoscaling.ts";
+import { minorOf } from "../../../spec/units.ts";
 import { type Mapping, textAt, valueAt } from "../../data.ts";
 import { nameOf } from "../../manifest.ts";
 import { MAX_SIZE, MIN_SIZE } from "../autoscaling.ts";
@@ -101,6 +103,7 @@ function readPool(
     ...sizeOf(
       object,
       others.map((each) => each.object),
+      objects.controlPlane.object.at("spec.version").text(),
     ),
     version: version.text() === objects.controlPlane.object.at("spec.version").text() ? undefined : version,
     maxSurge: amountOf(rolling.at("maxSurge")),
@@ -113,19 +116,22 @@ function readPool(
 }
 
 /** The sum over a pool's MachineDeployments. The autoscaler takes only those that have both bounds. */
-function sizeOf(first: Field, others: Field[]): Mapping {
+function sizeOf(first: Field, others: Field[], version = ""): Mapping {
   const all = [first, ...others];
   const bound = (object: Field, key: string): Field => object.at("metadata.annotations").child(key);
   const sum = (count: (object: Field) => number): number => all.reduce((total, each) => total + count(each), 0);
   const bounds = all.flatMap((each) => [bound(each, MIN_SIZE), bound(each, MAX_SIZE)]);
-  if (bounds.every(({ isSet }) => isSet)) {
+  const isTooOld = minorOf(version) < FIRST_MINOR;
+  if (!isTooOld && bounds.every(({ isSet }) => isSet)) {
     for (const each of all) each.at("spec.replicas").ignore("The autoscaler sets the size, starting from its minimum.");
     const [min, max] = [MIN_SIZE, MAX_SIZE].map((key) =>
       bound(first, key).gives(sum((each) => bound(each, key).count() ?? 0)),
     );
     return { autoscaling: { min, max } };
   }
-  const hint = "Give each of its MachineDeployments both the min-size and the max-size annotation.";
+  const hint = isTooOld
+    ? `Autoscaling needs Kubernetes 1.${FIRST_MINOR} or later.`
+    : "Give each of its MachineDeployments both the min-size and the max-size annotation.";
   bounds.find(({ isSet }) => isSet)?.warn("autoscaler-unsupported", "This pool will not scale by itself.", hint);
   const replicas = sum((each) => each.at("spec.replicas").count() ?? bound(each, MIN_SIZE).count() ?? 1);
   return { replicas: first.at("spec.replicas").gives(replicas) };
