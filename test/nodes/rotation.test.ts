@@ -205,6 +205,8 @@ async function rotateUnderLoad(name, davit, backUp) {
     for (const text of [half, key.reveal(), btoa(half), encryptionKey.reveal()])
       expect(files.includes(text.trim())).toBe(false);
 
+  // Only a healthy machine of 0.1.0 gets today's programs, and the last restart may not have settled.
+  await eventually(async () => (await davit.status()).healthy).toBe(true);
   // A controller that Davit does not run is given until the next apply to read its new credential.
   await davit.apply();
   expect([await logsIn(old.record.credentials[0]), await logsIn(record.credentials.at(-1))]).toEqual([
