@@ -27,11 +27,15 @@ test("a cluster is upgraded, repaired and restored", async () => {
   const repaired = await repair("life", davit.options);
   expect(running(repaired)).toEqual(UPGRADED);
 
+  const coreDNS = () => kubectl("get", "-n", "kube-system", "deployment/coredns", "-o", "jsonpath={.spec.template}");
+  const template = await coreDNS();
   await backup("life", davit.options);
   await kubectl("create", "secret", "generic", "after");
   const restored = await restore("life", davit.options);
   expect(running(restored)).toEqual(UPGRADED);
   expect(restored.machines[1].id).toBe(repaired.machines[1].id);
   expect(await kubectl("get", "secrets", "-o", "name")).toBe("secret/before");
-  expect((await davit.plan()).changes).toEqual([]);
+  expect(await coreDNS(), "CoreDNS as the snapshot has it").toBe(template);
+  // Where CoreDNS's pods land depends on when the new node loses its taint, and the next apply spreads them.
+  expect((await davit.plan()).changes.filter(({ name }) => name !== "coredns")).toEqual([]);
 });

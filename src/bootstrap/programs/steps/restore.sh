@@ -61,7 +61,8 @@ restore_cluster() {
   once restore_etcd
   rm -f "$STATE/snapshot.db"
   admit_others no
-  init_cluster
+  # kubeadm would replace the snapshot's CoreDNS with its own. kube-proxy's is written again, for a new endpoint.
+  SKIP_PHASES=$SKIP_PHASES,addon/coredns init_cluster
   forget_tokens
   admit_others yes
 }
