@@ -95,6 +95,7 @@ function readPool(
   const specs = [first, ...others].map((each) => each.object.at("spec"));
   const rolling = rollingUpdateOf(object.at("spec").at("strategy", "rollout.strategy"));
   const version = template.at("spec.version");
+  const clusterVersion = objects.controlPlane.object.at("spec.version").text();
   const own = nameOf(object.manifest);
   const draft = {
     name: object
@@ -103,9 +104,9 @@ function readPool(
     ...sizeOf(
       object,
       others.map((each) => each.object),
-      objects.controlPlane.object.at("spec.version").text(),
+      clusterVersion,
     ),
-    version: version.text() === objects.controlPlane.object.at("spec.version").text() ? undefined : version,
+    version: version.text() === clusterVersion ? undefined : version,
     maxSurge: amountOf(rolling.at("maxSurge")),
     maxUnavailable: amountOf(rolling.at("maxUnavailable")),
     zones: specs.map((spec) => spec.at("template.spec.failureDomain")).filter((zone) => zone.isSet),
