@@ -3,108 +3,13 @@
 import { z } from "zod";
 import { parseJSON } from "../base/data.ts";
 import { type DavitError, failure } from "../base/problems.ts";
-import { revealedJSON, Secret } from "../base/secret.ts";
+import { revealedJSON } from "../base/secret.ts";
 import { sha256 } from "../base/sha256.ts";
-import { clusterSchema } from "../spec/cluster.ts";
-import { KEY_NAMES } from "../spec/key-names.ts";
-import type { ClusterRecord } from "./record.ts";
+import { type ClusterRecord, recordSchema } from "./record-schema.ts";
 
 const FORMAT = "davit-record";
 /** Format 2 added only optional fields, so the one schema reads both. */
 const VERSION = 2;
-
-const secret = z.string().transform((value) => new Secret(value));
-const credential = z.looseObject({
-  id: z.string(),
-  name: z.string(),
-  secret,
-  userID: z.string(),
-  userName: z.string(),
-});
-const keyPair = z.strictObject({ public: z.string(), private: secret });
-
-const historyEntry = z.looseObject({
-  number: z.int(),
-  at: z.string(),
-  by: z.string(),
-  command: z.string(),
-  plan: z.string(),
-});
-
-const names = z.array(z.string());
-const hashedValue = z.strictObject({ field: z.string(), hash: z.string(), value: secret.optional(), servers: names });
-const cloudEntries = z.strictObject({
-  securityGroups: z.record(z.string(), z.string()),
-  allowedAddressPairs: names,
-  metadata: names,
-});
-
-const machineKeys = z.strictObject({
-  ca: keyPair,
-  etcdCA: keyPair,
-  frontProxyCA: keyPair,
-  serviceAccount: keyPair,
-  encryptionKey: secret,
-  encryptionKeyName: z.string().optional(),
-  ssh: keyPair,
-});
-
-const rotation = z.strictObject({
-  names: z.array(z.enum(KEY_NAMES)),
-  stage: z.enum(["trust", "sign", "serve", "drop"]),
-  startedAt: z.string(),
-  trustedAt: z.string().optional(),
-  other: machineKeys.partial(),
-  credentials: z.array(z.string()),
-  generation: z.int().optional(),
-});
-
-const adoption = z.strictObject({
-  namespace: z.string(),
-  stage: z.enum(["undoing", "finishing"]).optional(),
-  resources: z.array(
-    z.strictObject({ kind: z.string(), id: z.string(), name: z.string(), fields: z.record(z.string(), z.unknown()) }),
-  ),
-  kubeadmConfig: secret.optional(),
-});
-
-// Strict, because a field that a later release added would be lost on the next write.
-const recordSchema = z.strictObject({
-  id: z.string(),
-  name: z.string(),
-  keys: machineKeys.extend({
-    tokenSeed: secret,
-    bastionHost: keyPair,
-    backupIdentity: secret,
-    foundingCA: z.string().optional(),
-    epoch: z.int().optional(),
-    rotation: rotation.optional(),
-    rotatedAt: z.partialRecord(z.enum(KEY_NAMES), z.string()).optional(),
-    restoredEncryptionKeys: z.array(z.strictObject({ name: z.string(), secret })).optional(),
-  }),
-  rotationGeneration: z.int().optional(),
-  oldKeysRestoredAt: z.string().optional(),
-  staleSnapshot: z.strictObject({ machine: z.string(), keys: z.array(z.enum(KEY_NAMES)) }).optional(),
-  keysUnexposed: z.literal(true).optional(),
-  deliveredTo: z.string().optional(),
-  bastion: z.strictObject({ label: z.string(), hostKey: z.string() }).optional(),
-  cluster: clusterSchema,
-  directory: z.string().optional(),
-  contents: z.record(z.string(), secret).optional(),
-  hashKey: secret.optional(),
-  hashed: z.array(hashedValue).optional(),
-  literalTexts: names.optional(),
-  added: z.record(z.string(), cloudEntries).optional(),
-  generation: z.strictObject({ count: z.int(), stamp: z.string() }).optional(),
-  history: z.array(historyEntry).optional(),
-  adopted: z.record(z.string(), z.string()).optional(),
-  adoption: adoption.optional(),
-  pinned: z.looseObject({ authURL: z.string(), projectID: z.string(), region: z.string() }),
-  retired: z.record(z.string(), z.number()),
-  credentials: z.array(credential),
-  autoscalerCredentials: z.array(credential).optional(),
-  leftCredentials: z.array(credential).optional(),
-}) satisfies z.ZodType<ClusterRecord>;
 
 const envelope = z.object({
   format: z.literal(FORMAT),
