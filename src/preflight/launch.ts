@@ -93,33 +93,28 @@ async function resolveFlavor(inquiry: Inquiry, { settings, pathOf }: LaunchQuest
 }
 
 async function checkZones(inquiry: Inquiry, { settings: { zones = [] }, pathOf }: LaunchQuestion): Promise<void> {
-  const names = zones.length > 0 ? (await listZones(inquiry))?.map(({ name }) => name) : undefined;
-  for (const [index, zone] of zones.entries()) checkName(inquiry, "zone", zone, names, [...pathOf("zones"), index]);
+  const known = zones.length > 0 ? await listZones(inquiry) : undefined;
+  for (const [index, zone] of zones.entries()) checkName(inquiry, "zone", zone, known, [...pathOf("zones"), index]);
 }
 
 async function checkKeypair(inquiry: Inquiry, keypair: string | undefined, path: FieldPath): Promise<void> {
   const known = keypair ? await ifPermitted(inquiry, "keypairs", () => inquiry.os.nova.keypairs.list()) : undefined;
-  checkName(
-    inquiry,
-    "keypair",
-    keypair,
-    known?.map(({ name }) => name),
-    path,
-  );
+  checkName(inquiry, "keypair", keypair, known, path);
 }
 
 function checkName(
   { problems }: Inquiry,
   subject: SubjectOf<"not-found">,
   name: string | undefined,
-  known: string[] | undefined,
+  known: readonly { name: string }[] | undefined,
   path: FieldPath,
 ): void {
-  if (!name || !known || known.includes(name)) return;
+  const names = known?.map((each) => each.name);
+  if (!name || !names || names.includes(name)) return;
   const noun = subject.replaceAll("-", " ");
   problems.push(
     error(`${subject}-not-found`, `${fieldName(path)}: there is no ${noun} "${name}".`, {
-      hint: didYouMean(name, known),
+      hint: didYouMean(name, names),
       path,
     }),
   );
@@ -164,27 +159,14 @@ async function checkVolumes(inquiry: Inquiry, { settings, pathOf }: LaunchQuesti
   ]);
   const zoneNames = zones?.filter((zone) => zone.available).map(({ name }) => name);
   for (const { zone, type, path } of all) {
-    checkName(
-      inquiry,
-      "volume-zone",
-      zone,
-      zones?.map(({ name }) => name),
-      [...path, "zone"],
-    );
+    checkName(inquiry, "volume-zone", zone, zones, [...path, "zone"]);
     if (zones?.some(({ name, available }) => name === zone && !available)) {
       const details = { hint: "Wait for the zone, or name another.", path: [...path, "zone"] };
       problems.push(
         error("zone-unavailable", `${fieldName(details.path)}: Cinder lists ${zone} as unavailable.`, details),
       );
     }
-    if (!types?.some(({ id }) => id === type))
-      checkName(
-        inquiry,
-        "volume-type",
-        type,
-        types?.map(({ name }) => name),
-        [...path, "type"],
-      );
+    if (!types?.some(({ id }) => id === type)) checkName(inquiry, "volume-type", type, types, [...path, "type"]);
   }
   return zoneNames ?? [];
 }
