@@ -1,6 +1,6 @@
 // What the add-ons take from outside the cluster file, for a plan's hash.
 
-import { DavitError } from "../base/problems.ts";
+import { tolerating } from "../base/problems.ts";
 import { Secret } from "../base/secret.ts";
 import type { Inputs } from "../cluster/input-digest.ts";
 import { readContent, type Surroundings } from "../cluster/local-files.ts";
@@ -25,8 +25,8 @@ export async function readHostedInputs({ addons }: Spec, around: Surroundings): 
   const { kubeconfig, openVPN } = addons.controller.hosted;
   const read = (source: ContentSource): Promise<string> => readContent(around, source);
   const [management, files] = await Promise.all([
-    readManagement(kubeconfig, around).catch(unlessUnreadable),
-    openVPN && Promise.all([openVPN.ca, openVPN.cert, openVPN.key].map(read)).catch(unlessUnreadable),
+    readManagement(kubeconfig, around).catch(tolerating()),
+    openVPN && Promise.all([openVPN.ca, openVPN.cert, openVPN.key].map(read)).catch(tolerating()),
   ]);
   return { ...(management && { management: secretly(management) }), ...(files && { openVPN: secretly(files) }) };
 }
@@ -39,10 +39,6 @@ async function readManagement(source: ContentSource | undefined, around: Surroun
   if (!text) return undefined;
   const document = parseKubeconfig(text, "the kubeconfig");
   return JSON.stringify(["current-context", "contexts", "clusters"].map((key) => document.get(key)));
-}
-
-function unlessUnreadable(thrown: unknown): undefined {
-  if (!(thrown instanceof DavitError)) throw thrown;
 }
 
 /** A login of the user's own is no input: whoever applies the plan brings theirs. */
