@@ -1,5 +1,4 @@
 // One term as leader: watches the objects and runs their reconciliations.
-import { setMaxListeners } from "node:events";
 import { SECOND } from "../base/clock.ts";
 import { link } from "../base/node20.ts";
 import { poll } from "../base/poll.ts";
@@ -33,7 +32,6 @@ export async function lead(replica: Replica, term: Term, stop: AbortSignal): Pro
   // Reconciliations stop first. Their connections outlive them by the grace, but never outlive the term.
   const working = link([stop, term.lost]);
   const connections = link([term.lost]);
-  setMaxListeners(0, working.signal, connections.signal);
 
   const guarded = { clock, signal: connections.signal, beforeWrite: term.assert };
   const access = { ...replica.access, ...guarded };

@@ -1,4 +1,3 @@
-import { setMaxListeners } from "node:events";
 import { type Clock, MINUTE, SECOND } from "../base/clock.ts";
 import { link } from "../base/node20.ts";
 
@@ -71,7 +70,6 @@ export class Scheduler {
 
   async #until<T>(own: AbortController, work: (signal: AbortSignal) => Promise<T>): Promise<T | undefined> {
     const { signal, release } = link([this.#signal, own.signal]);
-    setMaxListeners(0, signal);
     return work(signal)
       .catch(() => undefined)
       .finally(release);

@@ -1,4 +1,3 @@
-import { setMaxListeners } from "node:events";
 import { type Clock, MINUTE, SECOND } from "../../base/clock.ts";
 import { link } from "../../base/node20.ts";
 import { poll } from "../../base/poll.ts";
@@ -94,7 +93,6 @@ export class Client {
     this.#transport = new CloudTransport(config, options);
     this.#pace = new Pace(clock, options);
     this.#stop = link([options.signal]);
-    setMaxListeners(0, this.#stop.signal);
   }
 
   async send<T>(request: Request<T>): Promise<T> {
