@@ -1,4 +1,5 @@
 import { parseJSON } from "../base/data.ts";
+import type { Difference } from "../engine/kind.ts";
 import { path } from "../openstack/service.ts";
 import { type Condition, conditionOf, type Metadata } from "./api.ts";
 import type { Kubernetes } from "./connect.ts";
@@ -18,7 +19,6 @@ export interface Node {
   since: number;
   /** The kubelet's or the control plane's words for that state. */
   reason: string;
-  createdAt: number;
   version: string;
   providerID: string | undefined;
   unschedulable: boolean;
@@ -44,12 +44,6 @@ export interface WantedNode {
   taints?: readonly NodeTaint[];
   /** Those that the node must not have, whoever set them. */
   withoutTaints?: readonly NodeTaint[];
-}
-
-export interface NodeDrift {
-  field: string;
-  from?: string;
-  to?: string;
 }
 
 const LEAVING = "davit.dev/leaving";
@@ -78,7 +72,7 @@ export async function markLeaving(k: Kubernetes, { metadata, spec }: NodeObject)
 }
 
 /** What `syncNode` would change. */
-export function nodeDrift(node: Node, wanted: WantedNode): NodeDrift[] {
+export function nodeDrift(node: Node, wanted: WantedNode): Difference[] {
   const had = managedOn(node, wanted);
   const taintsByID = (taints: readonly NodeTaint[] = []): Record<string, string> =>
     Object.fromEntries(taints.map((taint) => [idOf(taint), taint.value ?? ""]));
@@ -147,7 +141,7 @@ function patchFor(node: Node, wanted: WantedNode): object | undefined {
   };
 }
 
-function differences(group: string, live: Values, wanted: Values, managed: readonly string[]): NodeDrift[] {
+function differences(group: string, live: Values, wanted: Values, managed: readonly string[]): Difference[] {
   const [from, to] = [new Map(Object.entries(live)), new Map(Object.entries(wanted))];
   return [...new Set([...to.keys(), ...managed])]
     .map((key) => ({ field: `${group}.${key}`, from: from.get(key) ?? undefined, to: to.get(key) ?? undefined }))
@@ -172,7 +166,6 @@ export function toNode(object: NodeObject): Node {
     ready: ready?.status === "True",
     since: Date.parse(ready?.lastTransitionTime ?? metadata.creationTimestamp),
     reason: ready?.message || ready?.reason || "the kubelet has not reported yet",
-    createdAt: Date.parse(metadata.creationTimestamp),
     version: status?.nodeInfo?.kubeletVersion ?? "",
     providerID: spec?.providerID,
     unschedulable: spec?.unschedulable ?? false,
