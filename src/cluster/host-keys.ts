@@ -3,13 +3,13 @@
 
 import type { Duplex } from "node:stream";
 import { SECOND } from "../base/clock.ts";
-import { DavitError, failure } from "../base/problems.ts";
+import { failure } from "../base/problems.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
 import { findHostPod } from "../kubernetes/host-pod.ts";
 import { portForward } from "../kubernetes/port-forward.ts";
 import { within } from "../net/deadline.ts";
-import { reasonOf } from "../net/faults.ts";
 import { readHostKey } from "../net/host-key.ts";
+import { unreachableHost } from "../net/tunnel.ts";
 import { OpenStackError } from "../openstack/errors.ts";
 import { META } from "../resources/marker.ts";
 import type { Instance } from "../resources/server.ts";
@@ -76,14 +76,8 @@ async function reachKubernetes(context: Context, observed: Observed): Promise<Ku
   return (await kubernetes?.probe())?.up ? kubernetes : undefined;
 }
 
-async function askMachine({ signal }: Context, { name }: Instance, dial: ToMachine): Promise<string> {
-  try {
-    return await within(TIMEOUT, [signal], async (stop) => readHostKey(await dial(stop)));
-  } catch (cause) {
-    if (cause instanceof DavitError) throw cause;
-    const hint = "Check that the machine runs, and that a bastion or network.sshAllowedCIDRs lets you in.";
-    throw failure("host-unreachable", `Cannot reach ${name}: ${reasonOf(cause)}.`, { hint, cause });
-  }
+function askMachine({ signal }: Context, { name }: Instance, dial: ToMachine): Promise<string> {
+  return within(TIMEOUT, [signal], async (stop) => readHostKey(await dial(stop))).catch(unreachableHost(name));
 }
 
 function unlessRefused(thrown: unknown): undefined {

@@ -34,15 +34,7 @@ export async function tunnelTo(what: string, connect: (signal: AbortSignal) => P
   const dial = (): Promise<Duplex> => within(30 * SECOND, [], connect);
 
   // The program at the near end could only report a closed connection, so try the way first.
-  try {
-    (await dial()).destroy();
-  } catch (cause) {
-    if (cause instanceof DavitError) throw cause;
-    throw failure("host-unreachable", `Cannot reach ${what}: ${reasonOf(cause)}.`, {
-      hint: "Check that the machine runs, and that a bastion or network.sshAllowedCIDRs lets you in.",
-      cause,
-    });
-  }
+  (await dial().catch(unreachableHost(what))).destroy();
 
   const server = createServer({ noDelay: true }, (near) => {
     dial().then(
@@ -51,6 +43,15 @@ export async function tunnelTo(what: string, connect: (signal: AbortSignal) => P
     );
   });
   return listenOnLoopback(server);
+}
+
+/** For `catch`, on the way to a machine's sshd. */
+export function unreachableHost(what: string): (cause: unknown) => never {
+  return (cause) => {
+    if (cause instanceof DavitError) throw cause;
+    const hint = "Check that the machine runs, and that a bastion or network.sshAllowedCIDRs lets you in.";
+    throw failure("host-unreachable", `Cannot reach ${what}: ${reasonOf(cause)}.`, { hint, cause });
+  };
 }
 
 /** By default on any free port. Closing it cuts the connections that are open. */
