@@ -1,8 +1,9 @@
-import { createHash, generateKeyPair, randomBytes, X509Certificate } from "node:crypto";
+import { generateKeyPair, randomBytes, X509Certificate } from "node:crypto";
 import { promisify } from "node:util";
 import type { Clock } from "../base/clock.ts";
 import { memo } from "../base/memo.ts";
 import { Secret } from "../base/secret.ts";
+import { sha256 } from "../base/sha256.ts";
 import type { ClusterKeys, KeyPair } from "../store/record.ts";
 import { createAuthority } from "./certificates.ts";
 import { createSSHKey } from "./openssh.ts";
@@ -32,7 +33,7 @@ export async function createKeys(clock: Clock, suffix = ""): Promise<ClusterKeys
 /** How kubeadm pins a certificate authority: by the hash of its public key. */
 export const caHash = memo((certificate): string => {
   const key = new X509Certificate(certificate).publicKey.export({ type: "spki", format: "der" });
-  return `sha256:${createHash("sha256").update(key).digest("hex")}`;
+  return `sha256:${sha256(key)}`;
 });
 
 /** RSA, because RS256 is the one algorithm that every verifier of a service account's token must know. */

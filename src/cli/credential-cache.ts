@@ -1,10 +1,10 @@
 // kubectl runs its plugin at every call, so a certificate is kept for most of its life. This file loads nothing heavy.
-import { createHash } from "node:crypto";
 import { mkdir, readdir, readFile, rm } from "node:fs/promises";
 import { homedir } from "node:os";
 import { isAbsolute, join } from "node:path";
 import { writeWhole } from "../base/files.ts";
 import type { Secret } from "../base/secret.ts";
+import { sha256 } from "../base/sha256.ts";
 import type { Host } from "./host.ts";
 
 /** The part of its life for which a certificate is handed out. The rest is for the command that got it. */
@@ -19,7 +19,7 @@ export async function cachedCredential(
   const { XDG_CACHE_HOME = "", HOME } = env;
   const root = isAbsolute(XDG_CACHE_HOME) ? XDG_CACHE_HOME : join(HOME || homedir(), ".cache");
   const folder = join(root, "davit", "credentials");
-  const key = createHash("sha256").update(JSON.stringify(request)).digest("hex");
+  const key = sha256(JSON.stringify(request));
   const names = (await readdir(folder).catch(() => [])).filter((name) => /^\w+-\d+$/.test(name));
   const isFresh = (name: string): boolean => Number(name.split("-")[1]) > clock.now();
 

@@ -1,7 +1,7 @@
 // The old and new values of the fields in which a machine differs from the file: each flag and key, and a diff for text.
 // No secret is among them. Pure.
 
-import { createHash, X509Certificate } from "node:crypto";
+import { hash, X509Certificate } from "node:crypto";
 import { structuredPatch } from "diff";
 import { attempt } from "../base/attempt.ts";
 import { isMapping } from "../base/data.ts";
@@ -126,7 +126,7 @@ function flatten(leaf: Leaf): Leaf[] {
 function show({ label, place, open }: Leaf): string | undefined {
   if (place === "sshAuthorizedKeys[]") return showSSHKey(String(open));
   if (/^(trustedCAs\[\]|oidc\.ca)$/.test(place)) return showCertificates(String(open));
-  if (place === "packages.key") return `a key with the SHA-256 ${digestOf(String(open), "hex").slice(0, 16)}`;
+  if (place === "packages.key") return `a key with the SHA-256 ${hash("sha256", String(open)).slice(0, 16)}`;
   const asText = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value));
   if (Array.isArray(open) && open.length === 0) return undefined;
   return shownValue(label, Array.isArray(open) ? open.map(asText).join(", ") : asText(open));
@@ -142,21 +142,17 @@ export function shownValue(name: string, value: string | undefined): string | un
 /** As ssh-keygen -l names it. */
 function showSSHKey(line: string): string {
   const { options = "", type = "", body = line, comment = "" } = parseSSHKey(line) ?? {};
-  const fingerprint = digestOf(Buffer.from(body, "base64"), "base64").replace(/=+$/, "");
+  const fingerprint = hash("sha256", Buffer.from(body, "base64"), "base64").replace(/=+$/, "");
   return redact(`${options} ${type} SHA256:${fingerprint} ${comment}`.trim());
 }
 
 function showCertificates(pem: string): string {
   const named = (each: string): string => {
     const certificate = attempt(() => new X509Certificate(each));
-    const fingerprint = digestOf(certificate?.raw ?? each, "hex").slice(0, 16);
+    const fingerprint = hash("sha256", certificate?.raw ?? each).slice(0, 16);
     return `${certificate?.subject?.replaceAll("\n", ", ") ?? "a certificate"} (SHA-256 ${fingerprint})`;
   };
   return (pem.match(/-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----/g) ?? [pem]).map(named).join("; ");
-}
-
-function digestOf(data: string | Buffer, encoding: "hex" | "base64"): string {
-  return createHash("sha256").update(data).digest(encoding);
 }
 
 /** A list of commands is one text. */

@@ -1,7 +1,7 @@
 // Talks to the program that stands in for the API server on a machine that is yet to start it.
-import { createHash } from "node:crypto";
 import { SECOND } from "../base/clock.ts";
 import { DavitError } from "../base/problems.ts";
+import { sha256 } from "../base/sha256.ts";
 import { readAtMost } from "../base/stream.ts";
 import { within } from "../net/deadline.ts";
 import type { Transport } from "./transport.ts";
@@ -15,7 +15,7 @@ export async function sendFile(
   data: Buffer,
   signal?: AbortSignal,
 ): Promise<boolean> {
-  const headers = { "x-sha256": createHash("sha256").update(data).digest("hex") };
+  const headers = { "x-sha256": sha256(data) };
   const taken = await within(TIMEOUT, [signal], async (limit) => {
     const reply = await transport.send({ method: "PUT", path: `/${name}`, headers, body: data, signal: limit });
     await readAtMost(reply.body, 2 ** 16, () => new Error("the reply is too long"));

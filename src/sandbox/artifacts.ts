@@ -1,8 +1,8 @@
 // Stand-ins for the CNIs' releases, so that the sandbox needs no download. They have the objects that Davit
 // adjusts, and would run no network on a real cluster.
-import { createHash } from "node:crypto";
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { sha256 } from "../base/sha256.ts";
 
 function configMap(name: string, namespace: string, data: Record<string, string>): object {
   return { apiVersion: "v1", kind: "ConfigMap", metadata: { name, namespace }, data };
@@ -46,7 +46,7 @@ export async function writeStandInArtifacts(folder: string): Promise<void> {
   const sums = Object.entries(FILES).map(async ([file, items]) => {
     const text = JSON.stringify({ apiVersion: "v1", kind: "List", items }, null, 2);
     await writeFile(join(folder, file), text);
-    return `${createHash("sha256").update(text).digest("hex")}  ${file}\n`;
+    return `${sha256(text)}  ${file}\n`;
   });
   await writeFile(join(folder, "SHA256SUMS"), (await Promise.all(sums)).join(""));
 }

@@ -1,15 +1,9 @@
-import {
-  createHash,
-  createPrivateKey,
-  generateKeyPairSync,
-  randomBytes,
-  webcrypto,
-  X509Certificate,
-} from "node:crypto";
+import { createPrivateKey, generateKeyPairSync, randomBytes, webcrypto, X509Certificate } from "node:crypto";
 import { isIP } from "node:net";
 import type { Duplex } from "node:stream";
 import { createSecureContext, type SecureContext, TLSSocket } from "node:tls";
 import { memo } from "../../base/memo.ts";
+import { sha256 } from "../../base/sha256.ts";
 import type { Authority } from "./world.ts";
 
 const CLIENT_AUTH = "1.3.6.1.5.5.7.3.2";
@@ -28,7 +22,7 @@ const publicKeyOf = memo((certificate) => new X509Certificate(certificate).publi
 /** As kubeadm's discovery writes it. */
 export const hashOf = memo((certificate): string => {
   const key = publicKeyOf(certificate).export({ type: "spki", format: "der" });
-  return `sha256:${createHash("sha256").update(key).digest("hex")}`;
+  return `sha256:${sha256(key)}`;
 });
 
 export function certificatesIn(bundle: string): string[] {

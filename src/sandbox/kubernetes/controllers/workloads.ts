@@ -1,6 +1,6 @@
 // Deployments, StatefulSets and DaemonSets. A change of template replaces all pods at once, and no ReplicaSet is made.
 
-import { createHash } from "node:crypto";
+import { sha256 } from "../../../base/sha256.ts";
 import { all, amend, groupBy, save, terminate } from "../objects.ts";
 import { isReady, type Node, type Pod, type PodSpec, type Workload } from "../shapes.ts";
 import type { Cluster } from "../world.ts";
@@ -27,7 +27,7 @@ export function tendWorkloads(cluster: Cluster): void {
 }
 
 function tend(cluster: Cluster, workload: Workload, pods: Pod[]): void {
-  const hash = createHash("sha256").update(JSON.stringify(workload.spec.template)).digest("hex").slice(0, 9);
+  const hash = sha256(JSON.stringify(workload.spec.template)).slice(0, 9);
   const current = pods.filter(({ metadata }) => metadata.labels?.[HASH] === hash);
   const add = (spec: PodSpec): Pod => addPod(cluster, workload, hash, spec);
   const { kept, status } =

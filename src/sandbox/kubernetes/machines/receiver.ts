@@ -1,5 +1,5 @@
 // What answers on the API's port while a machine waits for its parcel or for a snapshot.
-import { createHash } from "node:crypto";
+import { sha256 } from "../../../base/sha256.ts";
 import type { GuestReply, GuestRequest } from "../../guests.ts";
 import { unpackSnapshot } from "../etcd/snapshot.ts";
 import type { Caller } from "../tls.ts";
@@ -12,8 +12,7 @@ export function answerReceiver(step: Step, caller: Caller, { method, path, heade
   if (typeof caller === "string") return { status: 403 };
   if (!(step.setup.awaitsParcel ? ["/parcel", "/release"] : ["/snapshot"]).includes(path)) return { status: 404 };
   if (!headers["content-length"]) return { status: 411 };
-  if (createHash("sha256").update(bytes).digest("hex") !== String(headers["x-sha256"]).toLowerCase())
-    return { status: 400 };
+  if (sha256(bytes) !== String(headers["x-sha256"]).toLowerCase()) return { status: 400 };
   if (path === "/snapshot") restoreEtcd(step, bytes);
   else takeDelivery(step, path, bytes);
   return { status: 200, headers: { connection: "close" } };
