@@ -171,7 +171,7 @@ const routes: Routes = {
   },
   "GET /snapshots"(call) {
     const all = volumesOf(call).flatMap(snapshotsOf);
-    return ok(listBody("snapshots", paginate(call, all, fieldFilter(call.query, ["volume_id"])), (each) => each));
+    return ok(listBody("snapshots", paginate(call, all, fieldFilter(call.query, ["volume_id"]))));
   },
   "POST /snapshots"(call) {
     const { volume_id, name = null, force } = parse(snapshotSchema, unwrap(call.body, "snapshot"));
@@ -190,13 +190,7 @@ const routes: Routes = {
   },
   "GET /types"(call) {
     const types = call.cloud.profile.volumeTypes.map((name) => ({ id: typeId(name), name, is_public: true }));
-    return ok(
-      listBody(
-        "volume_types",
-        paginate(call, types, () => true),
-        (type) => type,
-      ),
-    );
+    return ok(listBody("volume_types", paginate(call, types)));
   },
   "GET /os-availability-zone": ({ cloud }) =>
     ok({

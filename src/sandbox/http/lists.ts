@@ -17,7 +17,7 @@ export function pageLimit(call: OpenCall, most: number): number {
 export function paginate<T extends { id: string }>(
   call: OpenCall,
   all: T[],
-  wanted: (item: T) => boolean,
+  wanted: (item: T) => boolean = () => true,
   most = 1000,
 ): Page<T> {
   const marker = call.query.get("marker");
@@ -32,7 +32,7 @@ export function paginate<T extends { id: string }>(
 }
 
 /** A list as Nova and Cinder write it. */
-export function listBody<T>(key: string, page: Page<T>, view: (item: T) => unknown): object {
+export function listBody<T>(key: string, page: Page<T>, view: (item: T) => unknown = (item) => item): object {
   return { [key]: page.items.map(view), ...(page.next && { [`${key}_links`]: [{ rel: "next", href: page.next }] }) };
 }
 

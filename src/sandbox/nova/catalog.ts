@@ -40,13 +40,7 @@ const flavorView = (call: Call, { extra_specs = {}, ...flavor }: Flavor): object
 });
 
 const listFlavors = (call: Call, view: (flavor: Flavor) => object): Reply =>
-  ok(
-    listBody(
-      "flavors",
-      paginate(call, call.state.flavors, () => true),
-      view,
-    ),
-  );
+  ok(listBody("flavors", paginate(call, call.state.flavors), view));
 
 /** What a server is made from: flavors, zones and keypairs. */
 export const catalogRoutes: Routes = {
@@ -70,8 +64,7 @@ export const catalogRoutes: Routes = {
     const all = keypairsOf(call)
       .map((keypair) => ({ id: keypair.name, keypair }))
       .sort((a, b) => (a.id < b.id ? -1 : 1));
-    const page =
-      minor(call) >= 35 ? paginate(call, all, () => true) : { items: all, limit: all.length, next: undefined };
+    const page = minor(call) >= 35 ? paginate(call, all) : { items: all, limit: all.length, next: undefined };
     return ok(listBody("keypairs", page, ({ keypair: { user_id: _, ...keypair } }) => ({ keypair })));
   },
   "GET /v2.1/os-keypairs/:id": (call) => ok({ keypair: keypairOf(call) }),
