@@ -1,6 +1,13 @@
 import type { APIVersion } from "../clusterapi/names.ts";
 import type { Mapping } from "../data.ts";
-import { FLUX_NAMESPACE, helmRelease, helmRepository, kustomization, type ObjectName } from "./objects.ts";
+import {
+  FLUX_NAMESPACE,
+  gitRepository,
+  helmRelease,
+  helmRepository,
+  kustomization,
+  type ObjectName,
+} from "./objects.ts";
 
 const RELEASES = { certManager: "v1.21.1", operator: "0.28.0", clusterAPI: "v1.14.0", orc: "v2.6.0" };
 
@@ -11,6 +18,7 @@ const named = (name: string): ObjectName => ({ name, namespace: FLUX_NAMESPACE }
 
 /** Cluster API's providers, installed by its operator, and what they need: cert-manager and ORC. */
 export function controllerObjects(apiVersion: APIVersion): Mapping[] {
+  const orc = named("openstack-resource-controller");
   const release = { version: RELEASES.clusterAPI };
   const providers = {
     core: { "cluster-api": release },
@@ -36,21 +44,8 @@ export function controllerObjects(apiVersion: APIVersion): Mapping[] {
         values: providers,
       },
     ),
-    {
-      apiVersion: "source.toolkit.fluxcd.io/v1",
-      kind: "GitRepository",
-      metadata: named("openstack-resource-controller"),
-      spec: {
-        interval: "24h",
-        url: "https://github.com/k-orc/openstack-resource-controller",
-        ref: { tag: RELEASES.orc },
-        // Only the release's manifest is left, so the Kustomization needs no path.
-        ignore: "/*\n!/dist/\n",
-      },
-    },
-    kustomization(named("openstack-resource-controller"), {
-      sourceRef: { kind: "GitRepository", name: "openstack-resource-controller" },
-      wait: true,
-    }),
+    // Only the release's manifest is left, so the Kustomization needs no path.
+    gitRepository(orc, "https://github.com/k-orc/openstack-resource-controller", RELEASES.orc, "/*\n!/dist/\n"),
+    kustomization(orc, { sourceRef: { kind: "GitRepository", name: orc.name }, wait: true }),
   ];
 }

@@ -25,7 +25,10 @@ export function fromRepository(source: string, folder: string): Mapping {
 /** A source that holds one file of a release, so that a Kustomization needs no path. */
 export function gitFile(metadata: ObjectName, url: string, tag: string, path: `${string}/${string}`): Mapping {
   const [folder] = path.split("/");
-  const ignore = `/*\n!/${folder}/\n/${folder}/*\n!/${path}\n`;
+  return gitRepository(metadata, url, tag, `/*\n!/${folder}/\n/${folder}/*\n!/${path}\n`);
+}
+
+export function gitRepository(metadata: ObjectName, url: string, tag: string, ignore: string): Mapping {
   return {
     apiVersion: "source.toolkit.fluxcd.io/v1",
     kind: "GitRepository",
