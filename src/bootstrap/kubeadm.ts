@@ -88,7 +88,7 @@ export function extraArgs(flags: Flags, version: string): object {
 }
 
 /** For the kubelet and the controller manager. The API server lost this flag in 1.33, and never needed it. */
-export function cloudProvider(spec: Spec): Flags {
+export function cloudProvider(spec: Spec): Record<string, string> {
   return spec.addons.cloudController === "none" ? {} : { "cloud-provider": "external" };
 }
 

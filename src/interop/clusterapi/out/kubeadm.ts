@@ -1,7 +1,6 @@
 import { apiServerAdditions } from "../../../bootstrap/api-server.ts";
-import { imageSettings } from "../../../bootstrap/kubeadm.ts";
-import { kubeletMaySet, taintsOf } from "../../../bootstrap/registration.ts";
-import type { Spec } from "../../../spec/cluster.ts";
+import { cloudProvider, imageSettings } from "../../../bootstrap/kubeadm.ts";
+import { kubeletMaySet, skippedPhases, taintsOf } from "../../../bootstrap/registration.ts";
 import type { MachineFile } from "../../../spec/machine.ts";
 import type { Pool } from "../../../spec/pools.ts";
 import type { Mapping } from "../../data.ts";
@@ -35,7 +34,7 @@ export function kubeadmSpec(context: ExportContext, pool: Pool): Mapping {
     nodeRegistration: registration(context, pool),
     patches: patches.length > 0 ? { directory: PATCH_FOLDER } : undefined,
   };
-  const skipPhases = kubernetes.kubeProxy === "none" ? ["addon/kube-proxy"] : [];
+  const skipPhases = skippedPhases(context.spec);
   const keys = pool.sshAuthorizedKeys ?? [];
   return {
     clusterConfiguration: isControlPlane ? clusterConfiguration(context) : undefined,
@@ -47,9 +46,6 @@ export function kubeadmSpec(context: ExportContext, pool: Pool): Mapping {
     users: keys.length > 0 ? [{ name: SSH_USER, sudo: "ALL=(ALL) NOPASSWD:ALL", sshAuthorizedKeys: keys }] : [],
   };
 }
-
-const cloudProvider = ({ addons }: Spec): Record<string, string> =>
-  addons.cloudController === "none" ? {} : { "cloud-provider": "external" };
 
 function escaped(flags: Record<string, string> = {}): Record<string, string> {
   return Object.fromEntries(Object.entries(flags).map(([name, value]) => [name, toJinja(value)]));
