@@ -1,28 +1,11 @@
 import type { OpenStack } from "../../openstack/connect.ts";
-import type { Quota } from "../../openstack/fields.ts";
-import type { Image } from "../../openstack/glance.ts";
-import type { Network, Subnet } from "../../openstack/neutron.ts";
-import type { Flavor } from "../../openstack/nova.ts";
 import { ifPermitted, inquiry } from "../../preflight/refs.ts";
 
 /** What a cloud offers a new cluster. */
-export interface Survey {
-  projectID: string;
-  images: Image[];
-  flavors: Flavor[];
-  zones: string[];
-  networks: Network[];
-  subnets: Subnet[];
-  /** Neutron's. */
-  extensions: ReadonlySet<string>;
-  /** Whether this user may use Octavia. */
-  loadBalancers: boolean;
-  /** Nova's and Neutron's together. */
-  quota: Quota;
-}
+export type Survey = Awaited<ReturnType<typeof survey>>;
 
 /** Only reads. What the user may not see counts as not offered. */
-export async function survey(os: OpenStack): Promise<Survey> {
+export async function survey(os: OpenStack) {
   const asking = inquiry(os);
   const [images, flavors, zones, networks, subnets, extensions, balancers, compute, network] = await Promise.all([
     os.glance.images.list(),
@@ -43,8 +26,11 @@ export async function survey(os: OpenStack): Promise<Survey> {
     zones: zones?.filter(({ available }) => available).map(({ name }) => name) ?? [],
     networks,
     subnets,
+    /** Neutron's. */
     extensions,
+    /** Whether this user may use Octavia. */
     loadBalancers: Boolean(balancers),
+    /** Nova's and Neutron's together. */
     quota: { ...compute, ...network },
   };
 }
