@@ -37,52 +37,44 @@ export interface CloudResources {
 
 /** From the latest listings, so it costs no request once they are made. */
 export async function listResources(cache: Cloud): Promise<CloudResources> {
-  const [
-    networks,
-    subnets,
-    routers,
-    ports,
-    lentPorts,
-    addresses,
-    lentAddresses,
-    balancers,
-    servers,
-    volumes,
-    trunks,
-    groups,
-    ownGroups,
-    securityGroups,
-  ] = await Promise.all([
-    cache.current(network),
-    cache.current(subnet),
-    cache.current(router),
-    cache.current(port),
-    cache.current(borrowedPort),
-    cache.current(floatingIP),
-    cache.current(borrowedFloatingIP),
-    cache.current(loadBalancer),
-    cache.current(server),
-    cache.current(volume),
-    cache.current(trunk),
-    cache.current(namedServerGroup),
-    cache.current(serverGroup),
-    cache.current(securityGroup),
-  ]);
+  const has = await allOf({
+    networks: cache.current(network),
+    subnets: cache.current(subnet),
+    routers: cache.current(router),
+    ports: cache.current(port),
+    lentPorts: cache.current(borrowedPort),
+    addresses: cache.current(floatingIP),
+    lentAddresses: cache.current(borrowedFloatingIP),
+    balancers: cache.current(loadBalancer),
+    servers: cache.current(server),
+    volumes: cache.current(volume),
+    trunks: cache.current(trunk),
+    groups: cache.current(namedServerGroup),
+    ownGroups: cache.current(serverGroup),
+    securityGroups: cache.current(securityGroup),
+  });
+  const { ports, addresses, groups } = has;
   const inRole = (role: string) => (each: { description: string }) => roleOf(each) === role;
   return {
-    network: networks[0],
-    subnets: subnets.toSorted((a, b) => a.ip_version - b.ip_version),
-    router: routers[0],
-    controlPlaneGroup: securityGroups.find(inRole("controlPlane")),
-    endpointPort: lentPorts[0] ?? ports.find(inRole("endpoint")) ?? (await cache.current(balancerPort))[0],
-    floatingIP: addresses.find(inRole("endpoint")) ?? lentAddresses[0],
+    network: has.networks[0],
+    subnets: has.subnets.toSorted((a, b) => a.ip_version - b.ip_version),
+    router: has.routers[0],
+    controlPlaneGroup: has.securityGroups.find(inRole("controlPlane")),
+    endpointPort: has.lentPorts[0] ?? ports.find(inRole("endpoint")) ?? (await cache.current(balancerPort))[0],
+    floatingIP: addresses.find(inRole("endpoint")) ?? has.lentAddresses[0],
     bastionIP: addresses.find(inRole("bastion")),
-    balancer: balancers[0],
-    servers,
+    balancer: has.balancers[0],
+    servers: has.servers,
     ports,
-    volumes,
-    trunks,
+    volumes: has.volumes,
+    trunks: has.trunks,
     // A group that this run has made is known only under its own kind.
-    groups: [...groups, ...ownGroups.filter(({ id }) => !groups.some((each) => each.id === id))],
+    groups: [...groups, ...has.ownGroups.filter(({ id }) => !groups.some((each) => each.id === id))],
   };
+}
+
+/** As `Promise.all`, by name. */
+async function allOf<Values>(pending: { [Name in keyof Values]: Promise<Values[Name]> }): Promise<Values> {
+  const entries = Object.entries(pending).map(async ([name, value]) => [name, await value]);
+  return Object.fromEntries(await Promise.all(entries));
 }
