@@ -3,13 +3,13 @@ import type { Metadata } from "./api.ts";
 import type { Kubernetes } from "./connect.ts";
 import { ignoring } from "./errors.ts";
 
-interface Lease {
+export interface Lease {
   metadata: Metadata;
   spec?: { holderIdentity?: string; leaseDurationSeconds?: number; renewTime?: string };
 }
 
 const NAME = "davit-join";
-const LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
+export const LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
 const PATH = `${LEASES}/${NAME}`;
 
 /** Takes or renews the turn to change etcd's members, which joining machines take too. False if another has it. */

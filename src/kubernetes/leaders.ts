@@ -1,14 +1,7 @@
 // A controller manager or scheduler that is stopped with its API server keeps its lease, and none works for 15 s.
-import type { Metadata } from "./api.ts";
 import type { Kubernetes } from "./connect.ts";
 import { ignoring } from "./errors.ts";
-
-const LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
-
-interface Lease {
-  metadata: Metadata;
-  spec?: { holderIdentity?: string };
-}
+import { LEASES, type Lease } from "./join-turn.ts";
 
 /**
  * For before these components restart on a node. Once they have, the result frees the leases that the old processes
