@@ -2,7 +2,7 @@ import type { Code } from "../../base/codes/table.ts";
 import { error, type FieldPath, fieldName, type Problem, warning } from "../../base/problems.ts";
 import type { Spec } from "../cluster.ts";
 import { printable } from "../explain.ts";
-import type { MachineSettings } from "../machine.ts";
+import type { MachineSettings, WorkerPool } from "../machine.ts";
 
 export type CheckProblems = Iterable<Problem>;
 export type SpecCheck = (spec: Spec, now?: number) => CheckProblems;
@@ -29,9 +29,10 @@ export function repeats(values: readonly unknown[]): number[] {
   return [...values.keys()].filter((index) => seen.size === seen.add(values[index]).size);
 }
 
-/** Every place where machines are described. */
-export function* machineSettings(spec: Spec): Iterable<[MachineSettings, FieldPath]> {
-  yield [spec.machineDefaults, ["machineDefaults"]];
+/** The control plane, and then the workers' pools. */
+export function* pools(
+  spec: Spec,
+): Iterable<[MachineSettings & Partial<Pick<WorkerPool, "name" | "autoscaling">>, FieldPath]> {
   yield [spec.controlPlane, ["controlPlane"]];
   for (const [index, pool] of spec.workers.entries()) yield [pool, ["workers", index]];
 }

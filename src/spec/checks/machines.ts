@@ -1,7 +1,7 @@
 import type { FieldPath } from "../../base/problems.ts";
 import type { MachineSettings } from "../machine.ts";
 import { asFarAsPossible } from "../salvage.ts";
-import { type CheckProblems, isSet, machineSettings, refuse, repeats, type SpecCheck } from "./check.ts";
+import { type CheckProblems, isSet, pools, refuse, repeats, type SpecCheck } from "./check.ts";
 import { certificates, sshKey } from "./keys.ts";
 import { flags } from "./kubernetes.ts";
 
@@ -115,10 +115,12 @@ const CHECKS: MachineCheck[] = [
   ({ kubelet }, path) => flags(kubelet?.extraArgs, [...path, "kubelet", "extraArgs"]),
 ];
 
+const checkAll: MachineCheck = (settings, path) =>
+  CHECKS.flatMap((check) => asFarAsPossible(() => check(settings, path)));
+
 export const machineChecks: SpecCheck[] = [
   function* (spec) {
-    for (const [settings, path] of machineSettings(spec)) {
-      yield* CHECKS.flatMap((check) => asFarAsPossible(() => check(settings, path)));
-    }
+    yield* checkAll(spec.machineDefaults, ["machineDefaults"]);
+    for (const [settings, path] of pools(spec)) yield* checkAll(settings, path);
   },
 ];

@@ -1,21 +1,12 @@
 // These read the pools field by field, not through `poolsOf`, so that one invalid field hides no other mistake.
-import type { FieldPath } from "../../base/problems.ts";
 import type { Spec } from "../cluster.ts";
-import type { MachineSettings, WorkerPool } from "../machine.ts";
 import { CONTROL_PLANE, groupOf, mostIn } from "../pools.ts";
 import { compareVersions, minorOf } from "../units.ts";
-import { type CheckProblems, refuse, repeats, type SpecCheck } from "./check.ts";
+import { type CheckProblems, pools, refuse, repeats, type SpecCheck } from "./check.ts";
 import { supported } from "./kubernetes.ts";
 
 const MOST_SKEW = 3;
 const MOST_WORKERS = 5000;
-
-function* pools(
-  spec: Spec,
-): Iterable<[MachineSettings & Partial<Pick<WorkerPool, "name" | "autoscaling">>, FieldPath]> {
-  yield [spec.controlPlane, ["controlPlane"]];
-  for (const [index, pool] of spec.workers.entries()) yield [pool, ["workers", index]];
-}
 
 function* required(spec: Spec, key: "image" | "flavor"): CheckProblems {
   if (spec.machineDefaults[key] !== undefined) return;
