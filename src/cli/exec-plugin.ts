@@ -11,12 +11,11 @@ import type { ExecPlugin } from "../bootstrap/kubeconfig.ts";
 import { parseKubeconfig } from "../kubernetes/kubeconfig-text.ts";
 import { kubeconfigWithPlugin, type Origin } from "../lifecycle/credential.ts";
 import type { KubeconfigOptions } from "../lifecycle/kubeconfig.ts";
+import type { Environment } from "../net/proxy.ts";
 import { withCloud } from "./cloud.ts";
 import type { Run } from "./run.ts";
 import { pinStoreVariables } from "./stores.ts";
 import type { CommandTarget } from "./target.ts";
-
-type Environment = Run["host"]["env"];
 
 /** The variables that say where and as whom to log in. One that is not listed might be a secret, and is not written. */
 const LOGIN =

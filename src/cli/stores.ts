@@ -1,9 +1,9 @@
+import type { Environment } from "../net/proxy.ts";
+
 /** Whether a value of --state is a URL. One letter before the colon is a Windows drive. */
 export function isShared(state = ""): boolean {
   return /^\s*[a-z][a-z0-9+.-]+:/i.test(state);
 }
-
-type Environment = Readonly<Record<string, string | undefined>>;
 
 /** The variables that say where a store in S3 is, and as whom to open it. None is a secret. */
 export const S3_SETTINGS =

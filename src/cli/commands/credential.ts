@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { parse } from "node:path";
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
+import type { Environment } from "../../net/proxy.ts";
 import { withCloud } from "../cloud.ts";
 import { cachedCredential } from "../credential-cache.ts";
 import { define } from "../define.ts";
@@ -8,8 +9,6 @@ import { duration, filled, repeated } from "../flags.ts";
 import { Run } from "../run.ts";
 import { S3_SETTINGS } from "../stores.ts";
 import { GROUP, IRREVOCABLE, USER } from "./kubeconfig.ts";
-
-type Environment = Run["host"]["env"];
 
 export function credentialCommand(run: Run): CommandUnknownOpts {
   return define("credential", {
