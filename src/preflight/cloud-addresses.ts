@@ -21,7 +21,7 @@ export async function checkCloudAddresses({ os, problems }: Inquiry, spec: Spec,
     SERVICES.filter((type) => os.has(type)).map(async (type) => {
       const url = new URL(os.service(type).url);
       const mayLookUp = CALLED.some((each) => each === type) && !proxyFor(url, env);
-      return { type, url, addresses: await addressesOf(url, mayLookUp) };
+      return { type, url, addresses: await lookUpAddresses(url, mayLookUp) };
     }),
   );
   const ranges: [FieldPath, readonly string[]][] = [
@@ -39,7 +39,7 @@ export async function checkCloudAddresses({ os, problems }: Inquiry, spec: Spec,
   }
 }
 
-async function addressesOf({ hostname }: URL, mayLookUp: boolean): Promise<string[]> {
+async function lookUpAddresses({ hostname }: URL, mayLookUp: boolean): Promise<string[]> {
   const host = hostname.replace(/^\[|\]$/g, "");
   if (isIP(host)) return [host];
   const found = mayLookUp ? await lookup(host, { all: true }).catch(() => []) : [];

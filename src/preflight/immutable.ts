@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { valueAt } from "../base/data.ts";
 import { error, fieldName, type Problem } from "../base/problems.ts";
 import type { ResolvedEndpoint, ResolvedNetwork } from "../blueprint/resolved.ts";
 import type { Port } from "../openstack/neutron.ts";
@@ -46,14 +47,14 @@ export function checkImmutable(spec: Spec, record: ClusterRecord, { hasNetwork, 
     ...(hasMachines && before.addons.cni !== "none" && spec.addons.cni !== "none" ? ["addons.cni"] : []),
   ];
   const meaning = (of: Spec, field: string): unknown =>
-    field.includes(".flavor") ? flavorNamed(of) : valueAt(of, field);
+    field.includes(".flavor") ? flavorNamed(of) : valueIn(of, field);
   const differs = (read: typeof meaning, field: string): boolean =>
     !isDeepStrictEqual(read(before, field), read(spec, field));
-  const changed = fields.filter((field) => differs(valueAt, field) && differs(meaning, field));
+  const changed = fields.filter((field) => differs(valueIn, field) && differs(meaning, field));
   return [...changed, ...(hasMachines ? againstPins(spec, record) : [])].map((field) => {
     const path = ["spec", ...field.split(".")];
     return error("field-immutable", `${fieldName(path)} cannot change on an existing cluster.`, {
-      hint: `Revert it (${JSON.stringify(valueAt(before, field)) ?? "not set"}), or create a new cluster under another name.`,
+      hint: `Revert it (${JSON.stringify(valueIn(before, field)) ?? "not set"}), or create a new cluster under another name.`,
       path,
     });
   });
@@ -89,8 +90,8 @@ function sameExternalNetwork(now: Ref | false | undefined, before: Ref | false |
   return before === undefined || now === pinned.externalNetworkID || isDeepStrictEqual(now, before);
 }
 
-function valueAt(spec: Spec, field: string): unknown {
-  return field.split(".").reduce<unknown>((value, key) => (value as Record<string, unknown>)[key], spec);
+function valueIn(spec: Spec, field: string): unknown {
+  return valueAt(spec, ...field.split("."));
 }
 
 /** A ref can stay the same while what it names does not: someone moves a name or a tag. */
