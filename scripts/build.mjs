@@ -28,6 +28,7 @@ await build({
   logLevel: "warning",
 });
 cpSync("src/bootstrap/programs", join(outdir, "programs"), { recursive: true });
+cpSync("src/lifecycle/programs", join(outdir, "programs"), { recursive: true });
 cpSync("src/cli/commands/completions", join(outdir, "completions"), { recursive: true });
 await buildProvider(join(outdir, "provider.br"));
 

@@ -1,6 +1,7 @@
 import { randomBytes, timingSafeEqual } from "node:crypto";
 import { createServer } from "node:http";
 import type { Duplex } from "node:stream";
+import { fileURLToPath } from "node:url";
 import { hostPort } from "../base/addresses.ts";
 import { HOUR, SECOND } from "../base/clock.ts";
 import { DavitError, failure, type Problem } from "../base/problems.ts";
@@ -84,11 +85,8 @@ function asFailure(name: string, cause: unknown): DavitError {
   });
 }
 
-const FETCH = [
-  "const ended = () => { console.error('The tunnel of this kubeconfig has ended.'); process.exit(1); };",
-  "const print = (reply) => (reply.statusCode === 200 ? reply.pipe(process.stdout) : ended());",
-  "http.get(process.env.DAVIT_TUNNEL, { agent: false }, print).on('error', ended);",
-].join(" ");
+/** The build puts a copy of that folder beside the bundle. */
+const PLUGIN = new URL("programs/tunnel-credential.cjs", import.meta.url);
 
 /**
  * Hands certificates to the holder of a random URL, so that no key is ever on disk, even after a kill, and a tunnel
@@ -108,7 +106,7 @@ async function serveCredentials(context: Context, issue: () => Promise<Secret>):
   context.defer(close);
   return {
     command: process.execPath,
-    args: ["--input-type=commonjs", "--eval", FETCH],
+    args: [fileURLToPath(PLUGIN)],
     env: [{ name: "DAVIT_TUNNEL", value: `http://127.0.0.1:${localPort}${path}` }],
     interactiveMode: "Never",
     installHint: "This kubeconfig works only while its `davit tunnel` runs.",
