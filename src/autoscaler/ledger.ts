@@ -118,7 +118,11 @@ export class Ledger {
     const own = <Item extends { group: Group }>(items: Item[]): Item[] => items.filter((each) => each.group === group);
     const stateOf = (worker: Worker): Member["status"]["state"] =>
       !this.#stays(worker) ? "deleting" : worker.node ? "running" : "creating";
-    const workers = own(this.workers).filter((each) => each.standing && !neverRan(each));
+    // A server that failed is listed as that failure, also while it is being deleted.
+    const failed = new Set(this.#failures.map(({ id }) => id));
+    const workers = own(this.workers).filter(
+      (each) => each.standing && !neverRan(each) && !failed.has(each.providerID),
+    );
     return [
       ...workers.map((each) => ({ id: each.providerID, status: { state: stateOf(each) } })),
       ...own(this.orders).map(({ id }) => ({ id, status: { state: "creating" as const } })),

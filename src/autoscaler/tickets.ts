@@ -66,7 +66,8 @@ export class Tickets {
         await this.#create(bindingObject(id, ticket));
         if (this.#needsParcel(machine.name, group.pool))
           await this.#create(parcelObject(id, packParcel(this.#parcelOf(machine.name, group.pool, addresses)), ticket));
-        await this.#create(tokenObject(joinToken(keys, label), this.#kubernetes.clock.now() + DAY, { owner: ticket }));
+        const expires = this.#kubernetes.clock.now() + DAY;
+        await this.#create(tokenObject(joinToken(keys, label), expires, { owner: ticket, delegated: true }));
         this.#admitted.add(id);
       },
       until,

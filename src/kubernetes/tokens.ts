@@ -6,6 +6,18 @@ import type { Owner } from "./tickets.ts";
 
 const SECRETS = "/api/v1/namespaces/kube-system/secrets";
 const TYPE = "bootstrap.kubernetes.io/token";
+/** The tokens that the autoscaler's provider can know are in it, and an admission policy limits their nodes' names. */
+export const DELEGATED_GROUP = "system:bootstrappers:davit:autoscaler";
+
+interface TokenOptions {
+  owner?: Owner;
+  works?: boolean;
+  delegated?: boolean;
+}
+
+export function groupsOfToken({ delegated }: TokenOptions): string {
+  return ["system:bootstrappers:kubeadm:default-node-token", ...(delegated ? [DELEGATED_GROUP] : [])].join(",");
+}
 
 /** Davit's join tokens that have not expired, by id, each with the time until which it works: 0 if it does not yet. */
 export async function listJoinTokens(k: Kubernetes): Promise<Map<string, number>> {
@@ -26,7 +38,7 @@ export async function putJoinToken(
   k: Kubernetes,
   token: Secret,
   expires: number,
-  options: { owner?: Owner; works?: boolean } = {},
+  options: TokenOptions = {},
 ): Promise<Owner> {
   const { metadata } = await k.apply<{ metadata: Metadata }>(tokenObject(token, expires, options));
   return { apiVersion: "v1", kind: "Secret", name: metadata.name, uid: metadata.uid };
@@ -35,7 +47,7 @@ export async function putJoinToken(
 export function tokenObject(
   token: Secret,
   expires: number,
-  { owner, works = true }: { owner?: Owner; works?: boolean },
+  { owner, works = true, delegated }: TokenOptions,
 ): KubeObject {
   const [, id, secret] = /^([a-z0-9]{6})\.([a-z0-9]{16})$/.exec(token.reveal()) ?? [];
   if (!id || !secret) throw new RangeError("A join token is six and sixteen letters or digits, joined by a dot.");
@@ -46,7 +58,7 @@ export function tokenObject(
     expiration: new Date(expires).toISOString().replace(/\.\d+Z$/, "Z"),
     "usage-bootstrap-authentication": String(works),
     "usage-bootstrap-signing": String(works),
-    "auth-extra-groups": "system:bootstrappers:kubeadm:default-node-token",
+    "auth-extra-groups": groupsOfToken({ delegated }),
   };
   return {
     apiVersion: "v1",

@@ -4,7 +4,7 @@
 import { DAY } from "../base/clock.ts";
 import { isUnique } from "../bootstrap/labels.ts";
 import { packParcel } from "../bootstrap/parcel.ts";
-import { joinToken } from "../bootstrap/tokens.ts";
+import { isDelegated, joinToken } from "../bootstrap/tokens.ts";
 import { plainChange } from "../cluster/changes.ts";
 import { fetchConsole } from "../cluster/console.ts";
 import type { Context } from "../cluster/context.ts";
@@ -154,7 +154,8 @@ export class JoinTokens {
   async #put({ label, id }: Joiner, owner?: Owner, works = true): Promise<Owner> {
     const { kubernetes, desired } = this.#handles;
     const expires = kubernetes.clock.now() + LIFE;
-    const token = await putJoinToken(kubernetes, joinToken(desired.record.keys, label), expires, { owner, works });
+    const options = { owner, works, delegated: isDelegated(label) };
+    const token = await putJoinToken(kubernetes, joinToken(desired.record.keys, label), expires, options);
     (await this.#list()).tokens.set(id, works ? expires : 0);
     return token;
   }

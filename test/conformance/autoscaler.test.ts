@@ -1,9 +1,15 @@
+import { execFileSync } from "node:child_process";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { loadSync } from "@grpc/proto-loader";
 import { expect, test } from "vitest";
 import { systemClock } from "../../src/base/clock.ts";
 import { Secret } from "../../src/base/secret.ts";
 import { bindingObject, parcelObject, ticketObject } from "../../src/kubernetes/tickets.ts";
-import { tokenObject } from "../../src/kubernetes/tokens.ts";
+import { groupsOfToken, tokenObject } from "../../src/kubernetes/tokens.ts";
 import { harness } from "../support/harness.ts";
+import { dataFolder } from "../support/interop.ts";
+import { program } from "../support/programs.ts";
 import { driveProvider, ELASTIC, installOnRealAPI } from "../support/provider-drive.ts";
 
 const RBAC = "/apis/rbac.authorization.k8s.io/v1/namespaces/kube-system";
@@ -31,12 +37,12 @@ async function expectConfined({ admin, connectAs, kubeconfig }) {
     name: `davit-join-${id}`,
     uid: "1",
   });
-  const token = (id) => tokenObject(new Secret(`${id}.0123456789abcdef`), Date.now(), {});
+  const token = (id) => tokenObject(new Secret(`${id}.0123456789abcdef`), Date.now(), { delegated: true });
   const [ticket, binding] = [ticketObject("zaaaaa", ""), bindingObject("zaaaaa", owner("zaaaaa"))];
   const parcel = parcelObject("zaaaaa", Buffer.from("x"), owner("zaaaaa"));
   const [opensParcel, endsItself] = ticket.rules;
   const account = { name: parcel.metadata.name, annotations: { "kubernetes.io/service-account.name": "default" } };
-  const otherGroup = { ...token("zaaaaa").data, "auth-extra-groups": btoa("system:bootstrappers:other") };
+  const otherGroup = { ...token("zaaaaa").data, "auth-extra-groups": btoa(groupsOfToken({})) };
   for (const name of ["dev-elastic-90", "dev-control-plane-1"])
     await admin.create("/api/v1/nodes", { metadata: { name } });
 
@@ -82,11 +88,117 @@ async function expectConfined({ admin, connectAs, kubeconfig }) {
   for (const name of ["dev-elastic-90", "dev-control-plane-1"]) await admin.remove(`/api/v1/nodes/${name}`);
 }
 
+/** A kubelet's request for its certificate, as Kubernetes' own code writes it. */
+function kubeletRequest(folder, name, encryptionAlgorithm) {
+  const place = join(folder, `${name}-${encryptionAlgorithm}`);
+  const [apiVersion, localAPIEndpoint] = ["kubeadm.k8s.io/v1beta4", { advertiseAddress: "192.0.2.1" }];
+  const documents = [
+    { apiVersion, kind: "InitConfiguration", localAPIEndpoint, nodeRegistration: { name, criSocket: "unix:///none" } },
+    { apiVersion, kind: "ClusterConfiguration", kubernetesVersion: "v1.34.3", encryptionAlgorithm },
+  ];
+  writeFileSync(`${place}.yaml`, documents.map((each) => JSON.stringify(each)).join("\n---\n"));
+  const flags = ["--config", `${place}.yaml`, "--cert-dir", place, "--kubeconfig-dir", place];
+  execFileSync(program("kubeadm"), ["certs", "generate-csr", ...flags], { stdio: "pipe" });
+  return readFileSync(join(place, "kubelet.conf.csr"), "utf8");
+}
+
+function requestFor(subject, key = ["ec", "-pkeyopt", "ec_paramgen_curve:P-256"]) {
+  const flags = ["-new", "-nodes", "-keyout", "/dev/null", "-subj", subject, "-newkey", ...key];
+  return execFileSync("openssl", ["req", ...flags], { encoding: "utf8", stdio: "pipe" });
+}
+
+/** The provider's token may ask for the certificate of a worker, and for no other. */
+async function expectJoinsConfined({ admin, withToken }, folder) {
+  const path = "/apis/certificates.k8s.io/v1/certificatesigningrequests";
+  // As kubeadm binds it.
+  await admin.create("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", {
+    metadata: { name: "kubeadm:kubelet-bootstrap" },
+    roleRef: { kind: "ClusterRole", name: "system:node-bootstrapper" },
+    subjects: [{ kind: "Group", name: groupsOfToken({}) }],
+  });
+  async function asking(id, delegated) {
+    const token = `${id}.0123456789abcdef`;
+    await admin.create(SECRETS, tokenObject(new Secret(token), Date.now() + 600_000, { delegated }));
+    const machine = await withToken(token);
+    return (pem, signerName = "kubernetes.io/kube-apiserver-client-kubelet") => {
+      const spec = { request: btoa(pem), signerName, usages: ["digital signature", "client auth"] };
+      const body = { metadata: { name: "trial" }, spec };
+      return machine.request({ method: "POST", path, query: { dryRun: "All" }, body }).then(
+        () => "allowed",
+        ({ message }) => (message.includes("only under the name of a worker") ? "refused" : message),
+      );
+    };
+  }
+  const [providers, anyones] = [await asking("zjoins", true), await asking("zusers", false)];
+  const node = (name) => `/O=system:nodes/CN=system:node:${name}`;
+  const [worker, controlPlane] = ["dev-elastic-1", "dev-control-plane-1"].map((name) =>
+    kubeletRequest(folder, name, "ECDSA-P256"),
+  );
+  await expect.poll(() => anyones(controlPlane), { timeout: 10_000 }).toBe("allowed");
+  await expect.poll(() => providers(controlPlane), { timeout: 10_000 }).toBe("refused");
+
+  // Names of each length end the two encodings in each way.
+  const numbered = ["1", "12", "123", "1234", "12345"].map((number) => requestFor(node(`dev-elastic-${number}`)));
+  for (const pem of [worker, ...numbered, requestFor(node("dev-elastic-1"), ["rsa:2048"])])
+    expect(await providers(pem), pem).toBe("allowed");
+  const refused = [
+    requestFor(node("dev-elastic-1x")),
+    requestFor(node("other-dev-elastic-1")),
+    requestFor(`${node("dev-elastic-1")}/CN=system:node:dev-control-plane-1`),
+    requestFor(`/OU=system:node:dev-elastic-1${node("dev-control-plane-1")}`),
+    worker.replace("END CERTIFICATE", "END NO") + controlPlane,
+  ];
+  for (const pem of refused) expect(await providers(pem), pem).toBe("refused");
+  expect(await providers(worker, "kubernetes.io/kube-apiserver-client")).toBe("refused");
+}
+
+/** Each call, with the autoscaler's own schema from both sides of the release that moved the template. */
+async function expectUpstreamReads(provider) {
+  const root = join(dataFolder(), "externalgrpc");
+  const core = loadSync("k8s.io/api/core/v1/generated.proto", { includeDirs: [root], keepCase: true });
+  const templates = {
+    "1.34.0": ({ nodeInfo }) => nodeInfo,
+    "1.35.0": ({ nodeBytes }) => core["k8s.io.api.core.v1.Node"].deserialize(Buffer.from(nodeBytes, "base64")),
+  };
+  const id = "elastic/az1/m1.small";
+  for (const [release, templateIn] of Object.entries(templates)) {
+    const schema = ["-import-path", root, "-proto", `${release}/externalgrpc.proto`];
+    const call = (method, request = {}) => provider.call(method, request, undefined, schema);
+    expect(templateIn(await call("NodeGroupTemplateNodeInfo", { id })), release).toMatchObject({
+      metadata: { labels: { "topology.kubernetes.io/zone": "az1" } },
+      spec: { taints: [{ key: "batch", effect: "NoSchedule" }] },
+      status: {
+        capacity: { cpu: { string: "1" }, memory: { string: "2048Mi" } },
+        allocatable: { pods: { string: "110" } },
+        conditions: [{ type: "Ready", status: "True" }],
+      },
+    });
+    const group = { id, minSize: 1, maxSize: 4 };
+    expect((await call("NodeGroups")).nodeGroups[0]).toMatchObject(group);
+    expect(await call("NodeGroupTargetSize", { id })).toEqual({ targetSize: 2 });
+    const { instances } = await call("NodeGroupNodes", { id });
+    expect(instances.map(({ status }) => status)).toMatchObject([
+      { instanceState: "instanceRunning" },
+      { instanceState: "instanceCreating", errorInfo: { errorCode: "server-not-scheduled", instanceErrorClass: 1 } },
+    ]);
+    expect((await call("NodeGroupForNode", { node: { providerID: instances[0].id } })).nodeGroup).toMatchObject(group);
+    expect(await call("GPULabel")).toEqual({ label: "davit.dev/gpu" });
+    expect(await call("GetAvailableGPUTypes")).toEqual({ gpuTypes: {} });
+    for (const method of ["Refresh", "Cleanup"]) expect(await call(method)).toEqual({});
+    await expect(call("NodeGroupIncreaseSize", { id, delta: 7 })).rejects.toThrow("7 more would exceed");
+    await expect(call("NodeGroupDecreaseTargetSize", { id, delta: -7 })).rejects.toThrow("cannot change by -7");
+    await expect(call("NodeGroupDeleteNodes", { id, nodes: [{ name: "other" }] })).rejects.toThrow("other is not in");
+    await expect(call("NodeGroupGetOptions", { id })).rejects.toThrow("Unimplemented");
+  }
+}
+
 test("a real API server confines the provider, and grpcurl drives it against the sandbox", async () => {
   const davit = await harness({ clock: systemClock, spec: ELASTIC });
   await davit.apply({}, { until: "servers" });
   const installed = await installOnRealAPI(davit.file(), davit.options);
 
   await expectConfined(installed);
-  await driveProvider({ installed, os: await davit.client(), name: "dev", folder: davit.folder, guarded: true });
+  await expectJoinsConfined(installed, davit.folder);
+  const story = { installed, os: await davit.client(), name: "dev", folder: davit.folder };
+  await driveProvider({ ...story, guarded: true, midway: expectUpstreamReads });
 });

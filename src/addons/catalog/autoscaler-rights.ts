@@ -1,6 +1,8 @@
 // What the autoscaler and the provider may do in the cluster. Neither can read a Secret.
 import type { KubeObject } from "../../kubernetes/api.ts";
 import { RETIRED } from "../../kubernetes/retired.ts";
+import { groupsOfToken } from "../../kubernetes/tokens.ts";
+import { joinerRules } from "./joiner-policy.ts";
 import { allow, grant, type PolicyRule, SYSTEM } from "./objects.ts";
 
 export const AUTOSCALER_USER = "davit:autoscaler";
@@ -10,7 +12,7 @@ export const BOUNDS = "davit-autoscaler-bounds";
 const RBAC = "rbac.authorization.k8s.io";
 const CERTIFICATES = "certificates.k8s.io";
 const READ = "get list watch";
-const JOINERS = Buffer.from("system:bootstrappers:kubeadm:default-node-token").toString("base64");
+const JOINERS = Buffer.from(groupsOfToken({ delegated: true })).toString("base64");
 
 export interface ProviderNeeds {
   /** How the workers' names start. */
@@ -26,7 +28,9 @@ const user = (name: string): object => ({ apiGroup: RBAC, kind: "User", name });
 const only = (rule: PolicyRule, ...resourceNames: string[]): PolicyRule => ({ ...rule, resourceNames });
 
 export function autoscalerRights(needs: ProviderNeeds): KubeObject[] {
-  return [...providerPolicy(needs), ...providerRoles(needs), ...autoscalerRoles()];
+  const joining = { apiGroups: [CERTIFICATES], operations: ["CREATE"], resources: ["certificatesigningrequests"] };
+  const joiners = policy("davit-autoscaler-joiners", joining, joinerRules(needs.stems));
+  return [...joiners, ...providerPolicy(needs), ...providerRoles(needs), ...autoscalerRoles()];
 }
 
 function autoscalerRoles(): KubeObject[] {
@@ -101,19 +105,9 @@ function providerPolicy({ stems, idPrefix }: ProviderNeeds): KubeObject[] {
     nodes: `variables.name.matches('^${worker}')`,
     certificatesigningrequests: `oldObject.spec.username.matches('^system:node:${worker}')`,
   };
-  const apiVersion = "admissionregistration.k8s.io/v1";
-  const name = "davit-autoscaler-provider";
   const resources = [...Object.keys(allowed), "certificatesigningrequests/approval"];
-  const spec = {
-    failurePolicy: "Fail",
-    matchConstraints: {
-      matchPolicy: "Equivalent",
-      namespaceSelector: {},
-      objectSelector: {},
-      resourceRules: [
-        { apiGroups: ["", RBAC, CERTIFICATES], apiVersions: ["*"], operations: ["*"], resources, scope: "*" },
-      ],
-    },
+  const writing = { apiGroups: ["", RBAC, CERTIFICATES], operations: ["*"], resources };
+  return policy("davit-autoscaler-provider", writing, {
     matchConditions: [{ name: "provider", expression: `request.userInfo.username == '${PROVIDER_USER}'` }],
     variables: [
       { name: "name", expression: "object == null ? oldObject.metadata.name : object.metadata.name" },
@@ -124,7 +118,14 @@ function providerPolicy({ stems, idPrefix }: ProviderNeeds): KubeObject[] {
       message: `The autoscaler's provider may write only the ${resource} of its own workers.`,
       reason: "Forbidden",
     })),
-  };
+  });
+}
+
+function policy(name: string, requests: object, rules: object): KubeObject[] {
+  const apiVersion = "admissionregistration.k8s.io/v1";
+  const resourceRules = [{ ...requests, apiVersions: ["*"], scope: "*" }];
+  const matchConstraints = { matchPolicy: "Equivalent", namespaceSelector: {}, objectSelector: {}, resourceRules };
+  const spec = { failurePolicy: "Fail", matchConstraints, ...rules };
   return [
     { apiVersion, kind: "ValidatingAdmissionPolicy", metadata: { name }, spec },
     {
