@@ -1,5 +1,5 @@
 import { gunzipSync } from "node:zlib";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { templateOf } from "../src/autoscaler/template.ts";
 import { MINUTE } from "../src/base/clock.ts";
 import { Secret } from "../src/base/secret.ts";
@@ -10,25 +10,15 @@ import { scale } from "../src/lifecycle/scale.ts";
 import { REALISTIC_DELAYS } from "../src/sandbox/profiles.ts";
 import { openStore } from "../src/store/open.ts";
 import { findRecords } from "../src/store/records.ts";
-import { holdings, openProvider, whole } from "./support/autoscaler.ts";
+import { GROUP, holdings, named, openProvider, pool, whole } from "./support/autoscaler.ts";
 import { codesOf, failureOf, summary } from "./support/cluster-file.ts";
 import { harness } from "./support/harness.ts";
-
-const GROUP = "a/m1.medium";
-const pool = (min, max, more = {}) => ({ workers: [{ name: "a", autoscaling: { min, max }, ...more }] });
-const named = (...numbers) => numbers.map((number) => `dev-a-${number}`);
-
-async function start(davit, options = {}) {
-  const running = await openProvider(davit, options);
-  onTestFinished(() => running.close());
-  await running.provider.look();
-  return running;
-}
+import { startProvider } from "./support/running.ts";
 
 async function cluster(spec, settings = {}) {
   const davit = await harness({ spec, ...settings });
   await davit.apply();
-  return { davit, ...(await start(davit)) };
+  return { davit, ...(await startProvider(davit)) };
 }
 
 test("a pool goes from nothing to three and back, and apply leaves its size alone", async () => {
@@ -106,7 +96,7 @@ test("its worker is the one that apply makes, and it holds none of the cluster's
   });
   davit.options.env.LICENCE = "a licence";
   await davit.apply();
-  const { grow, settle } = await start(davit);
+  const { grow, settle } = await startProvider(davit);
   grow("a/az2/m1.medium", 1);
   await settle();
   await davit.expectSettled();
@@ -151,7 +141,7 @@ test("each zone and flavor is a group with its own template, and a roll keeps bo
   const extra_specs = { "pci_passthrough:alias": "a100:2, mlx5-vf:1" };
   davit.sandbox.state.flavors.push({ id: "g1-id", name: "g1", vcpus: 8, ram: 20_480, disk: 100, extra_specs });
   await davit.apply();
-  const { ledger, settings, grow, settle } = await start(davit);
+  const { ledger, settings, grow, settle } = await startProvider(davit);
 
   expect(ledger.offered.map(({ id }) => id)).toEqual(["a/az1/m1.large", "a/az2/m1.large", "a/az1/g1", "a/az2/g1"]);
   expect(templateOf(settings.resolved, ledger.group("a/az2/g1"), "One")).toMatchObject({
@@ -396,8 +386,14 @@ test("its credential is its own, can do no more than it needs, and goes when aut
   const { davit, provider } = await cluster({ ...pool(1, 2), addons: { cloudController: "none" } });
   const { os } = provider.options;
   const names = () =>
-    davit.sandbox.inventory().applicationCredentials.flatMap(({ name }) => name.match(/^davit-.*?dev/) ?? []);
-  expect(names()).toEqual(["davit-autoscaler-dev"]);
+    davit.sandbox
+      .inventory()
+      .applicationCredentials.flatMap(({ name }) => name.match(/^davit-autoscaler-\w+-dev/) ?? []);
+  const [first] = names();
+  expect(names()).toHaveLength(1);
+  const workers = (await os.neutron.securityGroups.list()).find(({ name }) => name.includes("workers"));
+  await expect(os.neutron.securityGroups.update(workers.id, { description: "other" })).rejects.toThrow("401");
+  await expect(os.neutron.trunks.create({ name: "other", port_id: "none" })).rejects.toThrow("401");
   await expect(os.nova.servers.stop(davit.server("dev-control-plane-1").id)).rejects.toThrow();
   await expect(os.cinder.volumes.list()).rejects.toThrow();
   await expect(os.neutron.networks.create({ name: "other" })).rejects.toThrow();
@@ -405,7 +401,8 @@ test("its credential is its own, can do no more than it needs, and goes when aut
   await davit.apply({}, { rotateCredential: true });
   await expect(os.nova.servers.list()).rejects.toThrow();
   await davit.apply(pool(1, 2, { rootVolume: { size: 20 } }));
-  expect(names()).toEqual(["davit-autoscaler-with-volumes-dev"]);
+  expect(names()).toEqual([expect.not.stringMatching(first)]);
+  expect(await (await startProvider(davit)).provider.options.os.cinder.volumes.list()).toHaveLength(1);
 
   const fixed = { workers: [{ name: "a", rootVolume: { size: 20 } }] };
   await davit.apply(fixed);
@@ -426,7 +423,7 @@ test("with a hosted controller it runs in the management cluster, and the cluste
   await davit.apply();
   await davit.expectSettled();
 
-  const { grow, settle } = await start(davit, { host: "management" });
+  const { grow, settle } = await startProvider(davit, { host: "management" });
   grow(GROUP, 1);
   await settle();
   expect(holdings(davit, "a")).toEqual(whole(named(1)));
@@ -449,14 +446,14 @@ test("its machines are rotated like any other, and it goes on with the new keys"
   await settle();
 
   await rotate("dev", { ...davit.options, until: "trust" });
-  const between = await start(davit);
+  const between = await startProvider(davit);
   between.grow(GROUP, 1);
   await between.settle();
   await rotate("dev", davit.options);
   await expect(provider.options.os.nova.servers.list()).rejects.toThrow();
   await expect(provider.options.kubernetes.list("/api/v1/nodes", { patience: 0 })).rejects.toThrow();
 
-  const after = await start(davit);
+  const after = await startProvider(davit);
   await after.remove(GROUP, "dev-a-1");
   after.grow(GROUP, 1);
   await after.settle();

@@ -5,7 +5,7 @@ import type { Kubernetes } from "../kubernetes/connect.ts";
 import { hasAutoscaling } from "../spec/pools.ts";
 import { milliseconds } from "../spec/units.ts";
 import { retireProviderCredentials } from "./autoscaler/credential.ts";
-import { leftToAutoscaler, needMachines } from "./autoscaler/starved.ts";
+import { findStarvedPods, leftToAutoscaler } from "./autoscaler/starved.ts";
 import { hasFailed } from "./catalog/health.ts";
 import type { AddonContext } from "./context.ts";
 import { retireCredentials } from "./credentials/retire.ts";
@@ -67,7 +67,7 @@ async function findStarved(reports: HealthReport[], { kubernetes, spec }: AddonC
   if (!hasAutoscaling(spec)) return [];
   const own: string[] = builtIns(spec).map(({ name }) => name);
   const waiting = reports.filter((each) => each.faults.length > 0 && !own.includes(each.name) && !isHopeless(each));
-  return waiting.length > 0 && (await needMachines(kubernetes, waiting)) ? waiting : [];
+  return waiting.length > 0 && (await findStarvedPods(kubernetes, waiting)).length > 0 ? waiting : [];
 }
 
 function isHopeless({ faults }: HealthReport): boolean {

@@ -21,12 +21,16 @@ export interface AddonContext {
   externalNetworkID?: string;
   /** `url` is the one that users get, and `provider` that of its load balancer. */
   endpoint: { privateHost: string; url: string; port: number; provider?: string };
+  /** The id of the server that last restored the cluster, while that exists. */
+  restorer?: string;
   options: ApplyOptions;
   env: Environment;
   clock: Clock;
   signal?: AbortSignal;
   heartbeat?(): Promise<void>;
   onWait(reason: string): void;
+  /** Called while an object waits for an earlier add-on. It may throw to end the wait. */
+  onBlocked?(): Promise<void>;
 }
 
 /** What is known of a cluster without asking its Kubernetes. */

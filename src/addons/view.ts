@@ -6,6 +6,7 @@ import { endpointOf } from "../cluster/connection.ts";
 import type { Context } from "../cluster/context.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
 import type { ClusterRecord } from "../store/record.ts";
+import { lastRestorer } from "./autoscaler/restored.ts";
 import type { AddonContext, ClusterView } from "./context.ts";
 
 export function clusterView(
@@ -52,6 +53,7 @@ export function addonContext(
   return {
     ...clusterView(context, record, resolved.network, cloud),
     resolved,
+    restorer: lastRestorer(cloud.servers),
     kubernetes,
     saveRecord,
     options,

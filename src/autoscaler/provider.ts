@@ -2,7 +2,7 @@
 
 import { readBounds } from "../addons/autoscaler/bounds.ts";
 import { SECOND } from "../base/clock.ts";
-import { messageOf } from "../base/problems.ts";
+import { failure, messageOf } from "../base/problems.ts";
 import type { Lease } from "../cluster/lease.ts";
 import { all } from "../engine/delete.ts";
 import { isLocalTo, listBoundVolumes } from "../kubernetes/local-volumes.ts";
@@ -21,6 +21,7 @@ import { IDLE, View } from "./view.ts";
 
 const BUSY = 5 * SECOND;
 const AFTER_FAILURE = 30 * SECOND;
+const OUTDATED = "The cluster has been restored, and the provider does nothing until `davit apply` has updated it.";
 
 export class Provider {
   readonly options: ProviderOptions;
@@ -53,12 +54,14 @@ export class Provider {
   }
 
   increase(group: Group, delta: number): void {
+    this.#assertCurrent();
     this.ledger.increase(group, delta);
     this.#alarm.abort();
   }
 
   /** The autoscaler has drained them and never asks twice, so they are marked before it gets its answer. */
   async remove(group: Group, nodes: NodeName[]): Promise<void> {
+    this.#assertCurrent();
     const workers = this.ledger.release(group, nodes);
     await all(workers.map((each) => this.#release(each))).finally(() => this.#alarm.abort());
   }
@@ -68,14 +71,15 @@ export class Provider {
     const { ledger } = this;
     this.#alarm = new AbortController();
     // An order waits for no listing but those under the lease.
-    const isUrgent = choresOf(ledger).toMake.length > 0;
+    const isUrgent = choresOf(ledger).toMake.length > 0 && !this.#view.isOutdated;
     if (!isUrgent) await this.look();
+    if (this.#view.isOutdated) return IDLE;
     try {
       if (this.#hasChores() && !(await underLease(this.options, (lease) => this.#act(lease))) && isUrgent)
         await this.look();
     } finally {
       // A server that cannot be deleted must not keep the new ones out.
-      await this.#tend();
+      if (!this.#view.isOutdated) await this.#tend();
     }
     if (ledger.workers.some(isChanging)) return Math.min(this.#view.serversEvery(), BUSY);
     const isBusy =
@@ -94,6 +98,7 @@ export class Provider {
     const spared = dead.filter(({ worker: { node } }) => volumes.some((each) => node && isLocalTo(each, node, [])));
     this.#dead = dead.filter((each) => !spared.includes(each));
     const warnings = [
+      ...(this.#view.isOutdated ? [OUTDATED] : []),
       ...problems.map(({ message }) => message),
       ...spared.map(
         ({ worker }) => `${worker.machine.name} is dead, but has a local volume, so only \`davit repair\` replaces it.`,
@@ -101,6 +106,10 @@ export class Provider {
     ];
     for (const line of warnings) if (!this.#warned.has(line)) log(`warning: ${line}`);
     this.#warned = new Set(warnings);
+  }
+
+  #assertCurrent(): void {
+    if (this.#view.isOutdated) throw failure("restore-unfinished", OUTDATED, { hint: "Run `davit apply`." });
   }
 
   /** What needs no lease. It gives way to a call from the autoscaler, whose pass follows at once and does the rest. */
@@ -130,6 +139,7 @@ export class Provider {
         this.look(true),
         hasOrders && view.cloud.listGroups(),
       ]);
+      if (view.isOutdated) return;
       await this.#orderReplacements();
       for (let group = this.#shortGroup(); group; group = this.#shortGroup()) ledger.order(group);
       ledger.dropExcess();

@@ -1,5 +1,6 @@
 // Keeps the ledger in step with the cloud and the cluster, with as few requests as that takes. It writes to neither.
 
+import { lastRestorer } from "../addons/autoscaler/restored.ts";
 import { MINUTE, SECOND } from "../base/clock.ts";
 import { joinMachines } from "../cluster/machines.ts";
 import { neverRan } from "../cluster/sizes.ts";
@@ -19,6 +20,8 @@ const GRACE = 2 * LAG;
 
 export class View {
   cloud: WorkerCloud;
+  /** The cluster has been restored since these settings were written. */
+  isOutdated = false;
   readonly #options: ProviderOptions;
   readonly #ledger: Ledger;
   readonly #newCloud: () => WorkerCloud;
@@ -65,6 +68,7 @@ export class View {
     const ledger = this.#ledger;
     const [cloud, leftovers] = await Promise.all([this.cloud.list("nothing"), this.cloud.leftovers()]);
     const now = clock.now();
+    this.isOutdated = (lastRestorer(cloud.servers) ?? settings.restorer) !== settings.restorer;
     const report = { nodes: this.#nodes, members: [], readyControlPlanes: new Set<string>() };
     ledger.update(joinMachines(cloud, report, settings.resolved), now);
     const since = new Map(this.#leftovers.map((each) => [each.live.id, each.since]));

@@ -28,3 +28,7 @@ export function hasFlavor({ shape, launch }: ResolvedPool, { metadata, size }: I
 export function otherFlavorOf(pool: ShapedPool | undefined, { metadata }: Instance): string | undefined {
   return pool?.otherFlavors?.find(({ shape }) => shape[HASH] === metadata[HASH])?.flavor;
 }
+
+export function offersFlavorOf(pool: ShapedPool, server: Instance): boolean {
+  return pool.shape[HASH] === server.metadata[HASH] || otherFlavorOf(pool, server) !== undefined;
+}

@@ -32,10 +32,10 @@ export async function change(
   let refusal: Problem | undefined;
 
   const outcome = await withProgress(run, async (progress) => {
-    // It is asked again for a second plan, when Kubernetes had to answer before the machines could be planned.
+    // It is asked again for a second plan, when Kubernetes had to answer or the autoscaler had to add a machine first.
     async function approve(plan: Plan): Promise<boolean> {
       progress.pause();
-      if (shown) run.say("\nKubernetes now answers, so Davit can plan the rest:\n");
+      if (shown) run.say("\nDavit can now plan the rest:\n");
       shown = plan;
       if (!run.flags.json || (run.interactive && !flags.yes)) run.show((paint) => `${planText(plan, paint)}\n`);
       run.tell(plan.problems);

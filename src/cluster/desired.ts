@@ -9,6 +9,7 @@ import { createLabel } from "../bootstrap/labels.ts";
 import { diff, type Found, type ResourceStep, survey } from "../engine/diff.ts";
 import { ignoring } from "../kubernetes/errors.ts";
 import { highest, readRetired } from "../kubernetes/retired.ts";
+import { readSizeNotes, type SizeNotes } from "../kubernetes/size-notes.ts";
 import { checkRoomForMax } from "../preflight/autoscaling.ts";
 import { checkCloudAddresses } from "../preflight/cloud-addresses.ts";
 import type { QuotaUse } from "../preflight/quota.ts";
@@ -61,8 +62,9 @@ export async function desire(
   { pools: asWritten, contents, decide, thorough, sizes }: ReadPools & Aim,
 ): Promise<Desired> {
   const { cache } = observed;
-  const record = await withProvidersNumbers(observed);
-  const pools = sizePools(observed.source.cluster.spec, asWritten, observed, sizes);
+  const [record, notes] = await Promise.all([withProvidersNumbers(observed), readNotes(observed)]);
+  const fromFile = targetsOf(record, asWritten, observed);
+  const pools = sizePools(observed.source.cluster.spec, asWritten, fromFile, observed, { sizes, notes });
   const targets = targetsOf(record, pools, observed);
   const questions = inquiry(os);
   function decideFor(wanted: PoolTarget[]): Decision {
@@ -124,6 +126,11 @@ async function withProvidersNumbers({ record, api }: Observed): Promise<ClusterR
   if (api.state !== "up" || !hasAutoscaling(record.cluster.spec)) return record;
   const noted = await readRetired(api.connection.kubernetes).catch(ignoring(403));
   return { ...record, retired: highest(record.retired, noted ?? {}) };
+}
+
+async function readNotes({ source, api }: Observed): Promise<SizeNotes | undefined> {
+  if (api.state !== "up" || !hasAutoscaling(source.cluster.spec)) return undefined;
+  return readSizeNotes(api.connection.kubernetes).catch(ignoring(403));
 }
 
 function boundsIn({ spec }: Cluster): unknown[] {

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { MINUTE, SECOND } from "../base/clock.ts";
 import { poll, type Round } from "../base/poll.ts";
 import { type DavitError, failure } from "../base/problems.ts";
@@ -42,8 +43,17 @@ export class Lease {
   }
 
   static async take(context: LeaseContext, seen: Anchor): Promise<Lease> {
-    const { os } = context;
     const holder = hold(context);
+    const { anchor, contested } = await Lease.#acquire(context, holder, seen);
+    return new Lease(context, holder, anchor, contested);
+  }
+
+  static async #acquire(
+    context: LeaseContext,
+    holder: string,
+    seen: Anchor,
+  ): Promise<{ anchor: Anchor; contested: boolean }> {
+    const { os } = context;
     const checksRevisions = (await os.neutron.extensions()).has("revision-if-match");
     let anchor = checksRevisions ? seen : await readAnchor(os, seen);
     for (let attempt = 0; anchor && attempt < ATTEMPTS; attempt++) {
@@ -53,7 +63,7 @@ export class Lease {
       const written = await writeAnchor(os, { ...anchor, lease: term(context, holder) }).catch(unlessOutdated);
       // Without the revision check, reading back is the best that can be done.
       anchor = (checksRevisions && written) || (await readAnchor(os, seen));
-      if (anchor?.lease?.holder === holder) return new Lease(context, holder, anchor, contested);
+      if (anchor?.lease?.holder === holder) return { anchor, contested };
     }
     throw raced(context.name);
   }
@@ -105,6 +115,19 @@ export class Lease {
     return this.#inTurn(() => this.#write(change));
   }
 
+  /** Gives the lease up for as long as `wait` takes, which must not write. Throws if anyone but the provider has used it. */
+  async lend<Value>(wait: () => Promise<Value>): Promise<Value> {
+    await this.#inTurn(() => this.#write({ lease: undefined }));
+    const lent = this.#anchor;
+    this.#anchor = undefined;
+    const value = await wait();
+    const found = lent && (await readAnchor(this.#context.os, lent));
+    this.#anchor = found && (await Lease.#acquire(this.#context, this.#holder, found)).anchor;
+    if (!this.#anchor || this.#anchor.destroying || !isDeepStrictEqual(this.#anchor.generation, lent?.generation))
+      throw lost(this.#context.name);
+    return value;
+  }
+
   /** Deletes the anchor, and with it the cluster's claim to its name. */
   async dissolve(): Promise<void> {
     await this.keep();
@@ -138,10 +161,14 @@ export class Lease {
       }
       anchor = await readAnchor(os, anchor);
     }
-    throw failure("lease-lost", `Another run has taken over the cluster ${name}.`, {
-      hint: "Let it finish, then run the command again.",
-    });
+    throw lost(name);
   }
+}
+
+function lost(name: string): DavitError {
+  return failure("lease-lost", `Another run has taken over the cluster ${name}.`, {
+    hint: "Let it finish, then run the command again.",
+  });
 }
 
 /** The autoscaler's provider holds the lease for moments, at times that nobody chooses. So it is waited for. */

@@ -1,13 +1,13 @@
 // The file gives an autoscaled pool only its bounds. Within them, its size and its machines' places are as they are found. Pure.
 
-import { otherFlavorOf } from "../blueprint/flavors.ts";
+import { offersFlavorOf, otherFlavorOf } from "../blueprint/flavors.ts";
 import type { ShapedPool } from "../blueprint/resolved.ts";
 import { isDelegated } from "../bootstrap/tokens.ts";
+import type { SizeNote, SizeNotes } from "../kubernetes/size-notes.ts";
 import { META } from "../resources/marker.ts";
 import { conditionOf, type Fleet, isHalfRemoved, type NewMachine, type PoolTarget } from "../rollout/fleet.ts";
 import type { Intents } from "../rollout/intents.ts";
 import type { Spec } from "../spec/cluster.ts";
-import type { WorkerPool } from "../spec/machine.ts";
 import { hasAutoscaling, rolloutBounds } from "../spec/pools.ts";
 import type { MachineState } from "./machine-state.ts";
 import type { ObservedMachine } from "./machines.ts";
@@ -24,33 +24,58 @@ export function neverRan({ machine, node }: ObservedMachine): boolean {
   return machine.server === "error" && !node;
 }
 
-/** `sizes` are those that a person has asked for. */
+interface Hints {
+  /** Those that a person has asked for. */
+  sizes?: ReadonlyMap<string, number>;
+  notes?: SizeNotes;
+}
+
+/** `targets` are as the file has them. */
 export function sizePools(
   spec: Spec,
   pools: ShapedPool[],
-  { machines, fleet }: MachineState,
-  sizes?: ReadonlyMap<string, number>,
+  targets: PoolTarget[],
+  state: MachineState,
+  { sizes, notes }: Hints,
 ): ShapedPool[] {
-  const isMeantToGo = ({ machine }: ObservedMachine): boolean =>
-    machine.node?.released || (isHalfRemoved(machine) && (machine.node?.leaving ?? true));
-  const counted = machines.filter((seen) => !isMeantToGo(seen) && !(neverRan(seen) && isProviderMade(seen)));
   return pools.map((pool) => {
     const written = spec.workers.find(({ name }) => name === pool.name);
-    if (!written?.autoscaling) return pool;
+    const target = targets.find(({ name }) => name === pool.name);
+    if (!written?.autoscaling || !target) return pool;
     const { min, max } = written.autoscaling;
-    const own = counted.filter(({ machine }) => machine.pool === pool.name);
-    const size = sizes?.get(pool.name) ?? own.length - (fleet.online ? surplusOf(written, own) : 0);
-    const replicas = Math.min(Math.max(size, min), max);
+    const found = findSize(target, state, notes?.get(pool.name)) || sizeBeforeRenaming(pool, targets, state);
+    const replicas = Math.min(Math.max(sizes?.get(pool.name) ?? found, min), max);
     return { ...pool, replicas, ...rolloutBounds(written, replicas) };
   });
 }
 
-/** What the surge of a roll that failed has added. If that counted, each new attempt would grow the pool. */
-function surplusOf(pool: WorkerPool, own: ObservedMachine[]): number {
-  if (!own.some(({ machine }) => machine.outdated.length > 0 && !machine.inPlace)) return 0;
-  // An old machine that did not drain, or a new one that did not join.
-  const stuck = own.filter((seen) => (seen.node ? seen.node.leaving : !isProviderMade(seen)));
-  return Math.min(stuck.length, rolloutBounds({ ...pool, maxSurge: pool.maxSurge ?? "10%" }, own.length).maxSurge);
+function counted({ machines }: MachineState): ObservedMachine[] {
+  const isMeantToGo = ({ machine }: ObservedMachine): boolean =>
+    machine.node?.released || (isHalfRemoved(machine) && (machine.node?.leaving ?? true));
+  return machines.filter((seen) => !isMeantToGo(seen) && !(neverRan(seen) && isProviderMade(seen)));
+}
+
+/**
+ * Its machines, without the surge of a run that was cut off, and with those that the run still owed. Else each attempt
+ * would change the size. What the autoscaler has added or removed since counts, so a note never needs deleting.
+ */
+export function findSize({ name, lastNumber }: PoolTarget, state: MachineState, note?: SizeNote): number {
+  const own = counted(state).filter(({ machine }) => machine.pool === name);
+  if (!note) return own.length;
+  const { size, last, coming } = note;
+  // A later run has made machines without a note, as it does while the pool has `replicas`.
+  if (own.some((seen) => seen.machine.number > last + coming && !isProviderMade(seen))) return own.length;
+  const owed = Math.min(coming, Math.max(0, last + coming - lastNumber));
+  const added = own.filter((seen) => seen.machine.number > last && isProviderMade(seen));
+  return Math.min(own.length + owed, size + added.length);
+}
+
+/** The only pool that never had a machine takes over from those of its flavor whose pool is gone. Their pods need a place. */
+function sizeBeforeRenaming(pool: ShapedPool, targets: PoolTarget[], state: MachineState): number {
+  const [fresh, other] = targets.filter(({ role, lastNumber }) => role === "workers" && lastNumber === 0);
+  if (fresh?.name !== pool.name || other) return 0;
+  const poolless = counted(state).filter(({ machine }) => !targets.some(({ name }) => name === machine.pool));
+  return poolless.filter(({ standing }) => standing && offersFlavorOf(pool, standing.server)).length;
 }
 
 /** The autoscaler chose each machine's zone and flavor for its pods, or for lack of hosts elsewhere. Its successor keeps both. */

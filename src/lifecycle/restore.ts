@@ -30,6 +30,7 @@ import { chooseTooNew, implyLostMachines, previewRejoin, sparingFailedWorkers } 
 import { askOldControlPlane, bootFromSnapshot, decideRestore } from "../tasks/restore.ts";
 import { noteRestoredKeys } from "../tasks/restored-keys.ts";
 import { planRevival, revivedRecord } from "../tasks/revival.ts";
+import { keepTodaysSizes } from "../tasks/size-notes.ts";
 import { controlPlaneServers } from "../tasks/standby.ts";
 import { applying, replacing } from "./commands.ts";
 import { type BackupChoice, chooseCloud, findBackup, sourceFor } from "./restore-source.ts";
@@ -90,6 +91,8 @@ function rebuilding(backup: Backup & { entry?: string }, revive?: Planner): Comm
       noteRestoredKeys(backup.record),
       convergeCloud,
       bootFromSnapshot(backup),
+      // A cluster that was gone gets as many workers as the snapshot has.
+      ...(revive ? [] : [keepTodaysSizes]),
       previewRejoin(backup.record),
     ],
     decide: decideRestore(backup),

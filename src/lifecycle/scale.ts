@@ -7,6 +7,7 @@ import type { Observed } from "../cluster/observe.ts";
 import type { RepairOptions } from "../cluster/options.ts";
 import type { Outcome } from "../cluster/results.ts";
 import { intentsFor } from "../rollout/intents.ts";
+import { confirmSize } from "../tasks/size-notes.ts";
 import { type Choose, replacing } from "./commands.ts";
 import { runAsApplied } from "./repair.ts";
 
@@ -32,7 +33,7 @@ export function scale(target: Target, pool: string, count: number, options: Scal
       return { toReplace: new Map([...chosen, ...leaving].map(({ name, reason }) => [name, reason])), problems: [] };
     };
     const sizes = new Map(Number.isInteger(count) ? [[pool, count]] : []);
-    return runAsApplied(context, { ...replacing(choose), name: "scale", sizes });
+    return runAsApplied(context, { ...replacing(choose, [confirmSize(pool)]), name: "scale", sizes });
   });
 }
 

@@ -30,6 +30,7 @@ import { JoinTokens } from "./join-tokens.ts";
 import { writeKubeadmConfig } from "./kubeadm-config.ts";
 import { approveAndRefresh } from "./kubelet-certificates.ts";
 import { removeMachines, withdrawFromEtcd } from "./remove-machines.ts";
+import { noteStep } from "./size-notes.ts";
 import { syncNodes } from "./sync-nodes.ts";
 
 const SERVERS_EVERY = 10 * SECOND;
@@ -115,6 +116,7 @@ async function takeSteps(cluster: LockedCluster): Promise<void> {
     // A drain may need the machines that were made before it.
     await tokens?.admit(cluster.state);
     if (step.do === "remove" && cluster.connection) await prepareTakeover(cluster);
+    await noteStep(cluster, step);
     await (step.do === "add" ? addMachines(cluster, step.machines, tokens) : removeMachines(cluster, step.machines));
     await approveAndRefresh(cluster);
   }

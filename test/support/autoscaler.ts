@@ -8,6 +8,10 @@ import { kubeconfigFromText } from "../../src/kubernetes/kubeconfig.ts";
 import { kubeconfig } from "../../src/lifecycle/kubeconfig.ts";
 import { connect } from "../../src/openstack/connect.ts";
 
+export const GROUP = "a/m1.medium";
+export const pool = (min, max, more = {}) => ({ workers: [{ name: "a", autoscaling: { min, max }, ...more }] });
+export const named = (...numbers) => numbers.map((number) => `dev-a-${number}`);
+
 /** The files of one of the add-on's Secrets, among the objects of a cluster. */
 export function filesOf(secrets, part) {
   const { data } = secrets.find(({ metadata }) => metadata.name === `davit-autoscaler-${part}`);
@@ -16,10 +20,16 @@ export function filesOf(secrets, part) {
 
 /** The provider of the harness's cluster `dev`, in this process, with its own two logins. The caller closes it. */
 export async function openProvider(davit, { clock = davit.clock, signal = undefined, host = "dev" } = {}) {
-  const files = filesOf(davit.sandbox.kubernetes.cluster(host).objects("Secret"), "provider");
+  const admin = (await kubeconfig("dev", davit.options)).kubeconfig.reveal();
+  return providerFrom(davit.sandbox.kubernetes.cluster(host).objects("Secret"), admin, { clock, signal });
+}
+
+/** Of the kubeconfig `admin` it takes only the way to the API. */
+export async function providerFrom(secrets, admin, { clock, signal = undefined }) {
+  const files = filesOf(secrets, "provider");
   const settings = decodeSettings((name) => String(files[name]));
   // From outside, the way to the API is the one that people take.
-  const { server, route } = await kubeconfigFromText((await kubeconfig("dev", davit.options)).kubeconfig.reveal());
+  const { server, route } = await kubeconfigFromText(admin);
   const access = { ...(await kubeconfigFromText(String(files.kubeconfig))), server, route };
   const kubernetes = connectKubernetes({ ...access, clock, signal });
   const os = await connect(settings.cloud, { clock, signal });

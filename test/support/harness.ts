@@ -72,13 +72,14 @@ export async function openHarness({ spec: usual = {}, clock = virtualClock(), ..
       expect(writes()).toEqual([]);
     },
 
-    /** Runs a call, and cuts it off for good at its nth write, as SIGKILL would. False if it ended before that. */
+    /** Runs a call, and cuts it off for good at its nth write, or the first that fits, as SIGKILL would. False if it ended before. */
     async kill(nth, phase, start) {
       const interrupt = new AbortController();
       let count = 0;
+      const isNth = typeof nth === "function" ? nth : () => ++count === nth;
       let victim: unknown;
       const fault = sandbox.faults.intercept((request, now) => {
-        if (now === "before" && request.write && ++count === nth) victim = request;
+        if (now === "before" && request.write && !victim && isNth(request)) victim = request;
         if (request === victim && now === phase) interrupt.abort(new Error("killed"));
         return interrupt.signal.aborted ? "drop" : undefined;
       });

@@ -1,4 +1,5 @@
-import { expect } from "vitest";
+import { expect, onTestFinished } from "vitest";
+import { openProvider } from "./autoscaler.ts";
 import { harness } from "./harness.ts";
 
 /** A harness whose cluster is up. */
@@ -40,6 +41,14 @@ export async function running(spec = {}, settings = {}) {
       );
     },
   };
+}
+
+/** Its provider, for one test. It has seen the machines. */
+export async function startProvider(davit, options = {}) {
+  const started = await openProvider(davit, options);
+  onTestFinished(() => started.close());
+  await started.provider.look();
+  return started;
 }
 
 export function deployment(name, replicas, spec = {}) {

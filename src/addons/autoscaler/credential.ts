@@ -1,14 +1,16 @@
 // The provider's own application credential. It is made, rotated and retired as the cluster's is, under narrower rules.
 
 import type { Problem } from "../../base/problems.ts";
+import { sha256 } from "../../base/sha256.ts";
+import { listAnchors } from "../../resources/anchor.ts";
 import type { ClusterRecord, Credential } from "../../store/record.ts";
 import { cloudClusterName } from "../catalog/names.ts";
 import type { AddonContext } from "../context.ts";
-import { providerRules } from "../credentials/access-rules.ts";
+import { type AccessRule, providerRules } from "../credentials/access-rules.ts";
 import { findDueCredential, mintCredential } from "../credentials/mint.ts";
 import { retireEach } from "../credentials/retire.ts";
 import type { PreparedAddons } from "../prepared.ts";
-import { usesVolumes } from "./settings.ts";
+import { tendedPools, usesVolumes } from "./settings.ts";
 
 /** The record as if the provider's credentials were the cluster's. */
 export function providersRecord(record: ClusterRecord): ClusterRecord {
@@ -25,14 +27,21 @@ function providersContext(context: AddonContext): AddonContext {
   return { ...context, record, saveRecord };
 }
 
-/** Its name tells whether it may use Cinder, which it gets only where workers have volumes. */
+async function readRules({ os, record, resolved }: AddonContext): Promise<AccessRule[]> {
+  const anchor = (await listAnchors(os, record.name)).find(({ id }) => id === record.id)?.groupID ?? "none";
+  const trunks = tendedPools(resolved).some(({ extraNetworks }) => extraNetworks.some(({ trunk }) => trunk));
+  return providerRules({ volumes: usesVolumes(resolved), trunks, anchor });
+}
+
+/** Keystone cannot change a credential's rules. Its name has their hash, so that it is replaced when they change. */
 export async function findDueProviderCredential(
   { providerLogin }: PreparedAddons,
   context: AddonContext,
-): ReturnType<typeof findDueCredential> {
+): Promise<(Credential & { reason?: string; rules: AccessRule[] }) | undefined> {
   if (!providerLogin?.minted) return undefined;
-  const { record, resolved, options } = context;
-  const prefix = usesVolumes(resolved) ? "davit-autoscaler-with-volumes-" : "davit-autoscaler-";
+  const { record, options } = context;
+  const rules = await readRules(context);
+  const prefix = `davit-autoscaler-${sha256(JSON.stringify(rules)).slice(0, 6)}-`;
   const fits = record.autoscalerCredentials?.at(-1)?.name.startsWith(prefix + cloudClusterName(record.name, record.id));
   const rotateCredential = options.rotateCredential || fits === false;
   const due = await findDueCredential(providerLogin, {
@@ -42,17 +51,16 @@ export async function findDueProviderCredential(
   return (
     due && {
       ...due,
+      rules,
       name: due.name.replace(/^davit-/, prefix),
-      ...(fits === false && { reason: "the workers' volumes have changed" }),
+      ...(fits === false && { reason: "it needs other access rules" }),
     }
   );
 }
 
 export async function mintProviderCredential(prepared: PreparedAddons, context: AddonContext): Promise<Problem[]> {
   const due = await findDueProviderCredential(prepared, context);
-  return due
-    ? mintCredential(due.name, providersContext(context), providerRules({ volumes: usesVolumes(context.resolved) }))
-    : [];
+  return due ? mintCredential(due.name, providersContext(context), due.rules) : [];
 }
 
 export function unusedProviderCredentials(

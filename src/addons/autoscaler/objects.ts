@@ -47,14 +47,15 @@ async function secretsIn(
   context: AddonContext,
 ): Promise<KubeObject[]> {
   const { resolved, network, endpoint } = context;
-  async function identity(side: "autoscaler" | "provider"): Promise<Record<string, string>> {
+  async function read(side: "autoscaler" | "provider"): Promise<Record<string, string>> {
     const found = await host.get(path`/api/v1/namespaces/${namespace}/secrets/${AUTOSCALER_SECRETS[side]}`);
-    const present = Object.entries<string>(Object(found?.data)).map(([name, value]) => [name, fromBase64(value)]);
-    return identityFiles(side, context, Object.fromEntries(present));
+    const files = Object.entries<string>(Object(found?.data)).map(([name, value]) => [name, fromBase64(value)]);
+    return Object.fromEntries(files);
   }
+  const [autoscalers, providers] = await Promise.all([read("autoscaler"), read("provider")]);
   const [autoscaler, provider, packed] = await Promise.all([
-    identity("autoscaler"),
-    identity("provider"),
+    identityFiles("autoscaler", context, autoscalers),
+    identityFiles("provider", context, providers),
     // The build puts it beside the bundle.
     readFile(new URL("provider.br", import.meta.url), "base64"),
   ]);
@@ -62,6 +63,8 @@ async function secretsIn(
     resolved: workersView(resolved, network),
     endpointHost: endpoint.privateHost,
     usesVolumes: usesVolumes(resolved),
+    // It outlasts that server, whose replacement is no change to the add-on.
+    restorer: context.restorer ?? providers.restorer ?? "none",
     cloud: loginOf(prepared, context),
   });
   const program = secret(AUTOSCALER_SECRETS.program, namespace, { "start.cjs": STARTER });

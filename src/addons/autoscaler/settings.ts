@@ -11,6 +11,8 @@ export interface ProviderSettings {
   resolved: Resolved;
   endpointHost: string;
   usesVolumes: boolean;
+  /** The id of the server that last restored the cluster, or `none`. */
+  restorer: string;
   cloud: CloudConfig;
 }
 
@@ -18,7 +20,7 @@ export interface ProviderSettings {
 const HIDDEN_IN_LOGIN = ["password", "secret", "key"];
 
 /** As the files of its Secret. They change only when a new worker would. */
-export function encodeSettings({ cloud, ...cluster }: ProviderSettings): Record<string, string> {
+export function encodeSettings({ cloud, restorer, ...cluster }: ProviderSettings): Record<string, string> {
   function revealing(this: Record<string, unknown>, key: string, value: unknown): unknown {
     const original = this[key];
     return original instanceof Secret ? original.reveal() : value;
@@ -27,6 +29,7 @@ export function encodeSettings({ cloud, ...cluster }: ProviderSettings): Record<
     "cluster.json": JSON.stringify(cluster),
     "cloud.json": JSON.stringify(cloud, revealing),
     seed: delegatedSeedOf(cluster.resolved.keys).reveal(),
+    restorer,
   };
 }
 
@@ -35,7 +38,7 @@ export function decodeSettings(read: (file: string) => string): ProviderSettings
   cluster.resolved.keys.delegatedSeed = new Secret(read("seed"));
   const hiding = (key: string, value: unknown): unknown =>
     HIDDEN_IN_LOGIN.includes(key) ? new Secret(String(value)) : value;
-  return { ...cluster, cloud: JSON.parse(read("cloud.json"), hiding) };
+  return { ...cluster, restorer: read("restorer"), cloud: JSON.parse(read("cloud.json"), hiding) };
 }
 
 /** A pool with `replicas` whose image or flavor is gone is left out, and so is not repaired. */

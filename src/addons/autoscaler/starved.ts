@@ -2,23 +2,28 @@
 
 import { type Problem, warning } from "../../base/problems.ts";
 import type { Kubernetes } from "../../kubernetes/connect.ts";
-import type { Pod } from "../../kubernetes/pods.ts";
-import { path } from "../../openstack/service.ts";
+import { hasEnded, nameOf, type Pod } from "../../kubernetes/pods.ts";
 import type { HealthReport } from "../install/health.ts";
 
-/** Whether the autoscaler has asked for a machine for a pod of these add-ons, and that pod still has none. */
-export async function needMachines(k: Kubernetes, unhealthy: readonly HealthReport[]): Promise<boolean> {
+/**
+ * The pods of these add-ons that have no node, if the autoscaler waits for a machine. It may have asked for that on
+ * behalf of any pod: one that fits beside it gets no event of its own.
+ */
+export async function findStarvedPods(k: Kubernetes, unhealthy: readonly HealthReport[]): Promise<string[]> {
   const events = await k.list<{ involvedObject: { name: string; namespace?: string } }>("/api/v1/events", {
     fieldSelector: "reason=TriggeredScaleUp,involvedObject.kind=Pod",
   });
+  const askers = new Set(events.map(({ involvedObject: { name, namespace = "default" } }) => `${namespace}/${name}`));
+  const pods = askers.size > 0 ? await listUnscheduled(k) : [];
+  if (!pods.some((pod) => askers.has(nameOf(pod)))) return [];
   const workloads = unhealthy.flatMap(({ faults }) => faults.flatMap(({ object }) => object?.metadata ?? []));
-  for (const { involvedObject } of events) {
-    const { name, namespace = "default" } = involvedObject;
-    if (!workloads.some((each) => each.namespace === namespace && `${name}-`.startsWith(`${each.name}-`))) continue;
-    const pod = await k.get<Pod>(path`/api/v1/namespaces/${namespace}/pods/${name}`);
-    if (pod && !pod.spec.nodeName) return true;
-  }
-  return false;
+  const isTheirs = ({ metadata: { name, namespace } }: Pod): boolean =>
+    workloads.some((each) => each.namespace === namespace && `${name}-`.startsWith(`${each.name}-`));
+  return pods.filter(isTheirs).map(nameOf);
+}
+
+export async function listUnscheduled(k: Kubernetes): Promise<Pod[]> {
+  return (await k.list<Pod>("/api/v1/pods", { fieldSelector: "spec.nodeName=" })).filter((pod) => !hasEnded(pod));
 }
 
 export function leftToAutoscaler({ name, faults }: HealthReport): Problem {

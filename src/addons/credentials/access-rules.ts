@@ -43,20 +43,25 @@ const WRITES: Readonly<Record<string, readonly string[]>> = {
 
 export const ACCESS_RULES: readonly AccessRule[] = rulesFor(WRITES);
 
+interface ProviderUses {
+  volumes: boolean;
+  trunks: boolean;
+  /** The id of the security group whose description holds the lease. */
+  anchor: string;
+}
+
 /** Those of the autoscaler's provider. It may act on no server, since a rescue would open the control plane's disks. */
-export function providerRules({ volumes }: { volumes: boolean }): AccessRule[] {
+export function providerRules({ volumes, trunks, anchor }: ProviderUses): AccessRule[] {
   const attaching = ["POST attachments", "PUT,DELETE attachments/*", "POST attachments/*/action"];
   const storage = ["POST volumes", "DELETE volumes/*", "POST volumes/*/action", ...attaching];
   return rulesFor({
     compute: ["POST servers", "DELETE servers/*"],
-    // The lease is a security group's description.
     network: [
       "POST ports",
       "PUT,DELETE ports/*",
       "PUT ports/*/tags",
-      "POST trunks",
-      "DELETE trunks/*",
-      "PUT security-groups/*",
+      `PUT security-groups/${anchor}`,
+      ...(trunks ? ["POST trunks", "DELETE trunks/*"] : []),
     ],
     // Nova and Cinder fetch the image with the caller's token.
     image: [],

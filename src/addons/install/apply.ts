@@ -52,6 +52,7 @@ async function applyPatiently(addon: Addon, item: Item, deadline: number, contex
         const message = `The add-on ${addon.name} cannot apply ${what}. ${cause.message}`;
         throw new AddonRefused([error("addon-refused", message, { hint })], { cause });
       }
+      await context.onBlocked?.();
       context.onWait(
         `${addon.name}: ${what} needs ${cause.status === 500 ? "a webhook to answer" : "its kind to be served"}`,
       );

@@ -20,12 +20,15 @@ type PodInDetail = Pod & { status?: Partial<Record<"containerStatuses" | "initCo
 
 /** The add-ons that are unhealthy now, to go with another failure that they may have caused. None if the API does not say. */
 export async function findUnhealthyAddons(kubernetes: Kubernetes): Promise<Problem[]> {
-  const find = async (): Promise<Problem[]> => {
-    const applied = (await readInventory(kubernetes)).addons.filter(({ hash }) => hash);
-    const unhealthy = (await checkHealth(kubernetes, applied)).filter(({ faults }) => faults.length > 0);
-    return Promise.all(unhealthy.map((each) => diagnose(kubernetes, each)));
-  };
+  const find = async (): Promise<Problem[]> =>
+    Promise.all((await checkInstalled(kubernetes)).map((each) => diagnose(kubernetes, each)));
   return (await find().catch(tolerating())) ?? [];
+}
+
+/** Those that have been applied in full, and are not healthy. */
+export async function checkInstalled(kubernetes: Kubernetes): Promise<HealthReport[]> {
+  const applied = (await readInventory(kubernetes)).addons.filter(({ hash }) => hash);
+  return (await checkHealth(kubernetes, applied)).filter(({ faults }) => faults.length > 0);
 }
 
 /** Names an add-on that is not healthy, with what Kubernetes has to say about its pods. */

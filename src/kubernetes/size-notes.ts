@@ -1,0 +1,37 @@
+// While a run replaces machines, a pool has more or fewer than its size, and for an autoscaled pool no file gives that.
+// So before each step the run notes the size here, for whoever finishes if it is cut off.
+import { z } from "zod";
+import { parseJSON } from "../base/data.ts";
+import type { Kubernetes } from "./connect.ts";
+
+const METADATA = { name: "davit-sizes", namespace: "kube-system" };
+const PATH = `/api/v1/namespaces/${METADATA.namespace}/configmaps/${METADATA.name}`;
+
+const count = z.int().min(0);
+const sizeNote = z.object({
+  size: count,
+  /** The highest number that a machine had had. */
+  last: count,
+  /** How many machines were to follow that one at once. */
+  coming: count,
+});
+
+export type SizeNote = z.output<typeof sizeNote>;
+/** By pool. */
+export type SizeNotes = ReadonlyMap<string, SizeNote>;
+
+export async function readSizeNotes(k: Kubernetes): Promise<SizeNotes> {
+  const { data = {} } = (await k.get<{ data?: Record<string, string> }>(PATH)) ?? {};
+  return new Map(
+    Object.entries(data).flatMap(([pool, text]) => {
+      const note = sizeNote.safeParse(parseJSON(text)).data;
+      return note ? [[pool, note]] : [];
+    }),
+  );
+}
+
+export async function writeSizeNotes(k: Kubernetes, notes: SizeNotes): Promise<void> {
+  const all = [...(await readSizeNotes(k)), ...notes];
+  const data = Object.fromEntries(all.map(([pool, note]) => [pool, JSON.stringify(note)]));
+  await k.apply({ apiVersion: "v1", kind: "ConfigMap", metadata: METADATA, data });
+}

@@ -1,0 +1,162 @@
+// The commands of day two, on a pool that the provider has grown.
+import { expect, test } from "vitest";
+import { MINUTE } from "../src/base/clock.ts";
+import { backup } from "../src/lifecycle/backup.ts";
+import { repair, replace } from "../src/lifecycle/repair.ts";
+import { restore } from "../src/lifecycle/restore.ts";
+import { scale } from "../src/lifecycle/scale.ts";
+import { GROUP, holdings, named, pool, whole } from "./support/autoscaler.ts";
+import { summary } from "./support/cluster-file.ts";
+import { running, startProvider } from "./support/running.ts";
+
+const servers = (davit, name = "a") => holdings(davit, name).servers;
+const SERVER_MADE = { method: "POST", path: /\/servers$/ };
+
+/** dev-a-1 is apply's, and dev-a-2 the provider's. */
+async function grown(spec = pool(1, 9)) {
+  const davit = await running(spec);
+  const provider = await startProvider(davit);
+  provider.grow(GROUP, 1);
+  await provider.settle();
+  return { davit, ...provider };
+}
+
+/** Kills a command once the first such request has been served. Its lease then runs out. */
+async function cutAfter(davit, { method, path }, command) {
+  const isReached = (request) => request.method === method && path.test(request.path);
+  expect(await davit.kill(isReached, "after", (options) => command({ ...davit.options, ...options }))).toBe(true);
+  davit.clock.advance(6 * MINUTE);
+}
+
+test.for([
+  ["a replace, after its surge", {}, SERVER_MADE, (_, options) => replace("dev", ["a"], options)],
+  [
+    "a roll, before its drain",
+    {},
+    SERVER_MADE,
+    (davit, options) => davit.apply(pool(1, 9, { flavor: "m1.large" }), options),
+  ],
+  [
+    "a replace with no surge, between two machines",
+    { maxSurge: 0, maxUnavailable: 1 },
+    { method: "DELETE", path: /\/nodes\// },
+    (_, options) => replace("dev", ["a"], options),
+  ],
+])("%s, can be killed and repeated, and the pool keeps its size", async ([, bounds, request, command]) => {
+  const { davit } = await grown(pool(1, 9, bounds));
+  for (let kills = 0; kills < 2; kills++) await cutAfter(davit, request, (options) => command(davit, options));
+  await command(davit, davit.options);
+  expect(servers(davit)).toHaveLength(2);
+  expect(holdings(davit, "a")).toEqual(whole(servers(davit)));
+});
+
+test("after a killed run, what the autoscaler or a person has asked for since counts", async () => {
+  const { davit, grow, remove, runFor } = await grown();
+  const cut = (name) => cutAfter(davit, SERVER_MADE, (options) => replace("dev", [name], options));
+  await cut("a-1");
+  grow(GROUP, 2);
+  await runFor(MINUTE);
+  await davit.apply();
+  expect(servers(davit)).toHaveLength(4);
+
+  await cut("a-2");
+  await scale("dev", "a", 5, davit.options);
+  await davit.apply();
+  expect(servers(davit)).toHaveLength(5);
+
+  await cut("a-2");
+  await runFor(1);
+  await remove(GROUP, ...servers(davit).slice(0, 3));
+  await runFor(MINUTE);
+  await davit.apply();
+  expect(servers(davit)).toHaveLength(3);
+});
+
+test("repair starts and replaces the provider's machines, and the provider does not do so again", async () => {
+  const { davit, runFor } = await grown();
+  const { nova } = await davit.byHand();
+  await nova(`POST /servers/${davit.server("dev-a-2").id}/action`, { "os-stop": null });
+  davit.clock.advance(MINUTE);
+  await repair("dev", davit.options);
+  expect(holdings(davit, "a")).toEqual(whole(named(1, 2)));
+
+  davit.sandbox.kubernetes.setNotReady("dev-a-2");
+  davit.clock.advance(10 * MINUTE);
+  await repair("dev", davit.options);
+  await runFor(3 * MINUTE);
+  expect(holdings(davit, "a")).toEqual(whole(named(1, 3)));
+  await davit.expectSettled();
+});
+
+test("a restore keeps the pool as it is today, whatever the snapshot remembers", async () => {
+  const { davit, grow, remove, settle } = await grown();
+  await backup("dev", davit.options);
+  grow(GROUP, 1);
+  await settle();
+  await remove(GROUP, "dev-a-2");
+  await settle();
+
+  await restore("dev", davit.options);
+  expect(holdings(davit, "a")).toEqual(whole(named(1, 3)));
+  await davit.expectSettled();
+  const after = await startProvider(davit);
+  after.grow(GROUP, 1);
+  await after.settle();
+  expect(holdings(davit, "a")).toEqual(whole(named(1, 3, 4)));
+});
+
+test("after a restore that was cut off, the snapshot's provider does nothing until it is updated", async () => {
+  const davit = await running({ workers: [...pool(1, 3).workers, { name: "old" }] });
+  await backup("dev", davit.options);
+  await davit.apply(pool(1, 3));
+  const oldEnds = { method: "DELETE", path: new RegExp(davit.server("dev-control-plane-1").id) };
+  await cutAfter(davit, oldEnds, (options) => restore("dev", options));
+
+  const stale = await startProvider(davit);
+  davit.sandbox.requests.length = 0;
+  await stale.runFor(3 * MINUTE);
+  expect(davit.writes()).toEqual([]);
+  expect(() => stale.grow(GROUP, 1)).toThrow("has been restored");
+  expect(stale.lines).toEqual([expect.stringContaining("davit apply")]);
+
+  await davit.apply(pool(1, 3));
+  const { grow, settle } = await startProvider(davit);
+  grow(GROUP, 1);
+  await settle();
+  expect([servers(davit), servers(davit, "old")]).toEqual([named(1, 2), []]);
+  // The machine that took the snapshot is like any other.
+  await replace("dev", ["control-plane"], davit.options);
+  await davit.expectSettled(pool(1, 3));
+});
+
+test("a renamed pool keeps its size, and an idle pool gets nothing from one that is removed", async () => {
+  const { davit } = await grown();
+  const b = { name: "b", autoscaling: { min: 0, max: 9 } };
+  await davit.apply({ workers: [b] });
+  const { runFor, sizes } = await startProvider(davit);
+  await runFor(2 * MINUTE);
+  expect([holdings(davit, "a"), holdings(davit, "b")]).toEqual([whole([]), whole(["dev-b-1", "dev-b-2"])]);
+  expect(sizes()).toEqual({ "b/m1.medium": 2 });
+  await davit.expectSettled({ workers: [b] });
+
+  const plan = await davit.plan({ workers: [{ ...b, name: "large", flavor: "m1.large" }] });
+  expect(summary(plan).filter((row) => row.startsWith("create machine"))).toEqual([]);
+});
+
+test("a pool goes from replicas to autoscaling and back, and keeps its machines", async () => {
+  const fixed = (replicas) => ({ workers: [{ name: "a", replicas }] });
+  const davit = await running(fixed(2));
+  await davit.apply(pool(0, 9));
+  await replace("dev", ["a-1"], davit.options);
+  const { grow, provider } = await startProvider(davit);
+  grow(GROUP, 1);
+  // Its machine is still on its way when the provider goes.
+  await provider.pass();
+
+  await davit.apply(fixed(4));
+  expect(holdings(davit, "a")).toEqual(whole(named(2, 3, 4, 5)));
+  await davit.expectSettled(fixed(4));
+  await davit.apply(pool(0, 9));
+  expect(holdings(davit, "a")).toEqual(whole(named(2, 3, 4, 5)));
+  await davit.expectSettled(pool(0, 9));
+});
