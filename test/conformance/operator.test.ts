@@ -5,11 +5,13 @@ import { parse, stringify } from "yaml";
 import { measureFleet, shortfalls } from "../../bench/measure-fleet.ts";
 import { buildProvider } from "../../scripts/build-provider.mjs";
 import { AUTOSCALER_SECRETS } from "../../src/addons/catalog/autoscaler.ts";
+import { systemClock } from "../../src/base/clock.ts";
 import { fromBase64 } from "../../src/kubernetes/api.ts";
 import { cloudConfigFromText } from "../../src/openstack/config.ts";
 import { tenantStore } from "../../src/operator/tenant.ts";
 import { findRecords, writeRecord } from "../../src/store/records.ts";
 import { secretsStore } from "../../src/store/secrets.ts";
+import { providerFrom } from "../support/autoscaler.ts";
 import { clusterObject, FOR_SANDBOX, startFleetSandbox, startManagement, until } from "../support/operator.ts";
 import { signIn } from "../support/sandbox-http.ts";
 import { tryUserData } from "../support/user-data.ts";
@@ -24,7 +26,7 @@ beforeAll(async () => {
   m = await startManagement({ cheapKeys: true });
   ({ sandbox, env } = await startFleetSandbox(m.folder));
   empty = sandbox.inventory();
-  await m.install();
+  await Promise.all([m.install(), buildProvider(join(m.folder, "provider.br"))]);
 });
 afterAll(() => Promise.all([m?.close(), sandbox?.close()]));
 
@@ -41,6 +43,28 @@ const file = (object) => m.write(`${object.metadata.name}.yaml`, stringify(objec
 async function launch(name, spec = {}) {
   await m.tenant(name, sandbox.cloudsYaml);
   await m.create(clusterObject(name, name, spec));
+}
+
+/** Runs the provider on the Secrets that the operator installed. It adds a machine, and a reconciliation changes nothing. */
+async function expectScaling(name, secrets) {
+  const admin = fromBase64((await m.api.get(secretPath(name, `${name}-kubeconfig`))).data.value);
+  const { provider, grow, close } = await providerFrom(secrets, admin, { clock: systemClock });
+  const nodes = () => sandbox.kubernetes.cluster(name).objects("Node");
+  try {
+    await provider.look();
+    grow("elastic/m1.medium", 1);
+    await until(async () => {
+      await provider.pass();
+      return nodes().some(({ metadata }) => metadata.labels["davit.dev/pool"] === "elastic");
+    });
+  } finally {
+    await close();
+  }
+  const scaled = servers(name).map(({ id }) => id);
+  expect(serverNames(name)).toEqual([`${name}-control-plane-1`, `${name}-elastic-1`]);
+  await m.nudge(name, name);
+  await m.reaches(name, name, "Ready", (status) => JSON.stringify(status).includes(`${name}-elastic-1`));
+  expect(servers(name).map(({ id }) => id)).toEqual(scaled);
 }
 
 async function finish(name) {
@@ -383,7 +407,6 @@ describe("one replica", () => {
   });
 
   test.concurrent("an autoscaled pool gets its provider beside the hosted controller, and loses it with the cluster", async () => {
-    await buildProvider(join(m.folder, "provider.br"));
     const workers = [{ name: "elastic", autoscaling: { min: 0, max: 1 } }];
     await launch("elastic", { addons: { cloudController: "hosted" }, workers });
     const { hostedNamespace } = await m.reaches("elastic", "elastic", "Progressing", ({ id }) => id);
@@ -405,8 +428,23 @@ describe("one replica", () => {
       body: { metadata: { name: "trial" }, spec: spec.template.spec },
     });
 
+    await expectScaling("elastic", await m.api.list(`/api/v1/namespaces/${hostedNamespace}/secrets`));
+    expect(
+      sandbox.kubernetes
+        .cluster("elastic")
+        .objects("Secret")
+        .map(({ type }) => type),
+    ).not.toContain("Opaque");
+
     await finish("elastic");
     expect(await m.secrets(hostedNamespace)).toEqual([]);
+  });
+
+  test.concurrent("an autoscaled pool is the provider's to size, when that runs in the cluster too", async () => {
+    await launch("inside", { workers: [{ name: "elastic", autoscaling: { min: 0, max: 1 } }] });
+    await m.reaches("inside", "inside", "Ready");
+    await expectScaling("inside", sandbox.kubernetes.cluster("inside").objects("Secret"));
+    await finish("inside");
   });
 
   test.concurrent("other credentials make no second cluster, a namesake cannot delete it, and its namespace can", async () => {
