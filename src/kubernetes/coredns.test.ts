@@ -18,6 +18,7 @@ const rule = (whenUnsatisfiable) => [{ topologyKey: "kubernetes.io/hostname", wh
 const taint = (key) => ({ taints: [{ key, effect: "NoSchedule" }] });
 
 const hard = rule("DoNotSchedule");
+const NOT_READY = "node.kubernetes.io/not-ready";
 const PATCH = `PATCH ${COREDNS}`;
 const EVICT = `POST ${SYSTEM_PODS}/dns/eviction`;
 
@@ -26,6 +27,7 @@ test.each([
   ["is given a lasting rule when it is on one", {}, false, [PATCH]],
   ["may use a node whose taint it tolerates", { nodes: [node("a"), node("b", taint("control"))] }, false, [PATCH]],
   ["cannot use a node with another taint", { nodes: [node("a"), node("b", taint("gpu"))] }, true, []],
+  ["waits for a Ready node to lose its taint", { nodes: [node("a"), node("b", taint(NOT_READY))] }, false, []],
   ["cannot use a cordoned node", { nodes: [node("a"), node("b", { unschedulable: true })] }, true, []],
   ["cannot use a node that is not Ready", { nodes: [node("a"), node("b", {}, false)] }, true, []],
   ["cannot spread one replica", { replicas: 1, pods: [pod("a")] }, true, []],

@@ -1,6 +1,6 @@
 import { conditionOf, type Metadata } from "./api.ts";
 import type { Kubernetes } from "./connect.ts";
-import { listNodes, type Node } from "./nodes.ts";
+import { listNodes, type Node, type NodeTaint } from "./nodes.ts";
 import { evict, hasEnded, isReady, type Pod, type PodSpec, SYSTEM_PODS, tolerates } from "./pods.ts";
 
 export const COREDNS = "/apis/apps/v1/namespaces/kube-system/deployments/coredns";
@@ -26,17 +26,19 @@ const CONSTRAINT = {
 
 type Step = "done" | "wait" | "constrain" | { evict: Pod };
 
-/** Whether a node will stay. CoreDNS is not sent to one that the autoscaler is to remove again. */
-type Stays = (node: Node) => boolean;
+export type Host = Pick<Node, "name" | "ready" | "unschedulable" | "labels" | "taints">;
+
+/** The nodes to spread over, given those that there are. */
+type ChooseHosts = (nodes: readonly Node[]) => readonly Host[];
 
 /** True if CoreDNS is Ready on more than one node, or cannot be. It makes no write. */
-export async function checkCoreDNSSpread(k: Kubernetes, stays?: Stays): Promise<boolean> {
-  return (await findNextStep(k, stays)) === "done";
+export async function checkCoreDNSSpread(k: Kubernetes, choose?: ChooseHosts): Promise<boolean> {
+  return (await findNextStep(k, choose)) === "done";
 }
 
 /** Both pods land on the first node that is Ready. Call this until it is true: each call takes one safe step. */
-export async function spreadCoreDNS(k: Kubernetes, stays?: Stays): Promise<boolean> {
-  const step = await findNextStep(k, stays);
+export async function spreadCoreDNS(k: Kubernetes, choose?: ChooseHosts): Promise<boolean> {
+  const step = await findNextStep(k, choose);
   if (step === "constrain") {
     const patch = { spec: { template: { spec: { topologySpreadConstraints: [CONSTRAINT] } } } };
     await k.patch(COREDNS, patch, { type: "strategic" });
@@ -44,24 +46,26 @@ export async function spreadCoreDNS(k: Kubernetes, stays?: Stays): Promise<boole
   return step === "done";
 }
 
-async function findNextStep(k: Kubernetes, stays: Stays = () => true): Promise<Step> {
+async function findNextStep(k: Kubernetes, choose: ChooseHosts = (nodes) => nodes): Promise<Step> {
   const [deployment, nodes, pods] = await Promise.all([
     k.get<Deployment>(COREDNS),
     listNodes(k),
     k.list<Pod>(SYSTEM_PODS, { labelSelector: "k8s-app=kube-dns" }),
   ]);
   const running = pods.filter((pod) => !pod.metadata.deletionTimestamp && !hasEnded(pod));
-  return deployment ? decide(deployment, nodes, running, stays) : "done";
+  return deployment ? decide(deployment, nodes, running, choose(nodes)) : "done";
 }
 
-function decide(deployment: Deployment, nodes: readonly Node[], pods: readonly Pod[], stays: Stays): Step {
+function decide(deployment: Deployment, nodes: readonly Node[], pods: readonly Pod[], hosts: readonly Host[]): Step {
   const { replicas = 1, template } = deployment.spec;
   const ready = pods.filter(isReady);
-  if (replicas < 2 || nodes.filter((node) => stays(node) && canHost(node, template.spec)).length < 2) return "done";
+  const usable = hosts.filter((host) => canHost(host, template.spec));
+  if (replicas < 2 || usable.length < 2) return "done";
   // A pod outlives its Node by a minute, as after a restore, and still reads as Ready.
   if (pods.some(({ spec }) => spec.nodeName && !nodes.some(({ name }) => name === spec.nodeName))) return "wait";
   if (nodeCount(ready) > 1) return "done";
   if (nodeCount(pods) > 1 || nodeCount(pods) === 0) return "wait";
+  if (usable.filter(({ taints }) => !taints.some(isPassing)).length < 2) return "wait";
 
   const own = template.spec.topologySpreadConstraints?.find((each) => each.topologyKey === CONSTRAINT.topologyKey);
   if (!own) return "constrain";
@@ -77,11 +81,16 @@ function isRolling({ metadata: { generation = 0 }, status = {} }: Deployment): b
   return (status.observedGeneration ?? 0) < generation || status.updatedReplicas !== status.replicas;
 }
 
-function canHost(node: Node, pod: PodSpec): boolean {
+/** Kubernetes lifts these some seconds after a node has become Ready. */
+function isPassing({ key }: NodeTaint): boolean {
+  return key === "node.kubernetes.io/not-ready" || key === "node.kubernetes.io/unreachable";
+}
+
+function canHost(node: Host, pod: PodSpec): boolean {
   return (
     node.ready &&
     !node.unschedulable &&
-    node.taints.every((taint) => taint.effect === "PreferNoSchedule" || tolerates(pod, taint)) &&
+    node.taints.every((taint) => taint.effect === "PreferNoSchedule" || isPassing(taint) || tolerates(pod, taint)) &&
     Object.entries(pod.nodeSelector ?? {}).every(([label, value]) => node.labels[label] === value)
   );
 }

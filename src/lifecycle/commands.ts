@@ -74,9 +74,6 @@ const REPLACE: Planner[] = [
   updateRestoredKeys,
   revertKubeadmConfig,
   rollout,
-  spreadDNS,
-  ...NODES,
-  removeSpentTokens,
 ];
 
 const checkCertificates: Check = ({ machines, record }, { context }) =>
@@ -138,14 +135,14 @@ export type Choose = (
 ) => { toReplace: Map<string, string>; problems: Problem[] };
 
 /** Replaces the chosen machines and the lost ones. It neither rolls what is outdated nor touches the add-ons. */
-export function replacing(choose: Choose, first: Planner[] = []): Omit<Command, "name"> {
+export function replacing(choose: Choose, first: Planner[] = [], spread = spreadDNS): Omit<Command, "name"> {
   const decide: Decide = (observed, targets) => {
     const { toReplace, problems } = choose(observed, targets);
     const decision = decideRollout(observed, { targets, toReplace, followFile: false });
     return { ...decision, problems: [...problems, ...decision.problems] };
   };
   return {
-    planners: [...first, ...REPLACE],
+    planners: [...first, ...REPLACE, spread, ...NODES, removeSpentTokens],
     decide,
     checks: [checkCertificates, checkAppliedContents],
     askKubernetes: true,

@@ -12,6 +12,7 @@ import { type Command, proposer } from "../runner/propose.ts";
 import { Runner } from "../runner/run.ts";
 import { milliseconds } from "../spec/units.ts";
 import { backupBeforeChange } from "../tasks/backup.ts";
+import { spreadDNSOverStarted } from "../tasks/coredns.ts";
 import { checkUnfinishedRestore } from "../tasks/standby.ts";
 import { startMachines } from "../tasks/start-machines.ts";
 import { type Choose, replacing } from "./commands.ts";
@@ -27,7 +28,8 @@ export function repair(target: Target, options: RepairOptions = {}): Promise<Out
       // Stopped machines may be what keeps Kubernetes from answering, and nothing is replaced until it does.
       return fleet.online ? repairs : { ...repairs, problems: [] };
     };
-    return runAsApplied(context, { ...replacing(choose, [backupBeforeChange, startMachines]), name: "repair" });
+    const command = replacing(choose, [backupBeforeChange, startMachines], spreadDNSOverStarted);
+    return runAsApplied(context, { ...command, name: "repair" });
   });
 }
 

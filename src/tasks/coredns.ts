@@ -7,25 +7,57 @@ import { splitName, stemOf } from "../blueprint/names.ts";
 import { plainChange } from "../cluster/changes.ts";
 import type { Desired } from "../cluster/desired.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
-import type { Planner } from "../cluster/task.ts";
-import { checkCoreDNSSpread, spreadCoreDNS } from "../kubernetes/coredns.ts";
-import type { Node } from "../kubernetes/nodes.ts";
+import type { Observed } from "../cluster/observe.ts";
+import type { Planner, Task } from "../cluster/task.ts";
+import { checkCoreDNSSpread, type Host, spreadCoreDNS } from "../kubernetes/coredns.ts";
+import { conditionOf, type Machine } from "../rollout/fleet.ts";
 
 const TIMEOUT = 3 * MINUTE;
 
-export const spreadDNS: Planner = async (desired, { api }) => {
-  const spread = api.state !== "up" || (await checkCoreDNSSpread(api.connection.kubernetes, staysIn(desired)));
-  const summary = "is spread over the nodes";
-  return [{ changes: spread ? [] : [plainChange("update", "addon", "coredns", "addons", { summary })], run }];
-};
+export const spreadDNS: Planner = (desired, observed) => plan(desired, observed, []);
 
-function staysIn({ resolved: { name, pools } }: Desired): (node: Node) => boolean {
+/** For a command that starts the stopped machines. */
+export const spreadDNSOverStarted: Planner = (desired, observed) =>
+  plan(
+    desired,
+    observed,
+    observed.fleet.machines.filter(({ server }) => server === "stopped"),
+  );
+
+type Arrival = Pick<Machine, "name" | "pool">;
+
+async function plan(desired: Desired, { api, fleet }: Observed, started: Arrival[]): Promise<Task[]> {
+  if (api.state !== "up") return [{ changes: [], run }];
+  const { adding, leaving } = desired.intents;
+  const joining = fleet.machines.filter((each) => !each.node && conditionOf(each, fleet) === "coming");
+  const arriving = [...adding, ...joining, ...started].map((each) => asHost(desired, each));
+  const gone = new Set(leaving.map(({ name }) => name));
+  const coming = new Set(arriving.map(({ name }) => name));
+  const afterwards = (nodes: readonly Host[]): Host[] =>
+    lasting(desired, [...nodes.filter(({ name }) => !coming.has(name)), ...arriving]).filter(
+      ({ name }) => !gone.has(name),
+    );
+  if (await checkCoreDNSSpread(api.connection.kubernetes, afterwards))
+    // A drain may gather the pods on one node. With no drain and no row, no pod may move.
+    return leaving.length > 0 ? [{ changes: [], run }] : [];
+  return [
+    { changes: [plainChange("update", "addon", "coredns", "addons", { summary: "is spread over the nodes" })], run },
+  ];
+}
+
+function asHost({ resolved }: Desired, { name, pool }: Arrival): Host {
+  const { labels, taints = [] } = resolved.pools.find((each) => each.name === pool) ?? {};
+  return { name, ready: true, unschedulable: false, labels: { "kubernetes.io/os": "linux", ...labels }, taints };
+}
+
+/** CoreDNS is not sent to a node that the autoscaler is to remove again. */
+function lasting({ resolved: { name, pools } }: Desired, hosts: readonly Host[]): Host[] {
   const mayEmpty = pools.filter(({ autoscaling }) => autoscaling?.min === 0).map((pool) => stemOf(name, pool.name));
-  return (node) => !mayEmpty.includes(splitName(node.name)?.stem ?? "");
+  return hosts.filter((host) => !mayEmpty.includes(splitName(host.name)?.stem ?? ""));
 }
 
 async function run({ context, desired, kubernetes }: LockedCluster): Promise<Problem[]> {
-  const step = (): Promise<boolean> => spreadCoreDNS(kubernetes, staysIn(desired));
+  const step = (): Promise<boolean> => spreadCoreDNS(kubernetes, (nodes) => lasting(desired, nodes));
   if (await step()) return [];
   const spread = await context.timeline.span({ title: "spread CoreDNS over the nodes" }, () =>
     poll(context, { every: SECOND, timeout: TIMEOUT }, async ({ number }) => number > 0 && step()),

@@ -36,6 +36,5 @@ test("a cluster is upgraded, repaired and restored", async () => {
   expect(restored.machines[1].id).toBe(repaired.machines[1].id);
   expect(await kubectl("get", "secrets", "-o", "name")).toBe("secret/before");
   expect(await coreDNS(), "CoreDNS as the snapshot has it").toBe(template);
-  // Where CoreDNS's pods land depends on when the new node loses its taint, and the next apply spreads them.
-  expect((await davit.plan()).changes.filter(({ name }) => name !== "coredns")).toEqual([]);
+  expect((await davit.plan()).changes).toEqual([]);
 });

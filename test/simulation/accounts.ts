@@ -117,9 +117,8 @@ function inCluster({ path }, rows) {
   );
   const node = /\/nodes\/([^/]+)/.exec(path)?.[1];
   if (node) return forming || rows.some((row) => namesMachine(row, node));
-  // A second node takes over one of CoreDNS's pods as it arrives.
-  if (/\/kube-system\/pods\/coredns-[^/]+\/eviction$/.test(path))
-    return forming || rows.some(({ kind, name }) => kind === "machine" || name === "coredns");
+  if (/\/kube-system\/pods\/coredns-[^/]+\/eviction$/.test(path) && rows.some(({ name }) => name === "coredns"))
+    return true;
   if (/\/eviction$|^\/v3\//.test(path)) return rows.some(({ kind, destructive }) => kind === "machine" && destructive);
   return forming || has("machine", "key", "joinToken", "addon", "applicationCredential");
 }

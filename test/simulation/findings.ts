@@ -26,6 +26,10 @@ export const EVERY_SLIP = [
 ];
 
 export const FINDINGS = [
+  ...["delete", "stop"].map((harm) => ({
+    what: `the only worker comes back after a ${harm}, and takes over a pod of CoreDNS`,
+    life: { ...plain, controlPlane: 1, chance: 25, later: [{ ...calm, deed: { kind: "repair", harm } }] },
+  })),
   {
     what: "a worker joins a rotation that was killed while three machines took the new keys",
     life: { ...plain, later: [{ ...calm, deed: { kind: "rotate", later: 0 }, kill: { nth: 30, phase: "after" } }] },
