@@ -60,12 +60,9 @@ export function machineChanges(
   const summaries = new Map(
     adding.map(({ name, pool: poolName, zone, flavor, task }) => {
       const pool = pools.find((each) => each.name === poolName);
-      const { launch, version, replicas = 1 } = (pool && withFlavor(pool, flavor)) ?? {};
+      const { launch, version } = (pool && withFlavor(pool, flavor)) ?? {};
       const made = [launch?.flavor?.name, launch?.image?.name, version, zone].filter(Boolean).join(", ");
-      const others = replicas > 1 ? `, and then ${replicas - 1} more join it` : "";
-      // No plan can list those Nodes, since only the restored cluster knows them.
-      const restores = `it restores the snapshot${others}; restored Nodes that have no server are deleted`;
-      return [name, task === "restore" ? `${made}; ${restores}` : made];
+      return [name, task === "restore" ? `${made}; it restores the snapshot` : made];
     }),
   );
   const successors = new Set(leaving.map(({ successor }) => successor));

@@ -23,6 +23,8 @@ export interface Task<Cluster = LockedCluster> {
   changes: Change[];
   /** Those of `changes` that need no new approval if they turn up only when the plan is made again. */
   implied?: Change[];
+  /** Those of `changes` that only announce rows of a later plan, which take their place in the outcome. */
+  previews?: Change[];
   /** What a person should know before approving. */
   problems?: Problem[];
   /** No other task runs in the same plan. */

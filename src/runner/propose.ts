@@ -37,6 +37,8 @@ export interface Command {
   inputs?(read: ClusterReader): Promise<Inputs>;
   /** The hash of the saved plan that the command carries out. */
   savedPlan?: string;
+  /** It goes on from the plan before it, and shares that one's entry in the history. */
+  resumes?: boolean;
   /** For a plan that is made, or was first made, without the cluster's keys. */
   withoutClusterKey?: boolean;
   /** For autoscaled pools, by name: the sizes that a person has asked for. */
@@ -70,6 +72,7 @@ export function proposer(
     const { plan, tasks, desired, inputs } = await draftPlan(context, observed, file, command);
     const { history } = observed.record;
     const isIdle = plan.changes.length === 0;
+    if (command.resumes) firstHash ??= history?.at(-1)?.plan;
     if (!isIdle) firstHash ??= plan.hash;
     // An edit with no effect today is someone's too.
     if (!isIdle || (history && !sameSpec(desired.record, observed.record))) {

@@ -73,7 +73,9 @@ export class Runner {
     const cluster = proposal.open(lease);
     const { problems, again } = await runTasks(proposal.tasks, cluster);
     const done = (await proposal.conclude?.(cluster)) ?? proposal.plan;
-    const outcome = this.#outcome({ ...done, problems: [...done.problems, ...problems] }, true);
+    const previews = new Set(proposal.tasks.flatMap((task) => task.previews ?? []));
+    const changes = done.changes.filter((change) => !previews.has(change));
+    const outcome = this.#outcome({ ...done, changes, problems: [...done.problems, ...problems] }, true);
     if (again) return this.run(propose);
     await proposal.finish?.();
     return outcome;

@@ -62,16 +62,36 @@ export function previewRejoin(backedUp: ClusterRecord): Planner {
     });
     const ends = withDataVolumes(rows, observed.cloud.volumes);
     const successors = new Set(ending.map(({ successor }) => successor));
-    const grown = desired.targets.slice(1).flatMap(({ name }) => {
-      const count = adding.filter((each) => each.pool === name && !successors.has(each.name)).length;
+    const grown = desired.targets.flatMap(({ name }) => {
+      const count = adding.filter(
+        (each) => each.pool === name && each.task === "join" && !successors.has(each.name),
+      ).length;
       const summary = `${count} new, once Kubernetes is back`;
       return count > 0 ? [plainChange("create", "pool", name, "machines", { summary })] : [];
     });
+    const previews = [...grown, ...snapshotUpdates(desired)];
     const evictions = evictionsSince(backedUp, desired, observed).filter(
       ({ name }) => !ending.some((each) => each.name === name),
     );
-    return [{ changes: [...ends, ...grown, ...evictions], run: async () => {} }];
+    return [{ changes: [...ends, ...evictions, ...previews], previews, run: async () => {} }];
   };
+}
+
+/** Only the restored cluster knows what it holds, so these rows say by which rule it is brought up to date. */
+function snapshotUpdates({ resolved: { name } }: Desired): Change[] {
+  const nodes = "a Node with no server is deleted, and the others get their pools' labels and taints";
+  const addons = "CoreDNS is spread; Davit's own, and Services, get the current credentials and addresses";
+  return [
+    plainChange("update", "nodes", name, "machines", { summary: nodes }),
+    plainChange("update", "addons", name, "addons", { summary: addons }),
+  ];
+}
+
+/** A machine that had no server before the restore is only a Node of the snapshot, and nothing is lost with it. */
+export function namingNodes(changes: readonly Change[], servers: ReadonlySet<string>): Change[] {
+  const isNode = ({ kind, name, destructive }: Change): boolean =>
+    kind === "machine" && destructive && !servers.has(name);
+  return changes.map((change) => (isNode(change) ? { ...change, kind: "node", destructive: false } : change));
 }
 
 /** The snapshot's Nodes lack the taints that their pools have got since. */
