@@ -22,8 +22,7 @@ export async function fitSurge(
   const successors = new Set(leaving.map(({ successor }) => successor));
   const rolling = new Set(adding.filter(({ name }) => successors.has(name)).map(({ pool }) => pool));
   const open = resolved.pools.filter((pool) => rolling.has(pool.name) && mayWiden(pool));
-  const isRoomUnknown = inquiry.problems.some(({ code, message }) => code === "check-skipped" && /quota/.test(message));
-  if (open.length === 0 || isRoomUnknown || hasErrors(inquiry.problems)) return narrow;
+  if (open.length === 0 || inquiry.isQuotaHidden || hasErrors(inquiry.problems)) return narrow;
 
   for (let percent = 10; percent > 0; percent--) {
     const widened = (pool: ResolvedPool): ResolvedPool => ({

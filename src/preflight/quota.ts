@@ -2,11 +2,12 @@ import { span } from "../base/addresses.ts";
 import { error } from "../base/problems.ts";
 import type { Resolved } from "../blueprint/resolved.ts";
 import { groupUses } from "../blueprint/server-groups.ts";
+import { isRefusal } from "../openstack/errors.ts";
 import type { Quota } from "../openstack/fields.ts";
 import type { ServerGroup } from "../openstack/nova.ts";
 import { listBalancers } from "../resources/load-balancer.ts";
 import { type Demand, type PoolChange, peakGrowth, type QuotaService } from "./demand.ts";
-import { type Inquiry, ifPermitted, unchecked } from "./refs.ts";
+import { type Inquiry, unchecked } from "./refs.ts";
 
 export interface QuotaUse {
   service: string;
@@ -31,8 +32,7 @@ export async function checkQuota(inquiry: Inquiry, demand: Demand): Promise<Quot
       const [service, resource] = key.split(" ") as [QuotaService, string];
       const quotas = await readQuota(inquiry, service);
       const quota = quotas?.[resource];
-      if (service === "Nova" && quotas?.instances && !quota)
-        inquiry.problems.push(unchecked(`Nova quota for ${resource}`));
+      if (service === "Nova" && quotas?.instances && !quota) noteHidden(inquiry, `Nova quota for ${resource}`);
       if (!quota) return [];
       const { limit, used } = quota;
       return [{ service, resource, limit: Number.isFinite(limit) ? limit : null, used, need: peak, after: used + net }];
@@ -63,11 +63,19 @@ export function readQuota(inquiry: Inquiry, service: QuotaService): Promise<Quot
       return { load_balancer: { limit, used } };
     },
   };
-  return ifPermitted(inquiry, `${service} quota`, async () => {
-    const quota = await readers[service]();
-    if (quota && Object.keys(quota).length === 0) inquiry.problems.push(unchecked(`${service} quota`));
+  return inquiry.once(`${service} quota`, async () => {
+    const quota = await readers[service]().catch((thrown) => {
+      if (!isRefusal(thrown)) throw thrown;
+      return {};
+    });
+    if (quota && Object.keys(quota).length === 0) noteHidden(inquiry, `${service} quota`);
     return quota;
   });
+}
+
+function noteHidden(inquiry: Inquiry, subject: string): void {
+  inquiry.problems.push(unchecked(subject));
+  inquiry.isQuotaHidden = true;
 }
 
 /** Nova limits the members of each server group, by default to ten. */

@@ -11,6 +11,8 @@ import type { Ref } from "../spec/fields.ts";
 export interface Inquiry {
   os: OpenStack;
   problems: Problem[];
+  /** The cloud has kept a quota to itself, so a plan that passed may still not fit. */
+  isQuotaHidden?: boolean;
   /** Asks each question once in a plan. */
   once<Value>(question: string, ask: () => Promise<Value>): Promise<Value>;
 }
