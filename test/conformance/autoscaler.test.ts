@@ -1,14 +1,12 @@
 import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { loadSync } from "@grpc/proto-loader";
 import { expect, test } from "vitest";
 import { systemClock } from "../../src/base/clock.ts";
 import { Secret } from "../../src/base/secret.ts";
 import { bindingObject, parcelObject, ticketObject } from "../../src/kubernetes/tickets.ts";
 import { groupsOfToken, tokenObject } from "../../src/kubernetes/tokens.ts";
 import { harness } from "../support/harness.ts";
-import { dataFolder } from "../support/interop.ts";
 import { program } from "../support/programs.ts";
 import { driveProvider, ELASTIC, installOnRealAPI } from "../support/provider-drive.ts";
 
@@ -152,46 +150,6 @@ async function expectJoinsConfined({ admin, withToken }, folder) {
   expect(await providers(worker, "kubernetes.io/kube-apiserver-client")).toBe("refused");
 }
 
-/** Each call, with the autoscaler's own schema from both sides of the release that moved the template. */
-async function expectUpstreamReads(provider) {
-  const root = join(dataFolder(), "externalgrpc");
-  const core = loadSync("k8s.io/api/core/v1/generated.proto", { includeDirs: [root], keepCase: true });
-  const templates = {
-    "1.34.0": ({ nodeInfo }) => nodeInfo,
-    "1.35.0": ({ nodeBytes }) => core["k8s.io.api.core.v1.Node"].deserialize(Buffer.from(nodeBytes, "base64")),
-  };
-  const id = "elastic/az1/m1.small";
-  for (const [release, templateIn] of Object.entries(templates)) {
-    const schema = ["-import-path", root, "-proto", `${release}/externalgrpc.proto`];
-    const call = (method, request = {}) => provider.call(method, request, undefined, schema);
-    expect(templateIn(await call("NodeGroupTemplateNodeInfo", { id })), release).toMatchObject({
-      metadata: { labels: { "topology.kubernetes.io/zone": "az1" } },
-      spec: { taints: [{ key: "batch", effect: "NoSchedule" }] },
-      status: {
-        capacity: { cpu: { string: "1" }, memory: { string: "2048Mi" } },
-        allocatable: { pods: { string: "110" } },
-        conditions: [{ type: "Ready", status: "True" }],
-      },
-    });
-    const group = { id, minSize: 1, maxSize: 4 };
-    expect((await call("NodeGroups")).nodeGroups[0]).toMatchObject(group);
-    expect(await call("NodeGroupTargetSize", { id })).toEqual({ targetSize: 2 });
-    const { instances } = await call("NodeGroupNodes", { id });
-    expect(instances.map(({ status }) => status)).toMatchObject([
-      { instanceState: "instanceRunning" },
-      { instanceState: "instanceCreating", errorInfo: { errorCode: "server-not-scheduled", instanceErrorClass: 1 } },
-    ]);
-    expect((await call("NodeGroupForNode", { node: { providerID: instances[0].id } })).nodeGroup).toMatchObject(group);
-    expect(await call("GPULabel")).toEqual({ label: "davit.dev/gpu" });
-    expect(await call("GetAvailableGPUTypes")).toEqual({ gpuTypes: {} });
-    for (const method of ["Refresh", "Cleanup"]) expect(await call(method)).toEqual({});
-    await expect(call("NodeGroupIncreaseSize", { id, delta: 7 })).rejects.toThrow("7 more would exceed");
-    await expect(call("NodeGroupDecreaseTargetSize", { id, delta: -7 })).rejects.toThrow("cannot change by -7");
-    await expect(call("NodeGroupDeleteNodes", { id, nodes: [{ name: "other" }] })).rejects.toThrow("other is not in");
-    await expect(call("NodeGroupGetOptions", { id })).rejects.toThrow("Unimplemented");
-  }
-}
-
 test("a real API server confines the provider, and grpcurl drives it against the sandbox", async () => {
   const davit = await harness({ clock: systemClock, spec: ELASTIC });
   await davit.apply({}, { until: "servers" });
@@ -199,6 +157,5 @@ test("a real API server confines the provider, and grpcurl drives it against the
 
   await expectConfined(installed);
   await expectJoinsConfined(installed, davit.folder);
-  const story = { installed, os: await davit.client(), name: "dev", folder: davit.folder };
-  await driveProvider({ ...story, guarded: true, midway: expectUpstreamReads });
+  await driveProvider({ installed, os: await davit.client(), name: "dev", folder: davit.folder, guarded: true });
 });

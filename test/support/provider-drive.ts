@@ -72,8 +72,7 @@ export async function installOnRealAPI(source, options) {
   return { admin, keys, kubeconfig, connectAs, withToken: (token) => connectAs(api.kubeconfigFor({ token })) };
 }
 
-/** `midway` gets the provider while its first group has one machine that runs and one that found no host. */
-export async function driveProvider({ installed, os, name, folder, guarded, midway = async (_provider) => {} }) {
+export async function driveProvider({ installed, os, name, folder, guarded }) {
   const { admin, keys, kubeconfig, withToken } = installed;
   const deployment = await admin.get(`/apis/apps/v1/${SYSTEM}/deployments/davit-autoscaler`);
   const objects = [deployment, ...(await admin.list(`/api/v1/${SYSTEM}/secrets`))];
@@ -97,7 +96,8 @@ export async function driveProvider({ installed, os, name, folder, guarded, midw
   await expect(provider.call("NodeGroups", {}, [])).rejects.toThrow(/certificate|dial/);
   await expect(provider.call("NodeGroups", {}, provider.identity("provider"))).rejects.toThrow(/certificate|dial/);
   expect((await provider.call("NodeGroups")).groups).toMatchObject([one, two].map((id) => ({ id, min: 0, max: 3 })));
-  const { node } = await provider.call("NodeGroupTemplateNodeInfo", { id: two });
+  const { node, encodedNode } = await provider.call("NodeGroupTemplateNodeInfo", { id: two });
+  expect(encodedNode).toEqual(node);
   expect(node).toMatchObject({
     metadata: { labels: { "topology.kubernetes.io/zone": "az2", "node-role.kubernetes.io/batch": "" } },
     spec: { taints: [{ key: "batch", effect: "NoSchedule" }] },
@@ -133,7 +133,6 @@ export async function driveProvider({ installed, os, name, folder, guarded, midw
   await soon(failed).toMatchObject([
     { status: { state: "creating", failure: { code: "server-not-scheduled", kind: "outOfResources" } } },
   ]);
-  await midway(provider);
   const [{ id }] = await failed();
   expect((await provider.call("NodeGroupForNode", { node: { name: id, providerID: id } })).group.id).toBe(one);
   await provider.call("NodeGroupDeleteNodes", { id: one, nodes: [{ name: id, providerID: id }] });

@@ -8,7 +8,6 @@ import { filesOf } from "./autoscaler.ts";
 import { program } from "./programs.ts";
 
 const SERVICE = "clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider";
-const OWN_SCHEMA = ["-import-path", resolve("src/autoscaler"), "-proto", "protocol.proto"];
 
 /** `objects` are the add-on's. Only the kubeconfig is not the pod's, whose server no test can reach. */
 export async function startProviderProcess(objects, folder, kubeconfig, nodeFlags = []) {
@@ -43,17 +42,10 @@ export async function startProviderProcess(objects, folder, kubeconfig, nodeFlag
   });
 
   const identity = (part) => ["-cert", join(folder, part, "tls.crt"), "-key", join(folder, part, "tls.key")];
-  async function call(method, request = {}, who = identity("config"), schema = OWN_SCHEMA) {
+  async function call(method, request = {}, who = identity("config")) {
+    const schema = ["-import-path", resolve("src/autoscaler"), "-proto", "protocol.proto", "-emit-defaults"];
     const tls = ["-cacert", join(folder, "config/ca.crt"), "-servername", "localhost", "-connect-timeout", "3", ...who];
-    const argv = [
-      ...schema,
-      ...tls,
-      "-emit-defaults",
-      "-d",
-      JSON.stringify(request),
-      `127.0.0.1:${port}`,
-      `${SERVICE}/${method}`,
-    ];
+    const argv = [...schema, ...tls, "-d", JSON.stringify(request), `127.0.0.1:${port}`, `${SERVICE}/${method}`];
     const { stdout } = await promisify(execFile)(program("grpcurl"), argv, { maxBuffer: 2 ** 26 });
     return JSON.parse(stdout);
   }
