@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { MINUTE } from "../src/base/clock.ts";
 import { backup } from "../src/lifecycle/backup.ts";
 import { listBackups } from "../src/lifecycle/backups.ts";
+import { history } from "../src/lifecycle/history.ts";
 import { repair } from "../src/lifecycle/repair.ts";
 import { restore } from "../src/lifecycle/restore.ts";
 import { recipientOf } from "../src/store/age.ts";
@@ -244,10 +245,18 @@ describe("a cluster that is gone", () => {
     });
     await davit.destroy();
 
-    let asked = 0;
-    await davit.restore({ approve: () => ++asked });
+    const plans = [];
+    const outcome = await davit.restore({ approve: (plan) => plans.push(summary(plan)) });
 
-    expect(asked).toBe(1);
+    const announced = ["create pool control-plane", "create pool general", "update nodes dev", "update addons dev"];
+    expect(plans).toEqual([expect.arrayContaining(announced)]);
+    expect(summary(outcome).filter((row) => announced.includes(row))).toEqual([]);
+    expect(summary(outcome)).toContain("replace node dev-general-1");
+    expect(outcome.changes.filter(({ destructive }) => destructive)).toEqual([]);
+    expect((await history("dev", davit.options)).history).toMatchObject([
+      { command: "apply", finished: true },
+      { command: "restore", finished: true },
+    ]);
     expect(davit.notes()).toEqual(["before", "after"]);
     expect(await davit.status()).toMatchObject({ id, healthy: true });
     expect(

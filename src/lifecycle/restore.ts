@@ -26,7 +26,7 @@ import { awaitOwnAddons, checkOwnAddons, forgetLostBalancers, updateOwnAddons } 
 import { updateAnchor } from "../tasks/anchor.ts";
 import { backupTasks } from "../tasks/backup.ts";
 import { convergeCloud } from "../tasks/cloud.ts";
-import { chooseTooNew, implyLostMachines, previewRejoin, sparingFailedWorkers } from "../tasks/rejoin.ts";
+import { chooseTooNew, implyLostMachines, namingNodes, previewRejoin, sparingFailedWorkers } from "../tasks/rejoin.ts";
 import { askOldControlPlane, bootFromSnapshot, decideRestore } from "../tasks/restore.ts";
 import { noteRestoredKeys } from "../tasks/restored-keys.ts";
 import { planRevival, revivedRecord } from "../tasks/revival.ts";
@@ -71,7 +71,9 @@ export async function restore(target: Target, options: RestoreOptions = {}): Pro
     const runner = new Runner(context, { ...identity, record });
     const rebuild = proposer(context, source, rebuilding(backup, revival?.planner));
     const first = await runner.run(asRestore(rebuild, backup));
-    return first.applied ? runner.run(proposer(context, source, rejoining(backup)), { approved: first }) : first;
+    if (!first.applied) return first;
+    const whole = await runner.run(proposer(context, source, rejoining(backup)), { approved: first });
+    return { ...whole, changes: namingNodes(whole.changes, first) };
   });
 }
 
@@ -107,6 +109,7 @@ function rejoining({ record }: Backup): Command {
   return {
     ...command,
     name: "restore",
+    resumes: true,
     decide: sparingFailedWorkers(command.decide),
     planners: [...command.planners, awaitOwnAddons(record)],
   };
@@ -123,7 +126,8 @@ function asRestore(propose: Propose<LockedCluster>, backup: Backup): Propose<Loc
       keys: readingBackup(identity.record.keys, backup.record.keys),
     };
     const reviving = { ...identity, record, keepsKeys: true };
-    const { plan, ...proposal } = await propose(reviving);
+    // The second plan finishes the entry in the history.
+    const { plan, finish: _, ...proposal } = await propose(reviving);
     const hasOld = plan.machines.some(({ pool, id }) => pool === CONTROL_PLANE && id !== null);
     return { ...proposal, plan: hasOld ? { ...plan, problems: plan.problems.map(rehinted) } : plan };
   };

@@ -22,7 +22,7 @@ export function byPurpose(changes: readonly Change[]): { title: string; changes:
 
 /** `floating IP` for `floatingIP`, `load balancer` for `loadBalancer`. */
 export function spelt(name: string): string {
-  if (name === "addon") return "add-on";
+  if (/^addons?$/.test(name)) return name.replace("addon", "add-on");
   return name.replace(/[A-Z]+/g, (capitals) => ` ${capitals.length > 1 ? capitals : capitals.toLowerCase()}`);
 }
 

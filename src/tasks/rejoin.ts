@@ -6,7 +6,7 @@ import type { Decide } from "../cluster/decide.ts";
 import { type Desired, staying } from "../cluster/desired.ts";
 import { findAhead } from "../cluster/key-status.ts";
 import type { Observed } from "../cluster/observe.ts";
-import type { Change } from "../cluster/results.ts";
+import type { Change, Plan } from "../cluster/results.ts";
 import type { Planner } from "../cluster/task.ts";
 import type { Fleet, Machine, PoolTarget } from "../rollout/fleet.ts";
 import { type Intents, intentsFor } from "../rollout/intents.ts";
@@ -88,7 +88,10 @@ function snapshotUpdates({ resolved: { name } }: Desired): Change[] {
 }
 
 /** A machine that had no server before the restore is only a Node of the snapshot, and nothing is lost with it. */
-export function namingNodes(changes: readonly Change[], servers: ReadonlySet<string>): Change[] {
+export function namingNodes(changes: readonly Change[], first: Plan): Change[] {
+  const servers = new Set(
+    [...first.machines.filter(({ id }) => id !== null), ...first.changes].map(({ name }) => name),
+  );
   const isNode = ({ kind, name, destructive }: Change): boolean =>
     kind === "machine" && destructive && !servers.has(name);
   return changes.map((change) => (isNode(change) ? { ...change, kind: "node", destructive: false } : change));
