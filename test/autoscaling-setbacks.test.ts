@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import { MINUTE } from "../src/base/clock.ts";
 import { repair } from "../src/lifecycle/repair.ts";
 import { listAnchors } from "../src/resources/anchor.ts";
+import { REALISTIC_DELAYS } from "../src/sandbox/profiles.ts";
 import { GROUP, holdings, pool } from "./support/autoscaler.ts";
 import { codesOf, failureOf } from "./support/cluster-file.ts";
 import { budget, deployment, running, startProvider } from "./support/running.ts";
@@ -104,4 +105,19 @@ test("a stopped worker with data volumes is left for repair to start", async () 
   await runFor(10 * MINUTE);
   await repair("dev", davit.options);
   expect(holdings(davit, "a")).toMatchObject({ servers: ["dev-a-1"], nodes: ["dev-a-1"] });
+});
+
+test("a server that found no host is listed once, also while it is being deleted", async () => {
+  const davit = await running(pool(0, 2));
+  const { grow, ledger, runFor } = await startProvider(davit);
+  Object.assign(davit.sandbox.delays, REALISTIC_DELAYS);
+  davit.sandbox.faults.failServer({ message: "No valid host was found." });
+  grow(GROUP, 1);
+  const states = new Set();
+  for (let passes = 0; passes < 15; passes++) {
+    await runFor(1);
+    expect(ledger.membersOf(ledger.group(GROUP))).toHaveLength(1);
+    states.add(ledger.workers[0]?.machine.server);
+  }
+  expect(states).toContain("deleting");
 });
