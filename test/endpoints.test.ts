@@ -90,6 +90,20 @@ test.each([
   expect(await davit.status()).toMatchObject({ healthy: false });
 });
 
+test("a listener of the user's is left alone, whatever it is called", async () => {
+  const davit = await harness();
+  const until = { until: "prerequisites" };
+  const { loadBalancer } = await davit.apply({}, until);
+  const { octavia } = await davit.client();
+  const theirs = { name: "dev-api-8443", protocol: "TCP", protocol_port: 8443, loadbalancer_id: loadBalancer.id };
+  await octavia.listeners.create(theirs);
+  davit.clock.advance(60_000);
+  davit.sandbox.state.listeners.reverse();
+  davit.sandbox.state.listeners[1].name = "renamed";
+
+  await davit.expectSettled({}, until);
+});
+
 test("the OVN provider gets its own algorithm and monitor, and no ranges on the listener", async () => {
   const davit = await harness({ profile: "ovn" });
   await davit.apply({ endpoint: { allowedCIDRs: ["192.0.2.0/24"] } }, { until: "prerequisites" });

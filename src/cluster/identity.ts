@@ -154,6 +154,7 @@ export function cacheOf(context: Context, id: string, specs: Spec[]): Cloud {
       borrowed: uses(({ endpoint }) => endpoint.existingPort || isHeldAddress(endpoint.floatingIP)),
     },
     hasBalancer: specs.some(({ endpoint }) => endpoint.type === "loadBalancer"),
+    apiPorts: specs.map(({ endpoint }) => endpoint.port),
     servers: new Map(),
   };
   return new ResourceCache(scope, { clock, signal, heartbeat });

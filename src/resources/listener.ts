@@ -80,16 +80,20 @@ async function addPool(write: Write, spec: ListenerSpec, listener_id: string): P
   for (const repair of poolRepairs(spec, { id, hasMonitor: false, members: [] })) await repair.run(write);
 }
 
-export async function readParts(octavia: Octavia, balancer: LoadBalancer): Promise<Parts> {
+/** People add listeners of their own. Without a file to give the API's port, ours is told by its name, or else came first. */
+function findOwn(listeners: Listener[], balancer: LoadBalancer, ports: number[]): Listener | undefined {
+  if (ports.length > 0) return ports.flatMap((port) => listeners.filter((each) => each.protocol_port === port))[0];
+  const [oldest] = listeners.toSorted((a, b) => Date.parse(a.created_at ?? "") - Date.parse(b.created_at ?? ""));
+  return listeners.find(({ name }) => name === balancer.name) ?? oldest;
+}
+
+export async function readParts(octavia: Octavia, balancer: LoadBalancer, ports: number[] = []): Promise<Parts> {
   const [listeners, tree] = await Promise.all([
     octavia.listeners.list({ loadbalancer_id: balancer.id }),
     octavia.loadBalancers.statuses(balancer.id),
   ]);
   const own = listeners.filter((each) => each.loadbalancers.some(({ id }) => id === balancer.id));
-  // People add listeners of their own to the API's balancer. Ours shares its name, to which Cluster API adds the port.
-  const isOurs = ({ name, protocol_port }: Listener): boolean =>
-    name === balancer.name || name === `${balancer.name}-${protocol_port}`;
-  const listener = own.find(isOurs) ?? own[0];
+  const listener = findOwn(own, balancer, ports);
   const pool = tree?.listeners.flatMap((each) => each.pools).find((each) => each.id === listener?.default_pool_id);
   const members = (pool?.members ?? [])
     .filter((member) => !["PENDING_DELETE", "DELETED"].includes(member.provisioning_status))

@@ -26,7 +26,10 @@ export const loadBalancer: CloudKind<Spec, Balancer> = {
   deletesAsync: true,
   list: (cache, read) => balancers.listOwned(cache, read, ["endpoint"]),
   key: roleOf,
-  inspect: async ({ context: { os } }, live) => ({ ...live, parts: await readParts(os.octavia, live) }),
+  inspect: async ({ context: { os, apiPorts } }, live) => ({
+    ...live,
+    parts: await readParts(os.octavia, live, apiPorts),
+  }),
   state: balancerState,
   diff: (spec, live) => [
     // OVN's balancer is where its port comes from.

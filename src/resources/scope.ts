@@ -15,6 +15,12 @@ export interface Scope {
   cloudName: string;
   /** The name that the file gives the cloud controller instead. Other clusters may have it too. */
   givenName?: string;
+  /** The ids of the balancers and groups with that name that its ports have shown to be this cluster's. */
+  inherited?: Set<string>;
+  /** The ids of its claims' volumes, for as long as they may lack `cloudName`. */
+  claims?: string[];
+  /** The endpoint's port, by the files that are known. */
+  apiPorts?: number[];
   /** What it may have beyond the usual kinds. Each costs a listing. */
   uses: { volumes: boolean; borrowed: boolean; anything: boolean };
   /** It is known to have a load balancer, so a refusal to list them is no sign that it has none. */
