@@ -96,7 +96,14 @@ test("routes, interfaces, a trunk and a spare port on the cluster's resources ar
   await davit.os.nova.servers.delete(davit.server("dev-general-1").id);
   davit.clock.advance(MINUTE);
   await trunks.create({ port_id: (await ports.list({ name: "dev-general-1" }))[0].id });
+  const { flavor, image } = davit.server("dev-general-2");
+  const neighbour = { name: "db", flavorRef: flavor.id, imageRef: image.id, networks: [{ uuid: side.id }] };
+  const { id } = await davit.os.nova.servers.create(neighbour);
 
+  expect(await failureOf(davit.destroy())).toMatchObject({ message: expect.stringContaining(`server ${id}`) });
+  expect(await ports.list({ device_id: own.id, network_id: side.id })).toHaveLength(1);
+  await davit.os.nova.servers.delete(id);
+  davit.clock.advance(MINUTE);
   await davit.destroy();
 
   expect(davit.left()).toEqual([]);
@@ -121,15 +128,16 @@ test("someone's server on the cluster's network and in its groups is named and l
   const messages = errorsOf(await failureOf(davit.destroy())).map(({ message }) => message);
 
   expect(messages.sort()).toEqual([
+    expect.stringMatching(`^The router was not detached .*: it is in use by the port db .*server ${id}`),
     expect.stringMatching(
       `^The security group dev-workers was not deleted: it is in use by the port db .*server ${id}`,
     ),
-    expect.stringMatching(`^The subnet dev-ipv4 was not deleted: it is in use by .*the port db .*server ${id}`),
   ]);
-  expect(davit.left()).toEqual(["davit-anchor-dev", "dev-ipv4", "dev-workers"]);
+  expect(davit.left()).toEqual(["davit-anchor-dev", "dev", "dev-ipv4", "dev-workers"]);
   expect(await neutron.ports.get(spare.id)).toBeDefined();
 
   await nova.servers.delete(id);
+  davit.clock.advance(MINUTE);
   await davit.expectFinished();
 });
 

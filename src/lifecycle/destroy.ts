@@ -8,6 +8,7 @@ import type { Locked } from "../cluster/task.ts";
 import { topologyOf } from "../cluster/topology.ts";
 import { type Proposal, Runner } from "../runner/run.ts";
 import { poolsOf } from "../spec/pools.ts";
+import { markInherited } from "../tasks/inherited.ts";
 import { planKeptVolumes, rememberVolumes } from "../tasks/kept-volumes.ts";
 import { backupBeforeDestroy } from "../tasks/last-backup.ts";
 import {
@@ -21,6 +22,7 @@ import {
 
 const PLANNERS: DestroyPlanner[] = [
   backupBeforeDestroy,
+  markInherited,
   markDestroying,
   deleteAddons,
   deleteResources,

@@ -1,6 +1,7 @@
 // What people and controllers put on a cluster's resources, and what then stands in the way of deleting those.
 
 import { listed } from "../base/listed.ts";
+import { failure } from "../base/problems.ts";
 import type { Found } from "../engine/diff.ts";
 import type { Volume } from "../openstack/cinder.ts";
 import type { Port, Router, Subnet, Trunk } from "../openstack/neutron.ts";
@@ -33,15 +34,34 @@ function idsUsedBy(kind: string, live: object): (string | undefined)[] {
   return [network_id, vip_port_id, routerID, parent, ...subnets, ...security_groups];
 }
 
+/** Neutron lets a router leave a subnet on which servers still run. */
+export async function assertUnused(scope: Scope, { kind, live }: Found<Scope>): Promise<void> {
+  if (kind.name === "routerInterface") await assertNoServers(scope, (live as typeof live & Attachment).subnetID);
+}
+
+async function assertNoServers(scope: Scope, subnetID: string): Promise<void> {
+  const users = (await listForeignPorts(scope, subnetID)).filter(isServers);
+  if (users.length === 0) return;
+  const message = `The router was not detached from the subnet ${subnetID}: it is in use by ${listed(users.map(describe))}.`;
+  throw failure("delete-blocked", message, {
+    hint: "Delete that or move it elsewhere, and run `davit destroy` again.",
+  });
+}
+
+/** An amphora is no server of anyone's: it goes with its balancer. */
+const isServers = ({ device_owner, name }: Port): boolean =>
+  /^(compute|baremetal):/.test(device_owner) && !name.startsWith("octavia-lb-");
+
 /** Takes off a resource what has no use without it. It is called only once the cloud has refused the deletion. */
 export async function clearWay(scope: Scope, { kind, live }: Found<Scope>): Promise<void> {
   const { routers, trunks } = scope.os.neutron;
   if (kind.name === "port") {
     for (const { id } of await trunks.list({ port_id: live.id })) await trunks.delete(id);
   } else if (kind.name === "router") {
+    const ports = (await scope.os.neutron.ports.list({ device_id: live.id })).filter(isInterface);
+    for (const { subnet_id } of ports.flatMap(({ fixed_ips }) => fixed_ips)) await assertNoServers(scope, subnet_id);
     await clearRoutes(scope, live.id);
-    const ports = await scope.os.neutron.ports.list({ device_id: live.id });
-    for (const { id } of ports.filter(isInterface)) await routers.removeInterface(live.id, { port_id: id });
+    for (const { id } of ports) await routers.removeInterface(live.id, { port_id: id });
   } else if (kind.name === "routerInterface") {
     const { routerID, subnetID } = live as typeof live & Attachment;
     await clearRoutes(scope, routerID);

@@ -6,7 +6,7 @@ import { describeOutage, outagesOf } from "../cluster/outages.ts";
 import type { Found } from "../engine/diff.ts";
 import { isRefusal, OpenStackError } from "../openstack/errors.ts";
 import type { Address } from "../resources/floating-ip.ts";
-import { clearWay, detach, findUsers, needs } from "../resources/obstacles.ts";
+import { assertUnused, clearWay, detach, findUsers, needs } from "../resources/obstacles.ts";
 import type { Scope } from "../resources/scope.ts";
 
 const AGAIN = "and run `davit destroy` again.";
@@ -52,7 +52,15 @@ export class Leftovers {
     const { kind, key } = found;
     const mayHaveBalancer = kind.name === "borrowedPort" || (kind.name === "port" && key === "endpoint");
     if (mayHaveBalancer && this.#scope.unlisted?.has("loadBalancer")) return true;
+    if (kind.name === "port" && this.#mayHaveInherited()) return true;
     return this.#staying.some((each) => needs(each, found));
+  }
+
+  /** Only the ports tell the next run that such a balancer is the cluster's. */
+  #mayHaveInherited(): boolean {
+    const { givenName, inherited, unlisted } = this.#scope;
+    if (givenName && unlisted?.has("serviceLoadBalancer")) return true;
+    return this.#staying.some(({ kind, live }) => kind.name === "serviceLoadBalancer" && inherited?.has(live.id));
   }
 
   async #note(found: Found<Scope>, thrown: unknown): Promise<void> {
@@ -76,14 +84,16 @@ export class Leftovers {
 
 /** The same resource, whose deletion clears the way whenever it meets a conflict. The engine then tries again. */
 export function clearing(found: Found<Scope>): Found<Scope> {
-  const remove: typeof found.kind.delete = async (cache, live) =>
-    found.kind.delete?.(cache, live).catch(async (thrown) => {
+  const remove: typeof found.kind.delete = async (cache, live) => {
+    await assertUnused(cache.context, found);
+    await found.kind.delete?.(cache, live).catch(async (thrown) => {
       if (!(thrown instanceof OpenStackError) || thrown.status !== 409) throw thrown;
       await clearWay(cache.context, found).catch((further) => {
         if (!isRefusal(further)) throw further;
       });
       throw thrown;
     });
+  };
   return { ...found, kind: { ...found.kind, delete: remove } };
 }
 

@@ -35,6 +35,7 @@ import { securityGroup } from "../resources/security-group.ts";
 import { type Instance, server } from "../resources/server.ts";
 import { volume } from "../resources/volume.ts";
 import { removeRecord } from "../store/records.ts";
+import { findClaims } from "./inherited.ts";
 import { clearing, explainRefusal, isLock, Leftovers } from "./leftovers.ts";
 
 /** Whatever the file says today, the user may have run a cloud controller under the cluster's name. */
@@ -48,6 +49,8 @@ export interface Remains extends Identity {
   cache: Cloud;
   kinds: CloudKind[];
   found: Found<Scope>[];
+  /** What could not be found out. */
+  doubts: Problem[];
 }
 
 export type DestroyPlanner = (remains: Remains, context: Context) => Task<Locked>[] | Promise<Task<Locked>[]>;
@@ -61,10 +64,12 @@ export async function observeRemains(
   const cache = cacheOf(context, id, []);
   cache.context.hasBalancer = identity.record?.cluster.spec.endpoint.type === "loadBalancer";
   cache.context.givenName = identity.record?.cluster.spec.addons.controller.extraArgs?.["cluster-name"];
+  cache.context.inherited = new Set();
   const kinds = [...KINDS, ...SERVICE_KINDS, ...(deleteVolumes ? [persistentVolume] : [])];
   if (!id) cache.assumeEmpty([...kinds, persistentVolume]);
-  const all = await surveyDespiteOutages(cache, [...new Set([...kinds, persistentVolume])]);
-  return { ...identity, id, cache, kinds, found: all.filter(({ kind }) => kinds.includes(kind)) };
+  await surveyDespiteOutages(cache, [...new Set([...kinds, persistentVolume])]);
+  const doubts = await findClaims(context, identity, cache);
+  return { ...identity, id, cache, kinds, doubts, found: await survey(cache, kinds) };
 }
 
 /** Before anything is deleted, so that `status` does not take a run that was cut short for a disaster. */
@@ -78,7 +83,7 @@ export const deleteAddons: DestroyPlanner = async ({ id, record }, { os, name, o
 };
 
 export const deleteResources: DestroyPlanner = async (remains, { name, source }) => {
-  const { anchor, record, cache, kinds, found } = remains;
+  const { anchor, record, cache, kinds, found, doubts } = remains;
   const volumes = await cache.current(volume);
   const changes = withDataVolumes(deletions(found, name), volumes);
   // What the cluster's own controllers make while the plan waits is as much part of it.
@@ -89,6 +94,7 @@ export const deleteResources: DestroyPlanner = async (remains, { name, source })
     ...(protect && (anchor || changes.length > 0) ? [isProtected(name)] : []),
     ...(record?.adoption ? [unfinishedAdoption(name)] : []),
     ...(kept.length > 0 ? [volumesKept(kept)] : []),
+    ...doubts,
     ...outagesOf(cache.context).map((each) =>
       describeOutage(each, "this plan omits the cluster's resources in that service", "warning"),
     ),

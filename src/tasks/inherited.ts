@@ -1,0 +1,71 @@
+// An adopted cluster's controllers mark what they make with a name that other clusters may have too. Only its claims
+// and its ports tell what is the cluster's, and a destroy ends both, so it first gives those things the cluster's mark.
+
+import { DavitError, type Problem, warning } from "../base/problems.ts";
+import { listResources } from "../cluster/cloud-resources.ts";
+import { connectCluster } from "../cluster/connection.ts";
+import type { Context } from "../cluster/context.ts";
+import { appliedSource } from "../cluster/existing.ts";
+import type { Identity } from "../cluster/identity.ts";
+import type { Locked, Task } from "../cluster/task.ts";
+import { all } from "../engine/delete.ts";
+import type { Metadata } from "../kubernetes/api.ts";
+import type { Kubernetes } from "../kubernetes/connect.ts";
+import { CSI_CLUSTER, persistentVolume, serviceSecurityGroup } from "../resources/cluster-made.ts";
+import type { Cloud } from "../resources/scope.ts";
+
+const PROVISIONERS = ["cinder.csi.openstack.org", "kubernetes.io/cinder"];
+
+interface CinderVolume {
+  metadata: Metadata;
+  spec?: { csi?: { volumeHandle?: string }; cinder?: { volumeID?: string } };
+}
+
+/** Notes the volumes of an adopted cluster's claims in the cache's scope. It asks Kubernetes once and briefly. */
+export async function findClaims(context: Context, { anchor, record }: Identity, cache: Cloud): Promise<Problem[]> {
+  if (!record?.adopted || anchor?.destroying) return [];
+  try {
+    const cloud = await listResources(cache);
+    const connection = await connectCluster(context, { source: appliedSource(context, record), record, cloud });
+    const probe = await connection?.kubernetes.probe();
+    if (!connection || !probe?.up) return [claimsUnknown(probe && !probe.up ? probe.reason : "it has no address")];
+    cache.context.claims = await listProvisioned(connection.kubernetes);
+  } catch (thrown) {
+    if (thrown instanceof DavitError) return [claimsUnknown(thrown.message)];
+    throw thrown;
+  }
+  if (!cache.context.unlisted?.has(persistentVolume.name)) await cache.poll(persistentVolume);
+  return [];
+}
+
+function claimsUnknown(reason: string): Problem {
+  const message = `The volumes that the cluster's own CSI driver made are kept, since Kubernetes does not say which they are: ${reason.replace(/\.$/, "")}.`;
+  const hint = "Destroy from where the API can be reached, or delete those volumes by hand later.";
+  return warning("volumes-kept", message, { hint });
+}
+
+/** A PersistentVolume that someone wrote by hand stands for a volume of that person's. */
+async function listProvisioned(k: Kubernetes): Promise<string[]> {
+  return (await k.list<CinderVolume>("/api/v1/persistentvolumes"))
+    .filter(({ metadata }) => PROVISIONERS.includes(metadata.annotations?.["pv.kubernetes.io/provisioned-by"] ?? ""))
+    .flatMap(({ spec }) => spec?.csi?.volumeHandle ?? spec?.cinder?.volumeID ?? []);
+}
+
+export async function markInherited({ cache }: { cache: Cloud }): Promise<Task<Locked>[]> {
+  const { os, cloudName, claims = [] } = cache.context;
+  const ending = ` in cluster ${cloudName}`;
+  const groups = (await cache.current(serviceSecurityGroup)).filter(({ description }) => !description.endsWith(ending));
+  async function run(): Promise<void> {
+    const volumes = claims.length > 0 ? await os.cinder.volumes.list() : [];
+    await all<unknown>([
+      ...volumes
+        .filter(({ id, metadata }) => claims.includes(id) && metadata[CSI_CLUSTER] !== cloudName)
+        .map(({ id }) => os.cinder.volumes.setMetadata(id, { [CSI_CLUSTER]: cloudName })),
+      ...groups.map(({ id, description }) =>
+        os.neutron.securityGroups.update(id, { description: description.replace(/ in cluster \S+$/, ending) }),
+      ),
+    ]);
+    cache.context.claims = undefined;
+  }
+  return [{ changes: [], run }];
+}
