@@ -20,7 +20,7 @@ import { routedNetwork } from "./support/routed-network.ts";
 
 const [OLD_CONTROL_PLANE, OLD_WORKER] = ["dev-control-plane-bx9zq", "dev-md-0-k7w2x-bx9zq"];
 const POOLS = ["control-plane", "md-0"];
-const USERS_OWN = ["KubeadmConfigTemplate dev-md-0", "OpenStackMachineTemplate dev", "Secret dev-cloud-config"];
+const USERS_OWN = ["OpenStackMachineTemplate spare", "Secret dev-cloud-config"];
 const CLUSTER = `${collectionOf("Cluster")}/dev`;
 const messagesOf = ({ problems }) => problems.map(({ message }) => message).join("\n");
 
@@ -158,7 +158,7 @@ describe("the plan", () => {
     expect(summary(outcome).map((row) => row.replace(/k8s-\S+|[\d.]+$/, "").trim())).toEqual([
       ...[
         "create anchor dev",
-        "update Cluster dev",
+        "update cluster dev",
         "create backup dev",
         "update network",
         "update subnet",
@@ -175,6 +175,9 @@ describe("the plan", () => {
     ]);
     expect(messagesOf(outcome)).toMatch(
       /first apply will update the security rules .* remove rule IPv4 tcp 6443 from anywhere/,
+    );
+    expect(messagesOf(outcome)).toContain(
+      "remove rule IPv4 tcp 30000-32767 from k8s-cluster-team-a-dev-secgroup-worker",
     );
     expect(codesOf(outcome)).toEqual(
       expect.arrayContaining(["adoption-leaves", "secrets-unencrypted", "machines-adopted"]),
@@ -379,12 +382,99 @@ describe("an adopted cluster", () => {
 
     expect(await failureOf(destroy("dev", options))).toMatchObject({ code: "delete-blocked" });
     expect(sandbox.state.loadBalancers).toMatchObject([{ name }]);
+    expect(await os.neutron.ports.list({ device_id: theirs.router.id, network_id: theirs.network.id })).toHaveLength(1);
 
     await os.nova.servers.delete(node.id);
     await options.clock.sleep(MINUTE);
     await destroy("dev", options);
     expect(sandbox.state.loadBalancers).toEqual([]);
   });
+
+  test("on the user's network is destroyed with what its controllers made, and nothing that only looks like it", async () => {
+    const davit = await clusterAPIHarness({}, { prepare: async (os) => ({ given: await usersNetwork(os) }) });
+    const { os, theirs, sandbox, options } = davit;
+    const { neutron, octavia, cinder } = os;
+    const [node] = await neutron.ports.list({ name: `${OLD_WORKER}-0` });
+    const addressOf = ({ fixed_ips }) => fixed_ips[0].ip_address;
+    async function actAsControllers(name, address, annotations) {
+      const members = [{ address, protocol_port: 30080 }];
+      const default_pool = { name, protocol: "TCP", lb_algorithm: "ROUND_ROBIN", members };
+      const balancer = await octavia.loadBalancers.create({
+        name: `kube_service_kubernetes_default_${name}`,
+        vip_subnet_id: theirs.subnet.id,
+        listeners: [{ protocol: "TCP", protocol_port: 80, default_pool }],
+      });
+      const group = await neutron.securityGroups.create({
+        name: `lb-sg-uid-default-${name}`,
+        description: `Security Group for default/${name} Service LoadBalancer in cluster kubernetes`,
+      });
+      const volume = await cinder.volumes.create({
+        size: 1,
+        metadata: { "cinder.csi.openstack.org/cluster": "kubernetes" },
+      });
+      const spec = { csi: { volumeHandle: volume.id } };
+      await theirs.api.apply({ apiVersion: "v1", kind: "PersistentVolume", metadata: { name, annotations }, spec });
+      return { balancer, group, volume };
+    }
+    const port = await neutron.ports.create({ name: `${OLD_WORKER}-storage`, network_id: theirs.network.id });
+    Object.assign(sandbox.state.ports.at(-1), { device_id: node.device_id, device_owner: node.device_owner });
+    const others = await actAsControllers("other", addressOf(port));
+    const provisioned = { "pv.kubernetes.io/provisioned-by": "cinder.csi.openstack.org" };
+    const own = await actAsControllers("own", addressOf(node), provisioned);
+    await neutron.ports.update(node.id, { security_groups: [...node.security_groups, own.group.id] });
+    await davit.adopt();
+
+    // The first run ends the API, and the second the ports.
+    for (const path of [own.balancer.id, own.group.id]) {
+      const refusal = sandbox.faults.fail({ method: "DELETE", path, times: Infinity }, { status: 403 });
+      expect(await failureOf(destroy("dev", options))).toMatchObject({
+        message: expect.stringContaining("own was not deleted"),
+      });
+      refusal.remove();
+    }
+    await destroy("dev", { ...options, deleteVolumes: true });
+
+    const left = JSON.stringify(sandbox.inventory());
+    expect(Object.values(own).filter(({ id }) => left.includes(id))).toEqual([]);
+    expect([port, ...Object.values(others)].filter(({ id }) => !left.includes(id))).toEqual([]);
+  });
+});
+
+test("an unlabelled OpenStackServer is paused, an ORC Image lets go of its image, and a namesake is not removed", async () => {
+  const davit = await clusterAPIHarness({ server: { image: { imageRef: { name: "ubuntu-24.04" } } } });
+  const { api } = davit.theirs;
+  const label = "cluster.x-k8s.io/cluster-name";
+  const server = `${collectionOf("OpenStackServer")}/${OLD_WORKER}`;
+  await api.patch(server, { metadata: { labels: { [label]: "" } } });
+  const images = ["ubuntu-24.04", "unused"].map((name) => ({
+    apiVersion: "openstack.k-orc.cloud/v1alpha1",
+    kind: "Image",
+    metadata: { name, namespace: NAMESPACE },
+    spec: { resource: { name } },
+  }));
+  await createObjects(api, images);
+  const policies = async () =>
+    (await api.list(`/apis/openstack.k-orc.cloud/v1alpha1/images`)).map(({ spec }) => spec.managedOptions?.onDelete);
+  const objects = await listObjects(api);
+
+  await davit.adopt();
+  expect((await api.get(server)).metadata).toMatchObject({
+    labels: { [label]: "dev" },
+    annotations: { "cluster.x-k8s.io/paused": "true" },
+  });
+  expect(await policies()).toEqual(["detach", undefined]);
+  await davit.undo();
+  expect([await listObjects(api), await policies()]).toEqual([objects, [undefined, undefined]]);
+
+  await davit.adopt();
+  const { annotations } = (await api.get(CLUSTER)).metadata;
+  await api.remove(`/api/v1/namespaces/${NAMESPACE}/secrets/dev-ca`);
+  await api.patch(CLUSTER, { metadata: { annotations: null } });
+  for (const command of [davit.finish, davit.adopt, davit.undo])
+    expect(await failureOf(command())).toMatchObject({ code: "adoption-conflict" });
+  await api.patch(CLUSTER, { metadata: { annotations } });
+  await davit.finish();
+  expect([await api.get(server), await policies()]).toEqual([undefined, ["detach", undefined]]);
 });
 
 test("a controller that the pause does not stop holds up an adoption and its finish", async () => {
@@ -454,7 +544,7 @@ describe("GitOps", () => {
     await davit.adopt();
 
     await api.patch(CLUSTER, { spec: { paused: false } });
-    expect(summary(await davit.adopt())).toEqual(["update Cluster dev"]);
+    expect(summary(await davit.adopt())).toEqual(["update cluster dev"]);
     expect(summary(await davit.adopt())).toEqual([]);
     await api.remove(CLUSTER);
     expect(await failureOf(davit.undo())).toMatchObject({ code: "adoption-irreversible" });
@@ -515,7 +605,9 @@ describe("cut off at any write,", { timeout: 10 * MINUTE }, () => {
   test("a finish is completed by the next, and deletes only what is paused", async () => {
     const { davit } = await start();
     const { options, sandbox, theirs } = davit;
-    const kinds = (await listObjects(theirs.api)).map(({ name }) => name.split(" ")[0]);
+    const kinds = (await listObjects(theirs.api)).flatMap(({ name, finalizers }) =>
+      finalizers ? name.split(" ")[0] : [],
+    );
     await davit.adopt();
     const held = davit.serverNames();
     const unpaused = new Set();

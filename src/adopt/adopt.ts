@@ -35,6 +35,7 @@ import { convertObjects } from "./convert.ts";
 import { checkHealth, describeFirstApply, describeLeft } from "./differences.ts";
 import { checkAppliers } from "./gitops.ts";
 import { assumeMarked, checkUnclaimed, formerResources, type Holding, holdingsOf } from "./holdings.ts";
+import { keepImages } from "./images.ts";
 import { type Inventory, takeInventory } from "./inventory.ts";
 import { assertSameCluster, readKeys } from "./keys.ts";
 import { checkMachines, machinesIn } from "./machines.ts";
@@ -103,6 +104,7 @@ async function propose(adopting: Adopting, { anchor, record: stored }: Identity)
   if (earlier && anchor.phase === "initialised") {
     const tasks = [
       { ...pause(management, objects, adopterOf(earlier)), problems: checkAdopter(objects, adopterOf(earlier)) },
+      keepImages(management, objects, earlier.id),
     ];
     return { ...common, clusterID: earlier.id, tasks, plan: await plainPlan(context, earlier, tasks) };
   }
@@ -125,6 +127,7 @@ async function propose(adopting: Adopting, { anchor, record: stored }: Identity)
   const tasks: Task<Locked>[] = [
     keepKeys(record, anchor === undefined),
     pause(management, objects, adopterOf(record)),
+    keepImages(management, objects, record.id),
     ...backupTasks(context, { ...observed, record }, wish, { summary: "before anything is marked", required: true }),
     markAll(holdings),
     confirm(management, objects, record),

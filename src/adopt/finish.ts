@@ -10,20 +10,22 @@ import { explainNotFound, halfAdopted, type Identity, identify, keysMissing } fr
 import type { Outcome } from "../cluster/results.ts";
 import type { Locked, Task } from "../cluster/task.ts";
 import { all } from "../engine/delete.ts";
-import { ignoring } from "../kubernetes/errors.ts";
 import { askApproval } from "../runner/approval.ts";
 import { type Proposal, Runner } from "../runner/run.ts";
 import type { ClusterRecord } from "../store/record.ts";
 import { checkAppliers } from "./gitops.ts";
+import { keepImages } from "./images.ts";
 import { assertSameCluster } from "./keys.ts";
 import {
   type ClusterObjects,
   findObjects,
   inManagement,
+  isAmong,
   type LiveObject,
   listOwnSecrets,
   type Management,
   type ManagementOptions,
+  patchObject,
   pathOf,
 } from "./management.ts";
 import { type Adopter, adopterOf, checkAdopter, checkFinalizers, noteOn, pause } from "./pause.ts";
@@ -103,10 +105,9 @@ async function removal(management: Management, objects: ClusterObjects, adopter:
   const { cluster, members, shared } = objects;
   const { name } = cluster.metadata;
   const secrets = await listOwnSecrets(management, name);
-  const isMember = (owner: { kind: string; name: string }): boolean =>
-    members.some(({ kind, metadata }) => kind === owner.kind && metadata.name === owner.name);
   const owned = shared.filter(
-    ({ metadata: { ownerReferences: owners = [] } }) => owners.length > 0 && owners.every(isMember),
+    ({ metadata: { ownerReferences: owners = [] } }) =>
+      owners.length > 0 && owners.every((each) => isAmong(members, each)),
   );
   const { Image: images = [], ...templates } = Object.fromEntries(groupBy(owned, ({ kind }) => kind));
   // Without its kubeconfig, no add-on provider can uninstall anything. The Cluster is how a later run finds the rest.
@@ -124,11 +125,10 @@ async function removal(management: Management, objects: ClusterObjects, adopter:
       destructive: true,
     }),
   );
-  const { kubernetes } = management;
   async function run({ context }: Unlocked): Promise<void> {
     await context.timeline.span({ title: "remove Cluster API's objects" }, async () => {
       // An ORC Image that went with its owner would take the image in Glance along.
-      await all(images.map((each) => kubernetes.patch(pathOf(each), { metadata: { ownerReferences: null } })));
+      await all(images.map((each) => patchObject(management, each, { metadata: { ownerReferences: null } })));
       for (const batch of batches) {
         await context.heartbeat();
         await all(batch.map((each) => remove(management, each)));
@@ -140,13 +140,13 @@ async function removal(management: Management, objects: ClusterObjects, adopter:
     ...checkFinalizers(objects),
     ...(await checkAppliers(management, cluster, "removal")),
   ];
-  return [pause(management, objects, adopter), { changes, problems, run }];
+  return [pause(management, objects, adopter), keepImages(management, objects, adopter.id), { changes, problems, run }];
 }
 
 /** A controller puts its finalizer back on a paused object, but not on one that is being deleted. */
-async function remove({ kubernetes }: Management, object: LiveObject): Promise<void> {
-  const patch = (metadata: object): Promise<unknown> =>
-    kubernetes.patch(pathOf(object), { metadata }).catch(ignoring(404));
+async function remove(management: Management, object: LiveObject): Promise<void> {
+  const { kubernetes } = management;
+  const patch = (metadata: object): Promise<unknown> => patchObject(management, object, { metadata });
   if (noteOn(object)) await patch({ annotations: { [FOR_MOVE]: "" } });
   await kubernetes.remove(pathOf(object));
   if (await kubernetes.get(pathOf(object))) await patch({ finalizers: null });

@@ -1,5 +1,5 @@
 // What a Cluster API cluster has in the cloud. The provider marks nothing as its own, so the ids come from the
-// OpenStackCluster's status and the Machines, and its names and descriptions tell what it made from what it was given.
+// objects' status, and its names and descriptions tell what it made from what it was given.
 
 import { groupBy } from "../base/node20.ts";
 import { DavitError, error, type Problem } from "../base/problems.ts";
@@ -114,7 +114,6 @@ async function need<Live extends { id: string }>(
   ]);
 }
 
-/** Of all but its networks, groups and volumes. */
 function descriptionOf({ cluster: { metadata } }: ClusterObjects): string {
   return `Created by cluster-api-provider-openstack cluster ${metadata.namespace}-${metadata.name}`;
 }
@@ -139,10 +138,7 @@ async function findMachines(search: Search, declared: DeclaredMachine[], network
   const problems = servers.flatMap(checkServer);
   const machines = declared.flatMap((machine, index): FoundMachine[] => {
     const server = servers[index] as Server;
-    const isPart = ({ name }: { name: string }): boolean => name.startsWith(`${server.name}-`);
-    const own = (portsOf.get(server.id) ?? [])
-      .filter((each) => isPart(each) || each.description === descriptionOf(search.objects))
-      .sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
+    const own = machine.portIDs.flatMap((id) => portsOf.get(server.id)?.find((each) => each.id === id) ?? []);
     const first = own.find(({ network_id }) => network_id === network.id);
     const volumes = allVolumes.filter(
       ({ description, attachments }) =>

@@ -8,7 +8,8 @@ import { caHash } from "../bootstrap/keys.ts";
 import { UNENCRYPTED } from "../bootstrap/trust.ts";
 import { all } from "../engine/delete.ts";
 import { type ClusterKeys, type ClusterRecord, foundingCAOf, type KeyPair } from "../store/record.ts";
-import { type Management, readSecretKey } from "./management.ts";
+import { findCluster, type Management, readSecretKey } from "./management.ts";
+import { noteOn } from "./pause.ts";
 
 /** The ends of the Secrets' names. */
 const SECRETS = { ca: "ca", etcdCA: "etcd", frontProxyCA: "proxy", serviceAccount: "sa" };
@@ -56,12 +57,15 @@ export async function checkKeysKept(management: Management, name: string): Promi
   return (await all(Object.values(SECRETS).map((end) => check(`${name}-${end}`)))).flat();
 }
 
-/** Two management clusters may each have a Cluster of one name. Without its Secret, nothing tells. */
-export async function assertSameCluster(management: Management, { name, keys }: ClusterRecord): Promise<void> {
+/** Two management clusters may each have a Cluster of one name. Where its Secret has gone, only the note of the pause tells. */
+export async function assertSameCluster(management: Management, { id, name, keys }: ClusterRecord): Promise<void> {
   const certificate = await readSecretKey(management, `${name}-${SECRETS.ca}`, "tls.crt");
-  if (!certificate || attempt(() => caHash(certificate)) === caHash(foundingCAOf(keys))) return;
+  if (certificate && attempt(() => caHash(certificate)) === caHash(foundingCAOf(keys))) return;
+  const cluster = await findCluster(management, name);
+  if (!certificate && (!cluster || noteOn(cluster)?.id === id)) return;
+  const why = certificate ? "has another CA than" : `has no Secret ${name}-${SECRETS.ca}, and was not paused for`;
   const place = `${management.namespace}/${name} of ${management.kubernetes.server}`;
-  throw failure("adoption-conflict", `The Cluster ${place} has another CA than Davit's cluster ${name}.`, {
+  throw failure("adoption-conflict", `The Cluster ${place} ${why} Davit's cluster ${name}.`, {
     hint: "Check --management-kubeconfig, --namespace and --cloud.",
   });
 }

@@ -15,6 +15,8 @@ export interface DeclaredMachine {
   version: string;
   zone?: string;
   serverID: string;
+  /** Those that the provider made for it, in the order of its spec. */
+  portIDs: string[];
   /** It was made from the templates as they are now. */
   current: boolean;
 }
@@ -36,9 +38,19 @@ export function machinesIn(objects: ClusterObjects, spec: Spec): DeclaredMachine
       zone: textAt(machine, "spec", "failureDomain") || undefined,
       // A region may stand before it.
       serverID: textAt(machine, "spec", "providerID").split("/").at(-1) ?? "",
+      portIDs: portsOf(objects, machine),
       current: !conditions.some((each) => textAt(each, "type") === "UpToDate" && textAt(each, "status") === "False"),
     };
   });
+}
+
+/** The provider lists them on the OpenStackServer, and before 0.11 on the OpenStackMachine. */
+function portsOf(objects: ClusterObjects, machine: LiveObject): string[] {
+  const name = textAt(machine, "spec", "infrastructureRef", "name");
+  const holder = [...ofKind(objects, "OpenStackServer"), ...ofKind(objects, "OpenStackMachine")].find(
+    ({ metadata }) => metadata.name === name,
+  );
+  return listAt(holder, "status", "resources", "ports").map((each) => textAt(each, "id"));
 }
 
 function poolOf(objects: ClusterObjects, machine: LiveObject, { workers }: Spec): string | undefined {

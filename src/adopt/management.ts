@@ -82,19 +82,31 @@ export async function inManagement<Value>(
 }
 
 /** Undefined if there is no such Cluster. */
+export async function findCluster(management: Management, name: string): Promise<LiveObject | undefined> {
+  return (await listKinds(management, { Cluster: CORE })).find(({ metadata }) => metadata.name === name);
+}
+
 export async function findObjects(management: Management, name: string): Promise<ClusterObjects | undefined> {
-  const cluster = (await listKinds(management, { Cluster: CORE })).find(({ metadata }) => metadata.name === name);
+  const cluster = await findCluster(management, name);
   if (!cluster) return undefined;
   const [all, shared] = await Promise.all([listKinds(management, MEMBERS), listKinds(management, SHARED)]);
   const isNamedIn = (reference: string, { kind, metadata }: LiveObject): boolean =>
     textAt(cluster, "spec", reference, "kind") === kind && textAt(cluster, "spec", reference, "name") === metadata.name;
-  const members = all.filter(
+  const named = all.filter(
     (each) =>
       (textAt(each, "spec", "clusterName") || each.metadata.labels?.[CLUSTER_LABEL]) === name ||
       isNamedIn("infrastructureRef", each) ||
       isNamedIn("controlPlaneRef", each),
   );
+  // An OpenStackServer copies its label from the OpenStackCluster, which may have had none.
+  const members = all.filter(
+    (each) => named.includes(each) || each.metadata.ownerReferences?.some((owner) => isAmong(named, owner)),
+  );
   return { cluster, members: [...members, cluster], shared };
+}
+
+export function isAmong(objects: readonly LiveObject[], owner: { kind: string; name: string }): boolean {
+  return objects.some(({ kind, metadata }) => kind === owner.kind && metadata.name === owner.name);
 }
 
 export async function readObjects(management: Management, name: string): Promise<ClusterObjects> {
@@ -134,6 +146,11 @@ function collectionOf(apiVersion: string, kind: string, namespace?: string): str
 
 export function pathOf({ apiVersion, kind, metadata }: KubeObject): string {
   return collectionOf(apiVersion, kind, metadata.namespace) + path`/${metadata.name}`;
+}
+
+/** Succeeds too if the object is gone. */
+export function patchObject({ kubernetes }: Management, object: KubeObject, body: object): Promise<unknown> {
+  return kubernetes.patch(pathOf(object), body).catch(ignoring(404));
 }
 
 export function describe({ kind, metadata }: KubeObject): string {

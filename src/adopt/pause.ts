@@ -5,11 +5,11 @@ import { error, type Problem } from "../base/problems.ts";
 import { plainChange } from "../cluster/changes.ts";
 import type { Locked, Task } from "../cluster/task.ts";
 import { all } from "../engine/delete.ts";
+import { CLUSTER_LABEL } from "../interop/clusterapi/names.ts";
 import { valueAt } from "../interop/data.ts";
-import { ignoring } from "../kubernetes/errors.ts";
 import type { ClusterRecord } from "../store/record.ts";
 import { exemptions } from "./gitops.ts";
-import { type ClusterObjects, describe, type LiveObject, type Management, pathOf } from "./management.ts";
+import { type ClusterObjects, describe, type LiveObject, type Management, patchObject } from "./management.ts";
 
 const PAUSED = "cluster.x-k8s.io/paused";
 const NOTE = "davit.dev/adopted";
@@ -28,6 +28,8 @@ interface Note extends Adopter {
   annotations: Record<string, string | null>;
   /** The Cluster's `spec.paused`. */
   paused?: unknown;
+  /** The cluster's label, where Davit had to set it. */
+  labels?: Record<string, string | null>;
 }
 
 export function adopterOf({ id, pinned: { projectID, region } }: ClusterRecord): Adopter {
@@ -76,12 +78,12 @@ export function pause(
     await context.timeline.span({ title: "pause Cluster API" }, async () => {
       for (const batch of [due.filter((each) => each === cluster), due.filter((each) => each !== cluster)]) {
         await context.heartbeat();
-        await all(batch.map((each) => patch(management, each, pausing(each, adopter))));
+        await all(batch.map((each) => patchObject(management, each, pausing(each, adopter, cluster))));
       }
     });
   }
   const changes =
-    due.length > 0 ? [plainChange("update", "Cluster", cluster.metadata.name, "cluster", { summary })] : [];
+    due.length > 0 ? [plainChange("update", "cluster", cluster.metadata.name, "cluster", { summary })] : [];
   return { changes, run };
 }
 
@@ -92,44 +94,56 @@ export function unpause(management: Management, { cluster, members }: ClusterObj
     await context.timeline.span({ title: "unpause Cluster API" }, async () => {
       for (const batch of [due.filter((each) => each !== cluster), due.filter((each) => each === cluster)]) {
         await context.heartbeat();
-        await all(batch.map((each) => patch(management, each, unpausing(each))));
+        await all(batch.map((each) => patchObject(management, each, unpausing(each))));
       }
     });
   }
   const changes =
-    due.length > 0 ? [plainChange("update", "Cluster", cluster.metadata.name, "cluster", { summary })] : [];
+    due.length > 0 ? [plainChange("update", "cluster", cluster.metadata.name, "cluster", { summary })] : [];
   return { changes, run };
 }
 
-function patch({ kubernetes }: Management, object: LiveObject, body: object): Promise<unknown> {
-  return kubernetes.patch(pathOf(object), body).catch(ignoring(404));
-}
+/** Its controller looks for a pause, even its own annotation, only if the label leads to a Cluster. */
+const lacksLabel = ({ kind, metadata }: LiveObject): boolean =>
+  kind === "OpenStackServer" && !metadata.labels?.[CLUSTER_LABEL];
 
 const annotationsFor = (object: LiveObject): Record<string, string> => ({ [PAUSED]: "true", ...exemptions(object) });
 
 function isPaused(object: LiveObject): boolean {
   const has = ([key, value]: [string, string]): boolean => object.metadata.annotations?.[key] === value;
   const byField = object.kind !== "Cluster" || valueAt(object, "spec", "paused") === true;
-  return byField && noteOn(object) !== undefined && Object.entries(annotationsFor(object)).every(has);
+  return (
+    byField && !lacksLabel(object) && noteOn(object) !== undefined && Object.entries(annotationsFor(object)).every(has)
+  );
 }
 
-function pausing(object: LiveObject, adopter: Adopter): object {
+function pausing(object: LiveObject, adopter: Adopter, cluster: LiveObject): object {
   const annotations = annotationsFor(object);
   const isCluster = object.kind === "Cluster";
   const had = Object.keys(annotations).map((key) => [key, object.metadata.annotations?.[key] ?? null]);
   const paused = isCluster ? (valueAt(object, "spec", "paused") ?? null) : undefined;
   const earlier = noteOn(object);
-  const note = { ...adopter, paused, ...earlier, annotations: { ...Object.fromEntries(had), ...earlier?.annotations } };
+  const labels = lacksLabel(object) ? { [CLUSTER_LABEL]: object.metadata.labels?.[CLUSTER_LABEL] ?? null } : undefined;
+  const note = {
+    ...adopter,
+    paused,
+    labels,
+    ...earlier,
+    annotations: { ...Object.fromEntries(had), ...earlier?.annotations },
+  };
   return {
-    metadata: { annotations: { ...annotations, [NOTE]: JSON.stringify(note) } },
+    metadata: {
+      annotations: { ...annotations, [NOTE]: JSON.stringify(note) },
+      labels: labels && { [CLUSTER_LABEL]: cluster.metadata.name },
+    },
     ...(isCluster && { spec: { paused: true } }),
   };
 }
 
 function unpausing(object: LiveObject): object {
-  const { annotations, paused } = noteOn(object) ?? {};
+  const { annotations, labels, paused } = noteOn(object) ?? {};
   return {
-    metadata: { annotations: { ...annotations, [NOTE]: null } },
+    metadata: { annotations: { ...annotations, [NOTE]: null }, labels },
     ...(paused !== undefined && { spec: { paused } }),
   };
 }

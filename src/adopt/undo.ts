@@ -38,6 +38,7 @@ import { removeRecord } from "../store/records.ts";
 import { backupBeforeChange } from "../tasks/backup.ts";
 import { removeSpentTokens } from "../tasks/join-tokens.ts";
 import { rollout } from "../tasks/rollout.ts";
+import { releaseImages } from "./images.ts";
 import { assertSameCluster, checkKeysKept } from "./keys.ts";
 import { describe, inManagement, type Management, type ManagementOptions, readObjects } from "./management.ts";
 import { putBack } from "./marks.ts";
@@ -89,7 +90,12 @@ async function propose(context: Context, management: Management, identity: Ident
     ...(await checkKeysKept(management, record.name)),
     ...checkAddons(record),
   ];
-  const rest = [unpause(management, objects), dissolve(record), remarks(problems)];
+  const rest = [
+    releaseImages(management, objects, record.id),
+    unpause(management, objects),
+    dissolve(record),
+    remarks(problems),
+  ];
 
   if (anchor?.phase === "initialised") {
     const giveBack: Planner = async (desired, { cache }) => [await restore(context, desired.record, cache), ...rest];

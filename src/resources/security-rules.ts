@@ -26,9 +26,10 @@ export const securityRules: CloudKind<Spec, SecurityGroup> = {
   key: roleOf,
   diff(spec, live) {
     const { missing, extra } = mismatch(spec.rules, live);
+    const names = new Map(spec.rules.map(({ remoteGroup }) => [remoteGroup?.id, remoteGroup?.name]));
     return [
       ...missing.map((rule) => ({ field: "rule", to: describe(wire(rule), rule.remoteGroup?.name) })),
-      ...extra.map((rule) => ({ field: "rule", from: describe(rule) })),
+      ...extra.map((rule) => ({ field: "rule", from: describe(rule, names.get(rule.remote_group_id ?? undefined)) })),
     ];
   },
   // A new group already has the cloud's template rules.

@@ -116,7 +116,7 @@ test("under a writer, a kubeadm cluster with Cluster API's objects is adopted, g
   await adopt("heir", options);
   done = true;
   await finishAdoption("heir", options);
-  expect(await listObjects(api)).toHaveLength(3);
+  expect(await listObjects(api)).toHaveLength(2);
   const { machines, endpoint } = await replace("heir", ["control-plane", "md-0"], options);
 
   expect(machines).toMatchObject([

@@ -115,7 +115,6 @@ async function layGround(os, clock, wish) {
   const port_id = balancer?.vip_port_id ?? given.port?.id;
   if (floatingIP && port_id) await neutron.floatingIPs.update(floatingIP.id, { port_id });
   return {
-    description,
     external,
     network,
     subnet,
@@ -188,7 +187,7 @@ async function bootMachine(os, clock, wish, ground, { userData, ...machine }) {
   const isControlPlane = role === "controlPlane";
   const port = await os.neutron.ports.create({
     name: `${name}-0`,
-    description: ground.description,
+    description: `Created by cluster-api-provider-openstack cluster ${wish.name}`,
     network_id: ground.network.id,
     security_groups: groups[role] && [groups[role].id],
     allowed_address_pairs: vip && isControlPlane ? [{ ip_address: vip }] : undefined,
@@ -228,7 +227,7 @@ async function bootMachine(os, clock, wish, ground, { userData, ...machine }) {
     metadata: { team: "a" },
     user_data: userData({ ...machine, address }, ground),
   });
-  return { ...machine, id };
+  return { ...machine, id, portID: port.id };
 }
 
 function secretsOf({ name }, keys, kubeconfig) {
@@ -250,6 +249,12 @@ function secretsOf({ name }, keys, kubeconfig) {
     secret("kubeconfig", { value: kubeconfig }),
     { ...secret("cloud-config", { "clouds.yaml": "clouds: {}" }), type: "Opaque" },
   ];
+}
+
+/** `createObjects` fills in the owner's uid. */
+function ownedBy(kind, name, object) {
+  const ownerReferences = [{ apiVersion: apiVersionOf(kind), kind, name }];
+  return { ...object, metadata: { ...object.metadata, ownerReferences } };
 }
 
 function objectsOf(wish, ground, machines) {
@@ -328,16 +333,21 @@ function objectsOf(wish, ground, machines) {
     controlPlaneSecurityGroup: ground.groups.controlPlane && { id: ground.groups.controlPlane.id },
     workerSecurityGroup: ground.groups.worker && { id: ground.groups.worker.id },
   };
-  const ofMachine = ({ name: own, role, id }) => [
-    object(
-      "Machine",
-      own,
-      { clusterName: name, version, providerID: `openstack://RegionOne/${id}` },
-      { nodeRef: { name: own } },
-      role === "worker" ? { [`${CORE}/deployment-name`]: pool } : { [`${CORE}/control-plane`]: "" },
-    ),
-    ...["KubeadmConfig", "OpenStackMachine", "OpenStackServer"].map((kind) => object(kind, own, {})),
-  ];
+  function ofMachine({ name: own, role, id, portID }) {
+    const isWorker = role === "worker";
+    const labels = isWorker ? { [`${CORE}/deployment-name`]: pool } : { [`${CORE}/control-plane`]: "" };
+    const providerID = `openstack://RegionOne/${id}`;
+    const spec = { clusterName: name, version, providerID, infrastructureRef: ref("OpenStackMachine", own) };
+    const machine = object("Machine", own, spec, { nodeRef: { name: own } }, labels);
+    const made = { instanceID: id, resources: { ports: [{ id: portID }] } };
+    return [
+      isWorker
+        ? ownedBy("MachineSet", `${pool}-k7w2x`, machine)
+        : ownedBy("KubeadmControlPlane", controlPlane, machine),
+      ...["KubeadmConfig", "OpenStackMachine"].map((kind) => ownedBy("Machine", own, object(kind, own, {}))),
+      ownedBy("OpenStackMachine", own, object("OpenStackServer", own, {}, made)),
+    ];
+  }
   return [
     written("Cluster", name, {
       clusterNetwork,
@@ -369,9 +379,12 @@ function objectsOf(wish, ground, machines) {
         },
       },
     }),
-    object("MachineSet", `${pool}-k7w2x`, { clusterName: name }),
-    template("OpenStackMachineTemplate", name, server),
-    template("KubeadmConfigTemplate", pool, { ...wish.kubeadm, joinConfiguration: { nodeRegistration } }),
+    ownedBy("MachineDeployment", pool, object("MachineSet", `${pool}-k7w2x`, { clusterName: name })),
+    ...[
+      template("OpenStackMachineTemplate", name, server),
+      template("KubeadmConfigTemplate", pool, { ...wish.kubeadm, joinConfiguration: { nodeRegistration } }),
+    ].map((each) => ownedBy("Cluster", name, each)),
+    template("OpenStackMachineTemplate", "spare", server),
     ...machines.flatMap(ofMachine),
   ];
 }
@@ -396,6 +409,8 @@ export async function createObjects(api, objects) {
   );
   for (const each of [namespace, ...definitions.values()]) await api.apply(each);
   for (const { status, ...each } of JSON.parse(JSON.stringify(objects))) {
+    for (const owner of each.metadata.ownerReferences ?? [])
+      owner.uid = (await api.get(`${collectionOf(owner.kind)}/${owner.name}`)).metadata.uid;
     await api.apply(each);
     if (status) await api.patch(`${await api.findPath(each)}/status`, { status });
   }
@@ -408,8 +423,9 @@ export async function listObjects(api) {
     api.list(`/api/v1/namespaces/${NAMESPACE}/secrets`),
   ]);
   return all.flatMap((some, index) =>
-    some.map(({ metadata: { name, annotations = {}, finalizers }, spec }) => ({
+    some.map(({ metadata: { name, labels, annotations = {}, finalizers }, spec }) => ({
       name: `${KINDS[index] ?? "Secret"} ${name}`,
+      labels,
       annotations,
       finalizers,
       spec,
