@@ -20,6 +20,8 @@ const codes = async (attempt) => (await errorsOf(attempt)).map(({ code }) => cod
 test.each([
   "controlPlane: { replicas: @ }",
   "workers: [{ name: a, replicas: @ }]",
+  "workers: [{ name: a, autoscaling: @ }]",
+  "workers: [{ name: a, autoscaling: { min: @, max: 3 } }]",
   "workers: [{ name: a }, @]",
   "workers: @",
   "protect: @",
@@ -79,6 +81,16 @@ test("every number, list of ranges and switch in the schema is a guard, but for 
 test("a list of guards with a blank item, as another tool's substitution leaves it, is refused", async () => {
   const [problem] = await errorsOf(read(file("endpoint: { allowedCIDRs: [null] }")));
   expect([problem.code, fieldName(problem.path)]).toEqual(["field-empty", "spec.endpoint.allowedCIDRs[0]"]);
+});
+
+test("a pool whose bounds are blank is refused, unless it has replicas", async () => {
+  const withPool = (fields) => read(file(`workers: [{ name: a, ${fields} }]`));
+  for (const blank of ["", "null", '""', "{ min: , max: }"]) {
+    expect(await codes(withPool(`autoscaling: ${blank}`)), blank).toEqual(["field-empty"]);
+    const { cluster } = await withPool(`replicas: 2, autoscaling: ${blank}`);
+    expect(cluster.spec.workers).toEqual([{ name: "a", replicas: 2 }]);
+  }
+  expect(await codes(withPool("autoscaling: {}"))).toEqual(["field-missing", "field-missing"]);
 });
 
 test("the operator refuses a count or a switch that a template has left empty", () => {

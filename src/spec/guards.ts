@@ -1,7 +1,10 @@
 // An empty field is one that is not set. In a guard, that is more likely a variable that was lost than a choice.
+import { valueAt } from "../base/data.ts";
 import { error, type FieldPath, fieldName, type Problem } from "../base/problems.ts";
 import { clusterSchema } from "./cluster.ts";
+import { workerPool } from "./machine.ts";
 import { holdsMark, isMarked, pathsOf, schemasAt } from "./marks.ts";
+import { normalise } from "./normalise.ts";
 import { accepts } from "./shape.ts";
 
 /** Whether the field guards or counts something, or holds one that does. A field whose value may be "" is none. */
@@ -21,6 +24,17 @@ export function checkEmptyItems(cluster: unknown): Problem[] {
   return pathsOf(cluster, (value, path) => isEmptyItem(value, path) && isMarked(clusterSchema, path, "guard")).map(
     empty,
   );
+}
+
+/** With neither bounds nor `replicas`, a pool that the autoscaler has grown would shrink to one machine. */
+export function checkEmptyAutoscaling(cluster: unknown): Problem[] {
+  const workers = valueAt(cluster, "spec", "workers");
+  return (Array.isArray(workers) ? workers : []).flatMap((pool, index) => {
+    if (valueAt(pool, "autoscaling") === undefined) return [];
+    const normal = normalise(workerPool, pool, { written: () => undefined, unknown: [] });
+    const hasSize = ["autoscaling", "replicas"].some((key) => valueAt(normal, key) !== undefined);
+    return hasSize ? [] : [empty(["spec", "workers", index, "autoscaling"])];
+  });
 }
 
 /** For an object whose variables another tool has filled: an empty pool or item, or "" for a number, a switch or a choice. */

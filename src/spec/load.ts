@@ -7,7 +7,7 @@ import { API_VERSION, type ClusterInput, clusterSchema, KIND } from "./cluster.t
 import { type DocumentOptions, type ParsedDocument, parseDocuments } from "./documents.ts";
 import type { Exact } from "./exact.ts";
 import { demand, explainIssue, explainKey, printable } from "./explain.ts";
-import { checkEmptyItems } from "./guards.ts";
+import { checkEmptyAutoscaling, checkEmptyItems } from "./guards.ts";
 import { compact, normalise, type UnknownKey } from "./normalise.ts";
 import { salvage } from "./salvage.ts";
 import { checkWithheld } from "./secrets.ts";
@@ -104,7 +104,7 @@ export function clusterFromData(value: unknown, options: ValueOptions = {}): Clu
 
   const problems: Problem[] = [
     ...keys.map(({ problem }) => problem),
-    ...checkEmptyItems(value).slice(0, MOST_PROBLEMS),
+    ...[...checkEmptyItems(value), ...checkEmptyAutoscaling(value)].slice(0, MOST_PROBLEMS),
     ...[...standIns, ...found].map((problem) => moved(problem, normal.origin(problem.path ?? []))),
   ]
     .map((problem) => ({ ...problem, ...locateWritten(problem.path ?? []) }))
