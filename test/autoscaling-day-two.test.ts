@@ -130,17 +130,20 @@ test("after a restore that was cut off, the snapshot's provider does nothing unt
 });
 
 test("a renamed pool keeps its size, and an idle pool gets nothing from one that is removed", async () => {
-  const { davit } = await grown();
-  const b = { name: "b", autoscaling: { min: 0, max: 9 } };
+  const [b, idle] = ["b", "idle"].map((name) => ({ name, autoscaling: { min: 0, max: 9 } }));
+  const { davit } = await grown({ workers: [...pool(1, 9).workers, idle] });
+  const made = async (workers) =>
+    summary(await davit.plan({ workers })).filter((row) => row.startsWith("create machine"));
+  expect(await made([idle])).toEqual([]);
+  expect(await made([b, idle])).toEqual(["create machine dev-b-1", "create machine dev-b-2"]);
+
   await davit.apply({ workers: [b] });
   const { runFor, sizes } = await startProvider(davit);
   await runFor(2 * MINUTE);
   expect([holdings(davit, "a"), holdings(davit, "b")]).toEqual([whole([]), whole(["dev-b-1", "dev-b-2"])]);
   expect(sizes()).toEqual({ "b/m1.medium": 2 });
   await davit.expectSettled({ workers: [b] });
-
-  const plan = await davit.plan({ workers: [{ ...b, name: "large", flavor: "m1.large" }] });
-  expect(summary(plan).filter((row) => row.startsWith("create machine"))).toEqual([]);
+  expect(await made([{ ...b, name: "large", flavor: "m1.large" }])).toEqual([]);
 });
 
 test("a pool goes from replicas to autoscaling and back, and keeps its machines", async () => {

@@ -64,7 +64,8 @@ export async function desire(
   const { cache } = observed;
   const [record, notes] = await Promise.all([withProvidersNumbers(observed), readNotes(observed)]);
   const fromFile = targetsOf(record, asWritten, observed);
-  const pools = sizePools(observed.source.cluster.spec, asWritten, fromFile, observed, { sizes, notes });
+  const hints = { sizes, notes, applied: record.cluster.spec };
+  const pools = sizePools(observed.source.cluster.spec, asWritten, fromFile, observed, hints);
   const targets = targetsOf(record, pools, observed);
   const questions = inquiry(os);
   function decideFor(wanted: PoolTarget[]): Decision {

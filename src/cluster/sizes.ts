@@ -28,6 +28,8 @@ interface Hints {
   /** Those that a person has asked for. */
   sizes?: ReadonlyMap<string, number>;
   notes?: SizeNotes;
+  /** The file as it was last applied. */
+  applied: Spec;
 }
 
 /** `targets` are as the file has them. */
@@ -36,14 +38,15 @@ export function sizePools(
   pools: ShapedPool[],
   targets: PoolTarget[],
   state: MachineState,
-  { sizes, notes }: Hints,
+  { sizes, notes, applied }: Hints,
 ): ShapedPool[] {
+  const heirs = findHeirs(pools, targets, state, applied);
   return pools.map((pool) => {
     const written = spec.workers.find(({ name }) => name === pool.name);
     const target = targets.find(({ name }) => name === pool.name);
     if (!written?.autoscaling || !target) return pool;
     const { min, max } = written.autoscaling;
-    const found = findSize(target, state, notes?.get(pool.name)) || sizeBeforeRenaming(pool, targets, state);
+    const found = findSize(target, state, notes?.get(pool.name)) || heirs.filter((heir) => heir === pool).length;
     const replicas = Math.min(Math.max(sizes?.get(pool.name) ?? found, min), max);
     return { ...pool, replicas, ...rolloutBounds(written, replicas) };
   });
@@ -70,12 +73,22 @@ export function findSize({ name, lastNumber }: PoolTarget, state: MachineState, 
   return Math.min(own.length + owed, size + added.length);
 }
 
-/** The only pool that never had a machine takes over from those of its flavor whose pool is gone. Their pods need a place. */
-function sizeBeforeRenaming(pool: ShapedPool, targets: PoolTarget[], state: MachineState): number {
-  const [fresh, other] = targets.filter(({ role, lastNumber }) => role === "workers" && lastNumber === 0);
-  if (fresh?.name !== pool.name || other) return 0;
-  const poolless = counted(state).filter(({ machine }) => !targets.some(({ name }) => name === machine.pool));
-  return poolless.filter(({ standing }) => standing && offersFlavorOf(pool, standing.server)).length;
+/**
+ * For each machine whose pool has been renamed, the pool that its pods need a place in: the only one of its flavor that
+ * never had a machine, and that was not applied beside the machine's own.
+ */
+function findHeirs(pools: ShapedPool[], targets: PoolTarget[], state: MachineState, applied: Spec): ShapedPool[] {
+  const isApplied = (pool: string): boolean => applied.workers.some(({ name }) => name === pool);
+  const unused = pools.filter((pool) =>
+    targets.some(({ name, role, lastNumber }) => name === pool.name && role === "workers" && lastNumber === 0),
+  );
+  return counted(state).flatMap(({ machine, standing }) => {
+    if (!standing || pools.some(({ name }) => name === machine.pool)) return [];
+    const fitting = unused.filter(
+      (pool) => offersFlavorOf(pool, standing.server) && !(isApplied(pool.name) && isApplied(machine.pool)),
+    );
+    return fitting.length === 1 ? fitting : [];
+  });
 }
 
 /** The autoscaler chose each machine's zone and flavor for its pods, or for lack of hosts elsewhere. Its successor keeps both. */
