@@ -5,7 +5,7 @@ import { describe, expect, test } from "vitest";
 import { MINUTE } from "../src/base/clock.ts";
 import { apply } from "../src/lifecycle/apply.ts";
 import { backup } from "../src/lifecycle/backup.ts";
-import { destroy } from "../src/lifecycle/destroy.ts";
+import { destroy, planDestroy } from "../src/lifecycle/destroy.ts";
 import { plan } from "../src/lifecycle/plan.ts";
 import { repair, replace } from "../src/lifecycle/repair.ts";
 import { restore } from "../src/lifecycle/restore.ts";
@@ -423,6 +423,11 @@ describe("an adopted cluster", () => {
     const own = await actAsControllers("own", addressOf(node), provisioned);
     await neutron.ports.update(node.id, { security_groups: [...node.security_groups, own.group.id] });
     await davit.adopt();
+
+    const { changes } = await planDestroy("dev", options);
+    expect(changes.filter(({ kind }) => kind === "persistentVolume")).toMatchObject([
+      { action: "update", name: own.volume.id },
+    ]);
 
     // The first run ends the API, and the second the ports.
     for (const path of [own.balancer.id, own.group.id]) {

@@ -2,6 +2,7 @@
 // and its ports tell what is the cluster's, and a destroy ends both, so it first gives those things the cluster's mark.
 
 import { DavitError, type Problem, warning } from "../base/problems.ts";
+import { plainChange } from "../cluster/changes.ts";
 import { listResources } from "../cluster/cloud-resources.ts";
 import { connectCluster } from "../cluster/connection.ts";
 import type { Context } from "../cluster/context.ts";
@@ -11,8 +12,9 @@ import type { Locked, Task } from "../cluster/task.ts";
 import { all } from "../engine/delete.ts";
 import type { Metadata } from "../kubernetes/api.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
+import type { Volume } from "../openstack/cinder.ts";
 import { CSI_CLUSTER, persistentVolume, serviceSecurityGroup } from "../resources/cluster-made.ts";
-import type { Cloud } from "../resources/scope.ts";
+import type { Cloud, CloudKind } from "../resources/scope.ts";
 
 const PROVISIONERS = ["cinder.csi.openstack.org", "kubernetes.io/cinder"];
 
@@ -51,21 +53,26 @@ async function listProvisioned(k: Kubernetes): Promise<string[]> {
     .flatMap(({ spec }) => spec?.csi?.volumeHandle ?? spec?.cinder?.volumeID ?? []);
 }
 
-export async function markInherited({ cache }: { cache: Cloud }): Promise<Task<Locked>[]> {
+export async function markInherited({ cache, kinds }: { cache: Cloud; kinds: CloudKind[] }): Promise<Task<Locked>[]> {
   const { os, cloudName, claims = [] } = cache.context;
   const ending = ` in cluster ${cloudName}`;
   const groups = (await cache.current(serviceSecurityGroup)).filter(({ description }) => !description.endsWith(ending));
+  const isUnmarked = ({ id, metadata }: Volume): boolean => claims.includes(id) && metadata[CSI_CLUSTER] !== cloudName;
+  // All else that is marked has a row for its deletion.
+  const kept = kinds.includes(persistentVolume) ? [] : await cache.current(persistentVolume);
+  const summary = "is kept, and marked so that --delete-volumes finds it later";
+  const changes = kept
+    .filter(isUnmarked)
+    .map(({ id, name }) => plainChange("update", persistentVolume.name, name || id, "addons", { summary }));
   async function run(): Promise<void> {
     const volumes = claims.length > 0 ? await os.cinder.volumes.list() : [];
     await all<unknown>([
-      ...volumes
-        .filter(({ id, metadata }) => claims.includes(id) && metadata[CSI_CLUSTER] !== cloudName)
-        .map(({ id }) => os.cinder.volumes.setMetadata(id, { [CSI_CLUSTER]: cloudName })),
+      ...volumes.filter(isUnmarked).map(({ id }) => os.cinder.volumes.setMetadata(id, { [CSI_CLUSTER]: cloudName })),
       ...groups.map(({ id, description }) =>
         os.neutron.securityGroups.update(id, { description: description.replace(/ in cluster \S+$/, ending) }),
       ),
     ]);
     cache.context.claims = undefined;
   }
-  return [{ changes: [], run }];
+  return [{ changes, run }];
 }
