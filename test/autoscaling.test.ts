@@ -392,7 +392,7 @@ test("its credential is its own, can do no more than it needs, and goes when aut
   const [first] = names();
   expect(names()).toHaveLength(1);
   const workers = (await os.neutron.securityGroups.list()).find(({ name }) => name.includes("workers"));
-  await expect(os.neutron.securityGroups.update(workers.id, { description: "other" })).rejects.toThrow("401");
+  await expect(os.neutron.securityGroups.delete(workers.id)).rejects.toThrow("401");
   await expect(os.neutron.trunks.create({ name: "other", port_id: "none" })).rejects.toThrow("401");
   await expect(os.nova.servers.stop(davit.server("dev-control-plane-1").id)).rejects.toThrow();
   await expect(os.cinder.volumes.list()).rejects.toThrow();

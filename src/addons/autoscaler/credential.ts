@@ -2,7 +2,6 @@
 
 import type { Problem } from "../../base/problems.ts";
 import { sha256 } from "../../base/sha256.ts";
-import { listAnchors } from "../../resources/anchor.ts";
 import type { ClusterRecord, Credential } from "../../store/record.ts";
 import { cloudClusterName } from "../catalog/names.ts";
 import type { AddonContext } from "../context.ts";
@@ -27,10 +26,9 @@ function providersContext(context: AddonContext): AddonContext {
   return { ...context, record, saveRecord };
 }
 
-async function readRules({ os, record, resolved }: AddonContext): Promise<AccessRule[]> {
-  const anchor = (await listAnchors(os, record.name)).find(({ id }) => id === record.id)?.groupID ?? "none";
+function rulesOf({ resolved }: AddonContext): AccessRule[] {
   const trunks = tendedPools(resolved).some(({ extraNetworks }) => extraNetworks.some(({ trunk }) => trunk));
-  return providerRules({ volumes: usesVolumes(resolved), trunks, anchor });
+  return providerRules({ volumes: usesVolumes(resolved), trunks });
 }
 
 /** Keystone cannot change a credential's rules. Its name has their hash, so that it is replaced when they change. */
@@ -40,7 +38,7 @@ export async function findDueProviderCredential(
 ): Promise<(Credential & { reason?: string; rules: AccessRule[] }) | undefined> {
   if (!providerLogin?.minted) return undefined;
   const { record, options } = context;
-  const rules = await readRules(context);
+  const rules = rulesOf(context);
   const prefix = `davit-autoscaler-${sha256(JSON.stringify(rules)).slice(0, 6)}-`;
   const fits = record.autoscalerCredentials?.at(-1)?.name.startsWith(prefix + cloudClusterName(record.name, record.id));
   const rotateCredential = options.rotateCredential || fits === false;

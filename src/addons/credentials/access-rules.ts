@@ -46,12 +46,10 @@ export const ACCESS_RULES: readonly AccessRule[] = rulesFor(WRITES);
 interface ProviderUses {
   volumes: boolean;
   trunks: boolean;
-  /** The id of the security group whose description holds the lease. */
-  anchor: string;
 }
 
 /** Those of the autoscaler's provider. It may act on no server, since a rescue would open the control plane's disks. */
-export function providerRules({ volumes, trunks, anchor }: ProviderUses): AccessRule[] {
+export function providerRules({ volumes, trunks }: ProviderUses): AccessRule[] {
   const attaching = ["POST attachments", "PUT,DELETE attachments/*", "POST attachments/*/action"];
   const storage = ["POST volumes", "DELETE volumes/*", "POST volumes/*/action", ...attaching];
   return rulesFor({
@@ -60,7 +58,8 @@ export function providerRules({ volumes, trunks, anchor }: ProviderUses): Access
       "POST ports",
       "PUT,DELETE ports/*",
       "PUT ports/*/tags",
-      `PUT security-groups/${anchor}`,
+      // For the lease. Keystone keeps a rule after its credential has gone, so none may name one cluster's resource.
+      "PUT security-groups/*",
       ...(trunks ? ["POST trunks", "DELETE trunks/*"] : []),
     ],
     // Nova and Cinder fetch the image with the caller's token.
