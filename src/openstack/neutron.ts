@@ -166,6 +166,9 @@ const usage = z
   .transform(({ limit, used, reserved }) => ({ limit, used: used + reserved }));
 const quotaDetails = under("quota", z.record(z.string(), usage.optional().catch(undefined)));
 
+/** With OVN, Neutron says that the subnet overlaps with itself. */
+const ALREADY_ATTACHED = /already has a port on subnet|of subnet (\S+) overlaps with cidr \S+ of subnet \1/i;
+
 export function neutron(service: Service, projectID: string): Neutron {
   const changeInterface = (id: string, action: string, json: RouterInterface, allow: number[]): Promise<void> =>
     service.write({ method: "PUT", path: path`/routers/${id}/${action}`, json, allow });
@@ -177,7 +180,7 @@ export function neutron(service: Service, projectID: string): Neutron {
       ...bulk(service, "router", router),
       async addInterface(id, to) {
         await changeInterface(id, "add_router_interface", to, []).catch((thrown) => {
-          if (!isBadRequest(thrown, /already has a port on subnet/i)) throw thrown;
+          if (!isBadRequest(thrown, ALREADY_ATTACHED)) throw thrown;
         });
       },
       removeInterface: async (id, from) => changeInterface(id, "remove_router_interface", from, [404]),
