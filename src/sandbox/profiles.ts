@@ -33,8 +33,12 @@ const standard = {
   applicationCredentials: true,
   /** Services with no `service_type`, such as `network`. They refuse every token that has access rules. */
   withoutServiceType: [] as string[],
-  /** The users' roles. Octavia answers 403 without load-balancer_member or admin. */
+  /** Whether Keystone holds its own API to access rules, as Debian's 2025.1 does and its Zed does not. */
+  keystoneAccessRules: false,
+  /** The users' roles. */
   roles: ["member", "reader", "load-balancer_member"],
+  /** Without it or `admin`, Octavia answers 403. Since 2025.1 it is `member`. */
+  balancerRole: "load-balancer_member",
   /** The N of Nova's newest microversion, 2.N. */
   novaVersion: 96,
   zones: ["az1", "az2", "az3"],
@@ -45,7 +49,7 @@ const standard = {
   softDelete: false,
   /** Aliases of Neutron's extensions. Without `router` there are no routers and no floating IPs. */
   extensions: EXTENSIONS,
-  /** Routers and floating IPs are OVN's, whose lists Neutron cuts into pages itself. */
+  /** Neutron runs on OVN: Geneve, a metadata port in place of DHCP ports, and its own routers and floating IPs. */
   ovnRouting: false,
   /** Whether a project may create networks. */
   tenantNetworks: true,
@@ -69,7 +73,16 @@ const standard = {
 
 export const PROFILES = {
   default: standard,
-  ovn: { ...standard, providers: ["ovn"], ovnRouting: true },
+  ovn: {
+    ...standard,
+    keystoneAccessRules: true,
+    roles: ["member", "reader"],
+    balancerRole: "member",
+    novaVersion: 100,
+    ovnRouting: true,
+    providers: ["ovn"],
+    octaviaVersion: 30,
+  },
   provider: {
     ...standard,
     extensions: extensionsWithout("router", "ext-gw-mode", "extraroute"),

@@ -116,7 +116,9 @@ export function addNetwork(cloud: Cloud, { name, cidr, kind, isDefault = false }
   const owner = asAdmin(cloud, kind === "owned" ? projectId("demo") : OPERATOR);
   const external = kind === "external";
   const network = networks.create(owner, { name, mtu: 1500, shared: kind === "shared", "router:external": external });
-  network.id = fixedUUID(`network ${name} ${cidr}`);
+  const id = fixedUUID(`network ${name} ${cidr}`);
+  for (const port of cloud.state.ports) if (port.network_id === network.id) port.network_id = id;
+  network.id = id;
   if (external) network.is_default = isDefault;
   const { first, last, version } = rangeOf(cidr);
   const pool = { start: toAddress(first + 10n, version), end: toAddress(last - 5n, version) };

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { ids, refusal, type Scene, UNKNOWN_ID } from "./scene.ts";
 
-export function balancerContract(scene: Scene) {
+export function balancersOf(scene: Scene) {
   const octavia = () => scene.cloud.octavia;
   const ports = () => scene.cloud.neutron.ports;
   const until = (id: string, status: string | undefined) =>
@@ -23,6 +23,12 @@ export function balancerContract(scene: Scene) {
     await octavia().loadBalancers.delete(id, { cascade: true });
     await until(id, undefined);
   }
+
+  return { octavia, ports, until, create, destroy };
+}
+
+export function balancerContract(scene: Scene) {
+  const { octavia, ports, until, create, destroy } = balancersOf(scene);
 
   describe("Octavia", () => {
     test("tells its providers and limits", async () => {

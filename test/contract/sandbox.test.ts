@@ -3,11 +3,19 @@ import { startSandbox } from "../../src/sandbox/sandbox.ts";
 import { virtualClock } from "../support/clock.ts";
 import { contract } from "./suite.ts";
 
-for (const pageSize of [1000, 2]) {
-  contract(`the sandbox, with ${pageSize} to a page`, async () => {
-    const clock = virtualClock();
-    const sandbox = await startSandbox({ clock, pageSize });
-    const config = cloudConfigFromText({ cloudsYaml: sandbox.cloudsYaml, cloud: "sandbox" });
-    return { config, clock, image: "ubuntu-24.04", close: () => sandbox.close() };
-  });
+for (const [profile, pageSize] of [
+  ["default", 1000],
+  ["default", 2],
+  ["ovn", 2],
+]) {
+  contract(
+    `the ${profile} sandbox, with ${pageSize} to a page`,
+    async () => {
+      const clock = virtualClock();
+      const sandbox = await startSandbox({ clock, profile, pageSize });
+      const config = cloudConfigFromText({ cloudsYaml: sandbox.cloudsYaml, cloud: "sandbox" });
+      return { config, clock, image: "ubuntu-24.04", close: () => sandbox.close() };
+    },
+    { ovn: profile === "ovn" },
+  );
 }

@@ -7,10 +7,11 @@ import { connect, type OpenStack } from "../../src/openstack/connect.ts";
 import { balancerContract } from "./balancers.ts";
 import { computeContract } from "./compute.ts";
 import { networkContract } from "./network.ts";
+import { ovnContract } from "./ovn.ts";
 import { type Ground, Scene } from "./scene.ts";
 
 /** What Davit relies on in OpenStack. The sandbox and the lab must both pass it, which keeps the sandbox honest. */
-export function contract(title: string, ground: () => Promise<Ground>) {
+export function contract(title: string, ground: () => Promise<Ground>, { ovn = false } = {}) {
   describe(title, () => {
     const scene = new Scene();
     beforeAll(async () => scene.open(await ground()));
@@ -19,7 +20,8 @@ export function contract(title: string, ground: () => Promise<Ground>) {
     identityContract(scene);
     networkContract(scene);
     computeContract(scene);
-    balancerContract(scene);
+    if (ovn) ovnContract(scene);
+    else balancerContract(scene);
   });
 }
 

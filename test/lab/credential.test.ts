@@ -8,7 +8,7 @@ import { Secret } from "../../src/base/secret.ts";
 import { connect } from "../../src/openstack/connect.ts";
 import { Scene } from "../contract/scene.ts";
 import { specOf } from "../support/addons.ts";
-import { byHand } from "../support/lab.ts";
+import { byHand, OVN } from "../support/lab.ts";
 
 /** Sends a call such as `POST /ports`, and gives the reply's JSON. */
 const callerOf = (service) => async (call, json, headers) => {
@@ -41,8 +41,13 @@ test("an administrator's cluster credential makes the controller's and CSI's cal
   await scene.open({ config: demo.config, clock, image: "blank-image" });
   const spec = specOf({ cinderCSI: true });
   const logInWith = await newAdministrator(scene, admin);
-  await expect(checkRoles(spec, await logInWith("admin"))).rejects.toThrow("needs the role load-balancer_member");
-  const os = await logInWith("load-balancer_member");
+  let os = await logInWith("admin");
+  // Since 2025.1 Octavia asks for no role of its own.
+  const further = OVN ? [] : ["load-balancer_member"];
+  for (const role of further) {
+    await expect(checkRoles(spec, os)).rejects.toThrow(`needs the role ${role}`);
+    os = await logInWith(role);
+  }
   await checkRoles(spec, os);
 
   const record = { name: "lab", id: "0123456789ab", credentials: [] };
@@ -52,7 +57,7 @@ test("an administrator's cluster credential makes the controller's and CSI's cal
   const cluster = await connect({ ...os.config, auth: { type: "applicationCredential", id, secret } });
   onTestFinished(() => cluster.close());
   expect(os.roles).toContain("admin");
-  expect(cluster.roles.toSorted()).toEqual(["load-balancer_member", "member", "reader"]);
+  expect(cluster.roles.toSorted()).toEqual([...further, "member", "reader"]);
 
   const outside = await scene.networkNamed("public");
   const router = await scene.make(demo.neutron.routers, { external_gateway_info: { network_id: outside.id } });
@@ -109,7 +114,7 @@ test("an administrator's cluster credential makes the controller's and CSI's cal
     listener: { ...tcp, protocol_port: 80, loadbalancer_id: loadbalancer.id },
   });
   const { pool } = await change("POST /pools", {
-    pool: { ...tcp, lb_algorithm: "ROUND_ROBIN", listener_id: listener.id },
+    pool: { ...tcp, lb_algorithm: OVN ? "SOURCE_IP_PORT" : "ROUND_ROBIN", listener_id: listener.id },
   });
   const member = { address: port.fixed_ips[0].ip_address, protocol_port: 30080, subnet_id: scene.subnet.id };
   await change(`PUT /pools/${pool.id}/members`, { members: [member] });
@@ -162,5 +167,5 @@ test("an administrator's cluster credential makes the controller's and CSI's cal
   ];
   for (const call of refused) await expect(call(), String(call)).rejects.toMatchObject({ status: 401 });
   const another = cluster.keystone.applicationCredentials(os.user.id).create({ name: "wider" });
-  await expect(another).rejects.toMatchObject({ status: 403 });
+  await expect(another).rejects.toMatchObject({ status: OVN ? 401 : 403 });
 });

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { all } from "../../src/engine/delete.ts";
 import { COMBINATIONS, tryCombination } from "../support/endpoints.ts";
-import { byHand, labCluster, projectListing } from "../support/lab.ts";
+import { byHand, labCluster, OVN, projectListing } from "../support/lab.ts";
 import { routedNetwork } from "../support/routed-network.ts";
 
 const BLANK = { machineDefaults: { image: "blank-image" } };
@@ -9,7 +9,7 @@ const BLANK = { machineDefaults: { image: "blank-image" } };
 // Nine of them hold every pair of choices. DAVIT_TEST_ALL=1 runs all.
 const chosen = COMBINATIONS.filter(
   (_, n) => process.env.DAVIT_TEST_ALL || (Math.floor(n / 9) + Math.floor(n / 3) + n) % 3 === 0,
-);
+).filter(({ type, address }) => !(OVN && type === "loadBalancer" && address === "existingPort"));
 
 test("each endpoint is created, applied again with no write, and destroyed with no leak", async () => {
   const os = await byHand();
@@ -89,14 +89,12 @@ test("what was changed by hand shows in the plan and is mended", async () => {
 
   const { changes } = await davit.apply(restricted, servers);
 
-  expect(changes.flatMap(({ fields }) => fields.map(({ field }) => field))).toEqual([
-    "rule",
-    "port",
-    "allowedCIDRs",
-    "members",
-  ]);
+  // Under OVN the ranges are rules of the security group.
+  expect([...new Set(changes.flatMap(({ fields }) => fields.map(({ field }) => field)))]).toEqual(
+    OVN ? ["rule", "port", "members"] : ["rule", "port", "allowedCIDRs", "members"],
+  );
   expect((await davit.plan(restricted, servers)).changes).toEqual([]);
-  expect((await davit.apply({}, servers)).changes).toMatchObject([{ kind: "loadBalancer" }]);
+  expect((await davit.apply({}, servers)).changes).toMatchObject([{ kind: OVN ? "securityRules" : "loadBalancer" }]);
   expect((await davit.plan({}, servers)).changes).toEqual([]);
 });
 

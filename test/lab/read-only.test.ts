@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { summary } from "../support/cluster-file.ts";
-import { byHand, labCluster } from "../support/lab.ts";
+import { byHand, labCluster, OVN } from "../support/lab.ts";
 
 test("a login that may only read, with no store, gets the plan that a writer gets", async () => {
   const os = await byHand();
@@ -17,7 +17,10 @@ test("a login that may only read, with no store, gets the plan that a writer get
   const seen = await davit.plan(edit, { until: "servers", readOnly: true, cloud, state: "swift://nowhere" });
 
   expect(summary(seen)).toEqual(
-    expect.arrayContaining(["update loadBalancer reviewed-api", "create machine reviewed-general-1"]),
+    expect.arrayContaining([
+      OVN ? "update securityRules reviewed-control-plane" : "update loadBalancer reviewed-api",
+      "create machine reviewed-general-1",
+    ]),
   );
   expect(seen.changes).toEqual((await davit.plan(edit, { until: "servers" })).changes);
   await expect(davit.apply(edit, { until: "servers", cloud })).rejects.toMatchObject({

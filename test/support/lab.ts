@@ -18,6 +18,8 @@ if (!process.env.LAB_KUBERNETES) throw new Error("These tests need the lab: use 
 
 export const LAB_HOME = process.env.LAB_HOME ?? "/var/tmp/openstack-lab";
 export const LAB = resolve("lab/lab");
+/** Whether the lab is 2025.1 with OVN, and not Zed with amphorae. */
+export const OVN = process.env.LAB_OPENSTACK === "epoxy";
 
 export async function run(program, args, options = {}) {
   const { stdout } = await promisify(execFile)(program, args, { maxBuffer: 2 ** 26, ...options }).catch((thrown) => {

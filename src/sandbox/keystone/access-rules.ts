@@ -7,8 +7,7 @@ const WILDCARDS: Readonly<Record<string, string>> = { "**": ".*", "*": "[^/]+" }
 /** `service` is the sandbox's name for it, and `path` the whole of the request's. */
 export function passesAccessRules(cloud: Cloud, token: Token, service: string, method: string, path: string): boolean {
   const rules = byId(cloud.state.applicationCredentials, token.application_credential_id)?.access_rules;
-  // Keystone does not hold its own API to them.
-  if (!rules || service === "identity") return true;
+  if (!rules || (service === "identity" && !cloud.profile.keystoneAccessRules)) return true;
   if (cloud.profile.withoutServiceType.includes(service)) return false;
   const type = service === "volume" ? cloud.profile.volumeServices.findLast((each) => each !== "volumev2") : service;
   return rules.some((rule) => rule.service === type && rule.method === method && patternOf(rule.path).test(path));

@@ -38,7 +38,7 @@ export const keystone: Service = {
       if (!rolesOf(cloud, token).some(({ name }) => name === "admin")) {
         refuse(403, "You are not authorized to perform the requested action: identity:list_roles.");
       }
-      const names = new Set(["admin", "member", "reader", "load-balancer_member", ...cloud.profile.roles]);
+      const names = new Set(["admin", "member", "reader", cloud.profile.balancerRole, ...cloud.profile.roles]);
       const roles = [...names].map((name) => ({ id: hexId(`role ${name}`), name }));
       return ok({ roles: roles.filter(fieldFilter(query, ["name"])) });
     },

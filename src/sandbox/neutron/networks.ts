@@ -1,10 +1,12 @@
 import { z } from "zod";
 import { discard } from "../cloud.ts";
 import { refuse } from "../http/api.ts";
+import { blankPort } from "./blank-port.ts";
 import { type Actor, add, forbid, type Kind, named, newRecord, parse, renamed, revise } from "./kind.ts";
 import type { Network, Port } from "./records.ts";
 
-const TENANT_MTU = 1450;
+/** What VXLAN or Geneve leaves of 1500 bytes. */
+const tenantMTU = ({ cloud }: Actor): number => (cloud.profile.ovnRouting ? 1442 : 1450);
 
 const mtu = z.number().int().min(68);
 export const newNetwork = z.strictObject({
@@ -19,13 +21,23 @@ const updateSchema = z
   .strictObject({ ...renamed, admin_state_up: z.boolean(), port_security_enabled: z.boolean(), mtu })
   .partial();
 
-/** Neutron removes its own DHCP ports along with their subnet or network. */
-export const isDHCP = (port: Port): boolean => port.device_owner === "network:dhcp";
+export const DHCP = "network:dhcp";
+export const METADATA = "network:distributed";
+/** Neutron's own, which hold neither a subnet nor a network. */
+export const isServicePort = ({ device_owner }: Port): boolean => [DHCP, METADATA].includes(device_owner);
 
 function checkMTU(actor: Actor, wanted: number | undefined): void {
-  if (!actor.admin && wanted !== undefined && wanted > TENANT_MTU) {
-    refuse(400, `Invalid input for operation: Requested MTU is too big, maximum is ${TENANT_MTU}.`, "InvalidInput");
+  if (!actor.admin && wanted !== undefined && wanted > tenantMTU(actor)) {
+    refuse(
+      400,
+      `Invalid input for operation: Requested MTU is too big, maximum is ${tenantMTU(actor)}.`,
+      "InvalidInput",
+    );
   }
+}
+
+function metadataPort(actor: Actor, { id }: Network): Port {
+  return { ...blankPort(actor, id), device_owner: METADATA, device_id: `ovnmeta-${id}` };
 }
 
 export const networks: Kind<Network> = {
@@ -44,12 +56,14 @@ export const networks: Kind<Network> = {
     const allowed = actor.cloud.profile.tenantNetworks && !fields.shared && !fields["router:external"];
     if (!allowed && !actor.admin) forbid("rule:create_network");
     checkMTU(actor, fields.mtu);
-    return add(actor.state.networks, {
+    const network = add(actor.state.networks, {
       ...newRecord(actor),
       ...fields,
-      mtu: fields.mtu ?? TENANT_MTU,
+      mtu: fields.mtu ?? tenantMTU(actor),
       status: "ACTIVE",
     });
+    if (actor.cloud.profile.ovnRouting) add(actor.state.ports, metadataPort(actor, network));
+    return network;
   },
 
   update(actor, network, body) {
@@ -59,7 +73,7 @@ export const networks: Kind<Network> = {
   },
 
   remove({ state }, { id }) {
-    if (state.ports.some((port) => port.network_id === id && !isDHCP(port))) {
+    if (state.ports.some((port) => port.network_id === id && !isServicePort(port))) {
       refuse(
         409,
         `Unable to complete operation on network ${id}. There are one or more ports still in use on the network.`,

@@ -1,9 +1,9 @@
-import { randomBytes } from "node:crypto";
 import { z } from "zod";
 import { byId, discard } from "../cloud.ts";
 import { refuse } from "../http/api.ts";
 import { fieldFilter } from "../http/lists.ts";
 import { allocate } from "./allocation.ts";
+import { blankPort } from "./blank-port.ts";
 import {
   type Actor,
   add,
@@ -13,7 +13,6 @@ import {
   forbid,
   has,
   type Kind,
-  newRecord,
   owns,
   parse,
   renamed,
@@ -86,24 +85,11 @@ export const ports: Kind<Port> = {
     const trusted = fields.device_owner?.startsWith("network:") ?? false;
     const secured = !trusted && (fields.port_security_enabled ?? network.port_security_enabled);
     const blank: Port = {
-      ...newRecord(actor),
-      name: "",
-      network_id,
-      status: "DOWN",
-      admin_state_up: true,
-      mac_address:
-        mac_address ??
-        `fa:16:3e:${randomBytes(3)
-          .toString("hex")
-          .replace(/(..)(?!$)/g, "$1:")}`,
-      fixed_ips: [],
-      device_id: "",
-      device_owner: "",
+      ...blankPort(actor, network_id),
+      ...(mac_address && { mac_address }),
       security_groups:
         secured && !fields.security_groups && has(actor, "security-group") ? [defaultGroup(actor).id] : [],
-      allowed_address_pairs: [],
       port_security_enabled: secured,
-      "binding:vnic_type": "normal",
     };
     const port = changed(actor, blank, fields);
     return add(actor.state.ports, { ...port, fixed_ips: allocate(actor.state, port, fields.fixed_ips) });

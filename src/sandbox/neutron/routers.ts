@@ -105,9 +105,10 @@ function setGateway(actor: Actor, router: Router, wanted: z.infer<typeof gateway
     : null;
 }
 
-function checkJoinable(state: State, router: Router, subnet: Subnet): void {
+function checkJoinable({ state, cloud }: Call, router: Router, subnet: Subnet): void {
   for (const { subnet_id } of interfacesOf(state, router).flatMap((port) => port.fixed_ips)) {
-    if (subnet_id === subnet.id) badRequest(`Router already has a port on subnet ${subnet.id}`);
+    if (subnet_id === subnet.id && !cloud.profile.ovnRouting)
+      badRequest(`Router already has a port on subnet ${subnet.id}`);
     const other = byId(state.subnets, subnet_id);
     if (other && overlap(other.cidr, subnet.cidr)) {
       badRequest(`Cidr ${subnet.cidr} of subnet ${subnet.id} overlaps with cidr ${other.cidr} of subnet ${other.id}`);
@@ -119,7 +120,7 @@ function portOnSubnet(call: Call, router: Router, subnet: Subnet): Port {
   if (!owns(call, subnet))
     badRequest(`Cannot add interface to router because subnet ${subnet.id} is not owned by project making the request`);
   if (!subnet.gateway_ip) badRequest("Subnet for router interface must have a gateway IP");
-  checkJoinable(call.state, router, subnet);
+  checkJoinable(call, router, subnet);
   return ports.create(asAdmin(call.cloud, router.project_id), {
     network_id: subnet.network_id,
     fixed_ips: [{ subnet_id: subnet.id, ip_address: subnet.gateway_ip }],
@@ -135,7 +136,7 @@ function freePort(call: Call, router: Router, port: Port): Port {
       "PortInUse",
     );
   }
-  for (const { subnet_id } of port.fixed_ips) checkJoinable(call.state, router, find(call, subnets, subnet_id));
+  for (const { subnet_id } of port.fixed_ips) checkJoinable(call, router, find(call, subnets, subnet_id));
   return port;
 }
 

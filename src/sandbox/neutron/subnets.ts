@@ -2,6 +2,7 @@ import { z } from "zod";
 import { canonical, canonicalCIDR, overlap, rangeOf, toAddress, toNumber, versionOf } from "../addresses.ts";
 import { byId, discard } from "../cloud.ts";
 import { refuse } from "../http/api.ts";
+import { allocate } from "./allocation.ts";
 import {
   type Actor,
   add,
@@ -21,7 +22,7 @@ import {
   routesSchema,
   uuid,
 } from "./kind.ts";
-import { isDHCP, networks } from "./networks.ts";
+import { DHCP, isServicePort, METADATA, networks } from "./networks.ts";
 import { ports } from "./ports.ts";
 import type { Port, Subnet } from "./records.ts";
 
@@ -95,14 +96,8 @@ export const subnets: Kind<Subnet> = {
     checkPools(subnet);
     add(actor.state.subnets, subnet);
     revise(actor.cloud, network);
-    if (subnet.enable_dhcp && version === 4 && allocation_pools.length > 0) {
-      const dhcp = { network_id: network.id, device_owner: "network:dhcp", device_id: `dhcp-${network.id}` };
-      const port = ports.create(asAdmin(actor.cloud, network.project_id), {
-        ...dhcp,
-        fixed_ips: [{ subnet_id: subnet.id }],
-      });
-      port.status = "ACTIVE";
-    }
+    if (subnet.enable_dhcp && version === 4 && allocation_pools.length > 0)
+      serve(asAdmin(actor.cloud, network.project_id), subnet);
     return subnet;
   },
 
@@ -116,7 +111,7 @@ export const subnets: Kind<Subnet> = {
     // Addresses that hosts give themselves do not hold a subnet.
     const automatic = /slaac|stateless/.test(byId(state.subnets, id)?.ipv6_address_mode ?? "");
     const holds = (port: Port): boolean =>
-      automatic ? port.device_owner === "network:router_interface" : !isDHCP(port);
+      automatic ? port.device_owner === "network:router_interface" : !isServicePort(port);
     const users = state.ports.filter((port) => isOn(port, id));
     if (users.some(holds)) {
       refuse(
@@ -125,11 +120,22 @@ export const subnets: Kind<Subnet> = {
         "SubnetInUse",
       );
     }
-    discard(state.ports, (port) => isDHCP(port) && isOn(port, id));
+    discard(state.ports, (port) => port.device_owner === DHCP && isOn(port, id));
     for (const port of users) discard(port.fixed_ips, ({ subnet_id }) => subnet_id === id);
     discard(state.subnets, (subnet) => subnet.id === id);
   },
 };
+
+/** Takes the subnet's first address, for the network's metadata port or else for a DHCP port. */
+function serve(owner: Actor, { id, network_id }: Subnet): void {
+  const metadata = owner.state.ports.find((port) => port.network_id === network_id && port.device_owner === METADATA);
+  if (metadata) {
+    metadata.fixed_ips.push(...allocate(owner.state, metadata, [{ subnet_id: id }]));
+    return;
+  }
+  const dhcp = { network_id, device_owner: DHCP, device_id: `dhcp-${network_id}`, fixed_ips: [{ subnet_id: id }] };
+  ports.create(owner, dhcp).status = "ACTIVE";
+}
 
 function checkRange({ state }: Actor, fields: z.infer<typeof newSubnet>): void {
   const { cidr, ip_version, network_id, ipv6_address_mode, ipv6_ra_mode } = fields;

@@ -271,7 +271,7 @@ export const octavia: Service = {
     ),
   ),
   admit: ({ cloud, token }) =>
-    rolesOf(cloud, token).some(({ name }) => ["load-balancer_member", "admin"].includes(name))
+    rolesOf(cloud, token).some(({ name }) => [cloud.profile.balancerRole, "admin"].includes(name))
       ? undefined
       : refuse(403, FORBIDDEN),
 };

@@ -8,11 +8,16 @@ import type { SecurityGroup } from "../neutron/records.ts";
 import { securityGroups } from "../neutron/security-groups.ts";
 import type { Job, State } from "../state.ts";
 import { ALL_KINDS, membersOf, partsOf, poolsOf, tableOf } from "./family.ts";
+import { addMonitorPorts, freeMonitorPorts } from "./monitor-ports.ts";
 import type { LoadBalancer, OctaviaRecord } from "./records.ts";
 
 export function finishBalancerJob(cloud: Cloud, { action, id }: Job): void {
   const { state } = cloud;
-  if (action === "member.delete") discard(state.members, (member) => member.id === id && isDeleting(member));
+  if (action === "member.delete")
+    forget(
+      state,
+      state.members.filter((member) => member.id === id && isDeleting(member)),
+    );
   const balancer = byId(state.loadBalancers, id);
   if (!balancer) return;
   const family = [balancer, ...partsOf(state, balancer)];
@@ -36,7 +41,11 @@ export function finishBalancerJob(cloud: Cloud, { action, id }: Job): void {
 const isDeleting = (record: OctaviaRecord): boolean => record.provisioning_status === "PENDING_DELETE";
 
 function forget(state: State, records: OctaviaRecord[]): void {
-  for (const kind of ALL_KINDS) discard(tableOf(state, kind), (record) => records.includes(record));
+  const goes = (record: OctaviaRecord): boolean => records.includes(record);
+  const unmonitored = state.healthMonitors.filter(goes).map(({ pool_id }) => pool_id);
+  const unchecked = state.members.filter((each) => goes(each) || unmonitored.includes(each.pool_id));
+  freeMonitorPorts(state, unchecked, unmonitored.length > 0);
+  for (const kind of ALL_KINDS) discard(tableOf(state, kind), goes);
   for (const listener of state.listeners)
     if (!byId(state.pools, listener.default_pool_id)) listener.default_pool_id = null;
 }
@@ -53,12 +62,15 @@ function plug(cloud: Cloud, balancer: LoadBalancer): boolean {
   const { id, vip_address, vip_subnet_id } = balancer;
   const vipPort = byId(state.ports, balancer.vip_port_id);
   if (!vipPort) return false;
-  if (balancer.provider === "ovn") return true;
   const operator = asAdmin(cloud, OPERATOR);
-  const group = groupOf(state, balancer) ?? securityGroups.create(operator, { name: `lb-${id}` });
   const members = poolsOf(state, balancer).flatMap((pool) => membersOf(state, pool));
   const device_id = `amphora-${id}`;
   try {
+    if (balancer.provider === "ovn") {
+      addMonitorPorts(cloud, members);
+      return true;
+    }
+    const group = groupOf(state, balancer) ?? securityGroups.create(operator, { name: `lb-${id}` });
     if (vipPort.security_groups.join() !== group.id) ports.update?.(operator, vipPort, { security_groups: [group.id] });
     for (const subnet_id of new Set([vip_subnet_id, ...members.map((member) => member.subnet_id)])) {
       const network_id = byId(state.subnets, subnet_id)?.network_id;
