@@ -43,6 +43,25 @@ describe("the credential that Davit makes", () => {
     expect(minted().map(rolesOf)).toEqual([["member"]]);
   });
 
+  test("is planned for, and kept, by a login whose access rules keep it from Keystone", async () => {
+    const { open: prepare, plan, apply, minted, os, clock } = await open({ base: "ovn" });
+    const access_rules = ["compute", "network", "load-balancer"].map((service) => ({
+      service,
+      method: "GET",
+      path: "/**",
+    }));
+    const { id, secret } = await os.keystone.applicationCredentials(os.user.id).create({ name: "reads", access_rules });
+    const ruled = await connect({ ...os.config, auth: { type: "applicationCredential", id, secret } }, { clock });
+    onTestFinished(() => ruled.close());
+
+    expect((await prepare({}, { os: ruled })).problems).toContainEqual(
+      expect.objectContaining({ message: expect.stringContaining("the login's access rules do not allow it") }),
+    );
+    await apply({});
+    expect(await plan({}, { os: ruled })).toEqual([]);
+    expect(minted().map(rolesOf)).toEqual([["member", "reader"]]);
+  });
+
   test("goes without access rules where a service would refuse it for them, or the file says so", async () => {
     const { apply, plan, minted } = await open({ withoutServiceType: ["network"] });
     expect(await apply({})).toContainEqual(

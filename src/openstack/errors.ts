@@ -63,5 +63,8 @@ export function titleOf(service: string): string {
 
 /** Whether the cloud does not offer the call, at least to this user. */
 export function isRefusal(thrown: unknown): boolean {
-  return thrown instanceof OpenStackError && [403, 404, 405, 501].includes(thrown.status ?? 0);
+  if (!(thrown instanceof OpenStackError)) return false;
+  // A Keystone that refuses a token which it has just issued is holding it to its access rules.
+  const isRuledOut = thrown.service === "identity" && thrown.code === "token-refused";
+  return isRuledOut || [403, 404, 405, 501].includes(thrown.status ?? 0);
 }

@@ -17,7 +17,7 @@ const credential = z.object({
 
 const role = z.object({ id, name: text });
 
-type ApplicationCredential = z.output<typeof credential>;
+export type ApplicationCredential = z.output<typeof credential>;
 
 export interface Keystone {
   /** A login by a restricted application credential may list these, but gets 403 for a write. */

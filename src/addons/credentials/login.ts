@@ -9,6 +9,7 @@ import type { Spec } from "../../spec/cluster.ts";
 import type { ClusterRecord, Credential } from "../../store/record.ts";
 import { needsCloudConf } from "../catalog/cloud-conf.ts";
 import { ADDONS, CREDENTIAL, Findings } from "../findings.ts";
+import { lookUp } from "./probe.ts";
 import { checkRoles, isPrivileged } from "./roles.ts";
 
 /** The services that the cloud controller and Cinder CSI call, under any of their types. */
@@ -144,9 +145,10 @@ async function checkPrivilege(
 ): Promise<string | undefined> {
   const { cloudConfig, cloudController } = spec.addons;
   const isUnasked = (role: string): boolean => isPrivileged(role) && !cloudConfig.credential.roles.includes(role);
-  if (current.userID !== os.user.id || !os.roles.some(isUnasked)) return undefined;
-  const found = await os.keystone.applicationCredentials(os.user.id).get(current.id);
-  const roles = found?.roles.map(({ name }) => name).filter(isUnasked) ?? [];
+  if (!os.roles.some(isUnasked)) return undefined;
+  const found = await lookUp(os, current);
+  if (!found || found === "hidden") return undefined;
+  const roles = found.roles.map(({ name }) => name).filter(isUnasked);
   if (roles.length === 0) return undefined;
 
   const hindrances = new Findings();
@@ -185,8 +187,9 @@ async function findObstacleToMinting(os: OpenStack): Promise<string | undefined>
     const used = own.find(({ id, name }) => (auth.id ? id === auth.id : name === auth.name));
     return used?.unrestricted ? undefined : "a restricted application credential may not create another";
   } catch (thrown) {
-    if (isRefusal(thrown)) return "the cloud allows no application credentials";
-    throw thrown;
+    if (!isRefusal(thrown)) throw thrown;
+    const isRuledOut = auth.type === "applicationCredential";
+    return isRuledOut ? "the login's access rules do not allow it" : "the cloud allows no application credentials";
   }
 }
 

@@ -8,7 +8,7 @@ import type { AddonContext } from "../context.ts";
 import { CREDENTIAL } from "../findings.ts";
 import { ACCESS_RULES, type AccessRule } from "./access-rules.ts";
 import type { ClusterLogin } from "./login.ts";
-import { authOf, probeServices, tryLogin } from "./probe.ts";
+import { authOf, lookUp, probeServices, tryLogin } from "./probe.ts";
 import { rolesToGive } from "./roles.ts";
 
 /** Marks a credential as one cluster's, from its create call. */
@@ -36,13 +36,12 @@ export async function findDueCredential(
   if (!current) return next;
   if (options.rotateCredential || generation > numbersOf(current).generation) return { ...next, reason: "rotation" };
   if (login.tooPrivileged === current.id) return { ...next, reason: `${current.name} has an administrator's role` };
-  // Only its owner may look it up.
-  if (current.userID !== os.user.id) {
+  const found = await lookUp(os, current);
+  if (found === "hidden") {
     return (await tryLogin(authOf(current), context))
       ? undefined
       : { ...next, reason: `${current.name} no longer logs in` };
   }
-  const found = await os.keystone.applicationCredentials(os.user.id).get(current.id);
   return found ? undefined : { ...next, reason: `${current.name} has been deleted` };
 }
 

@@ -3,7 +3,8 @@ import { tolerating } from "../../base/problems.ts";
 import type { Options } from "../../cluster/options.ts";
 import type { Auth, Environment } from "../../openstack/config.ts";
 import { connect, type OpenStack } from "../../openstack/connect.ts";
-import { OpenStackError } from "../../openstack/errors.ts";
+import { isRefusal, OpenStackError } from "../../openstack/errors.ts";
+import type { ApplicationCredential } from "../../openstack/keystone.ts";
 import type { Spec } from "../../spec/cluster.ts";
 import type { Credential } from "../../store/record.ts";
 import type { AccessRule } from "./access-rules.ts";
@@ -28,6 +29,18 @@ export async function tryLogin(auth: Auth, caller: Caller): Promise<string | und
   const other = await logIn(auth, caller).catch(tolerating("login-refused"));
   await other?.close();
   return other?.user.id;
+}
+
+/** Undefined if it has been deleted. It is hidden from all but its owner, and from a login that may not ask Keystone. */
+export async function lookUp(
+  os: OpenStack,
+  { id, userID }: Credential,
+): Promise<ApplicationCredential | "hidden" | undefined> {
+  if (userID !== os.user.id) return "hidden";
+  return os.keystone
+    .applicationCredentials(userID)
+    .get(id)
+    .catch((thrown) => (isRefusal(thrown) ? "hidden" : Promise.reject(thrown)));
 }
 
 export async function findValid(credentials: readonly Credential[], caller: Caller): Promise<Credential[]> {
