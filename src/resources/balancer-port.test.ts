@@ -3,6 +3,7 @@ import { errorsOf, failureOf, summary } from "../../test/support/cluster-file.ts
 import { harness } from "../../test/support/harness.ts";
 import { momentsOf, outlineOf } from "../../test/support/outline.ts";
 import { routedNetwork } from "../../test/support/routed-network.ts";
+import { MINUTE } from "../base/clock.ts";
 import { discard } from "../sandbox/cloud.ts";
 
 const SERVERS = { until: "servers" };
@@ -75,6 +76,38 @@ test("a working balancer whose port someone deleted is reported, and left alone"
 
   expect(await failureOf(davit.apply({}, SERVERS))).toMatchObject({ code: "load-balancer-failed" });
   expect(davit.sandbox.state.loadBalancers).toMatchObject([{ id }]);
+});
+
+test("the address that OVN's metadata port takes on a new subnet is refused at once", async () => {
+  const davit = await onOVN({ endpoint: { fixedIP: "10.6.0.2" } });
+  expect(await failureOf(davit.apply({}, SERVERS))).toMatchObject({ code: "address-in-use" });
+  expect(davit.sandbox.requests.filter((each) => each.status === 500)).toHaveLength(1);
+});
+
+test("destroy spares the port of someone's balancer, and clears those that the provider leaves behind", async () => {
+  const davit = await onOVN();
+  const { machines } = await davit.apply({}, SERVERS);
+  const { octavia, neutron, nova } = await davit.client();
+  const { state } = davit.sandbox;
+  const [{ vip_subnet_id }] = state.loadBalancers;
+  const theirs = await octavia.loadBalancers.create({ vip_subnet_id });
+  const refused = octavia.loadBalancers.create({ vip_subnet_id, listeners: [{ protocol: "HTTP", protocol_port: 80 }] });
+  await expect(refused).rejects.toMatchObject({ status: 501 });
+  await nova.servers.delete(machines[0].id);
+  await neutron.ports.delete((await neutron.ports.list({ name: machines[0].name }))[0].id);
+  await octavia.setMembers(state.pools[0].id, []);
+  davit.clock.advance(MINUTE);
+
+  expect(errorsOf(await failureOf(davit.destroy()))).toMatchObject([
+    { code: "delete-blocked", message: expect.stringContaining(`ovn-lb-vip-${theirs.id}`) },
+  ]);
+  expect(await neutron.ports.get(theirs.vip_port_id)).toBeDefined();
+
+  await octavia.loadBalancers.delete(theirs.id);
+  davit.clock.advance(MINUTE);
+  expect((await neutron.ports.list()).filter(({ name }) => name.startsWith("ovn-lb-"))).toHaveLength(2);
+  await davit.destroy();
+  expect(davit.sandbox.inventory()).toEqual(davit.before);
 });
 
 test("preflight names what OVN cannot take, and knows the cluster's own port", async () => {

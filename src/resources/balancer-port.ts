@@ -3,6 +3,7 @@
 
 import { failure } from "../base/problems.ts";
 import { compare } from "../engine/kind.ts";
+import { OpenStackError } from "../openstack/errors.ts";
 import type { Port } from "../openstack/neutron.ts";
 import type { LoadBalancer } from "../openstack/octavia.ts";
 import { isOVN } from "./listener.ts";
@@ -64,13 +65,22 @@ async function findBegun(cache: Cloud): Promise<LoadBalancer | undefined> {
 
 async function begin(cache: Cloud, { name, subnetIDs, address, tags }: Spec): Promise<LoadBalancer> {
   const { os, id } = cache.context;
-  const made = await os.octavia.loadBalancers.create({
+  const body = {
     name,
     description: marker(id, "endpoint"),
     provider: "ovn",
     vip_subnet_id: subnetIDs[0],
     vip_address: address,
     tags: tags.wanted.length > 0 ? tags.wanted : undefined,
+  };
+  const made = await os.octavia.loadBalancers.create(body).catch((cause) => {
+    // The provider passes Neutron's refusal on as a 500, which would look like an outage.
+    if (!(cause instanceof OpenStackError) || !/IP address \S+ already allocated/.test(cause.message)) throw cause;
+    throw failure("address-in-use", `The load balancer ${name} cannot have ${address}: another port holds it.`, {
+      hint: "Free that address, or choose another. Neutron keeps a subnet's first address after the gateway for itself.",
+      path: ["spec", "endpoint", "fixedIP"],
+      cause,
+    });
   });
   cache.wrote(loadBalancer, made);
   return made;

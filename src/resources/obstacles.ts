@@ -17,6 +17,8 @@ type Attachment = { routerID: string; subnetID: string };
 
 /** Neutron's own, which go with the subnet. */
 const SERVICE_OWNERS = ["network:dhcp", "network:distributed"];
+/** The port from which OVN checks a subnet's members. It stays for good if a member's port went before the member. */
+const OVN_MONITOR = "ovn-lb-hm:distributed";
 
 /** Whether a resource that stays needs the other one. */
 export function needs({ kind, key, live }: Found<Scope>, other: Found<Scope>): boolean {
@@ -80,6 +82,7 @@ async function clearSubnet(scope: Scope, subnetID: string, ownRouter?: string): 
   const { ports, routers } = scope.os.neutron;
   const foreign = await listForeignPorts(scope, subnetID, ownRouter);
   if (!foreign.every((each) => isInterface(each) || isSpare(each))) return;
+  for (const each of foreign) if (await checkForBalancer(scope, each)) return;
   for (const { id } of foreign.filter(isSpare)) await ports.delete(id);
   for (const { id, device_id } of foreign.filter(isInterface))
     await routers.removeInterface(device_id, { port_id: id });
@@ -89,7 +92,15 @@ const isInterface = ({ device_owner }: Port): boolean => INTERFACE_OWNERS.includ
 
 /** One that another cluster has made may hold its endpoint's address. */
 const isSpare = (port: Port): boolean =>
-  !port.device_id && !port.device_owner && !port.description.startsWith("davit/");
+  port.device_owner === OVN_MONITOR ||
+  (!port.device_id && !port.device_owner && !port.description.startsWith("davit/"));
+
+/** Only its name shows that a port is an OVN balancer's, and one that Octavia refused to make leaves such a port too. */
+async function checkForBalancer({ os }: Scope, { name }: Port): Promise<boolean> {
+  const id = /^ovn-lb-vip-(?:additional-\d+-)?(.+)$/.exec(name)?.[1];
+  const balancer = id && os.has("load-balancer") ? await os.octavia.loadBalancers.get(id) : undefined;
+  return balancer !== undefined && balancer.provisioning_status !== "DELETED";
+}
 
 async function listForeignPorts(scope: Scope, subnetID: string, ownRouter?: string): Promise<Port[]> {
   const all = await scope.os.neutron.ports.list({ fixed_ips: `subnet_id=${subnetID}` });
