@@ -168,3 +168,18 @@ test.each([
   outage.remove();
   await davit.expectFinished();
 });
+
+test("with OVN, the router keeps its gateway while it serves someone's server on another subnet", async () => {
+  const davit = await harness({ profile: "ovn", spec: { workers: [] } });
+  await davit.apply({}, { until: "servers" });
+  const { neutron, nova } = await davit.client();
+  const { routers, servers } = davit.sandbox.state;
+  const side = await neutron.networks.create({ name: "side" });
+  const subnet = await neutron.subnets.create({ network_id: side.id, cidr: "10.77.0.0/24", ip_version: 4 });
+  await neutron.routers.addInterface(routers[0].id, { subnet_id: subnet.id });
+  const [{ flavor, image }] = servers;
+  await nova.servers.create({ name: "db", flavorRef: flavor.id, imageRef: image.id, networks: [{ uuid: side.id }] });
+
+  expect(errorsOf(await failureOf(davit.destroy()))).toMatchObject([{ code: "delete-blocked" }]);
+  expect(routers).toMatchObject([{ external_gateway_info: { network_id: expect.any(String) } }]);
+});

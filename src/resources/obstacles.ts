@@ -36,9 +36,16 @@ function idsUsedBy(kind: string, live: object): (string | undefined)[] {
   return [network_id, vip_port_id, routerID, parent, ...subnets, ...security_groups];
 }
 
-/** Neutron lets a router leave a subnet on which servers still run. */
+/** Neutron lets a router leave a subnet on which servers still run. With OVN, even a refused delete takes its gateway. */
 export async function assertUnused(scope: Scope, { kind, live }: Found<Scope>): Promise<void> {
   if (kind.name === "routerInterface") await assertNoServers(scope, (live as typeof live & Attachment).subnetID);
+  if (kind.name !== "router") return;
+  for (const { subnet_id } of (await listInterfaces(scope, live.id)).flatMap(({ fixed_ips }) => fixed_ips))
+    await assertNoServers(scope, subnet_id);
+}
+
+async function listInterfaces({ os }: Scope, routerID: string): Promise<Port[]> {
+  return (await os.neutron.ports.list({ device_id: routerID })).filter(isInterface);
 }
 
 async function assertNoServers(scope: Scope, subnetID: string): Promise<void> {
@@ -60,10 +67,8 @@ export async function clearWay(scope: Scope, { kind, live }: Found<Scope>): Prom
   if (kind.name === "port") {
     for (const { id } of await trunks.list({ port_id: live.id })) await trunks.delete(id);
   } else if (kind.name === "router") {
-    const ports = (await scope.os.neutron.ports.list({ device_id: live.id })).filter(isInterface);
-    for (const { subnet_id } of ports.flatMap(({ fixed_ips }) => fixed_ips)) await assertNoServers(scope, subnet_id);
     await clearRoutes(scope, live.id);
-    for (const { id } of ports) await routers.removeInterface(live.id, { port_id: id });
+    for (const { id } of await listInterfaces(scope, live.id)) await routers.removeInterface(live.id, { port_id: id });
   } else if (kind.name === "routerInterface") {
     const { routerID, subnetID } = live as typeof live & Attachment;
     await clearRoutes(scope, routerID);

@@ -137,7 +137,7 @@ export function networkContract(scene: Scene) {
 
       expect(await associate()).toMatchObject({ fixed_ip_address: port.fixed_ips[0].ip_address, description: "kept" });
       await expect(routers.removeInterface(router.id, subnet)).rejects.toMatchObject(refusal(409));
-      await expect(routers.delete(router.id)).rejects.toMatchObject(refusal(409, "RouterInUse"));
+      await expect(routers.delete(router.id)).rejects.toMatchObject(refusal(409));
       await expect(ports.delete(interfaces[0].id)).rejects.toMatchObject(refusal(409, "ServicePortInUse"));
 
       await ports.delete(port.id);

@@ -74,6 +74,17 @@ export function ovnContract(scene: Scene) {
       expect(await held()).toEqual([["10.78.1.2"]]);
     });
 
+    test("a router loses its gateway even when its deletion is refused", async () => {
+      const { routers } = scene.cloud.neutron;
+      const external_gateway_info = { network_id: (await scene.networkNamed("public")).id };
+      const { id } = await scene.make(routers, { external_gateway_info });
+      await routers.addInterface(id, { subnet_id: scene.subnet.id });
+      scene.later(() => routers.removeInterface(id, { subnet_id: scene.subnet.id }));
+
+      await expect(routers.delete(id)).rejects.toMatchObject(refusal(409, "RouterInUse"));
+      expect((await routers.get(id)).external_gateway_info).toBeFalsy();
+    });
+
     test("a balancer's port looks unused but for its name, and goes with it", async () => {
       const { id, vip_port_id } = await create({ vip_subnet_id: scene.subnet.id, vip_address: "10.77.0.210" });
       await until(id, "ACTIVE");

@@ -73,7 +73,9 @@ export const routers: Kind<Router> = {
     revise(actor.cloud, router, changes);
   },
 
-  remove({ state }, router) {
+  remove(actor, router) {
+    const { state, cloud } = actor;
+    if (cloud.profile.ovnRouting) setGateway(actor, router, null, "update");
     if (interfacesOf(state, router).length > 0) refuse(409, `Router ${router.id} still has ports`, "RouterInUse");
     discard(state.ports, (port) => port.device_id === router.id && port.device_owner === GATEWAY);
     discard(state.routers, (other) => other === router);
