@@ -1,5 +1,6 @@
 // Both of CoreDNS's pods land on the first node to be Ready, whose loss would then end DNS.
 
+import { UNINITIALIZED } from "../addons/catalog/objects.ts";
 import { MINUTE, SECOND } from "../base/clock.ts";
 import { poll } from "../base/poll.ts";
 import { type Problem, warning } from "../base/problems.ts";
@@ -26,10 +27,14 @@ export const spreadDNSOverStarted: Planner = (desired, observed) =>
 
 type Arrival = Pick<Machine, "name" | "pool">;
 
-async function plan(desired: Desired, { api, fleet }: Observed, started: Arrival[]): Promise<Task[]> {
-  if (api.state !== "up") return [{ changes: [], run }];
+async function plan(desired: Desired, { api, fleet, machines }: Observed, started: Arrival[]): Promise<Task[]> {
+  // Until a node runs pods, spreading them is part of their start.
+  if (api.state !== "up" || !machines.some(({ node }) => node?.ready && !isUninitialised(node)))
+    return [{ changes: [], run }];
   const { adding, leaving } = desired.intents;
-  const joining = fleet.machines.filter((each) => !each.node && conditionOf(each, fleet) === "coming");
+  const joining = machines
+    .filter(({ machine, node }) => (node?.ready ? isUninitialised(node) : conditionOf(machine, fleet) === "coming"))
+    .map(({ machine }) => machine);
   const arriving = [...adding, ...joining, ...started].map((each) => asHost(desired, each));
   const gone = new Set(leaving.map(({ name }) => name));
   const coming = new Set(arriving.map(({ name }) => name));
@@ -43,6 +48,10 @@ async function plan(desired: Desired, { api, fleet }: Observed, started: Arrival
   return [
     { changes: [plainChange("update", "addon", "coredns", "addons", { summary: "is spread over the nodes" })], run },
   ];
+}
+
+function isUninitialised({ taints }: Host): boolean {
+  return taints.some(({ key }) => key === UNINITIALIZED.key);
 }
 
 function asHost({ resolved }: Desired, { name, pool }: Arrival): Host {
