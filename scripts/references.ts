@@ -1,7 +1,7 @@
 // The files that are generated from the code, by path.
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import { CODE_SECTIONS, type CodeSection } from "../src/base/codes/table.ts";
-import { pathOf, treeOf } from "../src/cli/define.ts";
+import { commandPath, treeOf } from "../src/cli/define.ts";
 import type { Host } from "../src/cli/host.ts";
 import { createProgram } from "../src/cli/program.ts";
 import { Run } from "../src/cli/run.ts";
@@ -58,7 +58,7 @@ function commands(): string {
   const runnable = treeOf(program).filter(
     (command) => command.parent && command.summary() && (command.commands.length === 0 || command.options.length > 0),
   );
-  const nameOf = (command: CommandUnknownOpts): string => pathOf(command).replace("davit ", "");
+  const nameOf = (command: CommandUnknownOpts): string => commandPath(command).replace("davit ", "");
   const usageOf = (command: CommandUnknownOpts): string =>
     code(`${nameOf(command)}${command.usage().replace(/^\[options\]( \[command\]$)?/, "")}`);
   const users = new Map<string, string[]>();
@@ -84,7 +84,7 @@ function commands(): string {
     list([...users].flatMap(([flag, names]) => (isShared(flag) ? `${flag}. For ${names.join(", ")}` : []))),
     ...runnable.flatMap((command) => {
       const own = flagsOf(command).filter((flag) => !isShared(flag));
-      return own.length > 0 ? [[`## ${pathOf(command)}`], list(own)] : [];
+      return own.length > 0 ? [[`## ${commandPath(command)}`], list(own)] : [];
     }),
   );
 }

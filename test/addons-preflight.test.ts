@@ -1,7 +1,7 @@
 import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { checkReach } from "../src/addons/credentials/login.ts";
+import { checkLoginReach } from "../src/addons/credentials/login.ts";
 import { planAddons } from "../src/addons/plan.ts";
 import { prepareAddons } from "../src/addons/prepare.ts";
 import { fieldName } from "../src/base/problems.ts";
@@ -225,7 +225,7 @@ describe("the plan says which credential the cluster gets", () => {
 test("a CA or an address that only this machine knows is said not to reach the cluster", () => {
   const cloud = { authURL: "https://cloud.test/v3", tls: { verify: true }, endpointOverrides: {} };
   const env = { NODE_EXTRA_CA_CERTS: "ca.pem" };
-  const said = (changes, env = {}) => checkReach({ ...cloud, ...changes }, env).map(({ message }) => message);
+  const said = (changes, env = {}) => checkLoginReach({ ...cloud, ...changes }, env).map(({ message }) => message);
   expect(said({}, env)).toEqual(["The cluster does not get the CAs in NODE_EXTRA_CA_CERTS."]);
   expect(said({ endpointOverrides: { "load-balancer": "https://a.test", image: "https://b.test" } })).toEqual([
     "The cluster does not get your own address, region or interface for load-balancer.",

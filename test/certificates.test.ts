@@ -4,7 +4,7 @@ import { DAY } from "../src/base/clock.ts";
 import { backup } from "../src/lifecycle/backup.ts";
 import { replace } from "../src/lifecycle/repair.ts";
 import { restore } from "../src/lifecycle/restore.ts";
-import { factsOf } from "../src/report/status.ts";
+import { statusFacts } from "../src/report/status.ts";
 import { unpack } from "./support/bootstrap.ts";
 import { codesOf } from "./support/cluster-file.ts";
 import { harness } from "./support/harness.ts";
@@ -39,7 +39,7 @@ test.each(["loadBalancer", "vip", "node"])("with endpoint %s, a cluster is healt
   const end = status.authoritiesExpire;
   expect(status.machines[0]).not.toHaveProperty("certificatesExpire");
   expect((Date.parse(end) - davit.clock.now()) / YEAR).toBeCloseTo(8, 2);
-  expect(factsOf(status)).toContainEqual(["Certificates", `renew themselves until ${end.slice(0, 10)}`]);
+  expect(statusFacts(status)).toContainEqual(["Certificates", `renew themselves until ${end.slice(0, 10)}`]);
 });
 
 test("the authorities' end is warned of a year ahead", async () => {
@@ -70,7 +70,7 @@ test.each([
     const warned = expect.objectContaining({ code: "certificates-expiring", hint: expect.stringContaining(hint) });
     const status = await davit.status();
     expect(status.problems).toEqual([warned]);
-    expect(factsOf(status)).toContainEqual(["Certificates", expect.stringMatching(/^expire on /)]);
+    expect(statusFacts(status)).toContainEqual(["Certificates", expect.stringMatching(/^expire on /)]);
     expect(await davit.plan()).toMatchObject({ changes: [], problems: expect.arrayContaining([warned]) });
     await follow(davit);
     await expectToLast(davit);

@@ -3,7 +3,7 @@ import { mkdirSync, readFileSync } from "node:fs";
 import { createServer } from "node:https";
 import { afterAll, describe, expect, test, vi } from "vitest";
 import { references } from "../scripts/references.ts";
-import { examplesOf, pathOf, treeOf } from "../src/cli/define.ts";
+import { commandPath, examplesOf, treeOf } from "../src/cli/define.ts";
 import { createProgram } from "../src/cli/program.ts";
 import { Run } from "../src/cli/run.ts";
 import { startSandbox } from "../src/sandbox/sandbox.ts";
@@ -21,7 +21,7 @@ describe("help", () => {
 
   test("every command's help has examples", async () => {
     for (const command of commands) {
-      const { code, stdout } = await davit([...pathOf(command).split(" ").slice(1), "--help"]);
+      const { code, stdout } = await davit([...commandPath(command).split(" ").slice(1), "--help"]);
       expect([code, stdout]).toEqual([0, expect.stringMatching(/Examples:\n.*davit /)]);
     }
   });

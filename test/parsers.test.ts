@@ -2,7 +2,7 @@
 // clouds.yaml, variable templates and records are fuzzed beside their other tests.
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseManifests } from "../src/addons/catalog/manifests.ts";
+import { parseKubeObjects } from "../src/addons/catalog/manifests.ts";
 import { DavitError } from "../src/base/problems.ts";
 import { decodeText } from "../src/base/text.ts";
 import { readConsole } from "../src/bootstrap/console.ts";
@@ -83,7 +83,7 @@ test.each<[string, fc.Arbitrary<string>, (text: string) => unknown]>([
   ["variables in YAML", yamlLike(CONFIG_MAP), (text) => parseVariables(text, "f")],
   ["shell patterns", jumble(..."*?[]^-\\a😀"), (text) => matchingPrefixes(text, [..."a-😀]"])],
   ["Jinja", jumble("{{", "}}", "{%", "%}", "raw", "endraw", "'", "-", " ", "\n", "v1.instance_id"), fromJinja],
-  ["an add-on's manifests", yamlLike(LIST), (text) => parseManifests(text, "f")],
+  ["an add-on's manifests", yamlLike(LIST), (text) => parseKubeObjects(text, "f")],
   ["a kubeconfig", yamlLike(KUBECONFIG), (text) => kubeconfigFromText(text)],
   ["a kubeconfig to merge into", yamlLike(KUBECONFIG), (text) => mergeKubeconfig(text, KUBECONFIG)],
   [

@@ -8,7 +8,7 @@ import { generateIdentity, identityToRecipient } from "age-encryption";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { fieldName } from "../src/base/problems.ts";
-import { pathOf, treeOf } from "../src/cli/define.ts";
+import { commandPath, treeOf } from "../src/cli/define.ts";
 import { createProgram } from "../src/cli/program.ts";
 import { Run } from "../src/cli/run.ts";
 import { valueAt } from "../src/interop/data.ts";
@@ -142,14 +142,14 @@ test("no command shows a canary of a cluster that runs", async () => {
   /** These run until they are stopped, exist to print the cluster's credentials, or act on a cluster that has no file yet. */
   const skipped = /^davit (adopt|sandbox|tunnel|credential|operator( run)?$|complete$|export cloud-conf)/;
   const last = ["davit state move", "davit destroy", "davit backups purge"];
-  const order = (command) => (command.name() === "apply" ? -2 : last.indexOf(pathOf(command)));
+  const order = (command) => (command.name() === "apply" ? -2 : last.indexOf(commandPath(command)));
   const commands = treeOf(createProgram(new Run({ env: {}, stdout: {}, stderr: {}, version: "0" })))
-    .filter((command) => command.commands.length === 0 && !skipped.test(pathOf(command)))
+    .filter((command) => command.commands.length === 0 && !skipped.test(commandPath(command)))
     .sort((a, b) => order(a) - order(b));
 
   const failed = [];
   for (const command of commands) {
-    const name = pathOf(command).replace("davit ", "");
+    const name = commandPath(command).replace("davit ", "");
     const words = command.registeredArguments.map((each) => (each.required ? WORDS[each.name()] : ""));
     const flags = command.options.flatMap(({ long, mandatory }) => {
       if (mandatory) return [long, "OUT"];

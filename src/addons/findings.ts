@@ -1,7 +1,7 @@
 import { DavitError, type FieldPath, type Problem } from "../base/problems.ts";
 
-export const ADDONS = ["spec", "addons"] as const;
-export const CREDENTIAL = [...ADDONS, "cloudConfig", "credential"] as const;
+export const ADDONS_FIELD = ["spec", "addons"] as const;
+export const CREDENTIAL = [...ADDONS_FIELD, "cloudConfig", "credential"] as const;
 
 /** Collects problems, so that preflight can report them all at once. */
 export class Findings {

@@ -14,9 +14,9 @@ import { type CloudAbilities, cloudConf, needsCloudConf } from "./catalog/cloud-
 import { providerImage } from "./catalog/cloud-controller.ts";
 import { knownCloud } from "./catalog/clouds.ts";
 import type { OpenVPNFiles } from "./catalog/hosted.ts";
-import { checkReach, chooseLogin } from "./credentials/login.ts";
+import { checkLoginReach, chooseLogin } from "./credentials/login.ts";
 import { checkLeftCredentials } from "./credentials/retire.ts";
-import { ADDONS, CREDENTIAL, Findings } from "./findings.ts";
+import { ADDONS_FIELD, CREDENTIAL, Findings } from "./findings.ts";
 import { checkManagement, HOSTED, loadManagement } from "./hosted/management.ts";
 import type { PreparedAddons, PreparedCloud } from "./prepared.ts";
 import { loadSources } from "./sources/load.ts";
@@ -63,11 +63,11 @@ export async function prepareCloud(inputs: PrepareInputs, findings: Findings): P
     readAbilities(spec, os, findings),
     cinderCSI && checkStorage(spec, os, findings),
   ]);
-  if (login) findings.add(...checkReach(login.cloud, env));
+  if (login) findings.add(...checkLoginReach(login.cloud, env));
   if (login && !login.minted && !login.unusable)
     await findings.attempt(CREDENTIAL, () => cloudConf({ spec, cloud: login.cloud, abilities }));
   if (cinderCSI || (!controller.image && (cloudController === "inCluster" || cloudController === "hosted"))) {
-    await findings.attempt(ADDONS, () => providerImage(spec, "cloud-provider-openstack"));
+    await findings.attempt(ADDONS_FIELD, () => providerImage(spec, "cloud-provider-openstack"));
   }
   if (cloudController !== "none") findings.add(...loadBalancerNotes(spec, os, abilities));
   const openVPN = cloudController === "hosted" ? await readOpenVPN(spec, around, findings) : undefined;
@@ -87,7 +87,7 @@ function loadBalancerNotes(spec: Spec, os: OpenStack, { loadBalancerProvider }: 
   const cloud = knownCloud(os.config.authURL);
   const details = {
     hint: 'To try them anyway, set `addons.cloudConfig.loadBalancer.enabled: "true"`.',
-    path: [...ADDONS, "cloudController"],
+    path: [...ADDONS_FIELD, "cloudController"],
   };
   const off = "LoadBalancer Services and manage-security-groups are off";
   if (cloud?.noLoadBalancers)
@@ -101,7 +101,7 @@ function loadBalancerNotes(spec: Spec, os: OpenStack, { loadBalancerProvider }: 
 function cautions(spec: Spec, { rotateCredential }: ApplyOptions): Problem[] {
   const { addons, kubernetes } = spec;
   const { cni, cloudController, cinderCSI } = addons;
-  const at = (field: string, hint: string) => ({ hint, path: [...ADDONS, field] });
+  const at = (field: string, hint: string) => ({ hint, path: [...ADDONS_FIELD, field] });
   return [
     kubernetes.kubeProxy === "none" &&
       (cni === "calico" || cni === "flannel") &&

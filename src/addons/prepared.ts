@@ -3,7 +3,7 @@ import type { Spec } from "../spec/cluster.ts";
 import type { CloudAbilities } from "./catalog/cloud-conf.ts";
 import type { OpenVPNFiles } from "./catalog/hosted.ts";
 import type { ClusterLogin } from "./credentials/login.ts";
-import type { Management } from "./hosted/management.ts";
+import type { HostingCluster } from "./hosted/management.ts";
 import type { Sources } from "./sources/load.ts";
 
 /** All that the add-ons need from outside, read before the first write. */
@@ -19,7 +19,7 @@ export interface PreparedCloud {
   login?: ClusterLogin;
   abilities: CloudAbilities;
   /** The management cluster's kubeconfig. */
-  management?: Management;
+  management?: HostingCluster;
   openVPN?: OpenVPNFiles;
   /** Only with an autoscaled pool. */
   providerLogin?: ClusterLogin;

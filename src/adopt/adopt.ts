@@ -32,13 +32,13 @@ import type { ClusterRecord } from "../store/record.ts";
 import { backupTasks } from "../tasks/backup.ts";
 import { deriveSource, settleFile, withEndpoint } from "./cluster-file.ts";
 import { convertObjects } from "./convert.ts";
-import { checkHealth, describeFirstApply, describeLeft } from "./differences.ts";
+import { checkFleetHealth, describeFirstApply, describeLeft } from "./differences.ts";
 import { checkAppliers } from "./gitops.ts";
 import { assumeMarked, checkUnclaimed, formerResources, type Holding, holdingsOf } from "./holdings.ts";
 import { keepImages } from "./images.ts";
-import { type Inventory, takeInventory } from "./inventory.ts";
+import { type AdoptionInventory, takeInventory } from "./inventory.ts";
 import { assertSameCluster, readKeys } from "./keys.ts";
-import { checkMachines, machinesIn } from "./machines.ts";
+import { checkMachineObjects, machinesIn } from "./machines.ts";
 import {
   type ClusterObjects,
   inManagement,
@@ -88,7 +88,7 @@ export function defaultFileOf(name: string): string {
 
 async function readSettled(management: Management, name: string): Promise<ClusterObjects> {
   const objects = await readObjects(management, name);
-  const problems = checkMachines(objects);
+  const problems = checkMachineObjects(objects);
   if (problems.length > 0) throw new DavitError(problems);
   return objects;
 }
@@ -139,7 +139,7 @@ async function propose(adopting: Adopting, { anchor, record: stored }: Identity)
   const remarks = [
     ...problems,
     ...first.plan.problems,
-    ...checkHealth(observed),
+    ...checkFleetHealth(observed),
     ...checkFinalizers(objects),
     ...(await checkAppliers(management, objects.cluster, "pause")),
     ...(adopting.kept ? [fileKept(adopting.file)] : []),
@@ -177,7 +177,7 @@ function resumable(context: Context, record: ClusterRecord | undefined): Cluster
 interface Discovery {
   /** Its file is the one that describes the cluster as it is. */
   record: ClusterRecord;
-  inventory: Inventory;
+  inventory: AdoptionInventory;
   holdings: Holding[];
   problems: Problem[];
 }
@@ -217,7 +217,7 @@ async function discover(
   return { record, inventory, holdings, problems: derived.problems };
 }
 
-function pinsOf({ pinned }: Pick<ClusterRecord, "pinned">, found: Inventory): ClusterRecord["pinned"] {
+function pinsOf({ pinned }: Pick<ClusterRecord, "pinned">, found: AdoptionInventory): ClusterRecord["pinned"] {
   const { type, host, address, floatingIP, balancer } = found.endpoint;
   return {
     ...pinned,
@@ -234,7 +234,7 @@ async function askCluster(
   context: Context,
   source: ClusterSource,
   record: ClusterRecord,
-  { endpoint }: Inventory,
+  { endpoint }: AdoptionInventory,
 ): Promise<Running> {
   const cloud = { ...NO_RESOURCES, floatingIP: endpoint.floatingIP };
   const connection = await connectCluster(context, { source, record, cloud });

@@ -15,14 +15,14 @@ import type { MachineSettings } from "../spec/machine.ts";
 import { CONTROL_PLANE, poolsOf } from "../spec/pools.ts";
 import type { ClusterSource } from "../spec/source.ts";
 import { borrowsPort } from "./holdings.ts";
-import type { Inventory } from "./inventory.ts";
+import type { AdoptionInventory } from "./inventory.ts";
 import { type Management, readSecretKey } from "./management.ts";
 import type { Running } from "./running.ts";
 
 const EXTERNAL = { "cloud-provider": "external" };
 
 /** The endpoint alone, which it takes to reach the cluster. */
-export function withEndpoint(source: ClusterSource, found: Inventory): ClusterSource {
+export function withEndpoint(source: ClusterSource, found: AdoptionInventory): ClusterSource {
   const { type, host, address, floatingIP, ownsFloatingIP, balancer, port } = found.endpoint;
   const cluster = structuredClone(source.cluster);
   const { endpoint } = cluster.spec;
@@ -46,7 +46,7 @@ export function withEndpoint(source: ClusterSource, found: Inventory): ClusterSo
 export async function deriveSource(
   management: Management,
   converted: ClusterSource,
-  { found, running, path }: { found: Inventory; running: Running; path: string },
+  { found, running, path }: { found: AdoptionInventory; running: Running; path: string },
 ): Promise<ClusterSource> {
   const cluster = structuredClone(converted.cluster);
   const { spec } = cluster;
@@ -77,7 +77,7 @@ function leaveCloudController(spec: Spec): void {
 }
 
 /** What the provider opens or attaches without being asked. */
-function keepFirewall(spec: Spec, { groups, machines }: Inventory): void {
+function keepFirewall(spec: Spec, { groups, machines }: AdoptionInventory): void {
   const callers = (groups.workers?.security_group_rules ?? [])
     .filter((rule) => rule.port_range_min === 30000 && rule.port_range_max === 32767 && !rule.remote_group_id)
     .map((rule) => rule.remote_ip_prefix ?? (rule.ethertype === "IPv6" ? "::/0" : "0.0.0.0/0"));

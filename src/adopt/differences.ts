@@ -4,11 +4,11 @@ import { listed } from "../base/listed.ts";
 import { error, note, type Problem, warning } from "../base/problems.ts";
 import type { Observed } from "../cluster/observe.ts";
 import type { Change, FieldChange } from "../cluster/results.ts";
-import { conditionOf } from "../rollout/fleet.ts";
+import { healthOf } from "../rollout/fleet.ts";
 import { unhealthy } from "../rollout/next.ts";
 import { hasAutoscaling, poolsOf } from "../spec/pools.ts";
 import { borrowsPort } from "./holdings.ts";
-import type { Inventory } from "./inventory.ts";
+import type { AdoptionInventory } from "./inventory.ts";
 
 const EDIT = { hint: "The adoption itself does not make this change. To avoid it, edit the cluster file." };
 
@@ -42,8 +42,8 @@ function describeField({ field, from, to }: FieldChange): string {
   return to === undefined ? `remove ${field} ${from}` : `${field} from ${from} to ${to}`;
 }
 
-export function checkHealth({ fleet }: Observed): Problem[] {
-  const ailing = fleet.machines.filter((each) => conditionOf(each, fleet) !== "healthy");
+export function checkFleetHealth({ fleet }: Observed): Problem[] {
+  const ailing = fleet.machines.filter((each) => healthOf(each, fleet) !== "healthy");
   const hint = "Fix that under Cluster API first.";
   return [
     ...(ailing.length > 0 ? [error("adoption-unsettled", unhealthy(ailing).message, { hint })] : []),
@@ -53,7 +53,7 @@ export function checkHealth({ fleet }: Observed): Problem[] {
   ];
 }
 
-export function describeLeft(found: Inventory, { source }: Observed): Problem[] {
+export function describeLeft(found: AdoptionInventory, { source }: Observed): Problem[] {
   const { spec } = source.cluster;
   const { port, floatingIP, ownsFloatingIP, type, host } = found.endpoint;
   const pools = poolsOf(spec);

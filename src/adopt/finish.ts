@@ -25,8 +25,8 @@ import {
   listOwnSecrets,
   type Management,
   type ManagementOptions,
+  objectPath,
   patchObject,
-  pathOf,
 } from "./management.ts";
 import { type Adopter, adopterOf, checkAdopter, checkFinalizers, noteOn, pause } from "./pause.ts";
 import { plainPlan, remarks } from "./plan.ts";
@@ -148,6 +148,6 @@ async function remove(management: Management, object: LiveObject): Promise<void>
   const { kubernetes } = management;
   const patch = (metadata: object): Promise<unknown> => patchObject(management, object, { metadata });
   if (noteOn(object)) await patch({ annotations: { [FOR_MOVE]: "" } });
-  await kubernetes.remove(pathOf(object));
-  if (await kubernetes.get(pathOf(object))) await patch({ finalizers: null });
+  await kubernetes.remove(objectPath(object));
+  if (await kubernetes.get(objectPath(object))) await patch({ finalizers: null });
 }

@@ -21,16 +21,16 @@ import { subnet } from "../resources/subnet.ts";
 import { trunk } from "../resources/trunk.ts";
 import { volume } from "../resources/volume.ts";
 import type { FormerResource } from "../store/record.ts";
-import type { FoundMachine, Inventory } from "./inventory.ts";
+import type { AdoptionInventory, FoundMachine } from "./inventory.ts";
 
-export type Fields = Record<string, unknown>;
+export type ResourceFields = Record<string, unknown>;
 
 export interface Holding {
   kind: CloudKind;
   live: Resource;
   purpose: Purpose;
   /** The fields that it gets. */
-  marks: Fields;
+  marks: ResourceFields;
   /** The machine that it is a part of. */
   machine?: string;
 }
@@ -46,8 +46,8 @@ const CHANGEABLE: Record<string, string[]> = {
 };
 
 /** `pools` are as Cluster API's templates have them, and give the machines their hashes. */
-export function holdingsOf(found: Inventory, hasher: Hasher, pools: readonly ShapedPool[]): Holding[] {
-  const as = (role: string): Fields => ({ description: marker(hasher.clusterID, role) });
+export function holdingsOf(found: AdoptionInventory, hasher: Hasher, pools: readonly ShapedPool[]): Holding[] {
+  const as = (role: string): ResourceFields => ({ description: marker(hasher.clusterID, role) });
   const ofNetwork = [
     { kind: network, live: found.network, marks: as("network") },
     ...found.subnets.map((live) => ({ kind: subnet, live, marks: as(`ipv${live.ip_version}`) })),
@@ -70,11 +70,11 @@ export function holdingsOf(found: Inventory, hasher: Hasher, pools: readonly Sha
 type Marked = Omit<Holding, "purpose">;
 
 /** A VIP's port on a network that goes with the cluster can only go too. */
-export function borrowsPort({ endpoint, ownsNetwork }: Inventory): boolean {
+export function borrowsPort({ endpoint, ownsNetwork }: AdoptionInventory): boolean {
   return endpoint.type === "vip" && endpoint.port !== undefined && !ownsNetwork;
 }
 
-function ofEndpoint(found: Inventory, id: string): Marked[] {
+function ofEndpoint(found: AdoptionInventory, id: string): Marked[] {
   const { port: live, floatingIP: address, ownsFloatingIP, balancer } = found.endpoint;
   if (!live) return [];
   if (borrowsPort(found)) return [{ kind: borrowedPort, live, marks: { tags: tagsWhenLent(id, live) } }];
@@ -97,7 +97,7 @@ function ofMachine(machine: FoundMachine, hasher: Hasher, pools: readonly Shaped
   const id = hasher.clusterID;
   const portName = (index: number): string => (index > 0 ? `${name}.port-${index}` : name);
   const roleOf = (portID: string): string => (trunks.some(({ port_id }) => port_id === portID) ? "trunk" : "extra");
-  const own = (part: string): Fields => ({ [META.cluster]: id, [META.name]: part });
+  const own = (part: string): ResourceFields => ({ [META.cluster]: id, [META.name]: part });
   const root = volumes.find(({ description }) => description.startsWith("Root"));
   const settings = pools.find((each) => each.name === pool)?.settings;
   const metadata = {
@@ -130,8 +130,8 @@ function ofMachine(machine: FoundMachine, hasher: Hasher, pools: readonly Shaped
 }
 
 /** Servers and volumes need no note: all that Davit puts on them has its name in it. */
-export function formerResources(holdings: readonly Holding[], { endpoint }: Inventory): FormerResource[] {
-  const pick = (live: object, keys: string[]): Fields =>
+export function formerResources(holdings: readonly Holding[], { endpoint }: AdoptionInventory): FormerResource[] {
+  const pick = (live: object, keys: string[]): ResourceFields =>
     Object.fromEntries(Object.entries(live).filter(([key]) => keys.includes(key)));
   const held = holdings.map(({ kind, live, marks }) => ({
     kind: kind.name,

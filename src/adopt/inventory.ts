@@ -40,7 +40,7 @@ export interface FoundEndpoint {
   balancer?: { live: LoadBalancer; listener: Listener; poolID: string; members: Member[] };
 }
 
-export interface Inventory {
+export interface AdoptionInventory {
   /** Cluster API made the network, its subnets and the router. */
   ownsNetwork: boolean;
   network: Network;
@@ -65,7 +65,7 @@ const GROUPS = { controlPlane: "controlPlaneSecurityGroup", workers: "workerSecu
 const EDITABLE = ["ACTIVE", "SHUTOFF", "PAUSED", "SUSPENDED"];
 
 /** Each resource is as Cluster API left it. */
-export async function takeInventory(search: Search, declared: DeclaredMachine[]): Promise<Inventory> {
+export async function takeInventory(search: Search, declared: DeclaredMachine[]): Promise<AdoptionInventory> {
   const { os, objects, spec } = search;
   const { networks, subnets: allSubnets, routers, securityGroups } = os.neutron;
   const status = valueAt(ofKind(objects, "OpenStackCluster")[0], "status");

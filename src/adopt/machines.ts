@@ -64,7 +64,7 @@ function ownerOf(objects: ClusterObjects, { metadata: { labels = {} } }: LiveObj
   return ofKind(objects, "MachineDeployment").find(({ metadata }) => metadata.name === labels[DEPLOYMENT_LABEL]);
 }
 
-export function checkMachines(objects: ClusterObjects): Problem[] {
+export function checkMachineObjects(objects: ClusterObjects): Problem[] {
   const machines = ofKind(objects, "Machine");
   const nodeOf = (machine: LiveObject): string => textAt(machine, "status", "nodeRef", "name");
   const isShort = (owner: LiveObject): boolean =>

@@ -144,13 +144,13 @@ function collectionOf(apiVersion: string, kind: string, namespace?: string): str
   return `/${apiVersion === "v1" ? "api" : "apis"}/${apiVersion}${scope}/${kind.toLowerCase()}s`;
 }
 
-export function pathOf({ apiVersion, kind, metadata }: KubeObject): string {
+export function objectPath({ apiVersion, kind, metadata }: KubeObject): string {
   return collectionOf(apiVersion, kind, metadata.namespace) + path`/${metadata.name}`;
 }
 
 /** Succeeds too if the object is gone. */
 export function patchObject({ kubernetes }: Management, object: KubeObject, body: object): Promise<unknown> {
-  return kubernetes.patch(pathOf(object), body).catch(ignoring(404));
+  return kubernetes.patch(objectPath(object), body).catch(ignoring(404));
 }
 
 export function describe({ kind, metadata }: KubeObject): string {

@@ -11,7 +11,7 @@ import type { Neutron, SecurityGroupRule } from "../openstack/neutron.ts";
 import type { Member } from "../openstack/octavia.ts";
 import { clusterTag } from "../resources/marker.ts";
 import type { FormerResource } from "../store/record.ts";
-import type { Fields, Holding } from "./holdings.ts";
+import type { Holding, ResourceFields } from "./holdings.ts";
 
 const IN_NEUTRON: Record<string, Parameters<Neutron["setTags"]>[0]> = {
   network: "networks",
@@ -67,7 +67,7 @@ export async function putBack(
   ]);
 }
 
-function collectionOf({ os }: Context, kind: string): Collection<Fields> {
+function collectionOf({ os }: Context, kind: string): Collection<ResourceFields> {
   return os.neutron[IN_NEUTRON[kind] ?? "ports"];
 }
 
@@ -75,8 +75,8 @@ async function changeInNeutron(
   context: Context,
   kind: string,
   id: string,
-  wanted: Fields,
-  live: Fields = {},
+  wanted: ResourceFields,
+  live: ResourceFields = {},
 ): Promise<void> {
   const { tags, ...fields } = differing(wanted, live);
   await context.heartbeat();
@@ -89,7 +89,7 @@ async function changeInNeutron(
   if (!("description" in wanted)) await setTags();
 }
 
-function differing(wanted: Fields, live: Fields): Fields {
+function differing(wanted: ResourceFields, live: ResourceFields): ResourceFields {
   const differs = ([key, value]: [string, unknown]): boolean =>
     value !== undefined && !isDeepStrictEqual(value, live[key]);
   return Object.fromEntries(Object.entries(wanted).filter(differs));
@@ -98,7 +98,7 @@ function differing(wanted: Fields, live: Fields): Fields {
 /** Adds before it removes, so that there is no gap. */
 async function setRules(context: Context, present: SecurityGroupRule[], wanted: SecurityGroupRule[]): Promise<void> {
   const { securityGroupRules } = context.os.neutron;
-  const matchOf = (rule: SecurityGroupRule): Fields => {
+  const matchOf = (rule: SecurityGroupRule): ResourceFields => {
     const { id, project_id, tenant_id, revision_number, created_at, description, ...match } = rule;
     return JSON.parse(JSON.stringify(match));
   };

@@ -13,7 +13,7 @@ export interface Group {
 }
 
 /** A pool with `replicas` has groups too, for its repairs. The autoscaler never hears of those. */
-export function groupsOf({ pools }: Resolved): Group[] {
+export function nodeGroupsOf({ pools }: Resolved): Group[] {
   return pools.flatMap(variantsOf).flatMap((pool) =>
     (pool.zones?.length ? [...new Set(pool.zones)] : [undefined]).map((zone) => ({
       id: [pool.name, zone, pool.launch?.flavor?.name].filter(Boolean).join("/"),
@@ -24,7 +24,7 @@ export function groupsOf({ pools }: Resolved): Group[] {
 }
 
 /** A machine of a zone or flavor that the file no longer has counts in the nearest group, until `apply` replaces it. */
-export function groupOf(groups: Group[], { machine, standing }: ObservedMachine): Group | undefined {
+export function nodeGroupOf(groups: Group[], { machine, standing }: ObservedMachine): Group | undefined {
   const zone = standing?.server.metadata[META.zone] ?? machine.zone;
   const nearness = (group: Group): number =>
     2 * Number(standing !== undefined && hasFlavor(group.pool, standing.server)) + Number(group.zone === zone);

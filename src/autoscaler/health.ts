@@ -8,18 +8,18 @@ import { repairsFor } from "../rollout/guards.ts";
 import { milliseconds } from "../spec/units.ts";
 import type { Worker } from "./ledger.ts";
 
-export interface Verdict {
+export interface HealthVerdict {
   dead: { worker: Worker; reason: string }[];
   /** Why others are left as they are. */
   problems: Problem[];
 }
 
-export function findDead({ name, spec, pools }: Resolved, staying: Worker[], now: number): Verdict {
+export function findDead({ name, spec, pools }: Resolved, staying: Worker[], now: number): HealthVerdict {
   const { joinTimeout, notReadyFor, maxUnhealthy } = spec.health;
   const bornBefore = now - milliseconds(joinTimeout);
   const overdue = staying.filter(({ standing }) => Date.parse(standing?.server.created ?? "") < bornBefore);
   const overdueNames = new Set(overdue.map(({ machine }) => machine.name));
-  const verdicts = pools.map((pool): Verdict => {
+  const verdicts = pools.map((pool): HealthVerdict => {
     const own = staying.filter(({ machine }) => machine.pool === pool.name);
     const machines = own.map(({ machine }) => byItsNode(machine, pool));
     const fleet = { machines, online: true, foreignMembers: [], notReadyCutoff: now - milliseconds(notReadyFor) };

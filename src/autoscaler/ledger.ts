@@ -10,7 +10,7 @@ import type { ResolvedPool } from "../blueprint/resolved.ts";
 import type { ObservedMachine } from "../cluster/machines.ts";
 import { neverRan } from "../cluster/sizes.ts";
 import { isHalfRemoved } from "../rollout/fleet.ts";
-import { type Group, groupOf } from "./groups.ts";
+import { type Group, nodeGroupOf } from "./groups.ts";
 
 /** For how long a failure is shown, and its group avoided. The autoscaler's first back-off is as long. */
 const BACK_OFF = 5 * MINUTE;
@@ -37,7 +37,7 @@ export interface Failure {
   kind: "outOfResources" | "other";
 }
 
-export interface Member {
+export interface GroupMember {
   id: string;
   status: { state: "running" | "creating" | "deleting"; failure?: Failure };
 }
@@ -68,7 +68,7 @@ export class Ledger {
   update(machines: ObservedMachine[], now: number): void {
     this.workers = machines.flatMap((seen) => {
       const providerID = seen.node?.providerID || `openstack:///${seen.standing?.server.id ?? seen.machine.name}`;
-      const group = groupOf(this.groups, seen);
+      const group = nodeGroupOf(this.groups, seen);
       return group ? [{ ...seen, group, providerID }] : [];
     });
     this.#byName = new Map(this.workers.map((each) => [each.machine.name, each]));
@@ -114,9 +114,9 @@ export class Ledger {
     return { min: Math.max(0, target - Math.max(0, size - min)), max: target + Math.max(0, max - size) };
   }
 
-  membersOf(group: Group): Member[] {
+  membersOf(group: Group): GroupMember[] {
     const own = <Item extends { group: Group }>(items: Item[]): Item[] => items.filter((each) => each.group === group);
-    const stateOf = (worker: Worker): Member["status"]["state"] =>
+    const stateOf = (worker: Worker): GroupMember["status"]["state"] =>
       !this.#stays(worker) ? "deleting" : worker.node ? "running" : "creating";
     // A server that failed is listed as that failure, also while it is being deleted.
     const failed = new Set(this.#failures.map(({ id }) => id));

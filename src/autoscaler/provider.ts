@@ -9,8 +9,8 @@ import { isLocalTo, listBoundVolumes } from "../kubernetes/local-volumes.ts";
 import { deleteNode } from "../kubernetes/nodes.ts";
 import { readRetired, retire } from "../kubernetes/retired.ts";
 import { choresOf, isChanging, isJoining } from "./chores.ts";
-import { type Group, groupsOf } from "./groups.ts";
-import { findDead, type Verdict } from "./health.ts";
+import { type Group, nodeGroupsOf } from "./groups.ts";
+import { findDead, type HealthVerdict } from "./health.ts";
 import { underLease } from "./lease.ts";
 import { Ledger, type NodeName, type Worker } from "./ledger.ts";
 import { markReleased, tendNodes } from "./nodes.ts";
@@ -29,13 +29,13 @@ export class Provider {
   readonly #view: View;
   readonly #tickets: Tickets;
   #lease: Lease | undefined;
-  #dead: Verdict["dead"] = [];
+  #dead: HealthVerdict["dead"] = [];
   #warned = new Set<string>();
   #alarm = new AbortController();
 
   constructor(options: ProviderOptions) {
     this.options = options;
-    this.ledger = new Ledger(groupsOf(options.settings.resolved));
+    this.ledger = new Ledger(nodeGroupsOf(options.settings.resolved));
     this.#view = new View(options, this.ledger, async () => this.#lease?.keep());
     this.#tickets = new Tickets(options.settings, options.kubernetes);
   }

@@ -44,7 +44,7 @@ export function endpointPart(ground: Ground): EndpointPart {
 }
 
 /** The security groups of a machine's port: Davit's own, and those of its pool. */
-export function groupsOf(own: Resource[], pool?: ResolvedPool): PortGroups {
+export function portGroupsOf(own: Resource[], pool?: ResolvedPool): PortGroups {
   const wanted = { ...Object.fromEntries(own.map(({ id, name }) => [id, name])), ...pool?.groups };
   const former = pool?.former?.securityGroups ?? {};
   return {
@@ -61,7 +61,7 @@ function endpointPort({ resolved, network, security }: Ground): CloudWanted<Port
   const groups = isMachine && network.filtered ? [security.groups.controlPlane] : [];
   const pool = isMachine ? resolved.pools[0] : undefined;
   const filters = (get: CloudGet): PortGroups =>
-    groupsOf(
+    portGroupsOf(
       groups.map((group) => get(group)),
       pool,
     );

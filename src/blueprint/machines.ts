@@ -14,7 +14,7 @@ import { type Instance, server } from "../resources/server.ts";
 import { trunk } from "../resources/trunk.ts";
 import { type VolumeSpec, volume } from "../resources/volume.ts";
 import type { Role } from "../spec/network.ts";
-import { type EndpointPart, type Ground, groupsOf } from "./endpoint.ts";
+import { type EndpointPart, type Ground, portGroupsOf } from "./endpoint.ts";
 import { prefixOf } from "./names.ts";
 import type { Launch, Resolved, ResolvedPool } from "./resolved.ts";
 
@@ -88,7 +88,7 @@ function standingExtraPort(live: Port, pool?: ResolvedPool): CloudWanted<Port> {
   } satisfies Partial<PortSpec>;
   return want(port, {
     name: live.name,
-    spec: () => ({ ...spec, ...groupsOf([], pool), tags: { wanted: [], former: [] } }),
+    spec: () => ({ ...spec, ...portGroupsOf([], pool), tags: { wanted: [], former: [] } }),
   });
 }
 
@@ -195,7 +195,7 @@ function wantFirstPort(ground: PartGround, name: string, role: Role, pool?: Reso
   // A chosen address must be reserved before any other port can draw it.
   const afterEndpoint = holdsVIP || resolved.endpoint.address !== undefined;
   const filters = (get: CloudGet) => ({
-    ...groupsOf([get(security.groups[role])], pool),
+    ...portGroupsOf([get(security.groups[role])], pool),
     formerPairs: pool?.former?.allowedAddressPairs,
     addressPairs: [...(holdsVIP ? [endpoint.host(get)] : []), ...(pool?.allowedAddressPairs ?? [])],
   });
@@ -232,7 +232,7 @@ function wantExtraPorts(
         vnicType: each.vnicType,
         // On a network without port security the default already does it, and asking takes the owner's right.
         portSecurity: pool.networks?.[index]?.portSecurity,
-        ...(filtered ? groupsOf([get(group)], pool) : { securityGroups: [] }),
+        ...(filtered ? portGroupsOf([get(group)], pool) : { securityGroups: [] }),
         addressPairs: each.allowedAddressPairs,
         tags: resolved.tags,
       }),

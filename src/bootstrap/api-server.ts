@@ -1,7 +1,7 @@
 // The API server's flags, and the files and folders that they name.
 import type { Spec } from "../spec/cluster.ts";
 import type { ClusterFacts } from "./input.ts";
-import { file, type NodeFile, toYAML } from "./text.ts";
+import { file, type NodeFile, toMachineYAML } from "./text.ts";
 import { encryptionKeysOf, UNENCRYPTED } from "./trust.ts";
 
 const FOLDER = "/etc/kubernetes/davit";
@@ -50,7 +50,7 @@ export function apiServerAdditions({ audit, oidc }: Pick<Kubernetes, "audit" | "
     "oidc-ca-file": oidc?.ca && OIDC_CA,
   };
   const files = [
-    ...(audit ? [{ path: AUDIT_POLICY, content: audit.policy ?? toYAML(METADATA_OF_WRITES) }] : []),
+    ...(audit ? [{ path: AUDIT_POLICY, content: audit.policy ?? toMachineYAML(METADATA_OF_WRITES) }] : []),
     ...(oidc?.ca ? [{ path: OIDC_CA, content: oidc.ca }] : []),
   ];
   return {
@@ -102,7 +102,7 @@ export function encryptionFile({ keys }: Pick<ClusterFacts, "keys">): NodeFile {
     kind: "EncryptionConfiguration",
     resources: [{ resources: ["secrets"], providers }],
   };
-  return file(ENCRYPTION, toYAML(encryption));
+  return file(ENCRYPTION, toMachineYAML(encryption));
 }
 
 function folder(name: string, path: string, readOnly: boolean): Volume {

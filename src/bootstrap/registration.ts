@@ -6,7 +6,7 @@ import { hasWorkers, type Pool } from "../spec/pools.ts";
 import { apiAddressOf, type ClusterFacts, type MachineFacts } from "./input.ts";
 import { caHash } from "./keys.ts";
 import { apiVersion, cloudProvider, clusterConfiguration, extraArgs, imageSettings } from "./kubeadm.ts";
-import { file, type NodeFile, toYAML } from "./text.ts";
+import { file, type NodeFile, toMachineYAML } from "./text.ts";
 import { joinToken } from "./tokens.ts";
 import { trusted } from "./trust.ts";
 
@@ -20,8 +20,8 @@ export function kubeadmFiles(cluster: ClusterFacts, machine: MachineFacts): Node
   const { pool, task } = machine;
   const documents = task === "join" ? [joinConfiguration(cluster, machine)] : initDocuments(cluster, machine);
   return [
-    file("/etc/davit/kubeadm.yaml", toYAML(...documents)),
-    file("/etc/davit/images.yaml", toYAML(imageSettings(cluster.spec, pool.version))),
+    file("/etc/davit/kubeadm.yaml", toMachineYAML(...documents)),
+    file("/etc/davit/images.yaml", toMachineYAML(imageSettings(cluster.spec, pool.version))),
     ...patches(cluster.spec, pool),
   ];
 }

@@ -1,6 +1,6 @@
 // What kubeadm is told when a control-plane machine renews its certificates.
 import { apiVersion, hasV1beta4, KEY_ALGORITHM } from "./kubeadm.ts";
-import { file, type NodeFile, toYAML } from "./text.ts";
+import { file, type NodeFile, toMachineYAML } from "./text.ts";
 
 /** Without it kubeadm would ask the API server and look for a default route. The names come from the old certificates. */
 export function renewalFile({
@@ -18,5 +18,5 @@ export function renewalFile({
     kubernetesVersion: version,
     ...(hasV1beta4(version) && { encryptionAlgorithm: KEY_ALGORITHM }),
   };
-  return file("/etc/davit/renewal.yaml", toYAML(init, cluster));
+  return file("/etc/davit/renewal.yaml", toMachineYAML(init, cluster));
 }

@@ -25,7 +25,7 @@ export function secretIf(secret: boolean, plain: NodeFile): NodeFile {
 }
 
 /** ASCII with every string quoted, which YAML 1.1 (cloud-init, Kubernetes) and 1.2 read alike. */
-export function toYAML(...documents: object[]): string {
+export function toMachineYAML(...documents: object[]): string {
   const options = {
     version: "1.1",
     compat: "core",

@@ -6,7 +6,7 @@ import type { ClusterFacts, MachineFacts } from "./input.ts";
 import { deriveKey } from "./labels.ts";
 import { asSSHKey } from "./openssh.ts";
 import { machineFiles } from "./parcel.ts";
-import { file, type NodeFile, toYAML } from "./text.ts";
+import { file, type NodeFile, toMachineYAML } from "./text.ts";
 import { joinToken } from "./tokens.ts";
 import { bundleOf, trusted } from "./trust.ts";
 
@@ -72,5 +72,5 @@ function unlessEmpty(list: readonly string[] | undefined): readonly string[] | u
 }
 
 function encode(cloudConfig: object): string {
-  return gzipSync(`#cloud-config\n${toYAML(cloudConfig)}`, { level: 9 }).toString("base64");
+  return gzipSync(`#cloud-config\n${toMachineYAML(cloudConfig)}`, { level: 9 }).toString("base64");
 }

@@ -2,7 +2,7 @@
 import type { Spec } from "../spec/cluster.ts";
 import { kubeVipImage } from "./images.ts";
 import type { ClusterFacts, MachineFacts } from "./input.ts";
-import { file, type NodeFile, readProgram, toYAML } from "./text.ts";
+import { file, type NodeFile, readProgram, toMachineYAML } from "./text.ts";
 
 export function holderOf({ endpoint }: Spec): "kube-vip" | "keepalived" | "none" {
   return endpoint.type === "vip" ? endpoint.vip.holder : "none";
@@ -11,7 +11,7 @@ export function holderOf({ endpoint }: Spec): "kube-vip" | "keepalived" | "none"
 export function vipFiles(cluster: ClusterFacts, machine: MachineFacts): NodeFile[] {
   switch (holderOf(cluster.spec)) {
     case "kube-vip":
-      return [file("/etc/kubernetes/manifests/kube-vip.yaml", toYAML(kubeVip(cluster, machine)))];
+      return [file("/etc/kubernetes/manifests/kube-vip.yaml", toMachineYAML(kubeVip(cluster, machine)))];
     case "keepalived":
       return [file("/etc/keepalived/keepalived.conf", keepalived(cluster), "0644")];
     case "none":

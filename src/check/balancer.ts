@@ -6,7 +6,7 @@ import { findLatestWarning } from "../kubernetes/events.ts";
 import { reasonOf } from "../net/faults.ts";
 import { greetingOf, serviceFor } from "./objects.ts";
 import { failed, passed, type Verdict } from "./rows.ts";
-import { SETTLING, type Server, type Trial } from "./trial.ts";
+import { SETTLING, type ServerPod, type Trial } from "./trial.ts";
 
 const NAME = "balancer";
 
@@ -15,7 +15,7 @@ interface Service {
 }
 
 /** Calls it from outside, since kube-proxy would take a pod's call straight to the backend. */
-export async function checkBalancer(trial: Trial, backend: Server): Promise<Verdict> {
+export async function checkBalancer(trial: Trial, backend: ServerPod): Promise<Verdict> {
   const { k, namespace, spec } = trial;
   await namespace.add("services", serviceFor(backend.name, NAME, "LoadBalancer"));
   const hasController = spec.addons.cloudController !== "none";

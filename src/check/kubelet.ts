@@ -5,14 +5,14 @@ import { DavitError } from "../base/problems.ts";
 import { blameSecurityGroup } from "./firewall.ts";
 import { greetingOf, MTU_FILE } from "./objects.ts";
 import { describeMisses, failed, type Miss, passed, type Verdict } from "./rows.ts";
-import { CONTAINER, pathOf, run, type Server, type Trial } from "./trial.ts";
+import { CONTAINER, podPath, run, type ServerPod, type Trial } from "./trial.ts";
 
 const KUBELET = { protocol: "tcp", ports: [10250, 10250] } as const;
 const PATIENCE = 10 * SECOND;
 
-export async function checkLogs(trial: Trial, servers: readonly Server[]): Promise<Verdict> {
+export async function checkLogs(trial: Trial, servers: readonly ServerPod[]): Promise<Verdict> {
   const { misses } = await askEach(trial, servers, async ({ name }) => {
-    const request = { path: `${pathOf(trial, name)}/log`, query: { container: CONTAINER }, patience: 0 };
+    const request = { path: `${podPath(trial, name)}/log`, query: { container: CONTAINER }, patience: 0 };
     const log = await trial.queue.add(() => trial.k.request<string>({ method: "GET", ...request }));
     return log.includes(greetingOf(trial, name)) || undefined;
   });
@@ -20,7 +20,10 @@ export async function checkLogs(trial: Trial, servers: readonly Server[]): Promi
 }
 
 /** Also gives the MTU of each pod in which commands run. */
-export async function checkExec(trial: Trial, servers: readonly Server[]): Promise<[Verdict, Map<Server, number>]> {
+export async function checkExec(
+  trial: Trial,
+  servers: readonly ServerPod[],
+): Promise<[Verdict, Map<ServerPod, number>]> {
   const { answers, misses } = await askEach(trial, servers, async (server) => {
     const { stdout } = await run(trial, server, ["cat", MTU_FILE]);
     return Number(stdout) || undefined;
@@ -30,9 +33,9 @@ export async function checkExec(trial: Trial, servers: readonly Server[]): Promi
 
 async function askEach<Value>(
   trial: Trial,
-  servers: readonly Server[],
-  ask: (server: Server) => Promise<Value | undefined>,
-): Promise<{ answers: Map<Server, Value>; misses: Miss[] }> {
+  servers: readonly ServerPod[],
+  ask: (server: ServerPod) => Promise<Value | undefined>,
+): Promise<{ answers: Map<ServerPod, Value>; misses: Miss[] }> {
   const outcomes = await Promise.all(
     servers.map(async (server) => {
       let said = "it did not print what it should";

@@ -3,7 +3,7 @@ import { randomBytes } from "node:crypto";
 import { MINUTE, SECOND } from "../base/clock.ts";
 import { poll } from "../base/poll.ts";
 import { DavitError, messageOf, type Problem, warning } from "../base/problems.ts";
-import { beginHolding, endHolding, isDead } from "../cluster/holder.ts";
+import { beginHolding, endHolding, holderHasExited } from "../cluster/holder.ts";
 import type { Condition, Metadata } from "../kubernetes/api.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
 import { ignoring } from "../kubernetes/errors.ts";
@@ -104,7 +104,8 @@ export class CheckNamespace {
 export async function removeAbandoned(k: Kubernetes): Promise<void> {
   const marked = await k.list<Namespace>(NAMESPACES, { labelSelector: `${MARK}=true` });
   for (const { name, deletionTimestamp, annotations = {} } of marked.map(({ metadata }) => metadata)) {
-    const isHeld = Date.parse(annotations[EXPIRES] ?? "") > k.clock.now() && !isDead(annotations[HOLDER] ?? "");
+    const isHeld =
+      Date.parse(annotations[EXPIRES] ?? "") > k.clock.now() && !holderHasExited(annotations[HOLDER] ?? "");
     // Another check may be deleting it too.
     if (name.startsWith(PREFIX) && !deletionTimestamp && !isHeld)
       await k.remove(`${NAMESPACES}/${name}`).catch(ignoring(409));

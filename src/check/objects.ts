@@ -15,7 +15,7 @@ export const FOLDER = "/www";
 /** The headers of IP and of TCP with timestamps. */
 const HEADERS: Record<Family, number> = { 4: 52, 6: 72 };
 
-export function checkImage(spec: Spec): string {
+export function trialImage(spec: Spec): string {
   return mirrored(IMAGE, spec.kubernetes.registry);
 }
 

@@ -8,20 +8,22 @@ import { blameSecurityGroup, describeTraffic } from "./firewall.ts";
 import { greetingOf, PORT } from "./objects.ts";
 import { describeMisses, failed, passed, skipped, type Verdict } from "./rows.ts";
 import { ringBothWays } from "./sample.ts";
-import { findMisses, type Server, type Trial, wget } from "./trial.ts";
+import { findMisses, type ServerPod, type Trial, wget } from "./trial.ts";
 
 const PATIENCE = 10 * SECOND;
 
-const countNodes = (servers: readonly Server[]): number => new Set(servers.map(({ node }) => node)).size;
+const countNodes = (servers: readonly ServerPod[]): number => new Set(servers.map(({ node }) => node)).size;
 
 /** In each family that the pods have. */
-function pathsAmong(servers: readonly Server[]): { from: Server; to: Server; address: string; where: string }[] {
+function pathsAmong(
+  servers: readonly ServerPod[],
+): { from: ServerPod; to: ServerPod; address: string; where: string }[] {
   return ringBothWays(servers).flatMap(([from, to]) =>
     to.addresses.map((address) => ({ from, to, address, where: `${from.node} to ${to.node}` })),
   );
 }
 
-export async function checkPodNetwork(trial: Trial, servers: readonly Server[]): Promise<Verdict> {
+export async function checkPodNetwork(trial: Trial, servers: readonly ServerPod[]): Promise<Verdict> {
   const probes = pathsAmong(servers).map(({ address, to, ...path }) => ({
     ...path,
     command: wget(address, PORT, ["name"]),
@@ -40,7 +42,7 @@ export async function checkPodNetwork(trial: Trial, servers: readonly Server[]):
   return failed("check-network-failed", detail, cause);
 }
 
-export async function checkMTU(trial: Trial, mtus: ReadonlyMap<Server, number>): Promise<Verdict> {
+export async function checkMTU(trial: Trial, mtus: ReadonlyMap<ServerPod, number>): Promise<Verdict> {
   const servers = [...mtus.keys()];
   if (countNodes(servers) === 1) return skipped("needs two nodes");
   const probes = pathsAmong(servers).map(({ address, from, where }) => ({

@@ -6,7 +6,7 @@ import { findLatestWarning } from "../kubernetes/events.ts";
 import { hasEnded, isReady, type Pod } from "../kubernetes/pods.ts";
 import { serverPod } from "./objects.ts";
 import { failed, passed, type Verdict } from "./rows.ts";
-import { SETTLING, type Server, type Trial } from "./trial.ts";
+import { SETTLING, type ServerPod, type Trial } from "./trial.ts";
 
 type Said = { reason?: string; message?: string };
 type PodInDetail = Pod & {
@@ -17,7 +17,7 @@ type PodInDetail = Pod & {
 };
 
 /** One pod on each node, or two on the only one. */
-export async function startServers(trial: Trial, nodes: readonly string[]): Promise<[Verdict, Server[]]> {
+export async function startServers(trial: Trial, nodes: readonly string[]): Promise<[Verdict, ServerPod[]]> {
   const places = nodes.length === 1 ? [...nodes, ...nodes] : nodes;
   const wanted = places.map((node, index) => ({ name: `check-${index + 1}`, node }));
   await Promise.all(
@@ -48,7 +48,7 @@ export async function awaitPods(trial: Trial, names: readonly string[]): Promise
   return new Map(found?.map((pod) => [pod.metadata.name, pod]));
 }
 
-export function asServer(pod: PodInDetail | undefined): Server | undefined {
+export function asServer(pod: PodInDetail | undefined): ServerPod | undefined {
   const addresses = pod?.status?.podIPs?.map(({ ip }) => ip) ?? [];
   if (!pod || !isReady(pod) || addresses.length === 0) return undefined;
   return { name: pod.metadata.name, node: pod.spec.nodeName ?? "", addresses };

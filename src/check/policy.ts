@@ -3,10 +3,10 @@ import { poll } from "../base/poll.ts";
 import { ignoring } from "../kubernetes/errors.ts";
 import { PORT, policyFor } from "./objects.ts";
 import { describeMisses, failed, passed, skipped, type Verdict } from "./rows.ts";
-import { findMisses, run, SETTLING, type Server, type Trial, wget } from "./trial.ts";
+import { findMisses, run, SETTLING, type ServerPod, type Trial, wget } from "./trial.ts";
 
 /** Shuts a caller out, and lets it in again. */
-export async function checkPolicy(trial: Trial, [target, from]: readonly Server[]): Promise<Verdict> {
+export async function checkPolicy(trial: Trial, [target, from]: readonly ServerPod[]): Promise<Verdict> {
   const { cni } = trial.spec.addons;
   if (cni === "flannel") return skipped("Flannel has none");
   if (!target || !from) return skipped("needs two pods");

@@ -8,7 +8,7 @@ import { startServers } from "./pods.ts";
 import { checkPolicy } from "./policy.ts";
 import { type CheckName, type CheckRow, failed, skipped, type Verdict } from "./rows.ts";
 import { checkDNS, checkService } from "./services.ts";
-import type { Server, Trial } from "./trial.ts";
+import type { ServerPod, Trial } from "./trial.ts";
 import { checkVolume } from "./volume.ts";
 
 export interface Extras {
@@ -31,13 +31,13 @@ export async function runChecks(
   }
   const needs = ({ name, result }: CheckRow): string | false => result !== "passed" && `needs ${name}`;
 
-  let started: Server[] = [];
+  let started: ServerPod[] = [];
   const pods = await row("pods", false, async () => {
     const [verdict, servers] = await startServers(trial, nodes);
     started = servers;
     return verdict;
   });
-  let mtus = new Map<Server, number>();
+  let mtus = new Map<ServerPod, number>();
   const [logs, exec] = await Promise.all([
     row("logs", started.length === 0 && needs(pods), () => checkLogs(trial, started)),
     row("exec", started.length === 0 && needs(pods), async () => {
@@ -58,7 +58,7 @@ export async function runChecks(
   const [dns, balancer, volume] = await Promise.all([
     row("dns", needs(service), () => checkDNS(trial, servers)),
     row("loadBalancer", unasked(extras.loadBalancer) || needs(service), () =>
-      checkBalancer(trial, servers[0] as Server),
+      checkBalancer(trial, servers[0] as ServerPod),
     ),
     row("volume", unasked(extras.volume) || (servers.length === 0 && tooFew), () => checkVolume(trial, servers)),
   ]);

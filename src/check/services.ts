@@ -4,10 +4,10 @@ import { isReady, type Pod, SYSTEM_PODS } from "../kubernetes/pods.ts";
 import { greetingOf, serviceFor } from "./objects.ts";
 import { describeMisses, failed, passed, type Verdict } from "./rows.ts";
 import { ring } from "./sample.ts";
-import { findMisses, SETTLING, type Server, type Trial, wget } from "./trial.ts";
+import { findMisses, SETTLING, type ServerPod, type Trial, wget } from "./trial.ts";
 
 /** Each pod has a Service of its own, and calls the next one's. So no retry can pass by way of a nearer pod. */
-export async function checkService(trial: Trial, servers: readonly Server[]): Promise<Verdict> {
+export async function checkService(trial: Trial, servers: readonly ServerPod[]): Promise<Verdict> {
   await Promise.all(servers.map(({ name }) => trial.namespace.add("services", serviceFor(name, name, "ClusterIP"))));
   const probes = (await listCalls(trial, servers)).map(({ from, name, address }) => ({
     from,
@@ -24,7 +24,7 @@ export async function checkService(trial: Trial, servers: readonly Server[]): Pr
   return failed("check-service-failed", `no answer on ${describeMisses(misses)}`, cause);
 }
 
-export async function checkDNS(trial: Trial, servers: readonly Server[]): Promise<Verdict> {
+export async function checkDNS(trial: Trial, servers: readonly ServerPod[]): Promise<Verdict> {
   const domain = `${trial.namespace.name}.svc.${trial.spec.kubernetes.dnsDomain}`;
   const probes = (await listCalls(trial, servers)).map(({ from, name, address }) => ({
     from,
@@ -43,8 +43,8 @@ export async function checkDNS(trial: Trial, servers: readonly Server[]): Promis
 
 async function listCalls(
   { k, namespace }: Trial,
-  servers: readonly Server[],
-): Promise<{ from: Server; name: string; address: string }[]> {
+  servers: readonly ServerPod[],
+): Promise<{ from: ServerPod; name: string; address: string }[]> {
   const services = await k.list<{ metadata: Metadata; spec: { clusterIP: string } }>(`${namespace.path}/services`);
   const addresses = new Map(services.map(({ metadata, spec }) => [metadata.name, spec.clusterIP]));
   return ring(servers).map(([from, { name }]) => ({ from, name, address: addresses.get(name) ?? "none" }));

@@ -28,7 +28,7 @@ export interface Trial extends Waiter {
 }
 
 /** A pod of the check that runs. */
-export interface Server {
+export interface ServerPod {
   name: string;
   node: string;
   addresses: string[];
@@ -38,12 +38,12 @@ export const CONTAINER = "server";
 /** For a change to reach every node. */
 export const SETTLING = 30 * SECOND;
 
-export const pathOf = ({ namespace }: Trial, pod: string): string => `${namespace.path}/pods/${pod}`;
+export const podPath = ({ namespace }: Trial, pod: string): string => `${namespace.path}/pods/${pod}`;
 
-export function run(trial: Trial, { name }: Server, command: readonly string[]): Promise<Execution> {
+export function run(trial: Trial, { name }: ServerPod, command: readonly string[]): Promise<Execution> {
   return trial.queue.add(async () => {
     await trial.heartbeat?.();
-    return exec(trial.k, pathOf(trial, name), CONTAINER, command);
+    return exec(trial.k, podPath(trial, name), CONTAINER, command);
   });
 }
 
@@ -54,7 +54,7 @@ export function wget(address: string, port: number, pages: readonly string[], ou
 }
 
 export interface Probe {
-  from: Server;
+  from: ServerPod;
   where: string;
   command: string[];
   /** A word that it must print. Without one, it must succeed. */

@@ -4,7 +4,7 @@ import { findLatestWarning } from "../kubernetes/events.ts";
 import { FOLDER, greetingOf, serverPod } from "./objects.ts";
 import { asServer, awaitPods, explainPod } from "./pods.ts";
 import { describeMisses, failed, passed, skipped, type Verdict } from "./rows.ts";
-import { findMisses, SETTLING, type Server, type Trial } from "./trial.ts";
+import { findMisses, SETTLING, type ServerPod, type Trial } from "./trial.ts";
 
 const CLASSES = "/apis/storage.k8s.io/v1/storageclasses";
 const [CLAIM, POD] = ["data", "check-volume"];
@@ -15,7 +15,7 @@ interface StorageClass {
 }
 
 /** A pod on one of the servers' nodes writes to a new volume, and reads it back. */
-export async function checkVolume(trial: Trial, servers: readonly Server[]): Promise<Verdict> {
+export async function checkVolume(trial: Trial, servers: readonly ServerPod[]): Promise<Verdict> {
   const { k, namespace } = trial;
   const chosen = await findClass(trial);
   if (!chosen) {
@@ -71,7 +71,7 @@ async function copyClass({ k, namespace }: Trial, chosen: StorageClass): Promise
   return metadata.name;
 }
 
-function onNodesOf(servers: readonly Server[]): object {
+function onNodesOf(servers: readonly ServerPod[]): object {
   const nodeSelectorTerms = servers.map(({ node }) => ({
     matchFields: [{ key: "metadata.name", operator: "In", values: [node] }],
   }));

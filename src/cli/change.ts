@@ -12,7 +12,7 @@ import { withCloud } from "./cloud.ts";
 import { checkPagePath, writePage } from "./page.ts";
 import { withProgress } from "./progress.ts";
 import type { Run } from "./run.ts";
-import { type CommandTarget, nameOf } from "./target.ts";
+import { type CommandTarget, targetName } from "./target.ts";
 
 interface Request {
   target: CommandTarget;
@@ -24,7 +24,7 @@ interface Request {
 
 export async function change(
   run: Run,
-  { target, flags, question = `Change ${nameOf(target)}?`, next }: Request,
+  { target, flags, question = `Change ${targetName(target)}?`, next }: Request,
   work: (options: WriteOptions) => Promise<Outcome>,
 ): Promise<void> {
   await checkPagePath(flags.html);

@@ -33,6 +33,6 @@ export function treeOf(command: CommandUnknownOpts): CommandUnknownOpts[] {
 }
 
 /** Such as `davit export flux`. */
-export function pathOf(command: CommandUnknownOpts): string {
-  return command.parent ? `${pathOf(command.parent)} ${command.name()}` : command.name();
+export function commandPath(command: CommandUnknownOpts): string {
+  return command.parent ? `${commandPath(command.parent)} ${command.name()}` : command.name();
 }

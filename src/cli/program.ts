@@ -30,7 +30,7 @@ import { stateCommand } from "./commands/state.ts";
 import { statusCommand } from "./commands/status.ts";
 import { tunnelCommand } from "./commands/tunnel.ts";
 import { validateCommand } from "./commands/validate.ts";
-import { define, pathOf, treeOf } from "./define.ts";
+import { commandPath, define, treeOf } from "./define.ts";
 import { withCommonFlags } from "./flags.ts";
 import type { Run } from "./run.ts";
 
@@ -121,7 +121,7 @@ function speakThrough(run: Run, command: CommandUnknownOpts): void {
       else {
         if (text && !run.flags.json) run.say(text);
         const [what = "", suggestion] = code === "commander.help" ? ["name one of the commands"] : message.split("\n");
-        const hint = `${suggestion ? `${suggestion.replace(/^\(|\)$/g, "")} ` : ""}See \`${pathOf(command)} --help\`.`;
+        const hint = `${suggestion ? `${suggestion.replace(/^\(|\)$/g, "")} ` : ""}See \`${commandPath(command)} --help\`.`;
         run.answer({ problems: [error("usage-invalid", sentence(what), { hint })] });
       }
       throw new CommanderError(exitCode, code, message);

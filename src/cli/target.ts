@@ -42,8 +42,8 @@ export async function readTarget(run: Run, words: readonly string[]): Promise<Co
     ]);
     throw thrown;
   });
-  if ([chosen, ...bare].includes(nameOf(target))) return target;
-  throw failure("name-mismatch", `"${word}" is also a path here, and describes the cluster ${nameOf(target)}.`, {
+  if ([chosen, ...bare].includes(targetName(target))) return target;
+  throw failure("name-mismatch", `"${word}" is also a path here, and describes the cluster ${targetName(target)}.`, {
     hint,
   });
 }
@@ -53,6 +53,6 @@ export function chooseWords(name: string, given: readonly string[]): readonly st
   return existsSync(name) ? given.map((word) => (isPath(word) || word === name ? word : `./${word}`)) : [name];
 }
 
-export function nameOf(target: CommandTarget): string {
+export function targetName(target: CommandTarget): string {
   return typeof target === "string" ? target : target.cluster.metadata.name;
 }

@@ -21,7 +21,7 @@ export function adoptionStatus(record: ClusterRecord, machines: readonly Observe
       note(
         "machines-adopted",
         `These machines are from Cluster API, and any change to their settings replaces them: ${listed(old.map(({ machine }) => machine.name))}.`,
-        { hint: `To replace them now, run ${replaceCommand(name, old)}.` },
+        { hint: `To replace them now, run ${replaceHint(name, old)}.` },
       ),
     keys.encryptionKeyName === UNENCRYPTED &&
       !encryptsItself &&
@@ -37,6 +37,6 @@ export function unfinishedAdoption(name: string): Problem {
   });
 }
 
-export function replaceCommand(clusterName: string, machines: readonly ObservedMachine[]): string {
+export function replaceHint(clusterName: string, machines: readonly ObservedMachine[]): string {
   return `\`davit replace ${clusterName} ${[...new Set(machines.map(({ machine }) => machine.pool))].join(" ")}\``;
 }

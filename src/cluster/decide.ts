@@ -3,7 +3,7 @@
 import { listed } from "../base/listed.ts";
 import { error, type Problem, warning } from "../base/problems.ts";
 import { splitName, stemOf } from "../blueprint/names.ts";
-import { conditionOf, type Fleet, type Machine, type PoolTarget } from "../rollout/fleet.ts";
+import { type Fleet, healthOf, type Machine, type PoolTarget } from "../rollout/fleet.ts";
 import { checkControlPlaneRoll, checkEtcdStep, checkOlderPools, checkSkew } from "../rollout/guards.ts";
 import { type Intents, initNeverRan, intentsFor, type Wishes } from "../rollout/intents.ts";
 import { uncertainInit, unhealthy } from "../rollout/next.ts";
@@ -73,7 +73,7 @@ function objections({ fleet, source }: Observed, targets: PoolTarget[], intents:
   const { spec } = source.cluster;
   const [controlPlane] = targets;
   const leaving = new Set(intents.leaving.map(({ name }) => name));
-  const broken = fleet.machines.filter((each) => !leaving.has(each.name) && conditionOf(each, fleet) === "broken");
+  const broken = fleet.machines.filter((each) => !leaving.has(each.name) && healthOf(each, fleet) === "broken");
   return [
     ...checkSkew(fleet, spec.kubernetes.version),
     ...checkEtcdStep(fleet, spec.kubernetes.version),

@@ -1,6 +1,6 @@
 // What is wrong with each machine, why, and what to do about it.
 import { serverFault } from "../resources/server.ts";
-import { conditionOf, faultOf } from "../rollout/fleet.ts";
+import { faultOf, healthOf } from "../rollout/fleet.ts";
 import { type BootConsole, causeOn, fetchConsole } from "./console.ts";
 import type { Context } from "./context.ts";
 import type { Existing } from "./existing.ts";
@@ -16,7 +16,7 @@ const CONSOLES_AT_MOST = 10;
 /** By name, for those that have a fault. */
 export async function diagnoseMachines(context: Context, observed: Existing): Promise<Map<string, Diagnosis>> {
   const { machines, fleet, api } = observed;
-  const isSick = ({ machine }: ObservedMachine): boolean => conditionOf(machine, fleet) !== "healthy";
+  const isSick = ({ machine }: ObservedMachine): boolean => healthOf(machine, fleet) !== "healthy";
   // While the API is down, only the consoles can tell why.
   const isSuspect = ({ machine }: ObservedMachine): boolean => machine.role === "controlPlane" && "reason" in api;
   const examined = machines.filter((each) => isSick(each) || isSuspect(each));

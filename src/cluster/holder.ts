@@ -35,7 +35,7 @@ export function endHolding(holder: string): void {
 }
 
 /** True only if that is certain. `name` is this writer's, if it has one. */
-export function isDead(holder: string, name?: string): boolean {
+export function holderHasExited(holder: string, name?: string): boolean {
   if (running.has(holder)) return false;
   const [first, place, pid] = holder.split("/");
   if (pid === undefined) return name !== undefined && first === word(name, 80);

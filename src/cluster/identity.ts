@@ -13,7 +13,7 @@ import type { Spec } from "../spec/cluster.ts";
 import { isHeldAddress } from "../spec/network.ts";
 import { poolsOf } from "../spec/pools.ts";
 import type { ClusterSource } from "../spec/source.ts";
-import { listBackups } from "../store/backup.ts";
+import { listStoredBackups } from "../store/backup.ts";
 import { findClusters } from "../store/lineage.ts";
 import { type ClusterRecord, foundingCAOf } from "../store/record.ts";
 import { findRecords, readRecord } from "../store/records.ts";
@@ -170,7 +170,7 @@ export async function explainNotFound({ os, store, name }: Context): Promise<Dav
 }
 
 async function checkForBackups(store: Store, name: string): Promise<boolean> {
-  const lists = (await findClusters(store, name)).map(({ id }) => listBackups(store, id));
+  const lists = (await findClusters(store, name)).map(({ id }) => listStoredBackups(store, id));
   return (await Promise.all(lists)).flat().length > 0;
 }
 

@@ -13,7 +13,7 @@ import {
   writeAnchor,
 } from "../resources/anchor.ts";
 import type { Context } from "./context.ts";
-import { beginHolding, describeHolder, endHolding, isAutoscaler, isDead } from "./holder.ts";
+import { beginHolding, describeHolder, endHolding, holderHasExited, isAutoscaler } from "./holder.ts";
 
 const TERM = 5 * MINUTE;
 /** What is left of the term must outlast the retries of one request. */
@@ -191,7 +191,7 @@ export function assertFree(context: LeaseContext, anchor: Anchor): void {
 }
 
 export function isHeld({ clock, options }: LeaseContext, { lease }: Anchor): boolean {
-  return lease !== undefined && lease.expires > clock.now() && !isDead(lease.holder, options.holder);
+  return lease !== undefined && lease.expires > clock.now() && !holderHasExited(lease.holder, options.holder);
 }
 
 /** Its creator died before it knew whether it had won, so nothing else was made. */

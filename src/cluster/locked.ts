@@ -14,7 +14,7 @@ import { loadBalancer } from "../resources/load-balancer.ts";
 import { machineOf } from "../resources/marker.ts";
 import type { Cloud, Scope } from "../resources/scope.ts";
 import { server } from "../resources/server.ts";
-import { conditionOf, type NewMachine } from "../rollout/fleet.ts";
+import { healthOf, type NewMachine } from "../rollout/fleet.ts";
 import { listResources } from "./cloud-resources.ts";
 import { type ClusterConnection, connectCluster } from "./connection.ts";
 import type { Context } from "./context.ts";
@@ -182,7 +182,7 @@ export class LockedCluster {
 
   #proven(unproven: Set<string>): string[] {
     const { fleet } = this.state;
-    const healthy = fleet.machines.filter((each) => conditionOf(each, fleet) === "healthy");
+    const healthy = fleet.machines.filter((each) => healthOf(each, fleet) === "healthy");
     return healthy.map(({ name }) => name).filter((name) => unproven.has(name));
   }
 

@@ -5,7 +5,7 @@ import type { ShapedPool } from "../blueprint/resolved.ts";
 import { isDelegated } from "../bootstrap/tokens.ts";
 import type { SizeNote, SizeNotes } from "../kubernetes/size-notes.ts";
 import { META } from "../resources/marker.ts";
-import { conditionOf, type Fleet, isHalfRemoved, type NewMachine, type PoolTarget } from "../rollout/fleet.ts";
+import { type Fleet, healthOf, isHalfRemoved, type NewMachine, type PoolTarget } from "../rollout/fleet.ts";
 import type { Intents } from "../rollout/intents.ts";
 import type { Spec } from "../spec/cluster.ts";
 import { hasAutoscaling, rolloutBounds } from "../spec/pools.ts";
@@ -115,7 +115,7 @@ export function newcomersOf(spec: Spec, { leaving, adding }: Intents, { machines
   if (!hasAutoscaling(spec)) return new Set();
   const leavingNames = new Set(leaving.map(({ name }) => name));
   const newcomers = machines
-    .filter((seen) => isProviderMade(seen) && (conditionOf(seen.machine, fleet) === "coming" || neverRan(seen)))
+    .filter((seen) => isProviderMade(seen) && (healthOf(seen.machine, fleet) === "coming" || neverRan(seen)))
     .filter(({ machine }) => !leavingNames.has(machine.name) && !adding.some(({ pool }) => pool === machine.pool));
   return new Set(newcomers.map(({ machine }) => machine.name));
 }

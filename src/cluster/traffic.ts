@@ -1,6 +1,6 @@
 // A machine gets traffic only once it works, and keeps it until another can take over. Pure.
 
-import { conditionOf } from "../rollout/fleet.ts";
+import { healthOf } from "../rollout/fleet.ts";
 import type { MachineState } from "./machine-state.ts";
 
 /** The control plane's Nodes are all marked so while there are workers. */
@@ -11,7 +11,7 @@ const CONTROL_PLANE_ROLE = "node-role.kubernetes.io/control-plane";
 export function outsideBalancer({ cloud, fleet, machines }: MachineState): string[] {
   const members = cloud.balancer?.parts?.pool?.members.map(({ address }) => address) ?? [];
   return machines
-    .filter(({ machine }) => machine.role === "controlPlane" && conditionOf(machine, fleet) !== "healthy")
+    .filter(({ machine }) => machine.role === "controlPlane" && healthOf(machine, fleet) !== "healthy")
     .filter(({ addresses }) => !addresses.some((address) => members.includes(address)))
     .map(({ machine }) => machine.name);
 }
@@ -26,6 +26,6 @@ export function needsNodePorts(state: MachineState): boolean {
   const { cloud, fleet } = state;
   const rules = cloud.controlPlaneGroup?.security_group_rules ?? [];
   if (!rules.some(({ description }) => description === "NodePorts")) return false;
-  const hasWorker = fleet.machines.some((each) => each.role === "workers" && conditionOf(each, fleet) === "healthy");
+  const hasWorker = fleet.machines.some((each) => each.role === "workers" && healthOf(each, fleet) === "healthy");
   return !fleet.online || !hasWorker || controlPlaneServes(state);
 }

@@ -3,7 +3,7 @@ import { DavitError, failure } from "../base/problems.ts";
 import { didYouMean } from "../base/suggest.ts";
 import { isCluster, isClusterAPI } from "./clusterapi/in/objects.ts";
 import { type Base, readBases, readRealPath } from "./extends/bases.ts";
-import { isDavit, kindOf, type Manifest, nameOf, placeOf } from "./manifest.ts";
+import { isDavit, kindOf, type Manifest, nameOf, positionIn } from "./manifest.ts";
 import { fill, type Variables } from "./variables/fill.ts";
 import { kustomizationsFor, withPostBuild } from "./variables/kustomization.ts";
 
@@ -84,7 +84,7 @@ export function chooseCluster(all: readonly ClusterCandidate[], name?: string): 
     twice ? `The inputs describe "${nameIn(other)}" twice.` : `The inputs describe several clusters: ${listed(names)}.`,
     {
       hint: twice ? `Leave out this file or ${(chosen.kustomization ?? chosen.root).file}.` : "Choose one with --name.",
-      ...placeOf(other.kustomization ?? other.root),
+      ...positionIn(other.kustomization ?? other.root),
     },
   );
 }
@@ -97,7 +97,7 @@ function refuseParts(parts: readonly Manifest[]): void {
     `There is no Cluster among the inputs, only ${listed([...new Set(parts.map(kindOf))])}.`,
     {
       hint: "Add the file that holds the Cluster, or give the whole folder.",
-      ...placeOf(first),
+      ...positionIn(first),
     },
   );
 }

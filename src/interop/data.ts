@@ -5,7 +5,7 @@ import type { FieldPath } from "../base/problems.ts";
 export { type Mapping, valueAt };
 
 /** Not an instance of a class, which the helpers here leave whole. */
-export function isMapping(value: unknown): value is Mapping {
+export function isPlainMapping(value: unknown): value is Mapping {
   return typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
 }
 
@@ -22,7 +22,7 @@ export function listAt(value: unknown, ...path: FieldPath): unknown[] {
 
 export function entriesAt(value: unknown, ...path: FieldPath): [string, unknown][] {
   const found = valueAt(value, ...path);
-  return isMapping(found) ? Object.entries(found) : [];
+  return isPlainMapping(found) ? Object.entries(found) : [];
 }
 
 /** A copy with every string changed, keys too. Only scalars change, so the structure stays as it is. */
@@ -33,7 +33,7 @@ export function mapStrings(
 ): unknown {
   if (typeof value === "string") return change(value, path);
   if (Array.isArray(value)) return value.map((item, index) => mapStrings(item, change, [...path, index]));
-  if (!isMapping(value)) return value;
+  if (!isPlainMapping(value)) return value;
   return Object.fromEntries(
     Object.entries(value).map(([key, item]) => [
       String(change(key, [...path, key])),
@@ -59,7 +59,7 @@ const VERBATIM = new Set(["taints", "allowedCIDRs", "bastion", "audit", "values"
 /** Leaves out the keys that hold nothing. */
 export function compact<Value>(value: Value): Value {
   if (Array.isArray(value)) return value.map(compact) as Value;
-  if (!isMapping(value)) return value;
+  if (!isPlainMapping(value)) return value;
   const entries = Object.entries(value).map(
     ([key, item]) => [key, key === "values" || key === "config" ? item : compact(item)] as const,
   );
@@ -69,13 +69,13 @@ export function compact<Value>(value: Value): Value {
 }
 
 function isHollow(value: unknown): boolean {
-  return (Array.isArray(value) || isMapping(value)) && Object.keys(value).length === 0;
+  return (Array.isArray(value) || isPlainMapping(value)) && Object.keys(value).length === 0;
 }
 
 /** `over` laid on `base`, mapping by mapping. */
 export function overlay(base: unknown, over: unknown): unknown {
   if (over === undefined) return base;
-  if (!isMapping(base) || !isMapping(over)) return over;
+  if (!isPlainMapping(base) || !isPlainMapping(over)) return over;
   const merged = Object.entries(over).map(([key, item]) => [key, overlay(valueAt(base, key), item)]);
   return { ...base, ...Object.fromEntries(merged) };
 }

@@ -5,7 +5,7 @@ import { withholdSecrets } from "../spec/secrets.ts";
 import { cloudsYamlOf } from "./clouds-yaml.ts";
 import type { ExportContext } from "./clusterapi/out/context.ts";
 import { identityOf } from "./clusterapi/out/infrastructure.ts";
-import { clusterAPIObjects, contextOf, type ExportOptions } from "./clusterapi/out/objects.ts";
+import { clusterAPIObjects, type ExportOptions, exportContext } from "./clusterapi/out/objects.ts";
 import { compact, type Mapping, overlay, someString } from "./data.ts";
 import { reportWithheld } from "./import.ts";
 import { SUBSTITUTE, toYAML } from "./manifest.ts";
@@ -21,7 +21,7 @@ export function exportClusterAPI(
   options: ClusterAPIOptions = {},
 ): { text: string; problems: Problem[] } {
   const { cluster: shown, secrets } = options.credentials ? { cluster, secrets: [] } : withholdSecrets(cluster);
-  const context = contextOf(shown, options);
+  const context = exportContext(shown, options);
   if (context.endpoint.needsAddress && !context.endpoint.address) {
     throw failure("address-missing", "Cluster API needs this endpoint's address in advance.", {
       hint: `Set spec.endpoint.fixedIP${cluster.spec.endpoint.type === "vip" ? ", or run `davit apply --until prerequisites` first" : ""}.`,

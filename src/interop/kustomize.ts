@@ -6,7 +6,7 @@ import { isRoot } from "./choose.ts";
 import { isClusterAPI } from "./clusterapi/in/objects.ts";
 import { compact, entriesAt, listAt, someString, textAt } from "./data.ts";
 import { type InputFile, isKustomizeFile, parseInputs, readInputs } from "./inputs.ts";
-import { groupOf, kindOf, type Manifest, placeOf } from "./manifest.ts";
+import { kindOf, type Manifest, manifestGroup, positionIn } from "./manifest.ts";
 
 /** The keys that change nothing in a cluster's spec, and add no part to it. */
 const HARMLESS = new Set(
@@ -26,7 +26,7 @@ export interface Tree {
 }
 
 const isKustomize = (each: Manifest): boolean =>
-  isKustomizeFile(each.file) || groupOf(each) === "kustomize.config.k8s.io";
+  isKustomizeFile(each.file) || manifestGroup(each) === "kustomize.config.k8s.io";
 const isPart = (each: Manifest): boolean => isRoot(each) || isClusterAPI(each);
 const fileOf = ({ file }: { file: string }): string => resolve(file);
 const isBelow = (folder: string, file: string): boolean => file.startsWith(folder + sep);
@@ -128,5 +128,5 @@ function editsIn(manifest: Manifest, path: string[], isEdit: (key: string) => bo
 }
 
 function refusal(message: string, manifest: Manifest, path = ["resources"]): Problem {
-  return error("kustomize-not-run", message, { hint: HINT, ...placeOf(manifest, ...path) });
+  return error("kustomize-not-run", message, { hint: HINT, ...positionIn(manifest, ...path) });
 }

@@ -20,7 +20,7 @@ export interface Manifest {
 export const kindOf = ({ data }: Manifest): string => textAt(data, "kind");
 export const nameOf = ({ data }: Manifest): string => textAt(data, "metadata", "name");
 export const namespaceOf = ({ data }: Manifest): string => textAt(data, "metadata", "namespace");
-export const groupOf = ({ data }: Manifest): string => textAt(data, "apiVersion").replace(/\/?[^/]*$/, "");
+export const manifestGroup = ({ data }: Manifest): string => textAt(data, "apiVersion").replace(/\/?[^/]*$/, "");
 
 export function inNamespace(manifest: Manifest, namespace: string): boolean {
   return !namespace || ["", namespace].includes(namespaceOf(manifest));
@@ -29,12 +29,12 @@ export function inNamespace(manifest: Manifest, namespace: string): boolean {
 /** A file that extends another need not repeat its kind. tsconfig.json has that key too, and is none. */
 export function isDavit(manifest: Manifest): boolean {
   const has = (key: string): boolean => valueAt(manifest.data, key) !== undefined;
-  if (kindOf(manifest) === KIND || groupOf(manifest) === "davit.dev") return true;
+  if (kindOf(manifest) === KIND || manifestGroup(manifest) === "davit.dev") return true;
   const extendsYAML = /\.ya?ml$/i.test(textAt(manifest.data, "extends"));
   return !kindOf(manifest) && has("extends") && (extendsYAML || has("metadata") || has("spec"));
 }
 
-export function placeOf(manifest: Manifest, ...path: FieldPath): Pick<Problem, "file" | "line"> {
+export function positionIn(manifest: Manifest, ...path: FieldPath): Pick<Problem, "file" | "line"> {
   return { file: manifest.fileOf?.(path) ?? manifest.file, line: manifest.lineOf(path) };
 }
 
@@ -49,7 +49,7 @@ export function toYAML(documents: readonly unknown[]): string {
 }
 
 /** The key of a Secret or ConfigMap, unless it is missing, empty or encrypted. */
-export function keyOf({ data }: Manifest, key: string): string | undefined {
+export function storedValue({ data }: Manifest, key: string): string | undefined {
   if (valueAt(data, "sops")) return undefined;
   const stored = textAt(data, "data", key);
   const decoded = textAt(data, "kind") === "Secret" ? Buffer.from(stored, "base64").toString() : stored;

@@ -18,9 +18,9 @@ import { folderOf } from "./extends/bases.ts";
 import { flatten } from "./extends/flatten.ts";
 import { type InputFile, readInputs, type Stdin } from "./inputs.ts";
 import { checkKustomizations, readTree, type Tree, unlisted, withResources } from "./kustomize.ts";
-import { isDavit, keyOf, kindOf, type Manifest, nameOf, placeOf } from "./manifest.ts";
+import { isDavit, kindOf, type Manifest, nameOf, positionIn, storedValue } from "./manifest.ts";
 import { parseVariables } from "./variables/file.ts";
-import { type Filled, fill, isTemplate, problemsOf, type Rules, type Variables } from "./variables/fill.ts";
+import { type Filled, fill, isTemplate, type Rules, type Variables, variableProblems } from "./variables/fill.ts";
 import { covers, findFolder, isKustomization } from "./variables/kustomization.ts";
 
 export interface ReadOptions extends Choices {
@@ -151,10 +151,12 @@ function fillAll(
   const isBlank = (secret: Filled): boolean => {
     const [first = "", second] = new Set(secret.missing.map(({ name }) => name));
     const lacksOnlyCA = !second && /cacert/i.test(first);
-    return someString(secret.data, (text) => text === "clouds.yaml") && (!keyOf(secret, "clouds.yaml") || lacksOnlyCA);
+    return (
+      someString(secret.data, (text) => text === "clouds.yaml") && (!storedValue(secret, "clouds.yaml") || lacksOnlyCA)
+    );
   };
-  const problems = problemsOf([...objects, ...secrets.filter((each) => !isBlank(each))], variables);
-  return { filled, problems: hasErrors(problems) ? problemsOf([...objects, ...secrets], variables) : problems };
+  const problems = variableProblems([...objects, ...secrets.filter((each) => !isBlank(each))], variables);
+  return { filled, problems: hasErrors(problems) ? variableProblems([...objects, ...secrets], variables) : problems };
 }
 
 /** An export's annotation is no template, so the secrets that were withheld from it are filled in here. */
@@ -186,7 +188,7 @@ function ignored(manifests: Manifest[]): Problem[] {
     .map((each) =>
       note("document-ignored", "A document that is not part of the cluster is ignored.", {
         hint: "To install it in the cluster, list its file under spec.addons.manifests.",
-        ...placeOf(each),
+        ...positionIn(each),
       }),
     );
 }

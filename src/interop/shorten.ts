@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Cluster, clusterSchema } from "../spec/cluster.ts";
-import { isMapping, type Mapping } from "./data.ts";
+import { isPlainMapping, type Mapping } from "./data.ts";
 
 /** A cluster without whatever the schema would fill in again. The schema itself is asked, so no default is repeated here. */
 export function shorten(cluster: Cluster): Mapping {
@@ -26,7 +26,7 @@ export function shorten(cluster: Cluster): Mapping {
 /** Deletes every key without which `isSame` still holds. */
 function prune(value: unknown, isSame: () => boolean): void {
   if (Array.isArray(value)) for (const item of value) prune(item, isSame);
-  if (!isMapping(value)) return;
+  if (!isPlainMapping(value)) return;
   for (const [key, item] of Object.entries(value)) {
     value[key] = undefined;
     if (isSame()) {

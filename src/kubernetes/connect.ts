@@ -14,7 +14,7 @@ const PATCH_TYPES = { merge: "application/merge-patch+json", strategic: "applica
 const fieldManager = "davit";
 
 /** `code` is `kubernetes-unreachable`, `kubernetes-not-ready`, or that of a fault which waiting may not mend. */
-export type Probe = { up: true } | { up: false; reason: string; code: Code };
+export type APIProbe = { up: true } | { up: false; reason: string; code: Code };
 
 /** Nothing is dialled until the first call. */
 export function connectKubernetes(options: KubernetesOptions): Kubernetes {
@@ -80,7 +80,7 @@ export class Kubernetes extends KubernetesClient {
   }
 
   /** One quick try. */
-  async probe(): Promise<Probe> {
+  async probe(): Promise<APIProbe> {
     try {
       await this.request({ method: "GET", path: "/readyz", patience: 0, timeout: 4 * SECOND });
       return { up: true };

@@ -26,10 +26,10 @@ const CONSTRAINT = {
 
 type Step = "done" | "wait" | "constrain" | { evict: Pod };
 
-export type Host = Pick<Node, "name" | "ready" | "unschedulable" | "labels" | "taints">;
+export type DNSNode = Pick<Node, "name" | "ready" | "unschedulable" | "labels" | "taints">;
 
 /** The nodes to spread over, given those that there are. */
-type ChooseHosts = (nodes: readonly Node[]) => readonly Host[];
+type ChooseHosts = (nodes: readonly Node[]) => readonly DNSNode[];
 
 /** True if CoreDNS is Ready on more than one node, or cannot be. It makes no write. */
 export async function checkCoreDNSSpread(k: Kubernetes, choose?: ChooseHosts): Promise<boolean> {
@@ -56,7 +56,7 @@ async function findNextStep(k: Kubernetes, choose: ChooseHosts = (nodes) => node
   return deployment ? decide(deployment, nodes, running, choose(nodes)) : "done";
 }
 
-function decide(deployment: Deployment, nodes: readonly Node[], pods: readonly Pod[], hosts: readonly Host[]): Step {
+function decide(deployment: Deployment, nodes: readonly Node[], pods: readonly Pod[], hosts: readonly DNSNode[]): Step {
   const { replicas = 1, template } = deployment.spec;
   const ready = pods.filter(isReady);
   const usable = hosts.filter((host) => canHost(host, template.spec));
@@ -86,7 +86,7 @@ function isPassing({ key }: NodeTaint): boolean {
   return key === "node.kubernetes.io/not-ready" || key === "node.kubernetes.io/unreachable";
 }
 
-function canHost(node: Host, pod: PodSpec): boolean {
+function canHost(node: DNSNode, pod: PodSpec): boolean {
   return (
     node.ready &&
     !node.unschedulable &&

@@ -5,7 +5,7 @@ import { conditionOf } from "./api.ts";
 import type { Kubernetes } from "./connect.ts";
 import { ignoring } from "./errors.ts";
 import { markLeaving, type NodeObject, nodePath } from "./nodes.ts";
-import { evict, isMirror, listPods, nameOf, type Pod, podPath, tolerates } from "./pods.ts";
+import { evict, isMirror, listPods, type Pod, podName, podPath, tolerates } from "./pods.ts";
 
 export interface DrainOptions {
   /** In milliseconds. */
@@ -118,6 +118,6 @@ function identityOf(pod: Pod): string {
 }
 
 function named(pods: readonly Pod[]): string {
-  const names = pods.slice(0, 3).map(nameOf);
+  const names = pods.slice(0, 3).map(podName);
   return `${pods.length > 1 ? "pods" : "pod"} ${names.join(", ")}${pods.length > 3 ? ` and ${pods.length - 3} more` : ""}`;
 }

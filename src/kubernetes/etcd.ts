@@ -11,7 +11,7 @@ import { KubernetesError } from "./errors.ts";
 import { GatewayConnection } from "./etcd-gateway.ts";
 import { listActivePeers } from "./etcd-peers.ts";
 import { readSnapshot, type Snapshot } from "./snapshot.ts";
-import { contextOf } from "./transport.ts";
+import { secureContextOf } from "./transport.ts";
 
 export interface EtcdMember {
   /** A uint64 in decimal, which a number would round. */
@@ -52,7 +52,7 @@ const TIMEOUTS = { read: 8 * SECOND, change: 20 * SECOND, snapshot: MINUTE };
 
 /** `ca` is etcd's own authority, which also signed the client's certificate. */
 export function connectEtcd(k: Kubernetes, credentials: { ca: string; certificate: string; key: Secret }): Etcd {
-  return new Etcd(k, contextOf(credentials));
+  return new Etcd(k, secureContextOf(credentials));
 }
 
 /** The etcd of a kubeadm cluster, reached through the API server, so that its port stays closed to the outside. */

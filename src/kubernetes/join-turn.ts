@@ -3,7 +3,7 @@ import type { Metadata } from "./api.ts";
 import type { Kubernetes } from "./connect.ts";
 import { ignoring } from "./errors.ts";
 
-export interface Lease {
+export interface JoinLease {
   metadata: Metadata;
   spec?: { holderIdentity?: string; leaseDurationSeconds?: number; renewTime?: string };
 }
@@ -14,7 +14,7 @@ const PATH = `${LEASES}/${NAME}`;
 
 /** Takes or renews the turn to change etcd's members, which joining machines take too. False if another has it. */
 export async function takeJoinTurn(k: Kubernetes, holder: string, seconds: number): Promise<boolean> {
-  const lease = await k.get<Lease>(PATH);
+  const lease = await k.get<JoinLease>(PATH);
   if (lease && lease.spec?.holderIdentity !== holder && isHeld(lease, k.clock.now())) return false;
 
   // The API takes exactly six decimals.
@@ -29,16 +29,16 @@ export async function takeJoinTurn(k: Kubernetes, holder: string, seconds: numbe
   const write = lease ? k.request({ method: "PUT", path: PATH, body }) : k.create(LEASES, body);
   if (await write.catch(ignoring(404, 409))) return true;
   // The conflict may be with this very write, repeated after its reply was lost.
-  return (await k.get<Lease>(PATH))?.spec?.holderIdentity === holder;
+  return (await k.get<JoinLease>(PATH))?.spec?.holderIdentity === holder;
 }
 
 export async function releaseJoinTurn(k: Kubernetes, holder: string): Promise<void> {
-  const lease = await k.get<Lease>(PATH);
+  const lease = await k.get<JoinLease>(PATH);
   if (lease?.spec?.holderIdentity !== holder) return;
   await k.request({ method: "PUT", path: PATH, body: { ...lease, spec: {} } }).catch(ignoring(404, 409));
 }
 
-function isHeld({ spec = {} }: Lease, now: number): boolean {
+function isHeld({ spec = {} }: JoinLease, now: number): boolean {
   const end = Date.parse(spec.renewTime ?? "") + (spec.leaseDurationSeconds ?? 0) * SECOND;
   return Boolean(spec.holderIdentity) && end > now;
 }

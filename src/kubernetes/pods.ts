@@ -27,7 +27,7 @@ export function podPath({ metadata: { namespace = "default", name } }: Pod): str
   return path`/api/v1/namespaces/${namespace}/pods/${name}`;
 }
 
-export function nameOf({ metadata: { namespace, name } }: Pod): string {
+export function podName({ metadata: { namespace, name } }: Pod): string {
   return `${namespace}/${name}`;
 }
 

@@ -3,7 +3,7 @@ import { listed } from "../base/listed.ts";
 import { poll } from "../base/poll.ts";
 import { conditionOf } from "./api.ts";
 import type { Kubernetes } from "./connect.ts";
-import { controllerOf, isReady, listPods, nameOf, type Pod } from "./pods.ts";
+import { controllerOf, isReady, listPods, type Pod, podName } from "./pods.ts";
 
 /**
  * Gives the successors of evicted pods time to become Ready, so that the next drain does not add to the gap.
@@ -22,7 +22,7 @@ export async function awaitReplacements(
       namespaces.map((namespace) => k.shared.read(`starting in ${namespace}`, () => listStarting(k, namespace))),
     );
     const starting = pods.flat().filter((pod) => controllers.has(controllerOf(pod) ?? ""));
-    if (starting.length > 0) onWait(`waiting for ${listed(starting.map(nameOf), 3)} to start`);
+    if (starting.length > 0) onWait(`waiting for ${listed(starting.map(podName), 3)} to start`);
     return starting.length === 0;
   });
 }

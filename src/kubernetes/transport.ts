@@ -8,7 +8,7 @@ import type { Secret } from "../base/secret.ts";
 import type { AllowHost } from "../net/allowed-hosts.ts";
 import { within } from "../net/deadline.ts";
 import { reasonOf } from "../net/faults.ts";
-import { addressOf, Dialer, type Route, secure } from "../net/route.ts";
+import { Dialer, hostAndPort, type Route, secure } from "../net/route.ts";
 import { KubernetesError } from "./errors.ts";
 
 /** Where a cluster is, and who Davit is to it. Certificates and keys are PEM. */
@@ -83,7 +83,7 @@ export class Transport {
   }
 
   async connect(signal?: AbortSignal): Promise<Duplex> {
-    const { host, port } = addressOf(this.#url);
+    const { host, port } = hostAndPort(this.#url);
     const options = { secureContext: this.#secureContext(), rejectUnauthorized: false };
     const socket = await within(CONNECT_TIMEOUT, [this.#closed, signal], async (limit) => {
       const stream = await this.#dialer.dial(host, port, limit);
@@ -122,12 +122,12 @@ export class Transport {
   }
 
   #secureContext(): SecureContext {
-    this.#context ??= contextOf(this.#access);
+    this.#context ??= secureContextOf(this.#access);
     return this.#context;
   }
 }
 
-export function contextOf({ ca, certificate, key }: Pick<Access, "ca" | "certificate" | "key">): SecureContext {
+export function secureContextOf({ ca, certificate, key }: Pick<Access, "ca" | "certificate" | "key">): SecureContext {
   try {
     return createSecureContext({ ca, cert: certificate, key: key?.reveal() });
   } catch (cause) {

@@ -2,7 +2,7 @@ import { type Problem, warning } from "../base/problems.ts";
 import type { Context } from "../cluster/context.ts";
 import type { Status } from "../cluster/results.ts";
 import type { Anchor } from "../resources/anchor.ts";
-import { listBackups } from "../store/backup.ts";
+import { listStoredBackups } from "../store/backup.ts";
 import type { ClusterRecord } from "../store/record.ts";
 import { dueAt } from "../tasks/backup.ts";
 
@@ -14,7 +14,7 @@ export async function readBackupStatus(
 ): Promise<Pick<Status, "lastBackup" | "problems">> {
   if (!record) return { lastBackup: null, problems: [] };
   const { spec } = record.cluster;
-  const newest = (await listBackups(store, record.id)).at(-1);
+  const newest = (await listStoredBackups(store, record.id)).at(-1);
   const lastBackup = newest
     ? { entry: newest.entry, takenAt: new Date(newest.takenAt).toISOString(), age: clock.now() - newest.takenAt }
     : null;

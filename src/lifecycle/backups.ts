@@ -3,7 +3,7 @@
 import { failure } from "../base/problems.ts";
 import { withStore } from "../cluster/context.ts";
 import type { Options } from "../cluster/options.ts";
-import { listBackups as listStored, type Occasion } from "../store/backup.ts";
+import { listStoredBackups, type Occasion } from "../store/backup.ts";
 import { unlessUnreadable } from "../store/lineage.ts";
 import { RECORD, readRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
@@ -69,7 +69,7 @@ async function find(store: Store, cluster: string | undefined): Promise<BackupSu
     const destroyed = !(await store.entries(id)).includes(RECORD);
     const owner = await (destroyed ? readTombstone(store, id) : readRecord(store, id)).catch(unlessUnreadable);
     if (cluster !== undefined && cluster !== id && cluster !== owner?.name) continue;
-    for (const { entry, takenAt, before = null } of await listStored(store, id)) {
+    for (const { entry, takenAt, before = null } of await listStoredBackups(store, id)) {
       const time = new Date(takenAt).toISOString();
       found.push({ cluster: owner?.name ?? null, clusterID: id, destroyed, entry, takenAt: time, before });
     }

@@ -3,7 +3,7 @@ import { MINUTE } from "../base/clock.ts";
 import { listed } from "../base/listed.ts";
 import { DavitError, failure, type Problem, warning } from "../base/problems.ts";
 import { CheckNamespace, removeAbandoned } from "../check/namespace.ts";
-import { checkImage } from "../check/objects.ts";
+import { trialImage } from "../check/objects.ts";
 import type { CheckReport, CheckRow } from "../check/rows.ts";
 import { type Extras, runChecks } from "../check/run.ts";
 import { sampleNodes } from "../check/sample.ts";
@@ -45,7 +45,7 @@ export async function check(target: Target, options: CheckOptions = {}): Promise
 
     const namespace = new CheckNamespace(k, steadfast);
     const { clock, signal, timeline } = context;
-    const image = options.image ?? checkImage(site.spec);
+    const image = options.image ?? trialImage(site.spec);
     const queue = new PQueue({ concurrency: 8 });
     const trial = { ...site, k, namespace, image, timeout, queue, clock, signal, heartbeat: namespace.keep };
     const problems = leftOut(nodes, sample);

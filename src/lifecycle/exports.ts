@@ -9,7 +9,7 @@ import { hostedDeployment } from "../addons/catalog/hosted.ts";
 import { imagesOf, withMirror } from "../addons/catalog/images.ts";
 import type { Artifact } from "../addons/catalog/releases.ts";
 import type { ClusterView } from "../addons/context.ts";
-import { ADDONS, Findings } from "../addons/findings.ts";
+import { ADDONS_FIELD, Findings } from "../addons/findings.ts";
 import { hostedObjects } from "../addons/hosted/controller.ts";
 import { issueHostedKubeconfig } from "../addons/hosted/identity.ts";
 import { type PrepareInputs, prepareCloud } from "../addons/prepare.ts";
@@ -21,7 +21,7 @@ import { cloudConfInput, controllerInput } from "../addons/wanted.ts";
 import { DavitError, hasErrors, type Problem } from "../base/problems.ts";
 import { Secret } from "../base/secret.ts";
 import { coreImages } from "../bootstrap/kubeadm.ts";
-import { checkImage } from "../check/objects.ts";
+import { trialImage } from "../check/objects.ts";
 import { type Target, withContext } from "../cluster/context.ts";
 import { identifyWithKeys, observeApplied, readNetwork } from "../cluster/existing.ts";
 import type { Options } from "../cluster/options.ts";
@@ -94,9 +94,10 @@ export async function exportArtifacts(source: ClusterSource, options: Options = 
   const imagesFor = (each: Spec): string[] => [
     ...poolsOf(each).flatMap(({ version }) => coreImages(each, version).all),
     ...imagesOf([...ownObjects(each), ...withMirror(fetched, each.kubernetes.registry)]),
-    checkImage(each),
+    trialImage(each),
   ];
-  const [published = [], pulled = []] = (await findings.attempt(ADDONS, () => [unmirrored, spec].map(imagesFor))) ?? [];
+  const [published = [], pulled = []] =
+    (await findings.attempt(ADDONS_FIELD, () => [unmirrored, spec].map(imagesFor))) ?? [];
   const problems = settled(findings, source);
 
   const mirrors = new Map(published.map((image, index) => [image, pulled[index]]));

@@ -14,7 +14,7 @@ import type { MachineSettings } from "../spec/machine.ts";
 import { poolsOf } from "../spec/pools.ts";
 import type { ClusterSource } from "../spec/source.ts";
 import { compareVersions, minorOf } from "../spec/units.ts";
-import { listBackups } from "../store/backup.ts";
+import { listStoredBackups } from "../store/backup.ts";
 import { type Backup, openBackup } from "../store/backup-format.ts";
 import { findClusters, isIn, type KnownCluster } from "../store/lineage.ts";
 import type { ClusterRecord } from "../store/record.ts";
@@ -52,7 +52,9 @@ export async function findBackup(
   if (typeof from === "object") return openBackup(() => chunksOf(from), keys);
   if (typeof from === "function") return openBackup(from, keys);
 
-  const lists = owners.map(async (owner) => (await listBackups(store, owner.id)).map((each) => ({ ...each, owner })));
+  const lists = owners.map(async (owner) =>
+    (await listStoredBackups(store, owner.id)).map((each) => ({ ...each, owner })),
+  );
   const all = (await Promise.all(lists)).flat().sort((a, b) => a.takenAt - b.takenAt);
   // What was saved before a restore is the state that someone wanted to be rid of.
   const wanted = all.filter(({ entry, before }) => (from === undefined ? before !== "restore" : entry === from));
@@ -63,7 +65,7 @@ export async function findBackup(
   const earlier = (await findClusters(store, name)).filter(
     ({ id, record }) => !record && !owners.some((each) => each.id === id),
   );
-  const theirs = (await Promise.all(earlier.map(({ id }) => listBackups(store, id)))).flat();
+  const theirs = (await Promise.all(earlier.map(({ id }) => listStoredBackups(store, id)))).flat();
   if (theirs.some((each) => each.entry === (from ?? each.entry))) {
     const what = from ? `${from} is` : `The backups in ${store.location} are`;
     throw failure("backup-mismatch", `${what} of an earlier cluster named ${name}, not of the one that exists now.`, {

@@ -15,7 +15,7 @@ import { identifyWithKeys, observeApplied } from "../cluster/existing.ts";
 import { within } from "../net/deadline.ts";
 import { reasonOf } from "../net/faults.ts";
 import { openProxy } from "../net/loopback-proxy.ts";
-import { addressOf, Dialer } from "../net/route.ts";
+import { Dialer, hostAndPort } from "../net/route.ts";
 import { listenOnLoopback } from "../net/tunnel.ts";
 import { endpointMissing, type KubeconfigOptions, subjectOf } from "./kubeconfig.ts";
 
@@ -51,13 +51,13 @@ export function withTunnel<Result>(
 
     const dialer = new Dialer(connection.route, options.http?.allowHost);
     context.defer(() => dialer.close());
-    const far = addressOf(new URL(connection.server));
+    const far = hostAndPort(new URL(connection.server));
     const dial = (): Promise<Duplex> =>
       within(TIMEOUT, [context.signal], (stop) => dialer.dial(far.host, far.port, stop));
     // kubectl could only report a bad gateway, so try the way first.
     (await dial().catch((cause) => Promise.reject(asFailure(name, cause)))).destroy();
 
-    const { host, port } = addressOf(new URL(server));
+    const { host, port } = hostAndPort(new URL(server));
     const dialOrTell = (): Promise<Duplex> =>
       dial().catch((cause) => {
         for (const each of asFailure(name, cause).problems) options.onFault({ ...each, severity: "warning" });

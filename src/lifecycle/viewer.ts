@@ -31,7 +31,7 @@ const SUBJECTS = new Map<Planner, string>([
   [updateCoreImages, "the images of kube-proxy and CoreDNS"],
 ]);
 
-export interface View {
+export interface ViewerReading {
   api: APIState;
   nodes?: Node[];
   problems: Problem[];
@@ -41,7 +41,7 @@ export async function openView(
   { clock, env, signal, options, defer }: Context,
   text: string,
   seen: Observed,
-): Promise<View> {
+): Promise<ViewerReading> {
   const access = await kubeconfigFromText(text, { clock, env });
   const kubernetes = connectKubernetes({ ...access, clock, signal, allowHost: options.http?.allowHost });
   defer(() => kubernetes.close());

@@ -4,7 +4,7 @@ import { MINUTE, SECOND } from "../base/clock.ts";
 import { readAtMost } from "../base/stream.ts";
 import { type AllowHost, checkHost, guardedLookup } from "./allowed-hosts.ts";
 import { type Environment, parseProxy, proxyFor } from "./proxy.ts";
-import { addressOf } from "./route.ts";
+import { hostAndPort } from "./route.ts";
 
 const CONNECT_TIMEOUT = 8 * SECOND;
 /** A reply that trickles for ever is never silent for long. */
@@ -21,7 +21,7 @@ export function createAgent({ env = {}, allowHost }: AgentOptions, tls: Connecti
   const connect = { rejectUnauthorized: true, ...tls, timeout: CONNECT_TIMEOUT };
   return new Agent({
     factory(origin): Dispatcher {
-      checkHost(addressOf(new URL(origin)).host, allowHost);
+      checkHost(hostAndPort(new URL(origin)).host, allowHost);
       const proxy = proxyFor(origin, env);
       return proxy
         ? new ProxyAgent({ uri: parseProxy(proxy).href, requestTls: connect, proxyTunnel: false })

@@ -4,11 +4,11 @@ import type { Socket } from "node:net";
 import { SECOND } from "../base/clock.ts";
 import { readAtMost } from "../base/stream.ts";
 import { within } from "./deadline.ts";
-import { addressOf, type Dialer } from "./route.ts";
+import { type Dialer, hostAndPort } from "./route.ts";
 
 /** One try at a small page over plain HTTP, along a route. */
 export function fetchPage(dialer: Dialer, url: string, signal?: AbortSignal): Promise<string> {
-  const { host, port } = addressOf(new URL(url));
+  const { host, port } = hostAndPort(new URL(url));
   return within(10 * SECOND, [signal], async (limit) => {
     const stream = await dialer.dial(host, port, limit);
     try {

@@ -58,7 +58,7 @@ export async function secure(
   return opened(socket, "secureConnect", signal);
 }
 
-export function addressOf(url: URL): { host: string; port: number } {
+export function hostAndPort(url: URL): { host: string; port: number } {
   return {
     host: url.hostname.replace(/^\[|\]$/g, ""),
     port: Number(url.port || (url.protocol === "http:" ? 80 : 443)),

@@ -14,7 +14,7 @@ const versions = z.union([
 ]);
 
 /** The N of "2.N". It is a whole number: 2.100 comes after 2.96. */
-export function minorOf(microversion: string): number {
+export function microversionMinor(microversion: string): number {
   return Number(/^2\.(\d+)$/.exec(microversion)?.[1] ?? OLDEST);
 }
 
@@ -39,8 +39,8 @@ export async function negotiate(nova: Service): Promise<Minors> {
     return ask(root);
   });
   const found = listed.find(({ id }) => listed.length === 1 || id === segment);
-  const offered = minorOf(found?.version ?? "");
-  return { offered, spoken: Math.max(minorOf(found?.min_version ?? ""), Math.min(offered, NEWEST)) };
+  const offered = microversionMinor(found?.version ?? "");
+  return { offered, spoken: Math.max(microversionMinor(found?.min_version ?? ""), Math.min(offered, NEWEST)) };
 }
 
 export function microversionHeaders(minor: number): Record<string, string> {

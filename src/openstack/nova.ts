@@ -13,7 +13,7 @@ import {
   type Zone,
   zoneList,
 } from "./fields.ts";
-import { microversionHeaders, minorOf, negotiate } from "./microversion.ts";
+import { microversionHeaders, microversionMinor, negotiate } from "./microversion.ts";
 import { allPages } from "./paging.ts";
 import { once, path, type Service } from "./service.ts";
 
@@ -162,7 +162,8 @@ function withoutDoubtfulZeros(quota: Quota): Quota {
 
 export function nova(unversioned: Service): Nova {
   const minors = once(() => negotiate(unversioned));
-  const supports = async (microversion: string): Promise<boolean> => (await minors()).spoken >= minorOf(microversion);
+  const supports = async (microversion: string): Promise<boolean> =>
+    (await minors()).spoken >= microversionMinor(microversion);
   const service = unversioned.with({ headers: async () => microversionHeaders((await minors()).spoken) });
   const action = (id: string, json: object) => ({ method: "POST", path: path`/servers/${id}/action`, json }) as const;
 
@@ -241,7 +242,7 @@ export function nova(unversioned: Service): Nova {
     zones: () => service.json(zoneList, { path: "/os-availability-zone" }),
     async limits() {
       const quota = await service.json(limits, { path: "/limits" });
-      return (await minors()).offered >= minorOf("2.100") ? withoutDoubtfulZeros(quota) : quota;
+      return (await minors()).offered >= microversionMinor("2.100") ? withoutDoubtfulZeros(quota) : quota;
     },
   };
 }

@@ -1,6 +1,6 @@
 import { sha256 } from "../base/sha256.ts";
 import type { WatchEvent } from "../kubernetes/listing.ts";
-import { keyOf } from "./names.ts";
+import { objectKey } from "./names.ts";
 import type { DavitCluster } from "./object.ts";
 
 export interface Wake {
@@ -14,16 +14,16 @@ export class Changes {
   readonly #seen = new Map<string, { intent: string; annotations: string }>();
 
   of(event: WatchEvent<DavitCluster>): Wake[] {
-    if (event.type === "DELETED") return [this.#forget(keyOf(event.object.metadata))];
+    if (event.type === "DELETED") return [this.#forget(objectKey(event.object.metadata))];
     if (event.type !== "LISTED") return this.#compare(event.object);
-    const present = new Set(event.objects.map(({ metadata }) => keyOf(metadata)));
+    const present = new Set(event.objects.map(({ metadata }) => objectKey(metadata)));
     const gone = [...this.#seen.keys()].filter((key) => !present.has(key));
     return [...gone.map((key) => this.#forget(key)), ...event.objects.flatMap((object) => this.#compare(object))];
   }
 
   #compare({ metadata }: DavitCluster): Wake[] {
     const { uid, generation, deletionTimestamp, annotations } = metadata;
-    const key = keyOf(metadata);
+    const key = objectKey(metadata);
     const before = this.#seen.get(key);
     const now = {
       intent: [uid, generation, deletionTimestamp].join(),

@@ -3,14 +3,14 @@ import { type DavitError, failure } from "../base/problems.ts";
 import type { Plan } from "../cluster/results.ts";
 import { destroy } from "../lifecycle/destroy.ts";
 import { list } from "../lifecycle/list.ts";
-import { listBackups } from "../store/backup.ts";
+import { listStoredBackups } from "../store/backup.ts";
 import { requireApproval } from "./approval.ts";
 import { readCopy, readCredentials, removeCopy } from "./credentials.ts";
 import { checkForController, removeHosting } from "./hosting.ts";
 import type { ClusterObject } from "./object.ts";
 import { removeOutputs } from "./outputs.ts";
 import { liftProtection } from "./protection.ts";
-import { type Connected, type Reconciliation, withCloud } from "./reconciliation.ts";
+import { type Connected, type Reconciliation, withLogin } from "./reconciliation.ts";
 import { storeNamespace } from "./store.ts";
 
 export async function finalize(reconciliation: Reconciliation): Promise<void> {
@@ -54,14 +54,14 @@ async function withAnyCredentials<T>(
   try {
     const credentials = await readCredentials(reconciliation.object, reconciliation.essentials);
     tried = credentials.key;
-    return await withCloud(reconciliation, credentials, (connected) => {
+    return await withLogin(reconciliation, credentials, (connected) => {
       loggedIn = true;
       return work(connected);
     });
   } catch (thrown) {
     const copy = loggedIn ? undefined : await readCopy(reconciliation.object);
     if (!copy || copy.key === tried) throw thrown;
-    return withCloud(reconciliation, copy, work);
+    return withLogin(reconciliation, copy, work);
   }
 }
 
@@ -86,7 +86,7 @@ async function tearDown({ object, essentials, options }: Connected): Promise<boo
   }
   if (found?.protect) await liftProtection(name, options);
   const { problems } = await destroy(name, { ...options, approve });
-  const backups = status.id ? await listBackups(options.state, status.id) : [];
+  const backups = status.id ? await listStoredBackups(options.state, status.id) : [];
   const kept = backups.length > 0 ? [`Its backups stay in ${options.state.location}, under the id ${status.id}.`] : [];
   object.recordEvent(
     "Destroyed",

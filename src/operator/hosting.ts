@@ -8,7 +8,7 @@ import type { KubernetesOptions, Request } from "../kubernetes/client.ts";
 import { Kubernetes } from "../kubernetes/connect.ts";
 import { KubernetesError } from "../kubernetes/errors.ts";
 import type { ClusterSource } from "../spec/source.ts";
-import { GROUP, keyOf, MANAGED_BY, type Named, OPERATOR } from "./names.ts";
+import { GROUP, MANAGED_BY, type Named, OPERATOR, objectKey } from "./names.ts";
 import type { Settings } from "./settings.ts";
 
 const HOSTED = ["spec", "addons", "controller", "hosted"];
@@ -16,7 +16,7 @@ const OBJECT = `${GROUP}/object`;
 const SECURITY = "pod-security.kubernetes.io/enforce";
 
 export function hostingNamespace(object: Named): string {
-  const digest = sha256(keyOf(object)).slice(0, 20);
+  const digest = sha256(objectKey(object)).slice(0, 20);
   return `davit-${object.name.replaceAll(".", "-").slice(0, 30)}-${digest}`;
 }
 
@@ -81,7 +81,7 @@ export async function ensureHosting(api: Kubernetes, object: Named, level: Setti
   const name = hostingNamespace(object);
   const path = `/api/v1/namespaces/${name}`;
   const found = await api.get(path);
-  if (found && found.metadata.annotations?.[OBJECT] !== keyOf(object)) {
+  if (found && found.metadata.annotations?.[OBJECT] !== objectKey(object)) {
     throw failure("hosted-namespace-taken", `The namespace ${name} does not belong to this cluster.`, {
       hint: "Delete it, if nothing else uses it.",
     });
@@ -89,7 +89,10 @@ export async function ensureHosting(api: Kubernetes, object: Named, level: Setti
   if (found?.metadata.labels?.[SECURITY] === level) return;
   const labels = { ...found?.metadata.labels, [MANAGED_BY]: OPERATOR, [SECURITY]: level };
   if (found) await api.request({ method: "PUT", path, body: { ...found, metadata: { ...found.metadata, labels } } });
-  else await api.create("/api/v1/namespaces", { metadata: { name, labels, annotations: { [OBJECT]: keyOf(object) } } });
+  else
+    await api.create("/api/v1/namespaces", {
+      metadata: { name, labels, annotations: { [OBJECT]: objectKey(object) } },
+    });
 }
 
 export async function checkForController(api: Kubernetes, object: Named): Promise<boolean> {
@@ -99,5 +102,5 @@ export async function checkForController(api: Kubernetes, object: Named): Promis
 export async function removeHosting(api: Kubernetes, object: Named): Promise<void> {
   const path = `/api/v1/namespaces/${hostingNamespace(object)}`;
   const { annotations, deletionTimestamp } = (await api.get<{ metadata: Metadata }>(path))?.metadata ?? {};
-  if (annotations?.[OBJECT] === keyOf(object) && !deletionTimestamp) await api.remove(path);
+  if (annotations?.[OBJECT] === objectKey(object) && !deletionTimestamp) await api.remove(path);
 }

@@ -3,7 +3,7 @@ import type { Problem } from "../base/problems.ts";
 import { backup } from "../lifecycle/backup.ts";
 import { status } from "../lifecycle/status.ts";
 import { milliseconds } from "../spec/units.ts";
-import { listBackups } from "../store/backup.ts";
+import { listStoredBackups } from "../store/backup.ts";
 import { keepCopy } from "./credentials.ts";
 import { publishKubeconfig } from "./outputs.ts";
 import { hasCode, problemsOf } from "./reasons.ts";
@@ -23,7 +23,7 @@ export async function backUpIfDue(reconciliation: Connected): Promise<Problem[]>
   const every = essentials.backup.every ?? (essentials.operator.dailyBackup === false ? undefined : "1d");
   if (!every) return [];
   const nextDue = async (): Promise<number> => {
-    const last = (await listBackups(options.state, object.status.id ?? "")).at(-1);
+    const last = (await listStoredBackups(options.state, object.status.id ?? "")).at(-1);
     object.setStatus({ lastBackup: last && { entry: last.entry, takenAt: timestamp(last.takenAt) } });
     return (last?.takenAt ?? -Infinity) + milliseconds(every);
   };

@@ -1,6 +1,6 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
 import type { Trace } from "../openstack/http/client.ts";
-import { keyOf, type Named } from "./names.ts";
+import { type Named, objectKey } from "./names.ts";
 import type { Slots } from "./slots.ts";
 import type { ObjectStatus } from "./status.ts";
 
@@ -56,8 +56,8 @@ export class Metrics {
 
   cluster(named: Named, status: ObjectStatus | undefined): void {
     if (status)
-      this.#clusters.set(keyOf(named), { ...named, conditions: status.conditions, lastBackup: status.lastBackup });
-    else this.#clusters.delete(keyOf(named));
+      this.#clusters.set(objectKey(named), { ...named, conditions: status.conditions, lastBackup: status.lastBackup });
+    else this.#clusters.delete(objectKey(named));
   }
 
   reconciled(result: "success" | "failure" | "interrupted", milliseconds: number): void {

@@ -24,7 +24,7 @@ export interface Named {
   name: string;
 }
 
-export function keyOf({ namespace, name }: Named): string {
+export function objectKey({ namespace, name }: Named): string {
   return `${namespace}/${name}`;
 }
 

@@ -15,7 +15,7 @@ import { backUpIfDue, maintainAfterFailure, renewKubeconfig } from "./maintenanc
 import type { ClusterObject } from "./object.ts";
 import { publishOutputs } from "./outputs.ts";
 import { hasCode } from "./reasons.ts";
-import { type Connected, type Reconciliation, withCloud } from "./reconciliation.ts";
+import { type Connected, type Reconciliation, withLogin } from "./reconciliation.ts";
 import { rotateIfDue } from "./rotation.ts";
 import type { Requeue } from "./scheduler.ts";
 import { changesStatus, problemsStatus, type Reason, topologyStatus } from "./status.ts";
@@ -35,7 +35,7 @@ export async function reconcileNormal(reconciliation: Reconciliation): Promise<R
     await object.setConditions({ reason: "Progressing", message: "The cluster is being planned." });
 
   reconciliation.stage = "PreflightFailed";
-  return withCloud(reconciliation, await readCredentials(object, essentials), async (connected) => {
+  return withLogin(reconciliation, await readCredentials(object, essentials), async (connected) => {
     try {
       const outcome = await converge(connected, source());
       await publishOutputs(object, outcome);

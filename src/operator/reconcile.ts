@@ -4,7 +4,7 @@ import { removeCopy } from "./credentials.ts";
 import { checkDeletedWithCRD } from "./deletion.ts";
 import { finalize, orphan } from "./finalize.ts";
 import { essentialsOf } from "./intent.ts";
-import { clustersPath, FINALIZER, keyOf, type Named } from "./names.ts";
+import { clustersPath, FINALIZER, type Named, objectKey } from "./names.ts";
 import { ClusterObject, type DavitCluster } from "./object.ts";
 import { hasCode, problemsOf, readinessOf } from "./reasons.ts";
 import { reconcileNormal, requeueAfter } from "./reconcile-normal.ts";
@@ -29,7 +29,7 @@ export async function reconcile(
     return {};
   }
 
-  const object = new ClusterObject(api, found, log.child({ cluster: keyOf(named) }));
+  const object = new ClusterObject(api, found, log.child({ cluster: objectKey(named) }));
   let reconciliation: Reconciliation | undefined;
   let stage: Reason = "Failed";
   try {

@@ -57,7 +57,7 @@ export interface Connected extends Reconciliation {
 }
 
 /** Waits for a slot, logs in, and runs `work`. */
-export function withCloud<T>(
+export function withLogin<T>(
   reconciliation: Reconciliation,
   credentials: Credentials,
   work: (connected: Connected) => Promise<T>,

@@ -12,7 +12,7 @@ export function statusText(untrusted: Status, paint: Paint, now: number): string
   return paragraphs(
     [`${paint("bold", status.name)} is ${paint(status.healthy ? "green" : "red", verdictOf(status))}.`],
     findingsOf(status).flatMap((finding) => findingText(finding, paint)),
-    columns(factsOf(status).map(([name, value]) => [paint("dim", name), value])),
+    columns(statusFacts(status).map(([name, value]) => [paint("dim", name), value])),
     machinesText(status.machines, paint, now),
     addons.length > 0 ? table(["Add-on", "Health"], addons, paint) : [],
   );
@@ -25,7 +25,7 @@ function findingText({ severity, message, hint, code, ...place }: Finding, paint
   return [head, ...indented([...rest, hint].filter(Boolean))];
 }
 
-export function factsOf(status: Status): [name: string, value: string][] {
+export function statusFacts(status: Status): [name: string, value: string][] {
   const { endpoint, network, loadBalancer, bastion, credentialOwner, protect, machines } = status;
   const [expiry] = machines.flatMap((machine) => machine.certificatesExpire ?? []).sort();
   const renewed = status.authoritiesExpire && `renew themselves until ${status.authoritiesExpire.slice(0, 10)}`;

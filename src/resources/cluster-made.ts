@@ -18,7 +18,7 @@ export const CSI_CLUSTER = "cinder.csi.openstack.org/cluster";
 
 const key = ({ id }: { id: string }): string => id;
 
-async function ofServices(scope: Scope, read: Read<Scope>): Promise<LoadBalancer[]> {
+async function listOfServices(scope: Scope, read: Read<Scope>): Promise<LoadBalancer[]> {
   const { cloudName, givenName, inherited } = scope;
   const all = await read(balancers.whole);
   const doubtful = all.filter(
@@ -74,7 +74,7 @@ export const serviceLoadBalancer: CloudKind<never, LoadBalancer> = {
   deletesAsync: true,
   // While its servers run, the controller would only make them again.
   deleteAfter: ["server", "serviceFloatingIP"],
-  list: ({ context }, read) => ofServices(context, read),
+  list: ({ context }, read) => listOfServices(context, read),
   key,
   state: balancerState,
   delete: (cache, live) => deleteBalancer(cache, serviceLoadBalancer, live),
@@ -85,7 +85,7 @@ export const serviceFloatingIP: CloudKind<never, Address> = {
   holdsData: true,
   deleteAfter: ["server"],
   async list({ context }, read) {
-    const [all, own] = await Promise.all([read(floatingIPs.whole), ofServices(context, read)]);
+    const [all, own] = await Promise.all([read(floatingIPs.whole), listOfServices(context, read)]);
     // An address keeps its description when someone reuses it elsewhere.
     return all.filter(
       ({ description, port_id }) =>

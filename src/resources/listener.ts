@@ -102,7 +102,7 @@ export async function readParts(octavia: Octavia, balancer: LoadBalancer, ports:
 }
 
 /** The writes that bring the parts in line, in order. */
-export function repairsFor(spec: ListenerSpec, live: LoadBalancer & { parts?: Parts }): Repair[] {
+export function listenerRepairs(spec: ListenerSpec, live: LoadBalancer & { parts?: Parts }): Repair[] {
   const { listener, pool } = live.parts ?? {};
   const missing = (field: string): Difference[] => [{ field, to: spec.name }];
   if (listener?.protocol_port !== spec.port) {

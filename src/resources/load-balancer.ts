@@ -3,7 +3,15 @@ import { compare, type State } from "../engine/kind.ts";
 import { OpenStackError } from "../openstack/errors.ts";
 import type { LoadBalancer } from "../openstack/octavia.ts";
 import type { Query } from "../openstack/service.ts";
-import { isOVN, type ListenerSpec, type Parts, readParts, repairsFor, type Write, wholeListener } from "./listener.ts";
+import {
+  isOVN,
+  type ListenerSpec,
+  listenerRepairs,
+  type Parts,
+  readParts,
+  type Write,
+  wholeListener,
+} from "./listener.ts";
 import { marker, roleOf } from "./marker.ts";
 import { collectionOf } from "./project.ts";
 import type { Cloud, CloudKind, Scope } from "./scope.ts";
@@ -34,7 +42,7 @@ export const loadBalancer: CloudKind<Spec, Balancer> = {
   diff: (spec, live) => [
     // OVN's balancer is where its port comes from.
     ...(isOVN(spec.provider) ? [] : compare("port", live.vip_port_id, spec.vipPortID, true)),
-    ...repairsFor(spec, live).flatMap((repair) => repair.differences),
+    ...listenerRepairs(spec, live).flatMap((repair) => repair.differences),
   ],
   async create(cache, spec) {
     const { os, id } = cache.context;
@@ -63,7 +71,7 @@ export const loadBalancer: CloudKind<Spec, Balancer> = {
       cache.wrote(loadBalancer, live);
       return made;
     };
-    for (const repair of repairsFor(spec, old)) await repair.run(write);
+    for (const repair of listenerRepairs(spec, old)) await repair.run(write);
     return live;
   },
   delete: (cache, live) => deleteBalancer(cache, loadBalancer, live),

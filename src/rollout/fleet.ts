@@ -70,7 +70,7 @@ export interface NewMachine {
 /** `coming` may still become healthy by itself, and `broken` will not. */
 export type MachineHealth = "healthy" | "coming" | "broken";
 
-export function conditionOf(machine: Machine, fleet: Fleet): MachineHealth {
+export function healthOf(machine: Machine, fleet: Fleet): MachineHealth {
   const { server, node, member } = machine;
   if (server === "building") return "coming";
   if (server !== "running" && server !== "busy") return "broken";
@@ -95,7 +95,7 @@ export function isAlive(member: MemberHealth | undefined): boolean {
 
 /** It runs no pods, and will not again. One that is NotReady for a moment is not: many may be at once, and come back. */
 export function isDead(machine: Machine, fleet: Fleet): boolean {
-  return !hasJoined(machine) || isHalfRemoved(machine) || conditionOf(machine, fleet) === "broken";
+  return !hasJoined(machine) || isHalfRemoved(machine) || healthOf(machine, fleet) === "broken";
 }
 
 /** Its removal has begun and cannot be taken back. */

@@ -4,7 +4,7 @@ import { listed } from "../base/listed.ts";
 import { error, type Problem, warning } from "../base/problems.ts";
 import { share } from "../spec/pools.ts";
 import { compareVersions, minorOf } from "../spec/units.ts";
-import { conditionOf, type Fleet, faultOf, hasJoined, type Machine, type PoolTarget } from "./fleet.ts";
+import { type Fleet, faultOf, hasJoined, healthOf, type Machine, type PoolTarget } from "./fleet.ts";
 import type { Intents } from "./intents.ts";
 import { checkRemoval } from "./quorum.ts";
 
@@ -111,7 +111,7 @@ export function repairsFor(
   overdue: Set<string>,
 ): Repairs {
   const isSick = (each: Machine): boolean =>
-    conditionOf(each, fleet) === "broken" || (fleet.online && !hasJoined(each) && overdue.has(each.name));
+    healthOf(each, fleet) === "broken" || (fleet.online && !hasJoined(each) && overdue.has(each.name));
   // A server that is migrating, or in a state that Davit does not know, is never replaced for that.
   const sick = fleet.machines.filter((each) => isSick(each) && each.server !== "stopped" && each.server !== "busy");
   const busy = fleet.machines.filter((each) => isSick(each) && each.server === "busy");

@@ -1,9 +1,9 @@
 import { groupBy } from "../base/node20.ts";
 import {
-  conditionOf,
   type Fleet,
   faultOf,
   hasJoined,
+  healthOf,
   isHalfRemoved,
   type Machine,
   type NewMachine,
@@ -93,7 +93,7 @@ function reasonToReplace(machine: Machine, fleet: Fleet, { toReplace, followFile
 
 /** What it costs to lose a machine: least for a broken one, then for one that would be replaced anyway. */
 function cost(machine: Machine, fleet: Fleet, isLeaving: boolean): number {
-  const health = ["broken", "coming", "healthy"].indexOf(conditionOf(machine, fleet));
+  const health = ["broken", "coming", "healthy"].indexOf(healthOf(machine, fleet));
   // Before Kubernetes answers, the init machine is the one that the others wait for.
   return (machine.init && !fleet.online ? 10 : 0) + (isLeaving ? 0 : 3) + health;
 }

@@ -2,10 +2,10 @@ import { listed } from "../base/listed.ts";
 import { error, type Problem } from "../base/problems.ts";
 import { compareVersions } from "../spec/units.ts";
 import {
-  conditionOf,
   type Fleet,
   faultOf,
   hasJoined,
+  healthOf,
   isAlive,
   isDead,
   type Machine,
@@ -99,14 +99,14 @@ function controlPlaneStep(fleet: Fleet, { target, staying, leaving, adding }: Po
     leaving.find((each) => !hasJoined(each));
   if (dead) return removal(fleet, dead);
 
-  const coming = staying.filter((each) => conditionOf(each, fleet) === "coming");
+  const coming = staying.filter((each) => healthOf(each, fleet) === "coming");
   if (coming.length > 0) return { do: "wait", machines: coming };
-  const broken = staying.filter((each) => conditionOf(each, fleet) === "broken");
+  const broken = staying.filter((each) => healthOf(each, fleet) === "broken");
   if (broken.length > 0) return { do: "stop", problem: unhealthy(broken) };
 
   const [newcomer] = adding;
   const hasRoom = staying.length + leaving.length < (target?.replicas ?? 0) + (target?.maxSurge ?? 0);
-  const victim = leaving.find((each) => conditionOf(each, fleet) !== "healthy") ?? leaving[0];
+  const victim = leaving.find((each) => healthOf(each, fleet) !== "healthy") ?? leaving[0];
   if (victim && !(newcomer && hasRoom)) return removal(fleet, victim);
   if (!newcomer) return undefined;
   const verdict = checkAddition(fleet);
@@ -141,11 +141,11 @@ function workerStep(fleet: Fleet, pools: Pool[]): Step | undefined {
 
   // A pool that only shrinks waits for the others, whose new machines may be where its pods are to go.
   const growing = (pool: Pool): boolean =>
-    pool.adding.length > 0 || pool.staying.some((each) => conditionOf(each, fleet) === "coming");
+    pool.adding.length > 0 || pool.staying.some((each) => healthOf(each, fleet) === "coming");
   const anyGrowing = pools.some(growing);
   // It stays too if all that was to take over from it has failed.
   const staying = pools.flatMap((pool) => pool.staying);
-  const noneWorks = staying.length > 0 && staying.every((each) => conditionOf(each, fleet) === "broken");
+  const noneWorks = staying.length > 0 && staying.every((each) => healthOf(each, fleet) === "broken");
   const removing = pools
     .filter((pool) => !(anyGrowing || noneWorks) || pool.adding.length > 0)
     .flatMap((pool) => sparedBy(pool, fleet));
@@ -168,7 +168,7 @@ function roomIn({ target, staying, leaving }: Pool): number {
  * A pool that shrinks has all its surplus to spare, but its pods are still moved a few machines at a time.
  */
 function sparedBy({ target, staying, leaving, rolls }: Pool, fleet: Fleet): Machine[] {
-  const isHealthy = (machine: Machine): boolean => conditionOf(machine, fleet) === "healthy";
+  const isHealthy = (machine: Machine): boolean => healthOf(machine, fleet) === "healthy";
   const ailing = leaving.filter((each) => !isHealthy(each));
   const least = Math.max(0, (target?.replicas ?? 0) - (target?.maxUnavailable ?? 0));
   const spare = Math.max(0, staying.filter(isHealthy).length + leaving.length - least);
@@ -178,9 +178,9 @@ function sparedBy({ target, staying, leaving, rolls }: Pool, fleet: Fleet): Mach
 
 function lastStep(fleet: Fleet, pools: Pool[]): Step {
   const staying = pools.flatMap((pool) => pool.staying);
-  const coming = staying.filter((each) => conditionOf(each, fleet) === "coming");
+  const coming = staying.filter((each) => healthOf(each, fleet) === "coming");
   if (coming.length > 0) return { do: "wait", machines: coming };
-  const broken = staying.filter((each) => conditionOf(each, fleet) === "broken");
+  const broken = staying.filter((each) => healthOf(each, fleet) === "broken");
   if (broken.length > 0) return { do: "stop", problem: unhealthy(broken) };
   const short = pools.find((pool) => pool.staying.length < (pool.target?.replicas ?? 0));
   if (!short) return { do: "finish" };

@@ -1,7 +1,7 @@
 // Drives the pure rollout through random edits, failures and kills, against a model of machines and etcd.
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { conditionOf, votes } from "./fleet.ts";
+import { healthOf, votes } from "./fleet.ts";
 import { checkControlPlaneRoll, repairsFor } from "./guards.ts";
 import { intentsFor } from "./intents.ts";
 import { next } from "./next.ts";
@@ -164,9 +164,7 @@ function remove(model, { machines }, [, workers], intents, killed) {
 function checkFinished(fleet, targets) {
   for (const { name, replicas } of targets)
     expect(fleet.machines.filter(({ pool }) => pool === name)).toHaveLength(replicas);
-  expect(fleet.machines.filter((each) => each.outdated.length > 0 || conditionOf(each, fleet) !== "healthy")).toEqual(
-    [],
-  );
+  expect(fleet.machines.filter((each) => each.outdated.length > 0 || healthOf(each, fleet) !== "healthy")).toEqual([]);
   return "finished";
 }
 

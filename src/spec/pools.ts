@@ -84,11 +84,11 @@ type Merged<Own> = Omit<Own, "serverGroup"> & Pick<Pool, "serverGroup" | "overri
 
 /** A key replaces the default whole. */
 function merge<Own extends MachineSettings>(defaults: MachineSettings, own: Own): Merged<Own> {
-  return { ...defaults, ...own, serverGroup: groupOf(defaults, own), overrides: Object.keys(own) };
+  return { ...defaults, ...own, serverGroup: serverGroupOf(defaults, own), overrides: Object.keys(own) };
 }
 
 /** A pool's server group, which falls back to the default's policy. */
-export function groupOf(defaults: MachineSettings, own: MachineSettings): Pool["serverGroup"] {
+export function serverGroupOf(defaults: MachineSettings, own: MachineSettings): Pool["serverGroup"] {
   const group = own.serverGroup ?? defaults.serverGroup ?? {};
   const policy = (defaults.serverGroup || undefined)?.policy ?? "soft-anti-affinity";
   return group && { name: group.name, policy: group.policy ?? policy };

@@ -13,7 +13,7 @@ import { Secret } from "../base/secret.ts";
 import { chunksOf, readAll } from "../base/stream.ts";
 import { recipientOf } from "./age.ts";
 import { encryptChunks } from "./age-stream.ts";
-import { listBackups, saveBackup } from "./backup.ts";
+import { listStoredBackups, saveBackup } from "./backup.ts";
 import { sealBackup } from "./backup-format.ts";
 import { folderStore } from "./folder.ts";
 import { pack } from "./tar.ts";
@@ -101,7 +101,7 @@ test("a snapshot is read no faster than its backup is stored", async () => {
 
 test("the newest backups are kept, and always the one just taken", async () => {
   const store = folderStore(scratchFolder());
-  const times = async () => (await listBackups(store, "c1")).map(({ takenAt }) => takenAt);
+  const times = async () => (await listStoredBackups(store, "c1")).map(({ takenAt }) => takenAt);
   await store.write("c1", "backup-by-hand.age", sealed);
 
   for (const takenAt of [2000, 3000, 4000, 4001])
@@ -122,7 +122,7 @@ test("automatic backups push out none that was asked for, and a loop of retries 
       occasion: subject && { before: "change", subject },
       ...more,
     });
-  const times = async () => (await listBackups(store, "c1")).map(({ takenAt }) => takenAt);
+  const times = async () => (await listStoredBackups(store, "c1")).map(({ takenAt }) => takenAt);
   for (const takenAt of [1, 2, 3]) await save(takenAt);
   const spare = await save(4, "earlier");
 

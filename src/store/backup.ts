@@ -36,7 +36,7 @@ export async function saveBackup(store: Store, id: string, sealed: ChunkSource, 
   const saved = entryOf(saving);
   await streamsOf(store).write(id, saved, sealed);
   // The new one stays even if a wrong clock makes it look the oldest.
-  const others = (await listBackups(store, id)).filter(({ entry }) => entry !== saved && entry !== saving.spare);
+  const others = (await listStoredBackups(store, id)).filter(({ entry }) => entry !== saved && entry !== saving.spare);
   for (const { entry } of surplus(others, parse(saved), saving.keep)) await store.remove(id, entry);
   return saved;
 }
@@ -54,7 +54,7 @@ function surplus(others: StoredBackup[], saved: StoredBackup, keep: number): Sto
 }
 
 /** Oldest first. */
-export async function listBackups(store: Store, id: string): Promise<StoredBackup[]> {
+export async function listStoredBackups(store: Store, id: string): Promise<StoredBackup[]> {
   return (await store.entries(id))
     .filter((entry) => ENTRY.test(entry))
     .map(parse)

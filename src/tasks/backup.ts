@@ -13,12 +13,12 @@ import type { Observed } from "../cluster/observe.ts";
 import type { Locked, Planner, Task } from "../cluster/task.ts";
 import { plannedUpdates } from "../cluster/updates.ts";
 import { META } from "../resources/marker.ts";
-import { conditionOf } from "../rollout/fleet.ts";
+import { healthOf } from "../rollout/fleet.ts";
 import { runningVersions } from "../rollout/guards.ts";
 import type { Spec } from "../spec/cluster.ts";
 import { milliseconds } from "../spec/units.ts";
 import { recipientOf } from "../store/age.ts";
-import { listBackups, type Occasion, type StoredBackup, saveBackup } from "../store/backup.ts";
+import { listStoredBackups, type Occasion, type StoredBackup, saveBackup } from "../store/backup.ts";
 import { sealBackup } from "../store/backup-format.ts";
 
 interface Wish {
@@ -41,7 +41,7 @@ export const backupBeforeChange: Planner = (desired, observed, { context }) => {
     fleet.online && controlPlane.length === 1 && desired.intents.adding.some(({ role }) => role === "controlPlane");
   if (leaving.length === 0 && !upgrades && !outgrowsOne) return [];
   // What is broken holds nothing that the others lack, and to wait with its repair risks the quorum.
-  const required = upgrades || leaving.some((each) => conditionOf(each, fleet) === "healthy");
+  const required = upgrades || leaving.some((each) => healthOf(each, fleet) === "healthy");
   return tasksBeforeChange(context, observed, required);
 };
 
@@ -65,7 +65,7 @@ export const backupIfChangingOrDue: Planner = async (desired, observed, read) =>
   if (changesEtcd) return tasksBeforeChange(context, observed, false);
   const { spec } = observed.source.cluster;
   if (!spec.backup.every || observed.api.state !== "up") return beforeChange;
-  const newest = (await listBackups(context.store, observed.record.id)).at(-1);
+  const newest = (await listStoredBackups(context.store, observed.record.id)).at(-1);
   if (dueAt(spec, newest) > context.clock.now()) return [];
   return backupTasks(context, observed, {}, { summary: `is due every ${spec.backup.every}`, required: false });
 };

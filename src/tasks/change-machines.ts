@@ -8,9 +8,9 @@ import type { LockedCluster } from "../cluster/locked.ts";
 import type { ObservedMachine } from "../cluster/machines.ts";
 import { all } from "../engine/delete.ts";
 import { META } from "../resources/marker.ts";
-import { conditionOf } from "../rollout/fleet.ts";
+import { healthOf } from "../rollout/fleet.ts";
 import { checkRestart } from "../rollout/quorum.ts";
-import { type Trial, tryChange } from "./try-change.ts";
+import { type ChangeOutcome, tryChange } from "./try-change.ts";
 
 export interface Campaign {
   /** A verb, which the machine's name follows. */
@@ -64,7 +64,7 @@ export async function changeMachines(
 /** With a `maxUnavailable` of 0 they still go one by one: their pods run on. */
 function allowance({ desired, state: { fleet } }: LockedCluster, pool: string): number {
   const { maxUnavailable = 0 } = desired.targets.find(({ name }) => name === pool) ?? {};
-  const missing = fleet.machines.filter((each) => each.pool === pool && conditionOf(each, fleet) !== "healthy");
+  const missing = fleet.machines.filter((each) => each.pool === pool && healthOf(each, fleet) !== "healthy");
   return Math.max(1, maxUnavailable - missing.length);
 }
 
@@ -138,7 +138,11 @@ async function awaitQuorum(
   return risk;
 }
 
-function changeFailed(cluster: string, name: string, trial: Exclude<Trial, { outcome: "confirmed" }>): DavitError {
+function changeFailed(
+  cluster: string,
+  name: string,
+  trial: Exclude<ChangeOutcome, { outcome: "confirmed" }>,
+): DavitError {
   const reason = trial.reason.replaceAll("\n", "\n  ");
   if (trial.outcome === "undone") {
     return failure("change-failed", `${name} has rolled back its change, and the run has stopped there:\n  ${reason}`, {

@@ -10,8 +10,8 @@ import type { Desired } from "../cluster/desired.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
 import type { Observed } from "../cluster/observe.ts";
 import type { Planner, Task } from "../cluster/task.ts";
-import { checkCoreDNSSpread, type Host, spreadCoreDNS } from "../kubernetes/coredns.ts";
-import { conditionOf, type Machine } from "../rollout/fleet.ts";
+import { checkCoreDNSSpread, type DNSNode, spreadCoreDNS } from "../kubernetes/coredns.ts";
+import { healthOf, type Machine } from "../rollout/fleet.ts";
 
 const TIMEOUT = 3 * MINUTE;
 
@@ -33,12 +33,12 @@ async function plan(desired: Desired, { api, fleet, machines }: Observed, starte
     return [{ changes: [], run }];
   const { adding, leaving } = desired.intents;
   const joining = machines
-    .filter(({ machine, node }) => (node?.ready ? isUninitialised(node) : conditionOf(machine, fleet) === "coming"))
+    .filter(({ machine, node }) => (node?.ready ? isUninitialised(node) : healthOf(machine, fleet) === "coming"))
     .map(({ machine }) => machine);
   const arriving = [...adding, ...joining, ...started].map((each) => asHost(desired, each));
   const gone = new Set(leaving.map(({ name }) => name));
   const coming = new Set(arriving.map(({ name }) => name));
-  const afterwards = (nodes: readonly Host[]): Host[] =>
+  const afterwards = (nodes: readonly DNSNode[]): DNSNode[] =>
     lasting(desired, [...nodes.filter(({ name }) => !coming.has(name)), ...arriving]).filter(
       ({ name }) => !gone.has(name),
     );
@@ -50,17 +50,17 @@ async function plan(desired: Desired, { api, fleet, machines }: Observed, starte
   ];
 }
 
-function isUninitialised({ taints }: Host): boolean {
+function isUninitialised({ taints }: DNSNode): boolean {
   return taints.some(({ key }) => key === UNINITIALIZED.key);
 }
 
-function asHost({ resolved }: Desired, { name, pool }: Arrival): Host {
+function asHost({ resolved }: Desired, { name, pool }: Arrival): DNSNode {
   const { labels, taints = [] } = resolved.pools.find((each) => each.name === pool) ?? {};
   return { name, ready: true, unschedulable: false, labels: { "kubernetes.io/os": "linux", ...labels }, taints };
 }
 
 /** CoreDNS is not sent to a node that the autoscaler is to remove again. */
-function lasting({ resolved: { name, pools } }: Desired, hosts: readonly Host[]): Host[] {
+function lasting({ resolved: { name, pools } }: Desired, hosts: readonly DNSNode[]): DNSNode[] {
   const mayEmpty = pools.filter(({ autoscaling }) => autoscaling?.min === 0).map((pool) => stemOf(name, pool.name));
   return hosts.filter((host) => !mayEmpty.includes(splitName(host.name)?.stem ?? ""));
 }

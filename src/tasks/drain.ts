@@ -10,7 +10,7 @@ import type { ObservedMachine } from "../cluster/machines.ts";
 import type { ClusterReader, Task } from "../cluster/task.ts";
 import { drain } from "../kubernetes/drain.ts";
 import { claimOf, isLocalTo, listBoundVolumes, type PersistentVolume } from "../kubernetes/local-volumes.ts";
-import { isBare, listPods, nameOf, type Pod } from "../kubernetes/pods.ts";
+import { isBare, listPods, type Pod, podName } from "../kubernetes/pods.ts";
 import { awaitReplacements } from "../kubernetes/replacements.ts";
 import { type Fleet, isDead, isHalfRemoved } from "../rollout/fleet.ts";
 import { milliseconds } from "../spec/units.ts";
@@ -28,7 +28,7 @@ export interface Losses {
 export function lossesOn({ node }: ObservedMachine, pods: Pod[], volumes: PersistentVolume[]): Losses {
   const local = volumes.filter((volume) => node && isLocalTo(volume, node, pods));
   return {
-    pods: pods.filter(isBare).map(nameOf),
+    pods: pods.filter(isBare).map(podName),
     volumes: local.map((volume) => `${volume.metadata.name} of the claim ${claimOf(volume)}`),
   };
 }
@@ -73,7 +73,7 @@ export function planEvictions({ context, observed }: ClusterReader, evictions: E
   const none = observed.api.state === "up" ? "no pod that is there now" : "pods that this plan cannot see";
   return {
     changes: evictions.map(({ seen, pods, why }) => {
-      const reason = `${why} ${listed(pods.map(nameOf), 50) || none}`;
+      const reason = `${why} ${listed(pods.map(podName), 50) || none}`;
       // Not of the kind `machine`, so that approving it does not approve the machine's end.
       return plainChange("update", "node", seen.machine.name, "machines", { destructive: true, reason });
     }),

@@ -18,7 +18,7 @@ import { listNodes } from "../kubernetes/nodes.ts";
 import { bindTicket, closeTicket, listTickets, type Owner, openTicket, putParcel } from "../kubernetes/tickets.ts";
 import { listJoinTokens, putJoinToken, removeJoinToken } from "../kubernetes/tokens.ts";
 import { META } from "../resources/marker.ts";
-import { conditionOf, hasJoined } from "../rollout/fleet.ts";
+import { hasJoined, healthOf } from "../rollout/fleet.ts";
 import { labelOf, parcelOf } from "./deliver-parcel.ts";
 
 const LIFE = DAY;
@@ -114,9 +114,7 @@ export class JoinTokens {
     const unsure = state.machines.some((each) => each.standing && !labelOf(each) && !hasJoined(each.machine));
     const joiners = this.#joiners(state);
     for (const { id } of joiners) this.#ahead.delete(id);
-    const waiting = joiners.filter(
-      ({ machine }) => !hasJoined(machine) || conditionOf(machine, state.fleet) === "coming",
-    );
+    const waiting = joiners.filter(({ machine }) => !hasJoined(machine) || healthOf(machine, state.fleet) === "coming");
     const needed = new Set([...this.#ahead, ...waiting.map(({ id }) => id)]);
     const ours = new Set(joiners.map(({ id }) => id));
     return [...new Set([...tickets.keys(), ...tokens.keys()])].filter(

@@ -8,7 +8,7 @@ import { poll } from "../base/poll.ts";
 import { DavitError } from "../base/problems.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
 import type { TaskResult } from "../cluster/task.ts";
-import { nameOf } from "../kubernetes/pods.ts";
+import { podName } from "../kubernetes/pods.ts";
 import { hasAutoscaling } from "../spec/pools.ts";
 import { milliseconds } from "../spec/units.ts";
 
@@ -48,7 +48,7 @@ function awaitNode({ context, kubernetes, desired }: LockedCluster, pods: string
   const timeout = milliseconds(desired.resolved.spec.health.joinTimeout);
   return context.timeline.span({ title: "await the autoscaler" }, (onWait) =>
     poll(context, { every: 3 * SECOND, timeout }, async () => {
-      const unscheduled = new Set((await listUnscheduled(kubernetes)).map(nameOf));
+      const unscheduled = new Set((await listUnscheduled(kubernetes)).map(podName));
       onWait(`a machine for ${listed(pods, 3)}`);
       return pods.some((name) => !unscheduled.has(name));
     }),

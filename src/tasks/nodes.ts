@@ -6,7 +6,7 @@ import type { LockedCluster } from "../cluster/locked.ts";
 import { newcomersOf } from "../cluster/sizes.ts";
 import type { Planner } from "../cluster/task.ts";
 import { nodeDrift } from "../kubernetes/nodes.ts";
-import { conditionOf, faultOf } from "../rollout/fleet.ts";
+import { faultOf, healthOf } from "../rollout/fleet.ts";
 import { approveAndRefresh } from "./kubelet-certificates.ts";
 import { syncNodes, wantedNode } from "./sync-nodes.ts";
 
@@ -15,7 +15,7 @@ export const updateNodes: Planner = (desired, observed) => {
   const changes = (observed.fleet.online ? staying(desired, observed) : []).flatMap(({ machine, node }) => {
     if (newcomers.has(machine.name)) return [];
     const fields = node ? nodeDrift(node, wantedNode(desired, machine)) : [];
-    const coming = conditionOf(machine, observed.fleet) === "coming";
+    const coming = healthOf(machine, observed.fleet) === "coming";
     const summary = coming ? `${faultOf(machine)}; Davit waits for it` : undefined;
     return coming || fields.length > 0
       ? [plainChange("update", "machine", machine.name, "machines", { summary, fields })]

@@ -6,7 +6,7 @@ import { DavitError, error, failure, type Problem } from "../base/problems.ts";
 import { bastionName } from "../blueprint/names.ts";
 import { authorizedKeys, rekey, restartsIn } from "../bootstrap/rekey.ts";
 import type { RotatingKeys, RotationStage } from "../bootstrap/rotation.ts";
-import { replaceCommand } from "../cluster/adoption-status.ts";
+import { replaceHint } from "../cluster/adoption-status.ts";
 import { plainChange } from "../cluster/changes.ts";
 import { writeMetadata } from "../cluster/hashes.ts";
 import { epochOf } from "../cluster/key-status.ts";
@@ -22,7 +22,7 @@ import { reasonOf } from "../net/faults.ts";
 import { Dialer } from "../net/route.ts";
 import { isAdopted, META } from "../resources/marker.ts";
 import { addressesOf } from "../resources/port.ts";
-import { conditionOf, faultOf, hasJoined } from "../rollout/fleet.ts";
+import { faultOf, hasJoined, healthOf } from "../rollout/fleet.ts";
 import type { KeyName } from "../spec/key-names.ts";
 import { changeMachines } from "./change-machines.ts";
 
@@ -45,10 +45,10 @@ export function checkMachines({ fleet, machines, record }: Observed): Problem[] 
   const adopted = machines.filter(({ standing }) => isAdopted(standing?.server));
   if (adopted.length > 0) {
     const message = `Davit cannot log in to the machines that Cluster API created: ${listed(adopted.map(({ machine }) => machine.name))}.`;
-    return [error("rotation-blocked", message, { hint: `First run ${replaceCommand(record.name, adopted)}.` })];
+    return [error("rotation-blocked", message, { hint: `First run ${replaceHint(record.name, adopted)}.` })];
   }
   return fleet.machines
-    .filter((each) => !hasJoined(each) || conditionOf(each, fleet) === "broken")
+    .filter((each) => !hasJoined(each) || healthOf(each, fleet) === "broken")
     .map((each) =>
       error("rotation-blocked", `${each.name} ${faultOf(each)}, and every machine must receive the new keys.`, {
         hint: `Wait for it, or run \`davit repair ${record.name}\`.`,

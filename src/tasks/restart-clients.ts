@@ -16,7 +16,7 @@ import {
 } from "../kubernetes/api-clients.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
 import { listDistrusting } from "../kubernetes/keys.ts";
-import { isReady, listPods, nameOf, type Pod } from "../kubernetes/pods.ts";
+import { isReady, listPods, type Pod, podName } from "../kubernetes/pods.ts";
 import { milliseconds } from "../spec/units.ts";
 import type { Rotation } from "../store/record.ts";
 
@@ -57,7 +57,7 @@ export function checkLeft({ left }: Clients, { names, trustedAt }: Pick<Rotation
   const stale = left.filter(({ metadata }) => !(Date.parse(metadata.creationTimestamp) > Date.parse(trustedAt ?? "")));
   if (stale.length === 0) return [];
   const fate = names.includes("authorities") ? "lose the API" : "lose the API if they read their token only once";
-  const message = `Davit does not restart these pods, which ${fate}: ${listed(stale.map(nameOf), Infinity)}.`;
+  const message = `Davit does not restart these pods, which ${fate}: ${listed(stale.map(podName), Infinity)}.`;
   const hint = names.includes("authorities")
     ? "Restart them afterwards. To avoid the interruption, stop with --until trust, restart them, and then finish the rotation."
     : "Restart them afterwards.";
@@ -110,9 +110,9 @@ async function awaitGone(cluster: LockedCluster, old: Pod[], onWait: (reason: st
     );
     if (pods.length < progress.count) progress = { count: pods.length, at: context.clock.now() };
     const stalled = context.clock.now() - progress.at;
-    const serving = pods.filter(isReady).map(nameOf);
+    const serving = pods.filter(isReady).map(podName);
     if (pods.length === 0 || (serving.length === 0 && stalled > UNREADY_PATIENCE)) return true;
-    onWait(listed(pods.map(nameOf), 3));
+    onWait(listed(pods.map(podName), 3));
     if (stalled < timeout || serving.length === 0) return false;
     throw failure(
       "pods-not-restarted",

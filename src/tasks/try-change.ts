@@ -24,7 +24,7 @@ import { type NodeObject, nodePath } from "../kubernetes/nodes.ts";
 import type { ShellCommand } from "../net/ssh-command.ts";
 
 /** `unreached` has not been touched. `unknown` fell silent, and undoes the change unless it heard the confirmation. */
-export type Trial =
+export type ChangeOutcome =
   { outcome: "confirmed" } | { outcome: "unreached" | "undone" | "stuck" | "unknown"; reason: string };
 
 export interface Attempt {
@@ -43,7 +43,11 @@ const WAITS_FOR = {
   waiting: "its Node is not Ready",
 };
 
-export async function tryChange(cluster: LockedCluster, seen: ObservedMachine, attempt: Attempt): Promise<Trial> {
+export async function tryChange(
+  cluster: LockedCluster,
+  seen: ObservedMachine,
+  attempt: Attempt,
+): Promise<ChangeOutcome> {
   const { context, lease, state } = cluster;
   const server = seen.standing?.server;
   if (server?.status !== "ACTIVE")
@@ -78,7 +82,7 @@ export async function tryChange(cluster: LockedCluster, seen: ObservedMachine, a
   let waitingSince: number | undefined;
   let objection: string | undefined;
   const every = (): number => (context.clock.now() - heard < MINUTE ? SECOND / 2 : 10 * SECOND);
-  return poll(context, { every }, async (): Promise<Trial | undefined> => {
+  return poll(context, { every }, async (): Promise<ChangeOutcome | undefined> => {
     const output = await run([next]);
     const status = typeof output === "string" ? statusIn(output) : undefined;
     if (!status) {

@@ -15,7 +15,7 @@ import type { Planner } from "../cluster/task.ts";
 import { type MachineUpdate, plannedUpdates } from "../cluster/updates.ts";
 import { readKubeletConfig } from "../kubernetes/control-plane.ts";
 import { META } from "../resources/marker.ts";
-import { conditionOf } from "../rollout/fleet.ts";
+import { healthOf } from "../rollout/fleet.ts";
 import { changeMachines, isCutOff } from "./change-machines.ts";
 import { rewritesControlPlane, writeKubeadmConfig } from "./kubeadm-config.ts";
 
@@ -57,7 +57,7 @@ function dueMachines(desired: Desired, observed: Observed): Due[] {
     const { machine } = seen;
     const update = updates.get(machine.name);
     const pool = desired.resolved.pools.find(({ name }) => name === machine.pool);
-    const isFit = observed.fleet.online && conditionOf(machine, observed.fleet) === "healthy";
+    const isFit = observed.fleet.online && healthOf(machine, observed.fleet) === "healthy";
     return update || (isFit && pool && pool.update !== "replace" && lacksPrograms(seen)) ? [{ seen, update }] : [];
   });
 }

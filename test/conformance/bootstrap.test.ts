@@ -6,7 +6,7 @@ import { dirname, join } from "node:path";
 import fc from "fast-check";
 import { afterAll, expect, test } from "vitest";
 import { coreImages } from "../../src/bootstrap/kubeadm.ts";
-import { toYAML, variables } from "../../src/bootstrap/text.ts";
+import { toMachineYAML, variables } from "../../src/bootstrap/text.ts";
 import { clusterFacts, type SpecInput, told } from "../support/bootstrap.ts";
 import { program } from "../support/programs.ts";
 
@@ -79,7 +79,7 @@ test("kubeadm issues the cluster's certificates from Davit's authorities", () =>
   for (const { path, content } of files) if (path.startsWith("/etc/kubernetes/pki/")) save(path, content);
   const pki = join(folder, "etc/kubernetes/pki");
   const [init, cluster] = documents();
-  const config = save("certs.yaml", toYAML(init, { ...cluster, certificatesDir: pki }));
+  const config = save("certs.yaml", toMachineYAML(init, { ...cluster, certificatesDir: pki }));
 
   const said = kubeadm("init", "phase", "certs", "all", "--config", config);
 
@@ -114,7 +114,10 @@ test("any text is one word to bash", () => {
 
 test("any text is the same string to Kubernetes' YAML 1.1 reader", () => {
   const data = Object.fromEntries(fc.sample(texts, 500).map((text, index) => [`key${index}`, text]));
-  const manifest = save("map.yaml", toYAML({ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "a" }, data }));
+  const manifest = save(
+    "map.yaml",
+    toMachineYAML({ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "a" }, data }),
+  );
   const read = run(program("kubectl"), "label", "--local", "-f", manifest, "a=b", "-o", "json");
   expect(JSON.parse(read).data).toEqual(data);
 });

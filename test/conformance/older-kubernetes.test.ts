@@ -6,7 +6,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { cinderCSIObjects } from "../../src/addons/catalog/cinder-csi.ts";
 import { cloudControllerObjects } from "../../src/addons/catalog/cloud-controller.ts";
 import { cniObjects } from "../../src/addons/catalog/cni.ts";
-import { parseManifests } from "../../src/addons/catalog/manifests.ts";
+import { parseKubeObjects } from "../../src/addons/catalog/manifests.ts";
 import { coreImages } from "../../src/bootstrap/kubeadm.ts";
 import { scratchFolder, specOf } from "../support/addons.ts";
 import { clusterFacts, type SpecInput, told } from "../support/bootstrap.ts";
@@ -48,7 +48,10 @@ test.each(VERSIONS)("the API server of %s accepts Calico, the cloud controller a
   onTestFinished(api.stop);
   const spec = specOf({ cinderCSI: true }, { kubernetes: { version: `v${version}` } });
   const input = { spec, clusterName: "demo", abilities: { sharedZones: true } };
-  const release = parseManifests(readFileSync(join(data, "addons/calico-v3.32.1/calico-vxlan.yaml"), "utf8"), "calico");
+  const release = parseKubeObjects(
+    readFileSync(join(data, "addons/calico-v3.32.1/calico-vxlan.yaml"), "utf8"),
+    "calico",
+  );
   const objects = [
     ...cniObjects(spec, release, { mtu: 1450, endpointHost: "192.0.2.10" }),
     ...cloudControllerObjects(input),

@@ -1,6 +1,6 @@
 // Only deleting an object, or its namespace, destroys a cluster, and keys and backups outlive both.
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { listBackups } from "../../src/store/backup.ts";
+import { listStoredBackups } from "../../src/store/backup.ts";
 import { readRecord } from "../../src/store/records.ts";
 import { secretsStore } from "../../src/store/secrets.ts";
 import { readTombstone } from "../../src/store/tombstone.ts";
@@ -82,7 +82,7 @@ test.concurrent("a protected cluster holds its namespace, and once it is let go 
   expect(servers("held")).toEqual([]);
   const store = storeOf("held");
   const { backupIdentity } = await readTombstone(store, id);
-  const last = (await listBackups(store, id)).at(-1);
+  const last = (await listStoredBackups(store, id)).at(-1);
   const { record } = await openWhole(await store.read(id, last.entry), [backupIdentity]);
   expect([last.before, record.id, await readRecord(store, id)]).toEqual(["destroy", id, undefined]);
 });
@@ -107,7 +107,7 @@ test.concurrent("a store's namespace is deleted only without its label, and one 
 test("deleting the CRD destroys nothing, even if it is forced away while the operator is down", async () => {
   const spec = { operator: { dailyBackup: false } };
   const { id, lastBackup } = await launch("plain", spec);
-  expect([lastBackup, await listBackups(storeOf("plain"), id)]).toEqual([undefined, []]);
+  expect([lastBackup, await listStoredBackups(storeOf("plain"), id)]).toEqual([undefined, []]);
   const before = sandbox.inventory();
 
   await m.api.remove(CRD);

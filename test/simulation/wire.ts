@@ -189,6 +189,6 @@ const asPlainError = (thrown) => Promise.reject(new Error(thrown.message));
 
 /** What replaces each of the modules that hold sockets. */
 export const cloudTransport = { CloudTransport };
-export const kubernetesTransport = { Transport: KubernetesTransport, NotConnected, contextOf: (given) => given };
+export const kubernetesTransport = { Transport: KubernetesTransport, NotConnected, secureContextOf: (given) => given };
 export const machineShell = { MachineShell };
 export const etcdGateway = { GatewayConnection };

@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { checkExposure } from "../../src/interop/clusterapi/out/exposure.ts";
+import { checkExportExposure } from "../../src/interop/clusterapi/out/exposure.ts";
 import type { Cluster } from "../../src/spec/cluster.ts";
 import { poolsOf } from "../../src/spec/pools.ts";
 import { clusterWith } from "./interop.ts";
@@ -244,7 +244,7 @@ export const arbitraryCluster = fc
   .map(([each, metadata]) => clusterWith(each, metadata));
 
 /** Those that Cluster API keeps as closed as their file does. */
-export const exportableCluster = arbitraryCluster.filter((cluster) => checkExposure(cluster.spec).length === 0);
+export const exportableCluster = arbitraryCluster.filter((cluster) => checkExportExposure(cluster.spec).length === 0);
 
 /** What a cluster means: each pool with its defaults merged in, however the file shares them out. */
 export function meaningOf({ metadata, spec }: Cluster) {

@@ -4,7 +4,7 @@ import { systemClock } from "../../src/base/clock.ts";
 import type { ClusterFacts, MachineFacts } from "../../src/bootstrap/input.ts";
 import { createKeys } from "../../src/bootstrap/keys.ts";
 import { machineFiles } from "../../src/bootstrap/parcel.ts";
-import { file, type NodeFile, toYAML } from "../../src/bootstrap/text.ts";
+import { file, type NodeFile, toMachineYAML } from "../../src/bootstrap/text.ts";
 import { joinToken } from "../../src/bootstrap/tokens.ts";
 import { userData } from "../../src/bootstrap/user-data.ts";
 import { API_VERSION, type ClusterInput, clusterSchema, KIND } from "../../src/spec/cluster.ts";
@@ -67,9 +67,9 @@ export function unattended(cluster: ClusterFacts, machine: MachineFacts) {
     const [init, ...rest] = kubeadm();
     const token = joinToken(cluster.keys, machine.tokenLabel).reveal();
     const seeded = { ...init, bootstrapTokens: [{ token, description: "davit", ttl: "24h0m0s" }] };
-    config.write_files.find(({ path }) => path === "/etc/davit/kubeadm.yaml").content = toYAML(seeded, ...rest);
+    config.write_files.find(({ path }) => path === "/etc/davit/kubeadm.yaml").content = toMachineYAML(seeded, ...rest);
   }
-  return gzipSync(`#cloud-config\n${toYAML(config)}`).toString("base64");
+  return gzipSync(`#cloud-config\n${toMachineYAML(config)}`).toString("base64");
 }
 
 /** What a machine of this kind is told, in its user data and its parcel. */

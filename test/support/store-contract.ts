@@ -2,7 +2,7 @@ import { createHash, randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { failure } from "../../src/base/problems.ts";
 import { chunksOf, readAll } from "../../src/base/stream.ts";
-import { listBackups, saveBackup } from "../../src/store/backup.ts";
+import { listStoredBackups, saveBackup } from "../../src/store/backup.ts";
 import { folderStore } from "../../src/store/folder.ts";
 import { moveCluster } from "../../src/store/move.ts";
 import { findRecords, readRecord, removeRecord, writeRecord } from "../../src/store/records.ts";
@@ -127,6 +127,6 @@ export function storeContract(open: () => Promise<Store>) {
     await removeRecord(store, "c1");
 
     expect(await findRecords(store, "dev")).toEqual([]);
-    expect(await listBackups(store, "c1")).toEqual([{ entry, takenAt: 1_700_000_000_123 }]);
+    expect(await listStoredBackups(store, "c1")).toEqual([{ entry, takenAt: 1_700_000_000_123 }]);
   });
 }

@@ -3,7 +3,7 @@
 import { error } from "../../base/problems.ts";
 import { hasAutoscaling } from "../../spec/pools.ts";
 import { type ClusterLogin, chooseLogin } from "../credentials/login.ts";
-import { ADDONS, CREDENTIAL, type Findings } from "../findings.ts";
+import { ADDONS_FIELD, CREDENTIAL, type Findings } from "../findings.ts";
 import type { PrepareInputs } from "../prepare.ts";
 import type { PreparedCloud } from "../prepared.ts";
 import { providersRecord } from "./credential.ts";
@@ -20,7 +20,7 @@ export async function chooseProviderLogin(
     const message =
       "The autoscaler runs with the hosted cloud controller, but Davit has no kubeconfig for the management cluster.";
     const hint = "Give it in `addons.controller.hosted.kubeconfig`, or with --management-kubeconfig.";
-    findings.add(error("management-kubeconfig-missing", message, { hint, path: [...ADDONS, "cloudController"] }));
+    findings.add(error("management-kubeconfig-missing", message, { hint, path: [...ADDONS_FIELD, "cloudController"] }));
   }
   if (login && !login.minted) return login;
   const around = { directory: source.directory, env, options };

@@ -2,7 +2,7 @@
 
 import { type Problem, warning } from "../../base/problems.ts";
 import type { Kubernetes } from "../../kubernetes/connect.ts";
-import { hasEnded, nameOf, type Pod } from "../../kubernetes/pods.ts";
+import { hasEnded, type Pod, podName } from "../../kubernetes/pods.ts";
 import type { HealthReport } from "../install/health.ts";
 
 /**
@@ -15,11 +15,11 @@ export async function findStarvedPods(k: Kubernetes, unhealthy: readonly HealthR
   });
   const askers = new Set(events.map(({ involvedObject: { name, namespace = "default" } }) => `${namespace}/${name}`));
   const pods = askers.size > 0 ? await listUnscheduled(k) : [];
-  if (!pods.some((pod) => askers.has(nameOf(pod)))) return [];
+  if (!pods.some((pod) => askers.has(podName(pod)))) return [];
   const workloads = unhealthy.flatMap(({ faults }) => faults.flatMap(({ object }) => object?.metadata ?? []));
   const isTheirs = ({ metadata: { name, namespace } }: Pod): boolean =>
     workloads.some((each) => each.namespace === namespace && `${name}-`.startsWith(`${each.name}-`));
-  return pods.filter(isTheirs).map(nameOf);
+  return pods.filter(isTheirs).map(podName);
 }
 
 export async function listUnscheduled(k: Kubernetes): Promise<Pod[]> {

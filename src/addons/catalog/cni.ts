@@ -6,7 +6,7 @@ import { poolsOf } from "../../spec/pools.ts";
 import { minorOf } from "../../spec/units.ts";
 import { digest } from "./digest.ts";
 import { withMirror } from "./images.ts";
-import { objectIn, setChecksum, setEnv, templateOf, UNINITIALIZED } from "./objects.ts";
+import { objectIn, podTemplateOf, setChecksum, setEnv, UNINITIALIZED } from "./objects.ts";
 
 export interface CNIFacts {
   /** Of the nodes' network. 0 leaves the CNI to detect it. */
@@ -54,7 +54,7 @@ function calico(objects: KubeObject[], spec: Spec, { mtu }: CNIFacts): void {
   const bothFamilies = `${ipam}, "assign_ipv4": "true", "assign_ipv6": "true"`;
   if (v6) config.cni_network_config = (config.cni_network_config ?? "").replace(ipam, bothFamilies);
 
-  const node = templateOf(objectIn(objects, "DaemonSet", "calico-node"));
+  const node = podTemplateOf(objectIn(objects, "DaemonSet", "calico-node"));
   setChecksum(node, digest(config));
   for (const container of node.spec.containers.filter(({ name }) => name === "calico-node")) {
     setEnv(container, {
@@ -76,7 +76,7 @@ function calico(objects: KubeObject[], spec: Spec, { mtu }: CNIFacts): void {
     });
   }
   // A cloud controller that the user installs may well come later.
-  const { spec: controllers } = templateOf(objectIn(objects, "Deployment", "calico-kube-controllers"));
+  const { spec: controllers } = podTemplateOf(objectIn(objects, "Deployment", "calico-kube-controllers"));
   controllers.tolerations = [...(controllers.tolerations ?? []), UNINITIALIZED];
   if (minorOf(spec.kubernetes.version) < 31) dropCIDRRules(objects);
 }
@@ -102,7 +102,7 @@ function flannel(objects: KubeObject[], spec: Spec, { mtu }: CNIFacts): void {
   };
   config["net-conf.json"] = `${JSON.stringify(network, null, 2)}\n`;
 
-  const node = templateOf(objectIn(objects, "DaemonSet", "kube-flannel-ds"));
+  const node = podTemplateOf(objectIn(objects, "DaemonSet", "kube-flannel-ds"));
   setChecksum(node, digest(config));
   // Unlike the others, its release does not tolerate these, and such a node would never be Ready.
   if (poolsOf(spec).some(({ taints }) => taints?.some(({ effect }) => effect === "NoExecute")))
@@ -143,9 +143,9 @@ function cilium(objects: KubeObject[], _: Spec, { mtu, endpointHost }: CNIFacts)
   const config = dataOf(objectIn(objects, "ConfigMap", "cilium-config"));
   // Cilium takes the MTU of the network below, not the pods'.
   if (mtu > 0) config.mtu ??= String(mtu);
-  setChecksum(templateOf(objectIn(objects, "DaemonSet", "cilium")), digest(config));
+  setChecksum(podTemplateOf(objectIn(objects, "DaemonSet", "cilium")), digest(config));
 
-  const pods = objects.filter(({ kind }) => kind === "DaemonSet" || kind === "Deployment").map(templateOf);
+  const pods = objects.filter(({ kind }) => kind === "DaemonSet" || kind === "Deployment").map(podTemplateOf);
   const containers = pods.flatMap(({ spec }) => [...(spec.initContainers ?? []), ...spec.containers]);
   for (const variable of containers.flatMap(({ env }) => env ?? [])) {
     if (variable.value === ENDPOINT) variable.value = endpointHost;

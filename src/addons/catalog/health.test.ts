@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { faultOf } from "./health.ts";
+import { workloadFault } from "./health.ts";
 
 const of = (type: string, status: object | undefined, spec = {}) => {
   const [apiVersion = "", kind = ""] = type.split(" ");
-  return faultOf({ apiVersion, kind, metadata: { name: "a", generation: 2 }, spec, status });
+  return workloadFault({ apiVersion, kind, metadata: { name: "a", generation: 2 }, spec, status });
 };
 const current = { observedGeneration: 2 };
 const says = (type: string, status: string, message?: string) => ({ conditions: [{ type, status, message }] });

@@ -19,7 +19,7 @@ type Count =
   | "numberAvailable";
 
 /** What keeps an object from being healthy, if anything does. */
-export function faultOf(object: KubeObject): string | undefined {
+export function workloadFault(object: KubeObject): string | undefined {
   const { spec = {}, status = {} } = object as Observed;
   const conditions = Array.isArray(status?.conditions) ? status.conditions : [];
   const condition = (type: string): Condition | undefined => conditions.find((each) => each.type === type);

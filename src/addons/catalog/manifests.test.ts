@@ -1,12 +1,12 @@
 import { expect, test } from "vitest";
 import { imagesOf, mirrored, withMirror } from "./images.ts";
-import { inStages, parseManifests } from "./manifests.ts";
+import { inStages, parseKubeObjects } from "./manifests.ts";
 
 const head = (kind: string, name = "a") => `apiVersion: v1\nkind: ${kind}\nmetadata: { name: ${name} }\n`;
 
 test("documents and lists are unpacked, and empty ones left out", () => {
   const list = JSON.stringify({ kind: "List", items: [{ apiVersion: "v1", kind: "Pod", metadata: { name: "b" } }] });
-  const objects = parseManifests(
+  const objects = parseKubeObjects(
     `---\n# nothing\n---\n${head("Secret")}---\n${list}\n---\n${head("AllowList", "c")}`,
     "f",
   );
@@ -15,12 +15,18 @@ test("documents and lists are unpacked, and empty ones left out", () => {
 
 test("values mean what they mean to kubectl", () => {
   const text = `${head("X")}base: &b { x: 1 }\nspec: { mode: 0644, flag: yes, day: 2024-01-02, time: 12:30, <<: *b }`;
-  expect(parseManifests(text, "f")[0]?.spec).toEqual({ mode: 420, flag: true, day: "2024-01-02", time: "12:30", x: 1 });
+  expect(parseKubeObjects(text, "f")[0]?.spec).toEqual({
+    mode: 420,
+    flag: true,
+    day: "2024-01-02",
+    time: "12:30",
+    x: 1,
+  });
 });
 
 test("every faulty document is reported with its line, and none is quoted", () => {
   const text = `kind: Secret\n---\n${head("Secret")}data: { key: @hunter2 }\n---\njust words\n`;
-  const attempt = () => parseManifests(text, "f.yaml");
+  const attempt = () => parseKubeObjects(text, "f.yaml");
   expect(attempt).toThrow(
     /f.yaml, line 1: the object has no apiVersion.\nf.yaml, line \d: not valid YAML.*\nf.yaml, line 8/,
   );
@@ -58,15 +64,15 @@ test.for([
 
 test("images are rewritten wherever a pod template is, in a copy", () => {
   const text = `${head("CronJob")}spec: { job: { initContainers: [{ image: a.io/x }], containers: [{ image: b.io/z }] } }`;
-  const objects = parseManifests(text, "f");
+  const objects = parseKubeObjects(text, "f");
   expect(imagesOf(withMirror(objects, "m.test"))).toEqual(["m.test/x", "m.test/z"]);
   expect(imagesOf(objects)).toEqual(["a.io/x", "b.io/z"]);
 });
 
 test("a line indented with non-breaking spaces is refused, but a value may hold one", () => {
   const text = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: a\n";
-  expect(() => parseManifests(`${text}\u00a0\u00a0namespace: b`, "f")).toThrow(
+  expect(() => parseKubeObjects(`${text}\u00a0\u00a0namespace: b`, "f")).toThrow(
     "line 5: a key holds a non-breaking space",
   );
-  expect(parseManifests(`${text}stringData: { a: "1\u00a0km" }`, "f")).toHaveLength(1);
+  expect(parseKubeObjects(`${text}stringData: { a: "1\u00a0km" }`, "f")).toHaveLength(1);
 });

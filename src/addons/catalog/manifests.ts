@@ -12,7 +12,7 @@ const likeKubectl = (tags: Tags): Tags =>
   tags.filter((tag) => typeof tag === "string" || !(tag.tag.endsWith(":timestamp") || tag.format === "TIME"));
 
 /** The objects of a YAML or JSON file, with lists unpacked. No message quotes the text, which may hold Secrets. */
-export function parseManifests(text: string, file: string): KubeObject[] {
+export function parseKubeObjects(text: string, file: string): KubeObject[] {
   const lineCounter = new LineCounter();
   const options = { version: "1.1", customTags: likeKubectl, lineCounter, limits } as const;
   const problems: Problem[] = [];

@@ -85,7 +85,7 @@ export function objectIn(objects: readonly KubeObject[], kind: string, name: str
   });
 }
 
-export function templateOf(object: KubeObject): PodTemplate {
+export function podTemplateOf(object: KubeObject): PodTemplate {
   return (object.spec as { template: PodTemplate }).template;
 }
 

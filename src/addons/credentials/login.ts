@@ -8,7 +8,7 @@ import { isRefusal } from "../../openstack/errors.ts";
 import type { Spec } from "../../spec/cluster.ts";
 import type { ClusterRecord, Credential } from "../../store/record.ts";
 import { needsCloudConf } from "../catalog/cloud-conf.ts";
-import { ADDONS, CREDENTIAL, Findings } from "../findings.ts";
+import { ADDONS_FIELD, CREDENTIAL, Findings } from "../findings.ts";
 import { lookUp } from "./probe.ts";
 import { checkRoles, isPrivileged } from "./roles.ts";
 
@@ -163,9 +163,15 @@ async function checkPrivilege(
 }
 
 /** Settings that help Davit reach the cloud, and that cloud.conf has no place for. */
-export function checkReach({ authURL, tls, endpointOverrides, services }: CloudConfig, env: Environment): Problem[] {
+export function checkLoginReach(
+  { authURL, tls, endpointOverrides, services }: CloudConfig,
+  env: Environment,
+): Problem[] {
   const lacking = (what: string, hint: string): Problem =>
-    warning("cloud-conf-incomplete", `The cluster does not get ${what}.`, { hint, path: [...ADDONS, "cloudConfig"] });
+    warning("cloud-conf-incomplete", `The cluster does not get ${what}.`, {
+      hint,
+      path: [...ADDONS_FIELD, "cloudConfig"],
+    });
   const overridden = Object.keys({ ...endpointOverrides, ...services }).filter((type) => CLUSTERS_SERVICES.test(type));
   const ownCA = env.NODE_EXTRA_CA_CERTS && authURL.startsWith("https:") && tls.verify && !tls.cacert;
   return [

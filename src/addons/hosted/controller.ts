@@ -12,7 +12,7 @@ import { hashKeyOf } from "../../store/record.ts";
 import { cloudConfigSecret } from "../catalog/cloud-conf.ts";
 import { CONTROLLER } from "../catalog/cloud-controller.ts";
 import { digest } from "../catalog/digest.ts";
-import { faultOf } from "../catalog/health.ts";
+import { workloadFault } from "../catalog/health.ts";
 import { HOSTED_SECRETS, hostedDeployment, hostedNamespace, hostedSecrets } from "../catalog/hosted.ts";
 import { cloudClusterName } from "../catalog/names.ts";
 import type { AddonContext, ClusterView } from "../context.ts";
@@ -186,7 +186,7 @@ async function ensureOwnNamespace(management: Kubernetes, name: string, { spec }
 
 export async function checkHosted(management: Kubernetes, namespace: string): Promise<HealthReport> {
   const object = await management.get(deploymentPath(namespace));
-  const fault = object ? faultOf(object) : "is missing";
+  const fault = object ? workloadFault(object) : "is missing";
   const text = `in the management cluster, Deployment ${namespace}/${CONTROLLER} ${fault}`;
   return { name: "cloud-controller", faults: fault ? [{ text, object }] : [] };
 }

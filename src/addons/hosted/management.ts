@@ -6,13 +6,16 @@ import type { Options } from "../../cluster/options.ts";
 import { connectKubernetes, Kubernetes } from "../../kubernetes/connect.ts";
 import { type Kubeconfig, kubeconfigFromText, loadKubeconfig } from "../../kubernetes/kubeconfig.ts";
 import type { Spec } from "../../spec/cluster.ts";
-import { ADDONS, type Findings } from "../findings.ts";
+import { ADDONS_FIELD, type Findings } from "../findings.ts";
 
-export const HOSTED = [...ADDONS, "controller", "hosted"] as const;
+export const HOSTED = [...ADDONS_FIELD, "controller", "hosted"] as const;
 
-export type Management = Kubeconfig | Kubernetes;
+export type HostingCluster = Kubeconfig | Kubernetes;
 
-export async function loadManagement(spec: Spec | undefined, around: Surroundings): Promise<Management | undefined> {
+export async function loadManagement(
+  spec: Spec | undefined,
+  around: Surroundings,
+): Promise<HostingCluster | undefined> {
   const { options, env } = around;
   const kubeconfig = spec?.addons.controller.hosted.kubeconfig;
   const settings = { env, clock: options.clock };
@@ -23,7 +26,7 @@ export async function loadManagement(spec: Spec | undefined, around: Surrounding
 }
 
 export async function withManagement<T>(
-  kubeconfig: Management,
+  kubeconfig: HostingCluster,
   { options, signal = options.signal }: { options: Options; signal?: AbortSignal },
   work: (management: Kubernetes) => Promise<T>,
 ): Promise<T> {
@@ -38,7 +41,7 @@ export async function withManagement<T>(
 }
 
 export async function checkManagement(
-  kubeconfig: Management | undefined,
+  kubeconfig: HostingCluster | undefined,
   around: Surroundings,
   findings: Findings,
 ): Promise<void> {
@@ -49,7 +52,7 @@ export async function checkManagement(
         "Davit has no kubeconfig for the management cluster. Nodes take no pods until the cloud controller runs there.",
         {
           hint: "Give it in `addons.controller.hosted.kubeconfig`, or apply what `davit export cloud-controller --with-secrets` prints.",
-          path: [...ADDONS, "cloudController"],
+          path: [...ADDONS_FIELD, "cloudController"],
         },
       ),
     );

@@ -7,7 +7,7 @@ import { digest } from "../catalog/digest.ts";
 import { hasFailed } from "../catalog/health.ts";
 import { CNI_VERSIONS } from "../catalog/releases.ts";
 import type { AddonContext } from "../context.ts";
-import { ADDONS } from "../findings.ts";
+import { ADDONS_FIELD } from "../findings.ts";
 import { hasGenerated, keepGenerated } from "../sources/generated.ts";
 import type { Addon } from "../sources/load.ts";
 import { type Drift, driftOf } from "./drift.ts";
@@ -133,7 +133,7 @@ function refuseOtherCNI(wanted: string, { addons }: Inventory): void {
     `The cluster runs ${other.name}, and a change to ${wanted} would disconnect every pod.`,
     {
       hint: `Revert \`addons.cni\`. To migrate anyway: apply with none, then with ${wanted}, then replace every machine.`,
-      path: [...ADDONS, "cni"],
+      path: [...ADDONS_FIELD, "cni"],
     },
   );
 }

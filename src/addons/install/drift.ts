@@ -9,8 +9,8 @@ import {
   difference,
   type FieldOwner,
   type FieldSet,
-  isDavit,
   isEditor,
+  isOwnManager,
   namesItem,
   ownersOf,
   union,
@@ -94,7 +94,7 @@ function* differences(wanted: unknown, live: unknown, at: Place): Generator<Diff
       if (found) yield* differences(item, found, place);
       else yield { ...place, wanted: item, live: undefined };
     }
-  } else if (!at.owners.some(isDavit) && !(live === undefined && isBlank(wanted))) {
+  } else if (!at.owners.some(isOwnManager) && !(live === undefined && isBlank(wanted))) {
     yield { ...at, wanted, live };
   }
 }
@@ -137,13 +137,13 @@ function additionsTo(wanted: KubeObject, live: KubeObject): { added?: Edit[]; ta
   const extras = owners.map((owner) =>
     isEditor(owner) && !owner.subresource ? unlisted(owner.fieldsV1, wanted, "") : {},
   );
-  if (added.size === 0 || !owners.some(isDavit)) return {};
+  if (added.size === 0 || !owners.some(isOwnManager)) return {};
   const all = extras.reduce(union);
   return {
     added: [...added].map((field) => ({ field, how: "added" })),
     takeover: owners.map((owner) => ({
       ...owner,
-      fieldsV1: (isDavit(owner) ? union : difference)(owner.fieldsV1, all),
+      fieldsV1: (isOwnManager(owner) ? union : difference)(owner.fieldsV1, all),
     })),
   };
 }

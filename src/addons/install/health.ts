@@ -1,6 +1,6 @@
 import type { KubeObject } from "../../kubernetes/api.ts";
 import type { Kubernetes } from "../../kubernetes/connect.ts";
-import { faultOf } from "../catalog/health.ts";
+import { workloadFault } from "../catalog/health.ts";
 import type { Entry, Reference } from "./inventory.ts";
 import { describe, isCustom, keyOf, listLive } from "./references.ts";
 
@@ -16,7 +16,7 @@ export async function checkHealth(kubernetes: Kubernetes, entries: readonly Entr
     name: entry.name,
     faults: watched(entry).flatMap((reference) => {
       const object = live.get(keyOf(reference));
-      const fault = object ? faultOf(object) : reference.passing ? undefined : "is missing";
+      const fault = object ? workloadFault(object) : reference.passing ? undefined : "is missing";
       return fault ? [{ text: `${describe(reference)} ${fault}`, object }] : [];
     }),
   }));

@@ -19,7 +19,7 @@ export function ownersOf({ metadata }: KubeObject): FieldOwner[] {
   return (metadata.managedFields as FieldOwner[] | undefined) ?? [];
 }
 
-export function isDavit({ manager, operation }: FieldOwner): boolean {
+export function isOwnManager({ manager, operation }: FieldOwner): boolean {
   return manager === "davit" && operation === "Apply";
 }
 

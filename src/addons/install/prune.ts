@@ -4,7 +4,7 @@ import type { KubeObject } from "../../kubernetes/api.ts";
 import type { Kubernetes } from "../../kubernetes/connect.ts";
 import { inStages } from "../catalog/manifests.ts";
 import type { Reference } from "./inventory.ts";
-import { groupOf, isCustom, keyOf, type Live, readObject } from "./references.ts";
+import { apiGroupOf, isCustom, keyOf, type Live, readObject } from "./references.ts";
 
 const PRUNE = "davit.dev/prune";
 const HOLD_DATA = [
@@ -74,7 +74,7 @@ function whyReleased(reference: Reference, object: KubeObject, storageOwners: Se
 function needs(reference: Reference, { kind, metadata, spec }: KubeObject): boolean {
   if (kind === "Namespace") return reference.namespace === metadata.name;
   const { group, names } = Object(spec);
-  return kind === "CustomResourceDefinition" && reference.kind === names?.kind && groupOf(reference) === group;
+  return kind === "CustomResourceDefinition" && reference.kind === names?.kind && apiGroupOf(reference) === group;
 }
 
 /** The uids of the objects that own a claim or a StatefulSet, themselves or through others. */

@@ -20,13 +20,13 @@ export function referenceTo({ apiVersion, kind, metadata: { name, namespace } }:
   return { apiVersion, kind, namespace, name };
 }
 
-export function groupOf({ apiVersion }: Reference): string {
+export function apiGroupOf({ apiVersion }: Reference): string {
   return apiVersion.includes("/") ? (apiVersion.split("/")[0] ?? "") : "";
 }
 
 /** The same for one object in any version of its API. */
 export function keyOf(reference: Reference): string {
-  return [groupOf(reference), reference.kind, reference.namespace, reference.name].join("/");
+  return [apiGroupOf(reference), reference.kind, reference.namespace, reference.name].join("/");
 }
 
 export function describe({ kind, namespace, name }: Reference): string {
@@ -35,7 +35,7 @@ export function describe({ kind, namespace, name }: Reference): string {
 
 /** Whether its kind is none of Kubernetes's own. */
 export function isCustom(reference: Reference): boolean {
-  return groupOf(reference).includes(".") && !groupOf(reference).endsWith(".k8s.io");
+  return apiGroupOf(reference).includes(".") && !apiGroupOf(reference).endsWith(".k8s.io");
 }
 
 /** Edits by hand, as a plan shows them. */

@@ -6,7 +6,7 @@ import { sha256 } from "../../base/sha256.ts";
 import type { Surroundings } from "../../cluster/local-files.ts";
 import { download, MAX_BYTES, shown } from "../../net/download.ts";
 import type { Artifact } from "../catalog/releases.ts";
-import { ADDONS, type Findings } from "../findings.ts";
+import { ADDONS_FIELD, type Findings } from "../findings.ts";
 
 export interface DownloadContext extends Surroundings {
   /** Used instead of the environment's. */
@@ -58,7 +58,7 @@ export async function readPin(artifact: Artifact, route: DownloadContext, findin
       `${artifact.file} in ${folder} is not the upstream release: SHA256SUMS there overrides the pinned checksum.`,
       {
         hint: "Remove its line from SHA256SUMS to require the upstream release.",
-        path: [...ADDONS, "cni"],
+        path: [...ADDONS_FIELD, "cni"],
       },
     ),
   );

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { expect, test } from "vitest";
-import { piecesOf, valuesIn } from "./generated-text.ts";
+import { splitGenerated, valuesIn } from "./generated-text.ts";
 
 let count = 0;
 /** The same in each run. */
@@ -17,7 +17,7 @@ const RANDOM = {
 
 /** What an update makes of an earlier text, given a way to render the new one. */
 function carried(earlier, render) {
-  const pieces = piecesOf(render(), [render(), render(), render()]);
+  const pieces = splitGenerated(render(), [render(), render(), render()]);
   const values = valuesIn(earlier, pieces);
   return pieces.map((piece, index) => (typeof piece === "string" ? piece : (values[index] ?? piece.random))).join("");
 }

@@ -14,7 +14,7 @@ export const isBcrypt = (text: string): boolean => new RegExp(`^${BCRYPT}$`).tes
 
 const tokensOf = (text: string): string[] => text.match(TOKEN) ?? [];
 
-export function piecesOf(first: string, others: readonly string[]): Piece[] {
+export function splitGenerated(first: string, others: readonly string[]): Piece[] {
   const masks = others.map((other) => randomMask(first, other));
   const mask = Array.from({ length: first.length }, (_, at) => (masks.some((each) => each[at] === "r") ? "r" : "-"))
     .join("")

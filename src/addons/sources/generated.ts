@@ -6,7 +6,7 @@ import { compareSync, getRounds, hashSync } from "bcryptjs";
 import { attempt } from "../../base/attempt.ts";
 import { isMapping } from "../../base/data.ts";
 import type { KubeObject } from "../../kubernetes/api.ts";
-import { isBcrypt, isPEM, isUncertain, type Piece, piecesOf, valuesIn } from "./generated-text.ts";
+import { isBcrypt, isPEM, isUncertain, type Piece, splitGenerated, valuesIn } from "./generated-text.ts";
 
 type Scalar = string | number;
 type Path = readonly string[];
@@ -54,7 +54,10 @@ function findGenerated(first: readonly KubeObject[], others: readonly KubeObject
     }
   }
   return new Map(
-    [...found].map(([key, each]) => [key, { pieces: piecesOf(each.first, each.others), encoding: each.encoding }]),
+    [...found].map(([key, each]) => [
+      key,
+      { pieces: splitGenerated(each.first, each.others), encoding: each.encoding },
+    ]),
   );
 }
 

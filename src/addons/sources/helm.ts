@@ -12,7 +12,7 @@ import type { Surroundings } from "../../cluster/local-files.ts";
 import type { KubeObject } from "../../kubernetes/api.ts";
 import { MAX_BYTES, shown } from "../../net/download.ts";
 import { digest } from "../catalog/digest.ts";
-import { parseManifests, withoutLateHooks } from "../catalog/manifests.ts";
+import { parseKubeObjects, withoutLateHooks } from "../catalog/manifests.ts";
 import { type DownloadContext, downloadBy } from "./artifacts.ts";
 import { type Generated, renderAndCompare } from "./generated.ts";
 
@@ -47,7 +47,7 @@ export async function renderChart(release: Release, around: Surroundings): Promi
       ["--", name, typeof chart === "string" ? chart : await write("chart.tgz", chart)],
     ].flat();
     const render = async (): Promise<KubeObject[]> =>
-      withoutLateHooks(parseManifests(await runHelm(args, name, home, around), `the chart ${name}`));
+      withoutLateHooks(parseKubeObjects(await runHelm(args, name, home, around), `the chart ${name}`));
     return { ...(await renderAndCompare(render)), inputs: { ...release, chart: content } };
   });
 }

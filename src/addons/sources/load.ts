@@ -12,10 +12,10 @@ import type { Spec } from "../../spec/cluster.ts";
 import { hasAutoscaling } from "../../spec/pools.ts";
 import { ciliumValues, cniObjects } from "../catalog/cni.ts";
 import { withMirror } from "../catalog/images.ts";
-import { parseManifests } from "../catalog/manifests.ts";
+import { parseKubeObjects } from "../catalog/manifests.ts";
 import { SYSTEM } from "../catalog/objects.ts";
 import { CNI_VERSIONS, cniArtifact } from "../catalog/releases.ts";
-import { ADDONS, Findings } from "../findings.ts";
+import { ADDONS_FIELD, Findings } from "../findings.ts";
 import { type DownloadContext, obtain, readPin, type WantedArtifact } from "./artifacts.ts";
 import { findChart, type Rendered, renderChart } from "./helm.ts";
 
@@ -42,11 +42,11 @@ export async function loadSources(spec: Spec, route: DownloadContext, findings: 
     return obtain(artifact, route);
   };
   const loader = { spec, route, fetch };
-  sources.cni = await findings.attempt([...ADDONS, "cni"], () => loadCNI(loader, findings));
+  sources.cni = await findings.attempt([...ADDONS_FIELD, "cni"], () => loadCNI(loader, findings));
 
   const names = new Set([...BUILT_IN, ...(hasAutoscaling(spec) ? ["autoscaler"] : [])]);
   for (const [index, written] of spec.addons.manifests.entries()) {
-    const path = [...ADDONS, "manifests", index];
+    const path = [...ADDONS_FIELD, "manifests", index];
     const entry = typeof written !== "string" ? written : isURL(written) ? { url: written } : { path: written };
     const addon = await findings.attempt(path, () => loadManifest(checked(entry), loader));
     if (!addon) continue;
@@ -85,7 +85,7 @@ async function loadCNI({ spec, route, fetch }: Loader, findings: Findings): Prom
 const releases = new Map<string, KubeObject[]>();
 
 function parseRelease({ file, sha256 }: WantedArtifact, bytes: Buffer): KubeObject[] {
-  const objects = releases.get(sha256) ?? parseManifests(decodeText(bytes, file), file);
+  const objects = releases.get(sha256) ?? parseKubeObjects(decodeText(bytes, file), file);
   releases.set(sha256, objects);
   return objects;
 }
@@ -125,7 +125,7 @@ async function loadManifest(entry: ManifestEntry, loader: Loader): Promise<Addon
     return { name: entry.name ?? basename(path ?? ""), namespace, objects };
   }
   const text = decodeText(await loader.fetch(pinnedURL(url, sha256)), shown(url));
-  return { name: entry.name ?? lastPart(url), namespace, objects: parseManifests(text, shown(url)) };
+  return { name: entry.name ?? lastPart(url), namespace, objects: parseKubeObjects(text, shown(url)) };
 }
 
 async function loadChart(entry: ManifestEntry, chart: string, { spec, route, fetch }: Loader): Promise<Addon> {
@@ -161,7 +161,7 @@ function fileName(text: string): string {
 /** A folder gives its .yaml, .yml and .json files in the order of their names, those of its folders too. */
 async function readObjects(path: string): Promise<KubeObject[]> {
   const read = async (file: string): Promise<KubeObject[]> =>
-    parseManifests(await readText(file, { maxBytes: MAX_BYTES }), file);
+    parseKubeObjects(await readText(file, { maxBytes: MAX_BYTES }), file);
   if (!(await stat(path).catch(() => undefined))?.isDirectory()) return read(path);
 
   const names = await readdir(path, { recursive: true }).catch((cause) => {

@@ -11,7 +11,7 @@ import { withCloud } from "../cloud.ts";
 import { define } from "../define.ts";
 import { filled, TARGETS } from "../flags.ts";
 import type { Run } from "../run.ts";
-import { nameOf, readTarget } from "../target.ts";
+import { readTarget, targetName } from "../target.ts";
 
 export function bundleCommand(run: Run): CommandUnknownOpts {
   return define("bundle", {
@@ -24,7 +24,7 @@ export function bundleCommand(run: Run): CommandUnknownOpts {
     .action(async (words, { out }) => {
       const target = await readTarget(run, words);
       const now = run.host.clock.now();
-      const folder = `${nameOf(target)}-bundle-${new Date(now).toISOString().replace(/[-:]|\.\d+/g, "")}`;
+      const folder = `${targetName(target)}-bundle-${new Date(now).toISOString().replace(/[-:]|\.\d+/g, "")}`;
       const file = out ?? `${folder}.tar.gz`;
       await checkAbsent(file, "Choose another file with --out.");
       const { bundle } = await import("../../lifecycle/bundle.ts");

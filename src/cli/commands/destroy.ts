@@ -3,7 +3,7 @@ import { change } from "../change.ts";
 import { define } from "../define.ts";
 import { DELETE_VOLUMES, NO_BACKUP, TARGETS, YES } from "../flags.ts";
 import type { Run } from "../run.ts";
-import { nameOf, readTarget } from "../target.ts";
+import { readTarget, targetName } from "../target.ts";
 
 export function destroyCommand(run: Run): CommandUnknownOpts {
   return define("destroy", {
@@ -19,7 +19,7 @@ export function destroyCommand(run: Run): CommandUnknownOpts {
     .action(async (words, flags) => {
       const target = await readTarget(run, words);
       const { destroy } = await import("../../lifecycle/destroy.ts");
-      const question = `Destroy ${nameOf(target)}? This cannot be undone.`;
+      const question = `Destroy ${targetName(target)}? This cannot be undone.`;
       await change(run, { target, flags, question }, (options) =>
         destroy(target, { ...options, deleteVolumes: flags.deleteVolumes }),
       );

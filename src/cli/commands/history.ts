@@ -7,7 +7,7 @@ import { withCloud } from "../cloud.ts";
 import { define } from "../define.ts";
 import { TARGETS, wholeNumber } from "../flags.ts";
 import type { Run } from "../run.ts";
-import { nameOf, readTarget } from "../target.ts";
+import { readTarget, targetName } from "../target.ts";
 
 export function historyCommand(run: Run): CommandUnknownOpts {
   return define("history", {
@@ -41,7 +41,7 @@ export function historyCommand(run: Run): CommandUnknownOpts {
           items.length > 0
             ? `The history has runs ${items[0]?.number} to ${items.at(-1)?.number}.`
             : "The history is empty.";
-        throw failure("usage-invalid", `The history of ${nameOf(target)} has no run ${show}.`, { hint });
+        throw failure("usage-invalid", `The history of ${targetName(target)} has no run ${show}.`, { hint });
       }
       const data = (await import("../../interop/import.ts")).importCluster(item);
       run.answer({ ...item, yaml: data }, { data });

@@ -10,7 +10,7 @@ import { withCloud } from "../cloud.ts";
 import { define } from "../define.ts";
 import { FORCE_DRAIN, filled, HTML, NO_BACKUP, repeated, TARGETS, YES } from "../flags.ts";
 import type { Run } from "../run.ts";
-import { nameOf, readTarget } from "../target.ts";
+import { readTarget, targetName } from "../target.ts";
 
 export function restoreCommand(run: Run): CommandUnknownOpts {
   return define("restore", {
@@ -38,7 +38,7 @@ export function restoreCommand(run: Run): CommandUnknownOpts {
       const from = flags.from && (await readBackupAt(flags.from));
       const identities = flags.identity && (await Promise.all(flags.identity.map(readIdentity)));
       const { restore } = await import("../../lifecycle/restore.ts");
-      const name = nameOf(target);
+      const name = targetName(target);
       if (!flags.keysOnly) {
         const question = `Restore ${name}? Everything written to Kubernetes since the backup is lost.`;
         const { originalIsGone, catchUp, forceDrain } = flags;

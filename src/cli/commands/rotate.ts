@@ -4,7 +4,7 @@ import { change } from "../change.ts";
 import { define } from "../define.ts";
 import { filled, HTML, TARGETS, YES } from "../flags.ts";
 import type { Run } from "../run.ts";
-import { nameOf, readTarget } from "../target.ts";
+import { readTarget, targetName } from "../target.ts";
 
 export function rotateCommand(run: Run): CommandUnknownOpts {
   return define("rotate", {
@@ -27,7 +27,7 @@ export function rotateCommand(run: Run): CommandUnknownOpts {
     .action(async (words, flags) => {
       const target = await readTarget(run, words);
       const { only, except, until, restart: restartPods } = flags;
-      const name = nameOf(target);
+      const name = targetName(target);
       const { rotate } = await import("../../lifecycle/rotate.ts");
       const fetch = `\`davit kubeconfig ${name} --exec --merge\``;
       await change(

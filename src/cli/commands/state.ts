@@ -5,7 +5,7 @@ import { withCloud } from "../cloud.ts";
 import { define } from "../define.ts";
 import { filled, TARGET, YES } from "../flags.ts";
 import type { Run } from "../run.ts";
-import { nameOf, readTarget } from "../target.ts";
+import { readTarget, targetName } from "../target.ts";
 
 export function stateCommand(run: Run): CommandUnknownOpts {
   const move = define("move", {
@@ -18,7 +18,7 @@ export function stateCommand(run: Run): CommandUnknownOpts {
     .option(...YES)
     .action(async (word, to, flags) => {
       const target = await readTarget(run, [word]);
-      const name = nameOf(target);
+      const name = targetName(target);
       const refusal = await consent(run, flags, `Move the keys of ${name} to ${to}?`);
       if (refusal) return run.answer({ problems: [refusal] });
       const { moveState } = await import("../../lifecycle/move-state.ts");

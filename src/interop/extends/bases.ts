@@ -4,10 +4,10 @@ import { dirname, isAbsolute, join, resolve } from "node:path";
 import { DavitError, failure, hasErrors } from "../../base/problems.ts";
 import { readText } from "../../base/text.ts";
 import { printable } from "../../spec/explain.ts";
-import { isMapping, valueAt } from "../data.ts";
+import { isPlainMapping, valueAt } from "../data.ts";
 import { parseManifests, STDIN } from "../inputs.ts";
-import { isDavit, kindOf, type Manifest, placeOf } from "../manifest.ts";
-import { fill, problemsOf, type Variables } from "../variables/fill.ts";
+import { isDavit, kindOf, type Manifest, positionIn } from "../manifest.ts";
+import { fill, type Variables, variableProblems } from "../variables/fill.ts";
 
 const MOST_BASES = 10;
 
@@ -52,7 +52,7 @@ export async function readBases(root: Manifest, variables: Variables): Promise<B
 
 function baseFileOf(manifest: Manifest, variables: Variables): string {
   const filled = fill({ ...manifest, data: { extends: valueAt(manifest.data, "extends") } }, variables, "careful");
-  const problems = problemsOf([filled], variables);
+  const problems = variableProblems([filled], variables);
   if (hasErrors(problems)) throw new DavitError(problems);
   const path = valueAt(filled.data, "extends");
   if (typeof path !== "string" || !path.trim() || path.includes("://")) {
@@ -66,15 +66,15 @@ async function readBase(file: string, above: Manifest): Promise<Omit<Base, "real
   const text = await readText(file).catch((thrown) => {
     if (!(thrown instanceof DavitError) || thrown.code !== "file-not-found") throw thrown;
     const hint = "Correct the path in extends. It is relative to the file that contains it.";
-    throw failure("file-not-found", `There is no file ${printable(file)}.`, { hint, ...placeOf(above, "extends") });
+    throw failure("file-not-found", `There is no file ${printable(file)}.`, { hint, ...positionIn(above, "extends") });
   });
   const documents = parseManifests(text, file);
-  const [manifest, second] = documents.filter((each) => isDavit(each) || (!kindOf(each) && isMapping(each.data)));
+  const [manifest, second] = documents.filter((each) => isDavit(each) || (!kindOf(each) && isPlainMapping(each.data)));
   if (manifest && !second) return { manifest, others: documents.filter((each) => each !== manifest) };
   const message = `${file} holds ${second ? "more than one cluster" : "no part of a cluster file"}.`;
   throw refusal(above, message, "A base is one document, with any of the fields of a cluster file.");
 }
 
 function refusal(manifest: Manifest, message: string, hint: string): DavitError {
-  return failure("extends-invalid", message, { hint, ...placeOf(manifest, "extends") });
+  return failure("extends-invalid", message, { hint, ...positionIn(manifest, "extends") });
 }

@@ -8,8 +8,8 @@ import { isPathField } from "../../spec/local-paths.ts";
 import { mapScalars } from "../../spec/marks.ts";
 import { withheldAs } from "../../spec/secrets.ts";
 import type { ClusterSource } from "../../spec/source.ts";
-import { isMapping, textAt } from "../data.ts";
-import { type Manifest, placeOf } from "../manifest.ts";
+import { isPlainMapping, textAt } from "../data.ts";
+import { type Manifest, positionIn } from "../manifest.ts";
 import { emptiedGuards, type Filled, fill, type Rules, type Variables } from "../variables/fill.ts";
 import { folderOf } from "./bases.ts";
 import { type FieldOrigin, mergeLayers } from "./merge.ts";
@@ -30,13 +30,15 @@ export function flatten(root: Manifest, bases: readonly Manifest[], variables: V
   return {
     ...top,
     data:
-      bases.length > 0 && isMapping(data) ? { apiVersion: API_VERSION, kind: KIND, ...data, extends: undefined } : data,
+      bases.length > 0 && isPlainMapping(data)
+        ? { apiVersion: API_VERSION, kind: KIND, ...data, extends: undefined }
+        : data,
     // A pool whose name is still a variable matches none, which is no second mistake.
     problems: [...layers.flatMap((layer) => layer.problems), ...emptied, ...(missing.length > 0 ? [] : problems)],
     missing,
     locate(field): Pick<Problem, "file" | "line"> {
       const { layer, path } = originOf(field);
-      return placeOf(layer, ...path);
+      return positionIn(layer, ...path);
     },
     written(field) {
       const { layer, path } = originOf(field);

@@ -5,8 +5,8 @@ import { clusterSchema } from "../../spec/cluster.ts";
 import { printable } from "../../spec/explain.ts";
 import { schemasAt } from "../../spec/marks.ts";
 import { accepts } from "../../spec/shape.ts";
-import { isMapping, textAt, valueAt } from "../data.ts";
-import { type Manifest, placeOf } from "../manifest.ts";
+import { isPlainMapping, textAt, valueAt } from "../data.ts";
+import { type Manifest, positionIn } from "../manifest.ts";
 
 export interface FieldOrigin {
   layer: Manifest;
@@ -47,7 +47,7 @@ function childOf({ value, origins: [{ layer, path }], children }: Field, step: s
 
 function childrenOf(field: Field): Map<string | number, Field> {
   const { value } = field;
-  const steps = Array.isArray(value) ? [...value.keys()] : isMapping(value) ? Object.keys(value) : [];
+  const steps = Array.isArray(value) ? [...value.keys()] : isPlainMapping(value) ? Object.keys(value) : [];
   return new Map(steps.map((step) => [step, childOf(field, step)]));
 }
 
@@ -57,7 +57,7 @@ function merge(base: Field, over: Field, findings: Findings): Field {
   if (isUnset(over) && base.value !== undefined) return { ...base, origins: [...base.origins, ...over.origins] };
   if (fieldName(path) === "spec.workers" && Array.isArray(over.value)) return mergePools(base, over, findings);
   // With nothing below it, a mapping is still walked for what it means to remove.
-  if (isMapping(over.value) && (isMapping(base.value) || base.value === undefined)) {
+  if (isPlainMapping(over.value) && (isPlainMapping(base.value) || base.value === undefined)) {
     return mergeMappings(base, over, findings);
   }
   if (base.value !== undefined) findings.overridden.push(...base.origins);
@@ -135,7 +135,7 @@ function checkRemoval(pool: Field, names: string[]): Problem[] {
 const nameOf = (pool: Field): string => textAt(pool.value, "name");
 
 function placeOfField({ origins: [{ layer, path }] }: Field): Pick<Problem, "file" | "line"> {
-  return placeOf(layer, ...path);
+  return positionIn(layer, ...path);
 }
 
 function invalid(field: Field, message: string, hint: string): Problem {

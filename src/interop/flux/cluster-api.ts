@@ -7,7 +7,7 @@ import { sha256 } from "../../base/sha256.ts";
 import type { Spec } from "../../spec/cluster.ts";
 import { clusterName, type ExportContext } from "../clusterapi/out/context.ts";
 import { identityOf } from "../clusterapi/out/infrastructure.ts";
-import { clusterAPIObjects, contextOf } from "../clusterapi/out/objects.ts";
+import { clusterAPIObjects, exportContext } from "../clusterapi/out/objects.ts";
 import { type Mapping, overlay } from "../data.ts";
 import { calicoCRDs, cniNamespace, cniRelease, kubeConfigOf } from "./cni.ts";
 import { controllerObjects, PROVIDER_RELEASES } from "./controllers.ts";
@@ -32,7 +32,7 @@ export async function addClusterAPI(job: Job): Promise<Map<Part | "credentials",
   const { cluster, named, options, layout, repository } = job;
   const { spec } = cluster;
   // The catalog makes the identity Secret, and must not overwrite one that other clusters use.
-  const base = contextOf({ ...cluster, spec: { ...spec, credentialsRef: undefined } }, options);
+  const base = exportContext({ ...cluster, spec: { ...spec, credentialsRef: undefined } }, options);
   const style = options.layout ?? "davit";
   const secret = `${named.name}-credentials`;
   const inValues = job.secrets.filter(({ path }) => path[2] === "cilium");

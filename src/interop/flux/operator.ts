@@ -3,7 +3,7 @@ import { Secret } from "../../base/secret.ts";
 import { withheldAs } from "../../spec/secrets.ts";
 import { cloudsYamlOf } from "../clouds-yaml.ts";
 import { ASSUMED_CLOUD, identityName } from "../clusterapi/names.ts";
-import { checkReach } from "../clusterapi/out/exposure.ts";
+import { checkManagementReach } from "../clusterapi/out/exposure.ts";
 import { compact, type Mapping, overlay, stringsIn } from "../data.ts";
 import { shorten } from "../shorten.ts";
 import type { Job } from "./job.ts";
@@ -62,7 +62,7 @@ export async function addDavitCluster(job: Job): Promise<Mapping[]> {
     },
   );
   reportLocalPaths(job);
-  job.problems.push(...checkReach(cluster.spec, { throughBastion: true }));
+  job.problems.push(...checkManagementReach(cluster.spec, { throughBastion: true }));
   const message = `Once Ready, the cluster's outputs are the Secret ${named.name}-kubeconfig and the ConfigMap ${named.name}-outputs.`;
   job.problems.push(
     note("outputs-named", message, { hint: "Use them in kubeConfig.secretRef and postBuild.substituteFrom." }),

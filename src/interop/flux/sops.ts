@@ -4,7 +4,7 @@ import { createCipheriv, createHash, randomBytes, scryptSync } from "node:crypto
 import { armor } from "age-encryption";
 import type { Secret } from "../../base/secret.ts";
 import { createEncrypter } from "../../store/age.ts";
-import { isMapping, type Mapping, textAt } from "../data.ts";
+import { isPlainMapping, type Mapping, textAt } from "../data.ts";
 import { toYAML } from "../manifest.ts";
 
 const CHECK = "davit.dev/check";
@@ -61,7 +61,8 @@ function checkOf(content: string, salt: string): string {
 
 /** SOPS hashes every value in the order of the file, the plain ones too. */
 function digest(document: Mapping): string {
-  const leaves = (value: unknown): unknown[] => (isMapping(value) ? Object.values(value).flatMap(leaves) : [value]);
+  const leaves = (value: unknown): unknown[] =>
+    isPlainMapping(value) ? Object.values(value).flatMap(leaves) : [value];
   return createHash("sha512").update(leaves(document).join("")).digest("hex").toUpperCase();
 }
 

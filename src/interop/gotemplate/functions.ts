@@ -5,9 +5,9 @@ import Range from "semver/classes/range.js";
 import SemVer from "semver/classes/semver.js";
 import { attempt } from "../../base/attempt.ts";
 import { sha256 } from "../../base/sha256.ts";
-import { isMapping, type Mapping, valueAt } from "../data.ts";
+import { isPlainMapping, type Mapping, valueAt } from "../data.ts";
 import { GoTemplateError } from "./parse.ts";
-import { isNil, isTrue, kindOf, mismatch, printf, show, sortedEntries, toJSON } from "./values.ts";
+import { goKindOf, isNil, isTrue, mismatch, printf, show, sortedEntries, toJSON } from "./values.ts";
 
 type Callable = (...values: unknown[]) => unknown;
 /** Checks an argument's type. */
@@ -18,7 +18,7 @@ const text: Parameter<string> = (value) => (typeof value === "string" ? value : 
 const int: Parameter<number> = (value) => (typeof value === "bigint" ? Number(value) : mismatch(value, "an int"));
 const bool: Parameter<boolean> = (value) => (typeof value === "boolean" ? value : mismatch(value, "a bool"));
 const list: Parameter<unknown[]> = (value) => (Array.isArray(value) ? value : mismatch(value, "a list"));
-const map: Parameter<Mapping> = (value) => (isMapping(value) ? value : mismatch(value, "a map"));
+const map: Parameter<Mapping> = (value) => (isPlainMapping(value) ? value : mismatch(value, "a map"));
 
 function taking<const Values extends unknown[]>(
   parameters: { [Index in keyof Values]: Parameter<Values[Index]> },
@@ -34,7 +34,7 @@ function taking<const Values extends unknown[]>(
 function equal(a: unknown, b: unknown): boolean {
   if (isNil(a) || isNil(b)) return isNil(a) && isNil(b);
   if (typeof a === "object") mismatch(a, "one that can be compared");
-  return typeof a === typeof b ? a === b : mismatch(b, `one of type ${kindOf(a)}`);
+  return typeof a === typeof b ? a === b : mismatch(b, `one of type ${goKindOf(a)}`);
 }
 
 function less(a: unknown, b: unknown): boolean {
@@ -43,7 +43,7 @@ function less(a: unknown, b: unknown): boolean {
 }
 
 function element(from: unknown, key: unknown): unknown {
-  if (isMapping(from)) return valueAt(from, text(key));
+  if (isPlainMapping(from)) return valueAt(from, text(key));
   if (int(key) in list(from)) return list(from)[int(key)];
   throw new GoTemplateError(`a list has no item ${key}`);
 }
@@ -122,7 +122,7 @@ export const FUNCTIONS: ReadonlyMap<string, Callable> = new Map(
       BigInt(
         typeof value === "string"
           ? Buffer.byteLength(value)
-          : Object.keys(isMapping(value) ? value : list(value)).length,
+          : Object.keys(isPlainMapping(value) ? value : list(value)).length,
       ),
     ),
     index: (from, ...keys) => keys.reduce(element, from),
@@ -139,7 +139,7 @@ export const FUNCTIONS: ReadonlyMap<string, Callable> = new Map(
     empty: taking([any], (value) => !isTrue(value)),
     coalesce: (...values) => values.find(isTrue),
     ternary: taking([any, any, bool], (yes, no, condition) => (condition ? yes : no)),
-    kindIs: taking([text, any], (kind, value) => kindOf(value) === kind),
+    kindIs: taking([text, any], (kind, value) => goKindOf(value) === kind),
     fail: taking([text], (message) => {
       throw new GoTemplateError(message);
     }),

@@ -32,10 +32,10 @@ export interface Pipeline {
   commands: Operand[][];
 }
 
-export type TemplateNode =
+export type SyntaxNode =
   | string
   | { action: "print"; pipeline: Pipeline }
-  | { action: "if" | "with" | "range"; pipeline: Pipeline; body: TemplateNode[]; otherwise: TemplateNode[] }
+  | { action: "if" | "with" | "range"; pipeline: Pipeline; body: SyntaxNode[]; otherwise: SyntaxNode[] }
   | { action: "break" | "continue" };
 
 interface Action {
@@ -52,12 +52,12 @@ const CONSTANTS = new Map<string, unknown>([
   ["nil", null],
 ]);
 
-export function parseTemplate(source: string, isFunction: (name: string) => boolean): TemplateNode[] {
+export function parseGoTemplate(source: string, isFunction: (name: string) => boolean): SyntaxNode[] {
   const parts = split(source);
 
   /** Up to an `else` or an `end`, which it gives too. */
-  function list(depth: number): { nodes: TemplateNode[]; last?: Action } {
-    const nodes: TemplateNode[] = [];
+  function list(depth: number): { nodes: SyntaxNode[]; last?: Action } {
+    const nodes: SyntaxNode[] = [];
     for (let part = parts.shift(); part !== undefined; part = parts.shift()) {
       if (typeof part === "string") nodes.push(part);
       else if (part.tokens[0] === "else" || part.tokens[0] === "end") return { nodes, last: part };
@@ -66,7 +66,7 @@ export function parseTemplate(source: string, isFunction: (name: string) => bool
     return { nodes };
   }
 
-  function node({ line, tokens }: Action, depth: number): TemplateNode {
+  function node({ line, tokens }: Action, depth: number): SyntaxNode {
     const [action = "", ...rest] = tokens;
     if (depth > LIMITS.depth) throw new GoTemplateError("it is nested too deeply", { line });
     if (["define", "template", "block"].includes(action))

@@ -1,19 +1,19 @@
 // Go's text/template, as Cluster API runs it. No JavaScript library has its pipelines, variables and types.
 
 import { LIMITS } from "../../base/limits.ts";
-import { isMapping, valueAt } from "../data.ts";
+import { isPlainMapping, valueAt } from "../data.ts";
 import { FUNCTIONS } from "./functions.ts";
-import { GoTemplateError, type Operand, type Pipeline, parseTemplate, type TemplateNode } from "./parse.ts";
-import { isNil, isTrue, kindOf, mismatch, NO_VALUE, show, sortedEntries } from "./values.ts";
+import { GoTemplateError, type Operand, type Pipeline, parseGoTemplate, type SyntaxNode } from "./parse.ts";
+import { goKindOf, isNil, isTrue, mismatch, NO_VALUE, show, sortedEntries } from "./values.ts";
 
 type Jump = "break" | "continue" | undefined;
-type Block = Extract<TemplateNode, { body: TemplateNode[] }>;
+type Block = Extract<SyntaxNode, { body: SyntaxNode[] }>;
 
 /** The innermost first. The dot is a variable like any other. */
 type Scope = Map<string, unknown>[];
 
 export function renderTemplate(source: string, data: unknown): string {
-  const nodes = parseTemplate(source, (name) => FUNCTIONS.has(name) || name === "and" || name === "or");
+  const nodes = parseGoTemplate(source, (name) => FUNCTIONS.has(name) || name === "and" || name === "or");
   const renderer = new Renderer();
   if (
     renderer.walk(nodes, [
@@ -31,7 +31,7 @@ class Renderer {
   output = "";
   #steps = 0;
 
-  walk(nodes: readonly TemplateNode[], outer: Scope): Jump {
+  walk(nodes: readonly SyntaxNode[], outer: Scope): Jump {
     const scope = [new Map(), ...outer];
     if (++this.#steps > LIMITS.values) throw new GoTemplateError("it takes too many steps");
     for (const node of nodes) {
@@ -74,7 +74,7 @@ class Renderer {
 
 function itemsOf(value: unknown): [unknown, unknown][] {
   if (Array.isArray(value)) return value.map((item, index) => [BigInt(index), item]);
-  return isMapping(value) ? sortedEntries(value) : isNil(value) ? [] : mismatch(value, "a list or a map");
+  return isPlainMapping(value) ? sortedEntries(value) : isNil(value) ? [] : mismatch(value, "a list or a map");
 }
 
 function atLine<Value>({ line }: Pipeline, work: () => Value): Value {
@@ -130,7 +130,7 @@ function call(name: string, lazy: (() => unknown)[]): unknown {
 function member(value: unknown, name: string, values: unknown[]): unknown {
   if (value === undefined) return undefined;
   const found = valueAt(value, name);
-  if (!isMapping(value) && (kindOf(value) !== "ptr" || found === undefined))
+  if (!isPlainMapping(value) && (goKindOf(value) !== "ptr" || found === undefined))
     mismatch(value, `one with the field ${name}`);
   if (typeof found === "function") return found(...values);
   return values.length > 0 ? mismatch(found, "a function") : found;

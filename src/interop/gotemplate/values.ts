@@ -1,6 +1,6 @@
 // Go's view of a template's values. A number is a float64, as all from JSON are, and a bigint is an int.
 
-import { isMapping } from "../data.ts";
+import { isPlainMapping } from "../data.ts";
 import { GoTemplateError } from "./parse.ts";
 
 export const NO_VALUE = "<no value>";
@@ -9,19 +9,19 @@ export const isNil = (value: unknown): value is null | undefined => value === nu
 
 const KINDS: Record<string, string> = { string: "string", boolean: "bool", number: "float64", bigint: "int" };
 
-export function kindOf(value: unknown): string {
+export function goKindOf(value: unknown): string {
   if (isNil(value)) return "invalid";
-  return KINDS[typeof value] ?? (Array.isArray(value) ? "slice" : isMapping(value) ? "map" : "ptr");
+  return KINDS[typeof value] ?? (Array.isArray(value) ? "slice" : isPlainMapping(value) ? "map" : "ptr");
 }
 
 export function mismatch(value: unknown, wanted: string): never {
   throw new GoTemplateError(
-    `${isNil(value) ? "no value" : `a value of type ${kindOf(value)}`} is given where ${wanted} is needed`,
+    `${isNil(value) ? "no value" : `a value of type ${goKindOf(value)}`} is given where ${wanted} is needed`,
   );
 }
 
 export function isTrue(value: unknown): boolean {
-  return Array.isArray(value) || isMapping(value) ? Object.keys(value).length > 0 : Boolean(value);
+  return Array.isArray(value) || isPlainMapping(value) ? Object.keys(value).length > 0 : Boolean(value);
 }
 
 /** Go goes through a map in the order of its keys. */
@@ -33,7 +33,7 @@ export function sortedEntries(map: object): [string, unknown][] {
 export function show(value: unknown): string {
   if (isNil(value)) return "<nil>";
   if (Array.isArray(value)) return `[${value.map(show).join(" ")}]`;
-  if (isMapping(value))
+  if (isPlainMapping(value))
     return `map[${sortedEntries(value)
       .map(([key, item]) => `${key}:${show(item)}`)
       .join(" ")}]`;
@@ -45,7 +45,7 @@ export function show(value: unknown): string {
 export function toJSON(value: unknown): string {
   if (typeof value === "bigint") return String(value);
   if (Array.isArray(value)) return `[${value.map(toJSON).join()}]`;
-  if (isMapping(value))
+  if (isPlainMapping(value))
     return `{${sortedEntries(value)
       .map(([key, item]) => `${toJSON(key)}:${toJSON(item)}`)
       .join()}}`;
@@ -69,7 +69,7 @@ export function printf(format: string, values: unknown[]): string {
       throw new GoTemplateError(`Davit's printf does not know "${whole}"`, { unsupported: true });
     if (values.length === 0) throw new GoTemplateError(`printf has no value for "${whole}"`);
     const value = values.shift();
-    if (verb && kindOf(value) !== verb.kind) mismatch(value, `the ${verb.kind} of "${whole}"`);
+    if (verb && goKindOf(value) !== verb.kind) mismatch(value, `the ${verb.kind} of "${whole}"`);
     const written = verb ? verb.write(value as never, precision && Number(precision)) : show(value);
     return flag === "-" ? written.padEnd(Number(width)) : written.padStart(Number(width), flag || " ");
   });

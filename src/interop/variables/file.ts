@@ -1,8 +1,8 @@
 import { DavitError, error, type Problem } from "../../base/problems.ts";
 import { falseSyntax, strangeBlank } from "../../spec/yaml/lookalikes.ts";
-import { entriesAt, isMapping, valueAt } from "../data.ts";
+import { entriesAt, isPlainMapping, valueAt } from "../data.ts";
 import { parseManifests } from "../inputs.ts";
-import { keyOf, kindOf, type Manifest, placeOf } from "../manifest.ts";
+import { kindOf, type Manifest, positionIn, storedValue } from "../manifest.ts";
 import type { CollectionVariable } from "./collections.ts";
 
 const HINT = "Write NAME=value or NAME: value on each line.";
@@ -89,11 +89,11 @@ export function variablesIn(manifest: Manifest): [string, string][] {
   if (["ConfigMap", "Secret"].includes(kindOf(manifest))) {
     if (valueAt(manifest.data, "sops")) return [];
     const keys = ["data", "stringData"].flatMap((part) => entriesAt(manifest.data, part));
-    return keys.map(([key]) => [key, keyOf(manifest, key) ?? ""]);
+    return keys.map(([key]) => [key, storedValue(manifest, key) ?? ""]);
   }
-  if (!isMapping(manifest.data)) {
+  if (!isPlainMapping(manifest.data)) {
     throw new DavitError([
-      error("variable-file-invalid", `${manifest.file} holds no variables.`, { hint: HINT, ...placeOf(manifest) }),
+      error("variable-file-invalid", `${manifest.file} holds no variables.`, { hint: HINT, ...positionIn(manifest) }),
     ]);
   }
   const path = kindOf(manifest) === "Kustomization" ? ["spec", "postBuild", "substitute"] : [];

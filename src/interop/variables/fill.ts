@@ -6,7 +6,7 @@ import { isGuard } from "../../spec/guards.ts";
 import { pathsOf } from "../../spec/marks.ts";
 import { isSecretField } from "../../spec/secrets.ts";
 import { mapStrings, someString, textAt, valueAt } from "../data.ts";
-import { type Manifest, placeOf, SUBSTITUTE } from "../manifest.ts";
+import { type Manifest, positionIn, SUBSTITUTE } from "../manifest.ts";
 import { type CollectionVariable, needsCollection, parseCollection, soleVariable } from "./collections.ts";
 import { expand, type Lookup, render } from "./expand.ts";
 import { type Expression, parseExpression, TemplateError } from "./template.ts";
@@ -87,7 +87,7 @@ export function fill(manifest: Manifest, variables: Variables, rules: Rules, { c
       filled.problems.push(
         error("substitution-invalid", `${what} is not a substitution that Flux or clusterctl knows.`, {
           hint: "Write ${name} or ${name:=default}, or $${ for a literal ${.",
-          ...placeOf(manifest, ...path),
+          ...positionIn(manifest, ...path),
         }),
       );
       return text;
@@ -110,7 +110,7 @@ function fillValue(filling: Filling, text: string, path: FieldPath): unknown {
     // The value stays out of the message: it may hold a password.
     const message = `The variable ${name} is not one list or mapping in YAML or JSON.`;
     const hint = "Write it as [a, b] or { a: b }, and close every bracket and quote.";
-    filled.problems.push(error("variable-invalid", message, { hint, ...placeOf(manifest, ...path) }));
+    filled.problems.push(error("variable-invalid", message, { hint, ...positionIn(manifest, ...path) }));
   }
   return result;
 }
@@ -131,7 +131,7 @@ function typed(manifest: Manifest, text: string, path: FieldPath, result: string
 function fillText(filling: Filling, text: string, path: FieldPath, inScript: boolean): string {
   const { manifest, variables, rules, filled } = filling;
   const { given, env } = variables;
-  const place = placeOf(manifest, ...path);
+  const place = positionIn(manifest, ...path);
   const used: { name: string; isEmpty: boolean; isMissing: boolean }[] = [];
   const lookup: Lookup = (name, needed) => {
     const ambient = Object.hasOwn(env, name) && !(rules === "careful" && inScript) ? env[name] : undefined;
@@ -206,7 +206,7 @@ function fromEnvironment(name: string, place: Place): Problem {
 }
 
 /** What went wrong in filling some manifests, with every missing variable named once. */
-export function problemsOf(manifests: readonly Filled[], { given }: Variables): Problem[] {
+export function variableProblems(manifests: readonly Filled[], { given }: Variables): Problem[] {
   const missing = new Map<string, Place>();
   for (const { name, place } of manifests.flatMap((each) => each.missing)) {
     if (!missing.has(name)) missing.set(name, place);
@@ -232,7 +232,7 @@ export function emptiedGuards(cluster: Filled): Problem[] {
         {
           hint: `Give it a value, write a default as in \${${name}:-VALUE}, or remove the field.`,
           path,
-          ...placeOf(cluster, ...path),
+          ...positionIn(cluster, ...path),
         },
       ),
     );

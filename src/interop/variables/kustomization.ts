@@ -2,12 +2,12 @@
 import { dirname, join, resolve, sep } from "node:path";
 import { listAt, textAt, valueAt } from "../data.ts";
 import { checkForFolder } from "../inputs.ts";
-import { groupOf, kindOf, type Manifest, nameOf } from "../manifest.ts";
+import { kindOf, type Manifest, manifestGroup, nameOf } from "../manifest.ts";
 import { variablesIn } from "./file.ts";
 import { fill, type Variables } from "./fill.ts";
 
 export const isKustomization = (manifest: Manifest): boolean =>
-  kindOf(manifest) === "Kustomization" && groupOf(manifest) === "kustomize.toolkit.fluxcd.io";
+  kindOf(manifest) === "Kustomization" && manifestGroup(manifest) === "kustomize.toolkit.fluxcd.io";
 
 const stepsOf = ({ data }: Manifest): string[] =>
   textAt(data, "spec", "path")

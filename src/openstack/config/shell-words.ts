@@ -1,7 +1,7 @@
 /** A piece of a word: text, or a variable with what stands in when it is empty. */
 export type WordPiece = { text: string } | { variable: string; otherwise?: WordPiece } | { unknowable: true };
 
-export interface ShellCommand {
+export interface ShellStatement {
   line: number;
   words: WordPiece[][];
   /** It follows `&&` or `||`, so whether it runs depends on the one before. */
@@ -14,8 +14,8 @@ const UNKNOWABLE: WordPiece = { unknowable: true };
  * Splits shell text into commands and words by the shell's rules of quoting. Nothing is run: what a command
  * substitution would give is marked unknowable. `unclosed` is called with the line of a quote that never ends.
  */
-export function splitCommands(source: string, unclosed: (line: number) => never): ShellCommand[] {
-  const commands: ShellCommand[] = [];
+export function splitCommands(source: string, unclosed: (line: number) => never): ShellStatement[] {
+  const commands: ShellStatement[] = [];
   let at = 0;
   let line = 1;
 
@@ -77,7 +77,7 @@ export function splitCommands(source: string, unclosed: (line: number) => never)
     return pieces.flat();
   }
 
-  let command: ShellCommand | undefined;
+  let command: ShellStatement | undefined;
   let conditional = false;
   while (at < source.length) {
     if (take(/[^\S\n]+|\\\n|#[^\n]*/y)) continue;

@@ -2,13 +2,13 @@
 import type { Change, Outcome, Plan, QuotaUse, Status } from "../../cluster/results.ts";
 import { type Finding, findingsOf, verdictOf } from "../findings.ts";
 import { detailsOf, verdict } from "../plan.ts";
-import { endpointText, factsOf, MACHINE_HEAD, machineCells } from "../status.ts";
+import { endpointText, MACHINE_HEAD, machineCells, statusFacts } from "../status.ts";
 import { byPurpose, healthOf, placeOf, QUOTA_HEAD, quotaRows, SIGNS, spelt, tally, withCode } from "../words.ts";
 import { sceneOf } from "./cards.ts";
 import { html, type Markup, table } from "./markup.ts";
 import { PAGE_STYLES } from "./styles.ts";
 import { timelineOf, track } from "./timeline.ts";
-import { topologyOf } from "./topology.ts";
+import { topologyMarkup } from "./topology.ts";
 
 export type PageContent = Plan | Outcome | Status;
 
@@ -33,7 +33,7 @@ ${"changes" in subject && factsMarkup([["Endpoint", endpointText(subject.endpoin
 
 export function pictureOf(subject: PageContent): Markup {
   const changes = "changes" in subject ? subject.changes : undefined;
-  return topologyOf(sceneOf(subject, changes, "applied" in subject && subject.applied));
+  return topologyMarkup(sceneOf(subject, changes, "applied" in subject && subject.applied));
 }
 
 function factsMarkup(facts: readonly [string, string][]): Markup {
@@ -56,7 +56,7 @@ function sectionsOf(subject: PageContent, now: number): Record<string, Markup | 
   const findings = "healthy" in subject ? findingsOf(subject) : subject.problems;
   const common = {
     Problems: findings.length > 0 && html`${findings.map(problemOf)}`,
-    Cluster: "healthy" in subject && factsMarkup(factsOf(subject)),
+    Cluster: "healthy" in subject && factsMarkup(statusFacts(subject)),
     Topology: html`<div class="scroll">${pictureOf(subject)}</div>`,
   };
   if ("healthy" in subject) {

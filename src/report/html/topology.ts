@@ -9,7 +9,7 @@ const STEP = { x: CARD.width + GAP, y: CARD.height + GAP };
 const CHARACTER = 7.3;
 
 /** The cluster as an SVG that also stands alone: the way in at the top, then a grid of server groups and zones. */
-export function topologyOf(scene: Scene): Markup {
+export function topologyMarkup(scene: Scene): Markup {
   const { outside, router, floatingIP, network, endpoint, bastion, zones, bands } = scene;
   // A zone gets as many columns as it can fill, within a picture that is three to six cards wide.
   const fullest = Math.max(1, ...bands.flatMap(({ cells }) => cells.map((cell) => cell.length)));

@@ -1,6 +1,6 @@
 // These read the pools field by field, not through `poolsOf`, so that one invalid field hides no other mistake.
 import type { Spec } from "../cluster.ts";
-import { CONTROL_PLANE, groupOf, mostIn } from "../pools.ts";
+import { CONTROL_PLANE, mostIn, serverGroupOf } from "../pools.ts";
 import { compareVersions, minorOf } from "../units.ts";
 import { type CheckProblems, pools, refuse, repeats, type SpecCheck } from "./check.ts";
 import { supported } from "./kubernetes.ts";
@@ -57,7 +57,7 @@ function* skew({ workers, kubernetes }: Spec, now?: number): CheckProblems {
 function* serverGroups(spec: Spec): CheckProblems {
   const first = new Map<string, { pool: string; policy: string }>();
   for (const [settings, path] of pools(spec)) {
-    const group = groupOf(spec.machineDefaults, settings);
+    const group = serverGroupOf(spec.machineDefaults, settings);
     if (group === false || !group.name) continue;
     const pool = settings.name ?? CONTROL_PLANE;
     const earlier = first.get(group.name) ?? { pool, policy: group.policy };

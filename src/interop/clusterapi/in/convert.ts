@@ -11,10 +11,10 @@ import { type Holder, readEndpoint } from "./endpoint.ts";
 import { sweep } from "./fates.ts";
 import type { Field } from "./field.ts";
 import { readHealth } from "./health.ts";
-import { type IdentitySecret, readCredentials } from "./identity.ts";
+import { type IdentitySecret, importCredentials } from "./identity.ts";
 import { readKubernetes } from "./kubernetes.ts";
-import { readBastion, readNetwork } from "./network.ts";
-import { findObjects, type Objects } from "./objects.ts";
+import { importNetwork, readBastion } from "./network.ts";
+import { collectObjects, type Objects } from "./objects.ts";
 import { type PoolDraft, readControlPlane, readWorkers } from "./pools.ts";
 import { refOf } from "./references.ts";
 import { readRules } from "./rules.ts";
@@ -39,10 +39,10 @@ interface Conversion extends Pick<ClusterSource, "problems" | "locate"> {
 /** Turns a Cluster and what it refers to into a cluster file. Every field is carried over, reported or refused. */
 export function convert(root: Manifest, manifests: readonly Manifest[], choices: Choices): Conversion {
   const problems: Problem[] = [];
-  const objects = findObjects(root, manifests, problems);
+  const objects = collectObjects(root, manifests, problems);
   const { cluster } = objects;
   const settings = settingsOf(cluster);
-  const credentials = readCredentials(objects, manifests);
+  const credentials = importCredentials(objects, manifests);
   const { draft, pools } = draftSpec(objects, settings, choices);
 
   const origins = new Origins();
@@ -72,7 +72,7 @@ export function convert(root: Manifest, manifests: readonly Manifest[], choices:
 function draftSpec(objects: Objects, settings: Mapping, choices: Choices): { draft: Mapping; pools: PoolDraft[] } {
   const { images } = objects;
   const spec = objects.infrastructure.at("spec");
-  const network = readNetwork(spec);
+  const network = importNetwork(spec);
   const existing = network.existing ? refOf(spec.at("network"))?.value : undefined;
   const endpoint = readEndpoint(objects, choices.vipHolder);
   const pools = [

@@ -1,6 +1,6 @@
 // A draft is the cluster file in the making: plain data whose leaves may still be fields of the manifests.
 import type { FieldPath } from "../../../base/problems.ts";
-import { isMapping } from "../../data.ts";
+import { isPlainMapping } from "../../data.ts";
 import { Carried, Field } from "./field.ts";
 
 export const flagOf = (field: Field): Carried<boolean> | undefined => field.gives(field.flag());
@@ -22,7 +22,7 @@ export class Origins {
       const items = draft.filter((item) => item !== undefined);
       return items.map((item, index) => this.settle(item, [...path, index]));
     }
-    if (!isMapping(draft)) return draft;
+    if (!isPlainMapping(draft)) return draft;
     return Object.fromEntries(Object.entries(draft).map(([key, item]) => [key, this.settle(item, [...path, key])]));
   }
 

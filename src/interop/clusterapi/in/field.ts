@@ -1,7 +1,7 @@
 import type { Code } from "../../../base/codes/table.ts";
 import { error, type FieldPath, fieldName, note, type Problem, warning } from "../../../base/problems.ts";
-import { isMapping, valueAt } from "../../data.ts";
-import { kindOf, type Manifest, placeOf } from "../../manifest.ts";
+import { isPlainMapping, valueAt } from "../../data.ts";
+import { kindOf, type Manifest, positionIn } from "../../manifest.ts";
 
 /** A value for the cluster file, with the field that it came from. */
 export class Carried<Value = unknown> {
@@ -39,7 +39,7 @@ export class Field {
   }
 
   get place(): Pick<Problem, "file" | "line"> {
-    return placeOf(this.manifest, ...this.path);
+    return positionIn(this.manifest, ...this.path);
   }
 
   /** The field at a dotted path. Given several, as where v1beta2 has moved a field, the first that is set. */
@@ -60,7 +60,7 @@ export class Field {
   }
 
   entries(): [string, Field][] {
-    return isMapping(this.value) ? Object.keys(this.value).map((key) => [key, this.child(key)]) : [];
+    return isPlainMapping(this.value) ? Object.keys(this.value).map((key) => [key, this.child(key)]) : [];
   }
 
   /** A list of scalars. A variable cannot make a list, so one scalar stands for a list of one. */

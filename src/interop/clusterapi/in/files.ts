@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { attempt } from "../../../base/attempt.ts";
 import { plainValue } from "../../../base/yaml.ts";
-import { isMapping, textAt } from "../../data.ts";
+import { isPlainMapping, textAt } from "../../data.ts";
 import { fromJinja } from "../jinja.ts";
 import { KUBELET_CONFIG_PATCH } from "../names.ts";
 import { flagOf } from "./draft.ts";
@@ -100,5 +100,5 @@ function plainContent(file: Field): string | undefined {
 
 function mappingIn(text: string): unknown {
   const value: unknown = attempt(() => plainValue(text, "A file"));
-  return isMapping(value) ? value : undefined;
+  return isPlainMapping(value) ? value : undefined;
 }

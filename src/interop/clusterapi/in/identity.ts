@@ -1,6 +1,6 @@
 import { failure } from "../../../base/problems.ts";
 import { Secret } from "../../../base/secret.ts";
-import { inNamespace, keyOf, kindOf, type Manifest, nameOf, namespaceOf } from "../../manifest.ts";
+import { inNamespace, kindOf, type Manifest, nameOf, namespaceOf, storedValue } from "../../manifest.ts";
 import type { Field } from "./field.ts";
 import type { Objects } from "./objects.ts";
 
@@ -18,7 +18,7 @@ function findSecret(manifests: readonly Manifest[], cluster: Manifest, name: str
   );
 }
 
-export function readCredentials(
+export function importCredentials(
   { cluster, infrastructure, all }: Objects,
   manifests: readonly Manifest[],
 ): IdentitySecret | undefined {
@@ -29,9 +29,9 @@ export function readCredentials(
 
   const isSecret = identity.at("type").text() !== "ClusterIdentity";
   const secret = isSecret && name ? findSecret(manifests, cluster.manifest, name) : undefined;
-  const cloudsYaml = secret && keyOf(secret, "clouds.yaml");
+  const cloudsYaml = secret && storedValue(secret, "clouds.yaml");
   if (secret && cloudsYaml) {
-    return { cloudsYaml: new Secret(cloudsYaml), cacert: keyOf(secret, "cacert")?.trim() || undefined, cloud };
+    return { cloudsYaml: new Secret(cloudsYaml), cacert: storedValue(secret, "cacert")?.trim() || undefined, cloud };
   }
   const state = secret ? "holds no readable clouds.yaml" : "is not among the inputs";
   const message = `The identity "${name ?? ""}" ${state}, so your own clouds.yaml is used.`;
@@ -54,7 +54,7 @@ export function secretReader(
 ): (name: string, key: string) => Promise<string> {
   return async (name, key) => {
     const secret = findSecret(manifests, cluster, name);
-    const value = secret && keyOf(secret, key);
+    const value = secret && storedValue(secret, key);
     if (value !== undefined) return value;
     throw failure("secret-not-found", `No Secret "${name}" with a readable key ${key} is among the inputs.`, {
       hint: "Add the file that holds it, decrypted if need be.",

@@ -6,7 +6,7 @@ import { imageOf } from "./images.ts";
 import { flavorOf, refOf } from "./references.ts";
 
 /** `network`, but for its rules, from an OpenStackCluster's spec. */
-export function readNetwork(spec: Field): Mapping {
+export function importNetwork(spec: Field): Mapping {
   const managed = spec
     .at("managedSubnets")
     .items()

@@ -3,7 +3,7 @@ import { listed } from "../../../base/listed.ts";
 import { DavitError, error, note, type Problem } from "../../../base/problems.ts";
 import { didYouMean } from "../../../base/suggest.ts";
 import { textAt } from "../../data.ts";
-import { groupOf, inNamespace, kindOf, type Manifest, nameOf, namespaceOf, placeOf } from "../../manifest.ts";
+import { inNamespace, kindOf, type Manifest, manifestGroup, nameOf, namespaceOf, positionIn } from "../../manifest.ts";
 import { type ClusterAPIKind, GROUPS } from "../names.ts";
 import { Field } from "./field.ts";
 
@@ -21,13 +21,13 @@ export interface Objects {
 }
 
 export const isCluster = (manifest: Manifest): boolean =>
-  kindOf(manifest) === "Cluster" && groupOf(manifest) === GROUPS.Cluster;
+  kindOf(manifest) === "Cluster" && manifestGroup(manifest) === GROUPS.Cluster;
 
 const isImage = (manifest: Manifest): boolean =>
-  kindOf(manifest) === "Image" && groupOf(manifest) === "openstack.k-orc.cloud";
+  kindOf(manifest) === "Image" && manifestGroup(manifest) === "openstack.k-orc.cloud";
 
 export const isClusterAPI = (manifest: Manifest): boolean =>
-  groupOf(manifest).endsWith("cluster.x-k8s.io") || isImage(manifest);
+  manifestGroup(manifest).endsWith("cluster.x-k8s.io") || isImage(manifest);
 
 const MEMBER_KINDS = ["MachineDeployment", "MachineHealthCheck", "MachinePool", "MachineSet", "Machine"];
 
@@ -37,7 +37,7 @@ const WAYS_FORWARD: Partial<Record<ClusterAPIKind, string>> = {
 };
 
 /** Throws if the cluster is of a sort that Davit cannot build, or if an object is missing. */
-export function findObjects(root: Manifest, manifests: readonly Manifest[], problems: Problem[]): Objects {
+export function collectObjects(root: Manifest, manifests: readonly Manifest[], problems: Problem[]): Objects {
   const faults: Problem[] = [];
   const opened = new Map<Manifest, Field>();
   const refuse = (code: Code, message: string, hint: string, field: Field): undefined =>
@@ -89,7 +89,9 @@ export function findObjects(root: Manifest, manifests: readonly Manifest[], prob
     const hint = "Check its spec.clusterName and its namespace, or leave it out.";
     refuse("object-not-found", message, hint, new Field(stray, problems).at("spec.clusterName"));
   }
-  for (const odd of owned.filter((each) => groupOf(each) === GROUPS.Cluster && !MEMBER_KINDS.includes(kindOf(each)))) {
+  for (const odd of owned.filter(
+    (each) => manifestGroup(each) === GROUPS.Cluster && !MEMBER_KINDS.includes(kindOf(each)),
+  )) {
     const hint = didYouMean(kindOf(odd), MEMBER_KINDS);
     refuse("kind-unsupported", `Cluster API has no kind ${kindOf(odd)}.`, hint, new Field(odd, problems).at("kind"));
   }
@@ -136,7 +138,7 @@ export function findObjects(root: Manifest, manifests: readonly Manifest[], prob
 /** Why Davit could not build a cluster whatever its variables are, so that nobody supplies them in vain. */
 export function unsupportedSorts(root: Manifest, manifests: readonly Manifest[]): Problem[] {
   try {
-    findObjects(root, manifests, []);
+    collectObjects(root, manifests, []);
     return [];
   } catch (thrown) {
     if (!(thrown instanceof DavitError)) throw thrown;
@@ -150,5 +152,5 @@ function unused(manifests: readonly Manifest[]): Problem[] {
   if (!first) return [];
   const names = listed(others.map((each) => `${kindOf(each)} ${nameOf(each)}`));
   const hint = "They are not part of this cluster. What should run in it goes under addons.manifests.";
-  return [note("object-ignored", `These objects have no effect: ${names}.`, { hint, ...placeOf(first) })];
+  return [note("object-ignored", `These objects have no effect: ${names}.`, { hint, ...positionIn(first) })];
 }

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { warning } from "../../../base/problems.ts";
 import type { Ref } from "../../../spec/fields.ts";
-import { isMapping, type Mapping } from "../../data.ts";
+import { isPlainMapping, type Mapping } from "../../data.ts";
 import { countOf, flagOf } from "./draft.ts";
 import { sweep } from "./fates.ts";
 import type { Carried, Field } from "./field.ts";
@@ -54,7 +54,7 @@ function groupsOf(list: Field): Carried<Ref>[] {
     const ref = refOf(item);
     if (typeof ref?.value === "string" && MANAGED_GROUP.test(ref.value))
       return item.ignore(`Cluster API creates ${ref.value}, and Davit creates its own groups instead.`) ?? [];
-    if (!isMapping(item.value)) item.unknown();
+    if (!isPlainMapping(item.value)) item.unknown();
     for (const [, child] of item.entries()) sweep(child);
     return ref ?? [];
   });

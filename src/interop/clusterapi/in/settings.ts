@@ -4,14 +4,14 @@ import { isDeepStrictEqual } from "node:util";
 import { attempt } from "../../../base/attempt.ts";
 import { apiServerAdditions } from "../../../bootstrap/api-server.ts";
 import { kubernetes as kubernetesSchema } from "../../../spec/kubernetes.ts";
-import { entriesAt, isMapping, listAt, type Mapping, overlay, textAt, valueAt } from "../../data.ts";
+import { entriesAt, isPlainMapping, listAt, type Mapping, overlay, textAt, valueAt } from "../../data.ts";
 import { ASSUMED_CLOUD, SETTINGS } from "../names.ts";
 import type { Field } from "./field.ts";
 
 export function settingsOf(object: Field): Mapping {
   const annotation = object.at("metadata.annotations").child(SETTINGS);
   const settings: unknown = attempt(() => JSON.parse(annotation.text() ?? "{}"));
-  if (isMapping(settings)) return settings;
+  if (isPlainMapping(settings)) return settings;
   annotation.refuse("Export the cluster again, or remove the annotation.", "is not a JSON object");
   return {};
 }

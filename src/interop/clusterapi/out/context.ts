@@ -58,7 +58,7 @@ export function numbered(name: string, index: number): string {
   return index === 0 ? name : `${name}_${index + 1}`;
 }
 
-export function flagsOf(context: ExportContext, flags: Record<string, string | undefined>): unknown {
+export function extraArgsOf(context: ExportContext, flags: Record<string, string | undefined>): unknown {
   const set = Object.entries(flags).filter(([, value]) => value !== undefined);
   return inVersion<unknown>(context, {
     v1beta1: Object.fromEntries(set),

@@ -25,7 +25,7 @@ export function isPrivate({ endpoint: { floatingIP }, network, bastion }: Spec):
   return floatingIP === false || network.externalNetwork === false || (floatingIP === "auto" && bastion !== undefined);
 }
 
-export function endpointOf(spec: Spec, prerequisites?: Topology): Endpoint {
+export function exportEndpoint(spec: Spec, prerequisites?: Topology): Endpoint {
   const { endpoint, network } = spec;
   const { type, fixedIP, existingPort, host } = endpoint;
   const wanted = isPrivate(spec) ? false : endpoint.floatingIP;

@@ -4,7 +4,7 @@ import { harness } from "../../../../test/support/harness.ts";
 import { clusterWith, documentsIn, errorsOf } from "../../../../test/support/interop.ts";
 import { exportClusterAPI } from "../../export-clusterapi.ts";
 import { exportFlux } from "../../flux/export.ts";
-import { checkExposure } from "./exposure.ts";
+import { checkExportExposure } from "./exposure.ts";
 
 const allowedCIDRs = ["10.1.0.0/16"];
 const loadBalancer = { provider: "amphora" };
@@ -31,7 +31,7 @@ test.each([
 
 test("on a shared network, Cluster API would open NodePorts to other projects", () => {
   const { spec } = clusterWith({ network: { existing: "campus" } });
-  const on = (shared) => checkExposure(spec, { network: { subnets: [{ cidr: "10.9.0.0/24" }], shared } });
+  const on = (shared) => checkExportExposure(spec, { network: { subnets: [{ cidr: "10.9.0.0/24" }], shared } });
 
   expect([on(true), on(false)]).toMatchObject([[{ code: "export-opens-more" }], []]);
 });

@@ -20,12 +20,12 @@ export function needsProvider({ endpoint }: Spec): boolean {
   return endpoint.type === "loadBalancer" && restricts(endpoint.allowedCIDRs) && !endpoint.loadBalancer.provider;
 }
 
-export function checkExposure(spec: Spec, prerequisites?: Topology): Problem[] {
+export function checkExportExposure(spec: Spec, prerequisites?: Topology): Problem[] {
   return [api(spec), bastion(spec), nodePorts(spec, prerequisites)].filter((each) => each !== undefined);
 }
 
 /** Controllers must reach the new cluster's API. Davit cannot tell where they run. */
-export function checkReach(spec: Spec, { throughBastion = false } = {}): Problem[] {
+export function checkManagementReach(spec: Spec, { throughBastion = false } = {}): Problem[] {
   const { allowedCIDRs, type } = spec.endpoint;
   const caution = (field: string, message: string, hint: string): Problem[] => [
     warning("management-may-not-reach", message, { hint, path: ["spec", "endpoint", field] }),

@@ -6,7 +6,7 @@ import { identityName } from "../names.ts";
 import { clusterName, type ExportContext, inVersion, numbered, ofPool, parameter } from "./context.ts";
 import { poolsAround } from "./endpoint.ts";
 import { securityGroups } from "./rules.ts";
-import { flavorOf } from "./server.ts";
+import { exportFlavor } from "./server.ts";
 
 /** The OpenStackCluster's spec. */
 export function infrastructureSpec(context: ExportContext, controlPlane: Pool): Mapping {
@@ -106,6 +106,6 @@ function bastionOf(context: ExportContext, controlPlane: Pool): Mapping | undefi
   const image = parameter(context, bastion.image ?? controlPlane.image ?? "");
   return {
     enabled: true,
-    spec: { ...flavorOf(context, bastion.flavor ?? controlPlane.flavor ?? ""), image, sshKeyName: bastion.keypair },
+    spec: { ...exportFlavor(context, bastion.flavor ?? controlPlane.flavor ?? ""), image, sshKeyName: bastion.keypair },
   };
 }

@@ -9,7 +9,7 @@ import {
 } from "../../../bootstrap/host.ts";
 import { mirrorOf, OLDEST_MINOR } from "../../../bootstrap/images.ts";
 import { imageSettings } from "../../../bootstrap/kubeadm.ts";
-import { file, type NodeFile, readProgram, toYAML, variables } from "../../../bootstrap/text.ts";
+import { file, type NodeFile, readProgram, toMachineYAML, variables } from "../../../bootstrap/text.ts";
 import type { MachineFile } from "../../../spec/machine.ts";
 import type { Pool } from "../../../spec/pools.ts";
 import { withheldAs } from "../../../spec/secrets.ts";
@@ -36,7 +36,7 @@ export function installSteps(context: ExportContext, given: Pool): MachineFile[]
   const nearby = { hosts: endpoint.address ? [endpoint.address] : [], subnets: spec.network.cidrs ?? [] };
   const files: NodeFile[] = [
     file("/etc/davit/settings", settings(context, pool, version)),
-    file("/etc/davit/images.yaml", toYAML({ ...imageSettings(spec, pool.version), kubernetesVersion: version })),
+    file("/etc/davit/images.yaml", toMachineYAML({ ...imageSettings(spec, pool.version), kubernetesVersion: version })),
     file("/etc/davit/bootstrap", readProgram("bootstrap.sh"), "0700"),
     ...STEPS.map((name) => file(`/etc/davit/steps/${name}.sh`, readProgram(`steps/${name}.sh`))),
     ...installFiles(spec, pool, nearby),

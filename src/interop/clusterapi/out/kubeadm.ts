@@ -6,7 +6,7 @@ import type { Pool } from "../../../spec/pools.ts";
 import type { Mapping } from "../../data.ts";
 import { toJinja } from "../jinja.ts";
 import { INSTALL_COMMAND, isPropagatedLabel, KUBELET_CONFIG_PATCH, PATCH_FOLDER } from "../names.ts";
-import { clusterName, type ExportContext, flagsOf } from "./context.ts";
+import { clusterName, type ExportContext, extraArgsOf } from "./context.ts";
 import { installSteps } from "./install.ts";
 import { kubeVIP } from "./kube-vip.ts";
 
@@ -63,7 +63,7 @@ function registration(context: ExportContext, pool: Pool): Mapping {
   const untainted = pool.role === "controlPlane" && taintsOf(context.spec, pool).length === 0;
   return {
     name: "{{ local_hostname }}",
-    kubeletExtraArgs: flagsOf(context, flags),
+    kubeletExtraArgs: extraArgsOf(context, flags),
     taints: untainted ? [] : pool.taints,
   };
 }
@@ -73,7 +73,8 @@ function clusterConfiguration(context: ExportContext): Mapping {
   // A mirror is filled from `export artifacts`, so kubeadm must ask it for the same images as under Davit.
   const images = imageSettings(context.spec, version);
   const added = apiServerAdditions(context.spec.kubernetes);
-  const flags = (...sets: Record<string, string>[]): unknown => flagsOf(context, escaped(Object.assign({}, ...sets)));
+  const flags = (...sets: Record<string, string>[]): unknown =>
+    extraArgsOf(context, escaped(Object.assign({}, ...sets)));
   return {
     imageRepository: images.imageRepository,
     dns: images.dns,

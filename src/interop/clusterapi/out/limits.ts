@@ -9,7 +9,7 @@ import { shorten } from "../../shorten.ts";
 import { ASSUMED_CLOUD } from "../names.ts";
 import type { ExportContext } from "./context.ts";
 import { isPrivate } from "./endpoint.ts";
-import { checkReach } from "./exposure.ts";
+import { checkManagementReach } from "./exposure.ts";
 import { withoutPasswords } from "./install.ts";
 import { isBarredLabel, keyFor, SSH_USER } from "./kubeadm.ts";
 import { serverGroupOf } from "./server.ts";
@@ -91,7 +91,7 @@ export function clusterLimits(context: ExportContext): ExportLimits {
   }
   return {
     settings: compact(overlay(settings, { endpoint: endpointSettings(context) })) as Mapping,
-    problems: [...problems, ...endpointProblems(context), ...checkReach(spec), versionInSteps()],
+    problems: [...problems, ...endpointProblems(context), ...checkManagementReach(spec), versionInSteps()],
   };
 }
 

@@ -5,8 +5,8 @@ import { CONTROL_PLANE, poolsOf } from "../../../spec/pools.ts";
 import type { Mapping } from "../../data.ts";
 import { type APIVersion, ASSUMED_CLOUD, CLUSTER_LABEL } from "../names.ts";
 import { clusterName, type ExportContext, inVersion, literal, reference } from "./context.ts";
-import { endpointOf } from "./endpoint.ts";
-import { checkExposure } from "./exposure.ts";
+import { exportEndpoint } from "./endpoint.ts";
+import { checkExportExposure } from "./exposure.ts";
 import { checkFit } from "./fit.ts";
 import { infrastructureSpec } from "./infrastructure.ts";
 import { clusterLimits, poolLimits } from "./limits.ts";
@@ -21,14 +21,14 @@ export interface ExportOptions {
   cloud?: string;
 }
 
-export function contextOf(
+export function exportContext(
   cluster: Cluster,
   { apiVersion = "v1beta1", prerequisites, cloud }: ExportOptions,
 ): ExportContext {
   const { spec } = cluster;
-  const exposed = checkExposure(spec, prerequisites);
+  const exposed = checkExportExposure(spec, prerequisites);
   if (exposed.length > 0) throw new DavitError(exposed);
-  const endpoint = endpointOf(spec, prerequisites);
+  const endpoint = exportEndpoint(spec, prerequisites);
   return {
     cluster,
     spec,

@@ -13,7 +13,7 @@ export function serverSpec(context: ExportContext, pool: Pool): Mapping {
     availabilityZone: { name: zone },
   });
   return {
-    ...flavorOf(context, pool.flavor ?? "", ofPool(pool, "flavor")),
+    ...exportFlavor(context, pool.flavor ?? "", ofPool(pool, "flavor")),
     image: parameter(context, pool.image ?? "", ofPool(pool, "image")),
     sshKeyName: context.variable("ssh_key", pool.keypair),
     rootVolume: rootVolume && { sizeGiB: rootVolume.size, ...placed(rootVolume) },
@@ -37,7 +37,7 @@ export function serverGroupOf({ prerequisites }: ExportContext, pool: Pool): Ref
   return id ? { id } : pool.serverGroup.name;
 }
 
-export function flavorOf(context: ExportContext, ref: Ref, label?: string): Mapping {
+export function exportFlavor(context: ExportContext, ref: Ref, label?: string): Mapping {
   const flavor = parameter(context, ref, label);
   if (valueAt(flavor, "filter", "tags")) {
     throw failure("field-not-exportable", "Cluster API cannot choose a flavor by its tags.", {

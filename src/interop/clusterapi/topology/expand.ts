@@ -6,10 +6,10 @@ import { kindOf, type Manifest, nameOf, namespaceOf } from "../../manifest.ts";
 import { sweep } from "../in/fates.ts";
 import { Field } from "../in/field.ts";
 import { CLUSTER_LABEL } from "../names.ts";
-import { controlPlaneObjects, type Expansion, OWNED, objectOf, referenceTo, workerObjects } from "./objects.ts";
+import { type Expansion, expandControlPlane, expandWorkers, OWNED, objectOf, objectReference } from "./objects.ts";
 import { checkPatches, patched, type Use } from "./patches.ts";
 import { manifestOf, type Placed, placed } from "./placed.ts";
-import { findObject, findTemplate, referencesOf, refOf } from "./references.ts";
+import { findObject, findTemplate, templateReference, templateReferences } from "./references.ts";
 import { clusterBuiltins, clusterVariables, givenVariables } from "./variables.ts";
 
 interface Expanded {
@@ -40,25 +40,25 @@ export function expandTopology(root: Manifest, manifests: readonly Manifest[]): 
 
   const template = findObject("ClusterClass", className, namespace, others);
   const spec = new Field(template, problems).at("spec");
-  const refs = referencesOf(spec);
+  const refs = templateReferences(spec);
   checkPatches(spec.at("patches"), refs);
   const expansion = expansionOf(cluster, spec, (ref) => findTemplate(ref, namespace, others), problems);
   const infrastructure = objectOf(
     expansion,
     expansion.name,
-    expansion.instantiate(refOf(spec.at("infrastructure")), "infrastructureCluster"),
+    expansion.instantiate(templateReference(spec.at("infrastructure")), "infrastructureCluster"),
   );
-  const [controlPlane, ...beside] = controlPlaneObjects(expansion);
+  const [controlPlane, ...beside] = expandControlPlane(expansion);
   const workers = topology
     .at("workers.machineDeployments")
     .items()
-    .flatMap((pool) => workerObjects(expansion, pool));
+    .flatMap((pool) => expandWorkers(expansion, pool));
   sweepRest(expansion);
   if (hasErrors(problems)) throw new DavitError(problems);
 
   const expanded = withSpec({
-    infrastructureRef: referenceTo(infrastructure),
-    controlPlaneRef: referenceTo(controlPlane),
+    infrastructureRef: objectReference(infrastructure),
+    controlPlaneRef: objectReference(controlPlane),
   });
   const made = [infrastructure, controlPlane, ...beside, ...workers].map(manifestOf);
   const isSpent = (each: Manifest): boolean =>

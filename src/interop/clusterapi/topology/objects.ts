@@ -8,7 +8,7 @@ import type { Field } from "../in/field.ts";
 import { CLUSTER_LABEL, GROUPS } from "../names.ts";
 import type { Use } from "./patches.ts";
 import { type Placed, placed } from "./placed.ts";
-import { refOf } from "./references.ts";
+import { templateReference } from "./references.ts";
 import { chosen, healthCheckOf, machineSettings, metadataOf } from "./settings.ts";
 
 export const OWNED = "topology.cluster.x-k8s.io/owned";
@@ -25,12 +25,12 @@ export interface Expansion {
   instantiate(ref: Field, use: Use, pool?: { settings: Field; builtins: Mapping }): Placed;
 }
 
-export function controlPlaneObjects(expansion: Expansion): [Placed, ...Placed[]] {
+export function expandControlPlane(expansion: Expansion): [Placed, ...Placed[]] {
   const { topology, spec, instantiate } = expansion;
   const [settings, ofClass] = [topology.at("controlPlane"), spec.at("controlPlane")];
   const name = `${expansion.name}-control-plane`;
   // No patch changes what the template says of its Machines.
-  const ofTemplate = expansion.find(refOf(ofClass)).at("spec.template.spec.machineTemplate");
+  const ofTemplate = expansion.find(templateReference(ofClass)).at("spec.template.spec.machineTemplate");
   const { labels, annotations } = metadataOf([settings, ofClass, ofTemplate]);
   const controlPlane = {
     ...poolBuiltins(expansion, name, settings, { labels, annotations }),
@@ -41,20 +41,20 @@ export function controlPlaneObjects(expansion: Expansion): [Placed, ...Placed[]]
   const machine = templateOf(
     expansion,
     name,
-    instantiate(refOf(ofClass.at("machineInfrastructure")), "controlPlane", pool),
+    instantiate(templateReference(ofClass.at("machineInfrastructure")), "controlPlane", pool),
   );
   const machineTemplate = {
     metadata: { labels: atFirst(labels), annotations: atFirst(annotations) },
-    infrastructureRef: referenceTo(machine),
+    infrastructureRef: objectReference(machine),
     ...machineSettings([settings, ofClass, ofTemplate, ofTemplate.at("spec")]),
   };
   sweep(ofTemplate);
   const own = { replicas: settings.at("replicas"), version: versionOf(topology), machineTemplate };
-  const object = objectOf(expansion, name, instantiate(refOf(ofClass), "controlPlane", pool), own);
+  const object = objectOf(expansion, name, instantiate(templateReference(ofClass), "controlPlane", pool), own);
   return [object, machine, ...healthChecks(expansion, name, settings, ofClass)];
 }
 
-export function workerObjects(expansion: Expansion, settings: Field): Placed[] {
+export function expandWorkers(expansion: Expansion, settings: Field): Placed[] {
   const classes = expansion.spec.at("workers.machineDeployments").items();
   const [className = "", topologyName] = [settings.at("class").text(), settings.at("name").text()];
   const ofClass = classes.find((each) => each.at("class").text() === className);
@@ -78,7 +78,7 @@ export function workerObjects(expansion: Expansion, settings: Field): Placed[] {
     ...{ class: className, topologyName, infrastructureRef: { name }, bootstrap: { configRef: { name } } },
   };
   const part = (key: string): Placed => {
-    const ref = refOf(ofClass.at(key, `template.${key}`));
+    const ref = templateReference(ofClass.at(key, `template.${key}`));
     return templateOf(
       expansion,
       name,
@@ -90,8 +90,8 @@ export function workerObjects(expansion: Expansion, settings: Field): Placed[] {
     ...machineSettings(sources),
     version: versionOf(expansion.topology),
     failureDomain: chosen(sources, "failureDomain"),
-    bootstrap: { configRef: referenceTo(bootstrap) },
-    infrastructureRef: referenceTo(machine),
+    bootstrap: { configRef: objectReference(bootstrap) },
+    infrastructureRef: objectReference(machine),
   };
   const deployment = member(expansion, "MachineDeployment", { name, annotations: atFirst(annotations) }, settings, {
     replicas: settings.at("replicas"),
@@ -165,7 +165,7 @@ function templateOf({ namespace }: Expansion, name: string, template: Placed): P
   );
 }
 
-export const referenceTo = (object: Placed): Mapping => ({
+export const objectReference = (object: Placed): Mapping => ({
   kind: object.child("kind"),
   name: object.child("metadata")?.child("name"),
 });

@@ -1,7 +1,7 @@
 // An expanded object is pieced together from a Cluster, a class and its templates. Each value keeps its file and line.
 
 import type { FieldPath, Problem } from "../../../base/problems.ts";
-import { isMapping } from "../../data.ts";
+import { isPlainMapping } from "../../data.ts";
 import type { Manifest } from "../../manifest.ts";
 import { Field } from "../in/field.ts";
 
@@ -49,7 +49,7 @@ export function placed(draft: unknown, place: Place): Placed {
       draft.map((item) => placed(item, place)),
       place,
     );
-  if (!isMapping(draft)) return new Placed(draft, place);
+  if (!isPlainMapping(draft)) return new Placed(draft, place);
   const entries = Object.entries(draft).map(([key, item]) => [key, placed(item, place)] as const);
   return new Placed(new Map(entries.filter(([, item]) => item.value !== undefined)), place);
 }
@@ -62,7 +62,7 @@ function fromField(field: Field): Placed {
       value.map((_, index) => field.child(index)),
       place,
     );
-  if (isMapping(value)) return placed(Object.fromEntries(field.entries()), place);
+  if (isPlainMapping(value)) return placed(Object.fromEntries(field.entries()), place);
   return new Placed(value, place, typeof value === "number" ? manifest.written(path) : undefined);
 }
 

@@ -3,21 +3,21 @@
 import { failure } from "../../../base/problems.ts";
 import { didYouMean } from "../../../base/suggest.ts";
 import { textAt } from "../../data.ts";
-import { inNamespace, kindOf, type Manifest, nameOf, placeOf } from "../../manifest.ts";
+import { inNamespace, kindOf, type Manifest, nameOf, positionIn } from "../../manifest.ts";
 import type { Field } from "../in/field.ts";
 
-export function refOf(holder: Field): Field {
+export function templateReference(holder: Field): Field {
   const ref = holder.at("ref", "templateRef");
   ref.settled = true;
   return ref;
 }
 
-export function referencesOf(spec: Field): Field[] {
+export function templateReferences(spec: Field): Field[] {
   const workers = ["machineDeployments", "machinePools"].flatMap((key) => spec.at(`workers.${key}`).items());
   return [
     ...["infrastructure", "controlPlane", "controlPlane.machineInfrastructure"].map((key) => spec.at(key)),
     ...workers.flatMap((each) => ["infrastructure", "bootstrap"].map((key) => each.at(key, `template.${key}`))),
-  ].map(refOf);
+  ].map(templateReference);
 }
 
 export function findTemplate(ref: Field, namespace: string, manifests: readonly Manifest[]): Manifest {
@@ -48,7 +48,7 @@ export function findObject(kind: string, name: Field, namespace: string, manifes
   const [found, twin] = ofKind.filter((each) => nameOf(each) === wanted);
   if (found && twin) {
     const hint = `Give only one of them. The other is in ${found.file}, line ${found.lineOf([])}.`;
-    throw failure("object-duplicated", `There are two of the ${kind} "${wanted}".`, { hint, ...placeOf(twin) });
+    throw failure("object-duplicated", `There are two of the ${kind} "${wanted}".`, { hint, ...positionIn(twin) });
   }
   if (found) return found;
   const hint = ofKind.length > 0 ? didYouMean(wanted, ofKind.map(nameOf)) : "Add the file that holds it.";

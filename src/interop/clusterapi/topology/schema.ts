@@ -6,7 +6,7 @@ import { attempt } from "../../../base/attempt.ts";
 import { error, type Problem, warning } from "../../../base/problems.ts";
 import { didYouMean } from "../../../base/suggest.ts";
 import { plainValue } from "../../../base/yaml.ts";
-import { isMapping, listAt, textAt, valueAt } from "../../data.ts";
+import { isPlainMapping, listAt, textAt, valueAt } from "../../data.ts";
 import type { Field } from "../in/field.ts";
 import { Placed, placed } from "./placed.ts";
 
@@ -16,7 +16,7 @@ const TYPES: Record<string, (value: unknown) => boolean> = {
   integer: Number.isInteger,
   number: (value) => typeof value === "number",
   array: Array.isArray,
-  object: isMapping,
+  object: isPlainMapping,
 };
 
 const uuid = z.string().regex(/^[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}$/i);
@@ -125,7 +125,7 @@ function faultOf(value: unknown, schema: unknown): string | undefined {
       ? "may not repeat an item"
       : within(value.length, "minItems", "maxItems", "have N items");
   }
-  if (!isMapping(value)) return undefined;
+  if (!isPlainMapping(value)) return undefined;
   const lacking = listAt(schema, "required").find((key) => !Object.hasOwn(value, String(key)));
   return lacking
     ? `needs the field "${lacking}"`
