@@ -34,7 +34,10 @@ const FIELDS = {
 /** The writes that no row accounts for. `known` is what the project held before or after the run, by id. */
 export function unaccounted(writes, rows, known) {
   const accounted = (write) => (write.service === "kubernetes" ? inCluster(write, rows) : inCloud(write, rows, known));
+  // An anchor that came and went within the run is in no listing, and was only the lease.
+  const anchors = writes.filter(({ method, body }) => method === "PUT" && /"description":"davit\/v\d id=/.test(body));
   return writes
+    .filter(({ path }) => !anchors.some((each) => each.path === path))
     .filter((write) => !accounted(write))
     .map(({ method, path, body }) => `${method} ${path} ${body.slice(0, 300)}`);
 }

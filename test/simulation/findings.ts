@@ -26,6 +26,15 @@ export const EVERY_SLIP = [
 ];
 
 export const FINDINGS = [
+  {
+    what: "a create is killed before its first write, and destroy makes an anchor only to hold the lease",
+    life: {
+      ...plain,
+      controlPlane: 1,
+      chance: 2147483632,
+      create: { ...calm, kill: { nth: 1, phase: "before" }, unfinished: true },
+    },
+  },
   ...["delete", "stop"].map((harm) => ({
     what: `the only worker comes back after a ${harm}, and takes over a pod of CoreDNS`,
     life: { ...plain, controlPlane: 1, chance: 25, later: [{ ...calm, deed: { kind: "repair", harm } }] },

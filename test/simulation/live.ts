@@ -119,7 +119,9 @@ class Life {
       return this.take({ deed: { ...deed, kind: deed.beside }, unfinished, daysAfter, ...trouble });
     }
     // A cluster that is half destroyed is not for keeping, and only a whole one is harmed or upgraded.
-    if (this.halfDestroyed || (!this.settled && ["repair", "upgrade"].includes(deed.kind))) await this.finish();
+    // A first machine that may have started is never replaced for an edit: Davit says to finish the create first.
+    if (this.halfDestroyed || (!this.settled && ["repair", "upgrade", "reconfigure"].includes(deed.kind)))
+      await this.finish();
     const exists = this.settled;
     const action = deed.kind === "destroy" ? "destroy" : deed.kind === "repair" && exists ? "repair" : "apply";
     await this.change(deed);
