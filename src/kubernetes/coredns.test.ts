@@ -24,6 +24,12 @@ const EVICT = `POST ${SYSTEM_PODS}/dns/eviction`;
 
 test.each([
   ["is left alone when it is on two nodes", { pods: [pod("a"), pod("b")] }, true, []],
+  [
+    "is followed to the end of a rollout, though no plan lists it",
+    { pods: [pod("a"), pod("b")], status: { replicas: 3, updatedReplicas: 1 }, unlisted: true },
+    false,
+    [],
+  ],
   ["is given a lasting rule when it is on one", {}, false, [PATCH]],
   ["may use a node whose taint it tolerates", { nodes: [node("a"), node("b", taint("control"))] }, false, [PATCH]],
   ["cannot use a node with another taint", { nodes: [node("a"), node("b", taint("gpu"))] }, true, []],
@@ -48,7 +54,7 @@ test.each([
   api.on(PATCH, {});
   const k = api.connect();
 
-  expect(await checkCoreDNSSpread(k)).toBe(spread);
+  expect(await checkCoreDNSSpread(k)).toBe(given.unlisted ?? spread);
   expect(await spreadCoreDNS(k)).toBe(spread);
   expect(api.writes()).toEqual(writes);
 });

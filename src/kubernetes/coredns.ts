@@ -24,7 +24,8 @@ const CONSTRAINT = {
   matchLabelKeys: ["pod-template-hash"],
 };
 
-type Step = "done" | "wait" | "constrain" | { evict: Pod };
+/** `rolling` is spread for now, but by pods that are being replaced. */
+type Step = "done" | "rolling" | "wait" | "constrain" | { evict: Pod };
 
 export type DNSNode = Pick<Node, "name" | "ready" | "unschedulable" | "labels" | "taints">;
 
@@ -33,7 +34,8 @@ type ChooseHosts = (nodes: readonly Node[]) => readonly DNSNode[];
 
 /** True if CoreDNS is Ready on more than one node, or cannot be. It makes no write. */
 export async function checkCoreDNSSpread(k: Kubernetes, choose?: ChooseHosts): Promise<boolean> {
-  return (await findNextStep(k, choose)) === "done";
+  const step = await findNextStep(k, choose);
+  return step === "done" || step === "rolling";
 }
 
 /** Both pods land on the first node that is Ready. Call this until it is true: each call takes one safe step. */
@@ -63,7 +65,7 @@ function decide(deployment: Deployment, nodes: readonly Node[], pods: readonly P
   if (replicas < 2 || usable.length < 2) return "done";
   // A pod outlives its Node by a minute, as after a restore, and still reads as Ready.
   if (pods.some(({ spec }) => spec.nodeName && !nodes.some(({ name }) => name === spec.nodeName))) return "wait";
-  if (nodeCount(ready) > 1) return "done";
+  if (nodeCount(ready) > 1) return isRolling(deployment) ? "rolling" : "done";
   if (nodeCount(pods) > 1 || nodeCount(pods) === 0) return "wait";
   if (usable.filter(({ taints }) => !taints.some(isPassing)).length < 2) return "wait";
 
