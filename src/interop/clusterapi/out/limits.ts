@@ -12,7 +12,7 @@ import { isPrivate } from "./endpoint.ts";
 import { checkManagementReach } from "./exposure.ts";
 import { withoutPasswords } from "./install.ts";
 import { isBarredLabel, keyFor, SSH_USER } from "./kubeadm.ts";
-import { serverGroupOf } from "./server.ts";
+import { exportServerGroup } from "./server.ts";
 
 export interface ExportLimits {
   settings: Mapping;
@@ -154,7 +154,7 @@ export function poolLimits(context: ExportContext, pool: Pool): ExportLimits {
   if (pool.autoscaling?.capacity)
     problems.push(missed([...pool.path, "autoscaling", "capacity"], "Use the autoscaler's capacity annotations."));
 
-  const group = serverGroupOf(context, pool);
+  const group = exportServerGroup(context, pool);
   if (serverGroup && !group)
     report(
       warning,

@@ -7,7 +7,7 @@ import { type ExportContext, inVersion, ofPool, parameter } from "./context.ts";
 /** The `spec.template.spec` of a pool's OpenStackMachineTemplate. */
 export function serverSpec(context: ExportContext, pool: Pool): Mapping {
   const { rootVolume, volumes = [], metadata = {}, securityGroups = [] } = pool;
-  const group = serverGroupOf(context, pool);
+  const group = exportServerGroup(context, pool);
   const placed = ({ type, zone }: { type?: string; zone?: string }): Mapping => ({
     type,
     availabilityZone: { name: zone },
@@ -31,7 +31,7 @@ export function serverSpec(context: ExportContext, pool: Pool): Mapping {
 }
 
 /** Cluster API makes no server group, so it can only name one that exists. */
-export function serverGroupOf({ prerequisites }: ExportContext, pool: Pool): Ref | undefined {
+export function exportServerGroup({ prerequisites }: ExportContext, pool: Pool): Ref | undefined {
   if (!pool.serverGroup) return undefined;
   const id = prerequisites?.serverGroups.find(({ pools }) => pools.includes(pool.name))?.id;
   return id ? { id } : pool.serverGroup.name;
