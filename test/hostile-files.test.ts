@@ -18,7 +18,7 @@ const yaml = (size) => `[
 test.for([
   { module: "spec/documents", reader: "parseDocuments", texts: `["x".repeat(5e6), ...${yaml(4e6)}]`, heap: 256 },
   { module: "openstack/config/clouds-yaml", reader: "parseClouds", texts: yaml(250_000), heap: 128 },
-  { module: "addons/catalog/manifests", reader: "parseManifests", texts: yaml(6e7), heap: 768 },
+  { module: "addons/catalog/manifests", reader: "parseKubeObjects", texts: yaml(6e7), heap: 768 },
   {
     module: "interop/variables/file",
     reader: "parseVariables",
