@@ -8,7 +8,7 @@ import { type Context, withContext } from "../cluster/context.ts";
 import { isStale, saveRecord, staleStore } from "../cluster/generation.ts";
 import { explainNotFound, halfAdopted, type Identity, identify, keysMissing } from "../cluster/identity.ts";
 import type { Outcome } from "../cluster/results.ts";
-import type { Locked, Task } from "../cluster/task.ts";
+import type { Locked, Task, Unlocked } from "../cluster/task.ts";
 import { all } from "../engine/delete.ts";
 import { askApproval } from "../runner/approval.ts";
 import { type Proposal, Runner } from "../runner/run.ts";
@@ -98,8 +98,6 @@ async function finishDestroyed(context: Context, management: Management, { ancho
   for (const task of applied ? tasks : []) await task.run({ context });
   return { ...plan, applied, timeline: timeline.spans };
 }
-
-type Unlocked = Pick<Locked, "context">;
 
 async function removal(management: Management, objects: ClusterObjects, adopter: Adopter): Promise<Task<Unlocked>[]> {
   const { cluster, members, shared } = objects;

@@ -4,7 +4,7 @@
 import { parseJSON } from "../base/data.ts";
 import { plainChange } from "../cluster/changes.ts";
 import type { Change } from "../cluster/results.ts";
-import type { Locked, Task } from "../cluster/task.ts";
+import type { Task, Unlocked } from "../cluster/task.ts";
 import { all } from "../engine/delete.ts";
 import { textAt, valueAt } from "../interop/data.ts";
 import { exemptions } from "./gitops.ts";
@@ -20,8 +20,6 @@ interface Note {
   managedOptions: unknown;
   annotations: Record<string, string | null>;
 }
-
-type Unlocked = Pick<Locked, "context">;
 
 export function keepImages(management: Management, objects: ClusterObjects, clusterID: string): Task<Unlocked> {
   const isKept = (image: LiveObject): boolean =>

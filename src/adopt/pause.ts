@@ -3,7 +3,7 @@
 import { parseJSON } from "../base/data.ts";
 import { error, type Problem } from "../base/problems.ts";
 import { plainChange } from "../cluster/changes.ts";
-import type { Locked, Task } from "../cluster/task.ts";
+import type { Task, Unlocked } from "../cluster/task.ts";
 import { all } from "../engine/delete.ts";
 import { CLUSTER_LABEL } from "../interop/clusterapi/names.ts";
 import { valueAt } from "../interop/data.ts";
@@ -67,14 +67,10 @@ export function checkFinalizers({ members }: ClusterObjects): Problem[] {
  * The Cluster's own field stops all controllers at once. The annotation on each object holds even if Git puts that
  * field back, or the Cluster is deleted.
  */
-export function pause(
-  management: Management,
-  { cluster, members }: ClusterObjects,
-  adopter: Adopter,
-): Task<Pick<Locked, "context">> {
+export function pause(management: Management, { cluster, members }: ClusterObjects, adopter: Adopter): Task<Unlocked> {
   const due = members.filter((each) => !isPaused(each));
   const summary = "and its objects are paused";
-  async function run({ context }: Pick<Locked, "context">): Promise<void> {
+  async function run({ context }: Unlocked): Promise<void> {
     await context.timeline.span({ title: "pause Cluster API" }, async () => {
       for (const batch of [due.filter((each) => each === cluster), due.filter((each) => each !== cluster)]) {
         await context.heartbeat();
@@ -87,10 +83,10 @@ export function pause(
   return { changes, run };
 }
 
-export function unpause(management: Management, { cluster, members }: ClusterObjects): Task<Pick<Locked, "context">> {
+export function unpause(management: Management, { cluster, members }: ClusterObjects): Task<Unlocked> {
   const due = members.filter(noteOn);
   const summary = "and its objects are Cluster API's again";
-  async function run({ context }: Pick<Locked, "context">): Promise<void> {
+  async function run({ context }: Unlocked): Promise<void> {
     await context.timeline.span({ title: "unpause Cluster API" }, async () => {
       for (const batch of [due.filter((each) => each !== cluster), due.filter((each) => each === cluster)]) {
         await context.heartbeat();

@@ -14,6 +14,9 @@ export interface Locked {
   lease: Lease;
 }
 
+/** For a task that writes nothing that the lease guards. */
+export type Unlocked = Pick<Locked, "context">;
+
 /** `plan-again` ends this plan, because the rest can be planned only now. */
 export type TaskResult = Problem[] | "plan-again";
 

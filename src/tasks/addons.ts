@@ -18,6 +18,7 @@ import type { Inputs } from "../cluster/input-digest.ts";
 import { isInitialised } from "../cluster/observe.ts";
 import type { Change } from "../cluster/results.ts";
 import type { Check, ClusterReader, Planner, Task } from "../cluster/task.ts";
+import { runAddonStep } from "./addon-step.ts";
 import { makingWay } from "./make-way.ts";
 
 export const checkAddons: Check = async (_, read) => (mustWait(read) ? [] : (await read.once(prepare)).problems);
@@ -102,12 +103,9 @@ async function listChanges(read: ClusterReader, desired: Desired): Promise<Chang
 
 function step(read: ClusterReader, title: string, work: typeof installAddons): Task["run"] {
   return async (cluster) => {
-    const { context, desired, state, kubernetes } = cluster;
-    const saveRecord = (): Promise<void> => cluster.saveRecord();
     const { prepared } = await read.once(prepare);
-    return context.timeline.span({ title }, (onWait) => {
-      const addons = addonContext(context, desired, state.cloud, kubernetes, { saveRecord, onWait });
-      return makingWay(cluster, (onBlocked) => work(prepared, { ...addons, onBlocked }));
-    });
+    return runAddonStep(cluster, title, (addons) =>
+      makingWay(cluster, (onBlocked) => work(prepared, { ...addons, onBlocked })),
+    );
   };
 }

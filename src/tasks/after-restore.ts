@@ -11,6 +11,7 @@ import type { Check, ClusterReader, Planner, Task } from "../cluster/task.ts";
 import type { KubeObject } from "../kubernetes/api.ts";
 import { path } from "../openstack/service.ts";
 import type { ClusterRecord } from "../store/record.ts";
+import { runAddonStep } from "./addon-step.ts";
 
 const BALANCER_ID = "loadbalancer.openstack.org/load-balancer-id";
 
@@ -57,12 +58,8 @@ async function prepare(
 
 function step(read: ClusterReader, backedUp: ClusterRecord, title: string, work: typeof installAddons): Task["run"] {
   return async (cluster) => {
-    const { context, desired, state, kubernetes } = cluster;
-    const saveRecord = (): Promise<void> => cluster.saveRecord();
     const { prepared } = await read.once(prepare, backedUp);
-    return context.timeline.span({ title }, (onWait) =>
-      work(prepared, addonContext(context, desired, state.cloud, kubernetes, { saveRecord, onWait })),
-    );
+    return runAddonStep(cluster, title, (addons) => work(prepared, addons));
   };
 }
 
