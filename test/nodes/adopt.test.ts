@@ -14,7 +14,7 @@ import { apply } from "../../src/lifecycle/apply.ts";
 import { plan } from "../../src/lifecycle/plan.ts";
 import { replace } from "../../src/lifecycle/repair.ts";
 import { buildClusterAPICluster, listObjects, NAMESPACE } from "../support/cluster-api.ts";
-import { byHand, labCluster, projectListing, run } from "../support/lab.ts";
+import { byHand, labCluster, OVN, projectListing, run } from "../support/lab.ts";
 import { startTraffic } from "../support/traffic.ts";
 
 const VERSION = `v${process.env.LAB_KUBERNETES}`;
@@ -88,7 +88,7 @@ test("under a writer, a kubeadm cluster with Cluster API's objects is adopted, g
   const davit = labCluster("heir");
   const keys = await createKeys(davit.folder);
   const theirs = await buildClusterAPICluster(os, systemClock, {
-    ...{ name: "heir", keys, version: VERSION, image: "node-image" },
+    ...{ name: "heir", keys, version: VERSION, image: "node-image", provider: OVN ? "ovn" : undefined },
     userData: (machine, ground) => kubeadmUserData(keys, machine, ground),
     async afterBoot(api) {
       for (const each of parseAllDocuments(readFileSync("lab/node/cni.yaml", "utf8"))) await api.apply(each.toJS());
@@ -97,6 +97,8 @@ test("under a writer, a kubeadm cluster with Cluster API's objects is adopted, g
   const { api, kubeconfig } = theirs;
   onTestFinished(() => api.close());
   const objects = await listObjects(api);
+  const vipPort = () => os.neutron.ports.get(theirs.balancer.vip_port_id);
+  const { name, device_owner, description } = await vipPort();
   const {
     status: { token },
   } = await api.create("/api/v1/namespaces/default/serviceaccounts/default/token", { spec: {} });
@@ -111,7 +113,7 @@ test("under a writer, a kubeadm cluster with Cluster API's objects is adopted, g
   await apply(await readCluster([file]), options);
   await undoAdoption("heir", options);
   expect(await listObjects(api)).toEqual(objects);
-  expect(await os.neutron.ports.get(theirs.balancer.vip_port_id)).toMatchObject({ device_owner: "Octavia" });
+  expect(await vipPort()).toMatchObject({ name, device_owner, description });
 
   await adopt("heir", options);
   done = true;

@@ -89,10 +89,12 @@ test("a stock image pulls every image from the registry, and `davit check` passe
   await davit.apply();
 
   if (HAS_OWN_CNI) {
-    // As when a CNI takes the network of 1450 bytes for one of 1500. The nodes' own TCP is spared.
+    // As when a CNI takes the smaller network for one of 1500. The nodes' own TCP is spared.
     await onEach(`
+      clamp='tcp flags & syn == syn tcp option maxseg size set 1300'
+      nft "table ip lab { chain arriving { type filter hook prerouting priority mangle; iifname eth0 $clamp; }; }"
+      nft "table ip lab { chain leaving { type filter hook postrouting priority mangle; oifname eth0 $clamp; }; }"
       ip link set eth0 mtu 1500
-      for peer in ${machines.map(({ address }) => address).join(" ")}; do ip route add $peer dev eth0 advmss 1398; done
       ip link set lab-vxlan mtu 1450
       ip link set cni0 mtu 1450
       sed -i s/1350/1450/ /etc/cni/net.d/10-lab.conflist`);

@@ -81,10 +81,12 @@ export function tryUserData(name, options, servers, planted = []) {
   });
 }
 
-/** In the lab, from each server's config drive. An API server remembers a good token for ten seconds. */
+/** In the lab, as each server's cloud-init received it. An API server remembers a good token for ten seconds. */
 export async function expectSpentOnNodes(name, options, servers, planted = []) {
   const { eventually, LAB, run } = await import("./lab.ts");
-  const read = ({ id }) => run(LAB, ["shell", id, "base64", "-w0", "/config-drive/openstack/latest/user_data"]);
+  // cloud-init unpacks what comes from the metadata service, and not what comes from a config drive.
+  const asSent = "gzip -cdf /var/lib/cloud/instance/user-data.txt | gzip | base64 -w0";
+  const read = ({ id }) => run(LAB, ["shell", id, "bash", "-o", "pipefail", "-c", asSent]);
   const userData = Object.fromEntries(await Promise.all(servers.map(async (each) => [each.name, await read(each)])));
   const tried = expect.arrayContaining(["certificate", "key", "token"]);
   await eventually(() => tryUserData(name, options, userData, planted), 1).toEqual({ opened: [], tried });
