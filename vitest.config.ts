@@ -19,7 +19,7 @@ export default defineConfig({
         test: {
           name: "unit",
           include: ["src/**/*.test.ts", "test/**/*.test.ts"],
-          exclude: ["test/{lab,nodes,conformance}/**"],
+          exclude: ["test/{lab,nodes,vm,conformance}/**"],
           testTimeout: 5 * minutes,
           hookTimeout: minutes,
           ...guarded,
@@ -29,6 +29,7 @@ export default defineConfig({
       { test: { name: "lab", include: ["test/lab/**/*.test.ts"], exclude: [labFaults], ...inTurn } },
       { test: { name: "lab-faults", include: [labFaults], ...inTurn } },
       { test: { name: "nodes", include: ["test/nodes/**/*.test.ts"], exclude: [controller], ...inTurn } },
+      { test: { name: "vm", include: ["test/vm/**/*.test.ts"], ...inTurn, hookTimeout: 30 * minutes, ...guarded } },
       { test: { name: "controller", include: [controller], ...inTurn } },
     ],
   },
