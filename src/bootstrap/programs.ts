@@ -52,6 +52,8 @@ function controlPlaneFiles({ spec }: ClusterFacts, machine: MachineFacts): NodeF
 function settings(cluster: ClusterFacts, machine: MachineFacts): string {
   const { spec, keys, endpointHost } = cluster;
   const { pool } = machine;
+  // A volume would hide one that was mounted inside its path before it.
+  const volumes = machine.volumes.toSorted((a, b) => depthOf(a.mountPath) - depthOf(b.mountPath));
   return variables({
     TASK: machine.task,
     ROLE: pool.role,
@@ -67,9 +69,13 @@ function settings(cluster: ClusterFacts, machine: MachineFacts): string {
     REGISTRY: mirrorOf(spec) ?? "",
     RESTART_CONTAINERD: pool.proxy || pool.trustedCAs?.length ? "yes" : "",
     TEMPLATES: templatePaths(machine),
-    VOLUME_IDS: machine.volumes.map(({ id }) => id),
-    VOLUME_PATHS: machine.volumes.map(({ mountPath }) => mountPath),
+    VOLUME_IDS: volumes.map(({ id }) => id),
+    VOLUME_PATHS: volumes.map(({ mountPath }) => mountPath),
   });
+}
+
+function depthOf(path: string): number {
+  return path.split("/").filter(Boolean).length;
 }
 
 function executable(name: string): NodeFile {

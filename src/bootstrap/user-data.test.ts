@@ -238,3 +238,17 @@ test("a bastion lets Davit in, and has a first host key that no other has, and n
   expect(config.ssh_keys.ecdsa_public).not.toBe(firstHostKey(keys, "bastion.2").public);
   expect(text.match(/BEGIN/g)).toHaveLength(1);
 });
+
+test("a volume is mounted after the one that holds its path", () => {
+  const volumes = [
+    { id: "inner", mountPath: "/data/logs" },
+    { id: "outer", mountPath: "/data/" },
+  ];
+  expect(told("worker", {}, { volumes }).read("/etc/davit/settings")).toContain(
+    "VOLUME_IDS=('outer' 'inner')\nVOLUME_PATHS=('/data/' '/data/logs')\n",
+  );
+});
+
+test("a bootstrap that resumes after a reboot starts after containerd, which its steps call", () => {
+  expect(told("restore").read("/etc/systemd/system/davit-bootstrap.service")).toMatch(/^After=.*containerd\.service/m);
+});

@@ -6,16 +6,18 @@ import { scratchMachine } from "../support/scratch-machine.ts";
 const klog = (error) => `E1230 10:00:$RANDOM.1 77 run.go:72] \\"command failed\\" err=\\"${error}\\"`;
 
 /** Runs the watcher for as many looks as the kubelet has states. */
-function watch(states, { journal = "", files = {} } = {}) {
+function watch(states, { journal = "", files = {}, job = "", before = "true" } = {}) {
   const machine = scratchMachine("controlPlane");
   for (const [path, content] of Object.entries(files)) machine.write(path, content);
   machine.write("/states", `${states.join("\n")}\n`);
   machine.standIn({
-    systemctl: "[[ $2 != kubelet ]] || exec head -n 1 /states; echo active",
+    systemctl: `[[ $1 != show ]] || exec echo ${job}
+      [[ $2 == kubelet ]] || exec echo active
+      head -n 1 /states | tee /state; grep -qx active /state`,
     journalctl: `echo "${journal}"; echo "I1230 10:00:01.1 77 server.go:1] noise"`,
     sleep: "sed -i 1d /states; [[ -s /states ]] || kill $PPID",
   });
-  const { stdout } = machine.attempt("/etc/davit/bootstrap watch_programs; true");
+  const { stdout } = machine.attempt(`${before}; /etc/davit/bootstrap watch_programs; true`);
   return { said: stdout.split("\n").slice(0, -1), ...readConsole(stdout) };
 }
 
@@ -34,6 +36,24 @@ test("a kubelet that waits for kubeadm's files, or only restarts, is no complain
 
   expect(watch(["inactive", "activating", "activating", "activating"], { journal }).said).toEqual([]);
   expect(watch(["active", "activating", "active"], { journal: klog("terminated") }).said).toEqual([]);
+});
+
+test("after a reboot, a unit that is slow to start is no complaint, and neither is a pod's earlier log", () => {
+  const log = "/var/log/pods/kube-system_kube-scheduler-demo-control-plane-1_1/kube-scheduler/0.log";
+  const files = {
+    "/var/lib/davit/done": "",
+    "/etc/kubernetes/manifests/kube-scheduler.yaml": "",
+    [log]: "2020-01-01T10:00:00Z stderr F Error: lost the lease\n",
+  };
+  const states = ["inactive", "inactive", "activating", "activating"];
+  const journal = klog("harmless");
+
+  expect(watch(states, { files, journal, job: "80", before: `touch -d 2020-01-01 ${log}` }).said).toEqual([]);
+  expect(watch(states, { files, journal }).said).toEqual([
+    "davit: kubelet complains: it is stopped",
+    "davit: kube-scheduler complains: Error: lost the lease",
+    expect.stringContaining("harmless"),
+  ]);
 });
 
 test("a complaint is taken back once the program stays up", () => {

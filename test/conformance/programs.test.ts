@@ -172,3 +172,33 @@ test("the metadata guard adds its rule only where it is missing", () => {
     "iptables -w -t mangle -I FORWARD -d 169.254.169.254 -j DROP",
   ]);
 });
+
+/** Its one volume is a tmpfs, which like a new file system is root's and takes no mode from the folder under it. */
+function mountVolume(mountPath, before, after) {
+  const machine = scratchMachine("worker", {}, { volumes: [{ id: "1234", mountPath }] });
+  machine.write("/etc/fstab", "/dev/vda / ext4 defaults 0 1\n/dev/vdb\t/mnt\tauto\tdefaults,nofail\t0\t2\n");
+  machine.standIn({
+    systemctl: "",
+    sync: "",
+    blkid: "echo abcd",
+    mount: 'exec /bin/mount -t tmpfs -o mode=755 volume "$2"',
+    mountpoint:
+      '[[ $1 != -x ]] || exec echo volume; [[ $1 != -d ]] || exec findmnt -no SOURCE "$2"; /bin/mountpoint "$@"',
+  });
+  const attach = "mkdir -p /dev/disk/by-id; mknod /dev/disk/by-id/virtio-1234 b 0 0";
+  return machine.run(`${attach}; ${before}; /etc/davit/bootstrap mount_volumes >/dev/null; ${after}`);
+}
+
+test("a volume takes the owner and mode of the folder that it covers", () => {
+  const before = "install -d -o 12 -g 34 -m 1770 /data";
+  expect(mountVolume("/data", before, "findmnt -no SOURCE /data; stat -c '%u:%g %a' /data")).toBe(
+    "volume\n12:34 1770\n",
+  );
+});
+
+test("a volume takes the place of another disk at its path, now and at the next boot", () => {
+  const before = "/bin/mount -t tmpfs ephemeral /mnt";
+  expect(mountVolume("/mnt/", before, "findmnt -no SOURCE /mnt | tail -n 1; grep -v '^#' /etc/fstab")).toBe(
+    "volume\n/dev/vda / ext4 defaults 0 1\nUUID=abcd /mnt auto defaults 0 2\n",
+  );
+});

@@ -11,6 +11,9 @@ last_error() {
 
 # Both succeed if the program runs, and otherwise print its complaint if it has one.
 check_unit() {
+  ! systemctl is-active "$1" >/dev/null || return 0
+  # One that is starting, or waits its turn after a reboot, has not failed, whatever it has logged so far.
+  [[ -z $(systemctl show -p Job --value "$1") ]] || return 1
   case $(systemctl is-active "$1") in
   active) return 0 ;;
   inactive) [[ ! -e $STATE/done ]] || echo "it is stopped" ;;
@@ -22,9 +25,11 @@ check_unit() {
 
 # shellcheck disable=SC2153 # NAME is a setting.
 check_pod() {
-  local log
+  local log booted
   ! grep -qsx "${1:0:15}" /proc/[0-9]*/comm || return 0
-  log=$(find /var/log/pods/kube-system_"$1-$NAME"_*/"$1" -name '*.log' -printf '%T@ %p\n' 2>/dev/null | sort -n | tail -n 1)
+  booted=$(sed -n 's/^btime /@/p' /proc/stat)
+  log=$(find /var/log/pods/kube-system_"$1-$NAME"_*/"$1" -name '*.log' -newermt "$booted" -printf '%T@ %p\n' 2>/dev/null |
+    sort -n | tail -n 1)
   if [[ $log ]]; then
     tail -n 1000 "${log#* }" | cut -d ' ' -f 4- | last_error
   else

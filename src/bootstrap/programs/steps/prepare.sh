@@ -32,20 +32,35 @@ find_disk() {
   return 1
 }
 
+# list_volume UUID PATH: in place of any other disk at that path, such as a flavor's ephemeral one at /mnt.
+list_volume() {
+  local place
+  place=$(realpath "$2" | sed 's/\\/\\134/g; s/ /\\040/g; s/\t/\\011/g')
+  touch /etc/fstab
+  PLACE=$place awk '!/^#/ && $2 == ENVIRON["PLACE"] { $0 = "#" $0 } { print }' /etc/fstab >/etc/fstab.davit
+  printf 'UUID=%s %s auto defaults 0 2\n' "$1" "$place" >>/etc/fstab.davit
+  sync -f "$2" /etc/fstab.davit
+  mv /etc/fstab.davit /etc/fstab
+}
+
 # mount_volume ID PATH. What the image has at the path, such as container images, is copied to a new file system.
 mount_volume() {
-  local disk uuid
+  local disk uuid owner mode
   say "mounting $2"
   disk=$(find_disk "$1") || fail "the volume $1 for $2 is not attached"
   mkdir -p "$2"
   blkid -p "$disk" >/dev/null || must "cannot format the volume for $2" mkfs.ext4 -q -d "$2" "$disk"
-  uuid=$(blkid -p -o value -s UUID "$disk")
-  if ! grep -q "^UUID=$uuid " /etc/fstab; then
-    printf 'UUID=%s %s auto defaults 0 2\n' "$uuid" "$(sed 's/\\/\\134/g; s/ /\\040/g; s/\t/\\011/g' <<<"$2")" >>/etc/fstab
+  if [[ $(mountpoint -d "$2") != "$(mountpoint -x "$disk")" ]]; then
+    # mkfs copies the owner and mode of everything but the folder itself.
+    read -r owner mode < <(stat -Lc '%u:%g %a' "$2")
+    must "cannot mount $2" mount "$disk" "$2"
+    chown "$owner" "$2"
+    chmod "$mode" "$2"
   fi
-  mountpoint -q "$2" || must "cannot mount $2" mount "$disk" "$2"
   # kubeadm wants etcd's folder empty.
   rmdir "$2/lost+found" 2>/dev/null || true
+  uuid=$(blkid -p -o value -s UUID "$disk")
+  grep -q "^UUID=$uuid " /etc/fstab || list_volume "$uuid" "$2"
 }
 
 mount_volumes() {
