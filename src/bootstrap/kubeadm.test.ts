@@ -138,3 +138,14 @@ test("a minor newer than the table has no CoreDNS image, instead of an older one
     coreDNS: undefined,
   });
 });
+
+test.each(["init", "controlPlane", "worker"] as const)(
+  "%s skips kubeadm's check of cgroups only on request",
+  (kind) => {
+    const ignored = (version: string, config = {}) =>
+      registration(kind, { kubernetes: { version }, machineDefaults: { kubelet: { config } } }).ignorePreflightErrors;
+    expect(ignored("v1.35.6", { failCgroupV1: false })).toContain("SystemVerification");
+    expect(ignored("v1.35.6")).not.toContain("SystemVerification");
+    expect(ignored("v1.34.3", { failCgroupV1: false })).not.toContain("SystemVerification");
+  },
+);

@@ -1,8 +1,10 @@
 // What kubeadm is told about one machine: how it starts or joins the cluster, and as what kind of Node.
+
 import { familyOf } from "../base/addresses.ts";
 import type { Spec } from "../spec/cluster.ts";
 import type { Taint } from "../spec/machine.ts";
 import { hasWorkers, type Pool } from "../spec/pools.ts";
+import { minorOf } from "../spec/units.ts";
 import { apiAddressOf, type ClusterFacts, type MachineFacts } from "./input.ts";
 import { caHash } from "./keys.ts";
 import { apiVersion, cloudProvider, clusterConfiguration, extraArgs, imageSettings } from "./kubeadm.ts";
@@ -83,6 +85,8 @@ function common(kind: string, spec: Spec, { name, pool, addresses }: MachineFact
     ...cloudProvider(spec),
     ...pool.kubelet?.extraArgs,
   };
+  // From 1.35 kubeadm refuses cgroup v1 itself, whatever the kubelet is told, and has no narrower switch.
+  const allowsCgroupV1 = pool.kubelet?.config?.failCgroupV1 === false && minorOf(pool.version) >= 35;
   return {
     apiVersion: apiVersion(pool.version),
     kind,
@@ -91,7 +95,10 @@ function common(kind: string, spec: Spec, { name, pool, addresses }: MachineFact
       criSocket: "unix:///var/run/containerd/containerd.sock",
       taints: taintsOf(spec, pool),
       kubeletExtraArgs: extraArgs(flags, pool.version),
-      ignorePreflightErrors: ["DirAvailable--etc-kubernetes-manifests"],
+      ignorePreflightErrors: [
+        "DirAvailable--etc-kubernetes-manifests",
+        ...(allowsCgroupV1 ? ["SystemVerification"] : []),
+      ],
     },
     patches: { directory: PATCHES },
   };
