@@ -69,7 +69,12 @@ export function createProgram(run: Run): CommandUnknownOpts {
   const root = define("davit", {
     summary: "launches Kubernetes clusters on OpenStack and keeps them afloat",
     details: "Add --sandbox to any command to try it with no cloud.",
-    examples: ["davit init", "davit plan cluster.yaml", "davit apply cluster.yaml", "davit kubeconfig dev --merge"],
+    examples: [
+      "davit init",
+      "davit plan cluster.yaml",
+      "davit apply cluster.yaml",
+      "davit kubeconfig dev --exec --merge",
+    ],
   });
   const program = withCommonFlags(root)
     .version(run.host.version, "-V, --version", "print the version")

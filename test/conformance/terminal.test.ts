@@ -62,7 +62,7 @@ test("a newcomer runs init and apply, stops it, goes on, and is told how to use 
 });
 
 test("following those last lines, real kubectl lists the nodes", async () => {
-  execFileSync("davit", ["kubeconfig", "dev", "--merge", "--sandbox"], { ...here, stdio: "pipe" });
+  execFileSync("davit", ["kubeconfig", "dev", "--exec", "--merge", "--sandbox"], { ...here, stdio: "pipe" });
   const sandbox = spawn("davit", ["sandbox"], here);
   try {
     await once(sandbox.stdout, "data");

@@ -84,7 +84,7 @@ async function applySaved(
 function howToUse(run: Run, cluster: readonly string[], { name, endpoint, bastion }: Outcome): string {
   const { sandbox, state } = run.flags;
   const direct = [
-    suggested(run, "kubeconfig", ...cluster, "--merge"),
+    suggested(run, "kubeconfig", ...cluster, "--exec", "--merge"),
     ...(sandbox ? [`${suggested({ flags: { state } }, "sandbox")}   # in another terminal`] : []),
     "kubectl get nodes",
   ];
