@@ -58,11 +58,13 @@ export class Connections {
     const identity = await this.#identity(landing);
     if (stream.destroyed) return;
     const socket = secure(stream, identity);
-    // Read at the first request, when the handshake is over.
-    let callerAt: ReturnType<typeof callerOf> | undefined;
+    const isAPIServer = service === "api" && !machine.userData.node?.awaitsParcel;
+    // Read at the first request, when the handshake is over, and again once a rotation has changed what is trusted.
+    let known: { clients: string; callerAt: ReturnType<typeof callerOf> } | undefined;
     const line = new Line(this.#catchUp, landing, (now) => {
-      callerAt ??= callerOf(socket.getPeerX509Certificate(), identity.clients);
-      return callerAt(now);
+      const clients = (isAPIServer && machine.userData.node?.controlPlane?.ca?.certificate) || identity.clients;
+      if (known?.clients !== clients) known = { clients, callerAt: callerOf(socket.getPeerX509Certificate(), clients) };
+      return known.callerAt(now);
     });
     this.#lines.set(socket, line);
     this.#http.emit("connection", socket);
