@@ -390,6 +390,29 @@ describe("an adopted cluster", () => {
     expect(sandbox.state.loadBalancers).toEqual([]);
   });
 
+  test("is destroyed while Cinder is down, and its claims' volumes are still known afterwards", async () => {
+    const { os, theirs, sandbox, options, adopt, serverNames } = await clusterAPIHarness();
+    const { id } = await os.cinder.volumes.create({ size: 1 });
+    const metadata = { name: "data", annotations: { "pv.kubernetes.io/provisioned-by": "cinder.csi.openstack.org" } };
+    await theirs.api.apply({
+      apiVersion: "v1",
+      kind: "PersistentVolume",
+      metadata,
+      spec: { csi: { volumeHandle: id } },
+    });
+    await adopt();
+
+    const outage = sandbox.faults.fail({ service: "volume", times: Infinity }, { status: 503 });
+    expect(codesOf(await failureOf(destroy("dev", options)))).toContain("cluster-half-destroyed");
+    expect(serverNames()).toEqual([]);
+
+    outage.remove();
+    await destroy("dev", options);
+    expect(sandbox.state.volumes).toMatchObject([{ id }]);
+    await destroy("dev", { ...options, deleteVolumes: true });
+    expect(await os.cinder.volumes.list()).toEqual([]);
+  });
+
   test("on the user's network is destroyed with what its controllers made, and nothing that only looks like it", async () => {
     const davit = await clusterAPIHarness({}, { prepare: async (os) => ({ given: await usersNetwork(os) }) });
     const { os, theirs, sandbox, options } = davit;
@@ -424,7 +447,11 @@ describe("an adopted cluster", () => {
     await neutron.ports.update(node.id, { security_groups: [...node.security_groups, own.group.id] });
     await davit.adopt();
 
+    sandbox.requests.length = 0;
     const { changes } = await planDestroy("dev", options);
+    expect(sandbox.requests.filter(({ path }) => path.includes(`${others.balancer.pools[0].id}/members`))).toHaveLength(
+      1,
+    );
     expect(changes.filter(({ kind }) => kind === "persistentVolume")).toMatchObject([
       { action: "update", name: own.volume.id },
     ]);

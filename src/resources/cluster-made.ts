@@ -85,7 +85,7 @@ export const serviceFloatingIP: CloudKind<never, Address> = {
   holdsData: true,
   deleteAfter: ["server"],
   async list({ context }, read) {
-    const [all, own] = await Promise.all([read(floatingIPs.whole), listOfServices(context, read)]);
+    const [all, own] = await Promise.all([read(floatingIPs.whole), read(serviceLoadBalancer)]);
     // An address keeps its description when someone reuses it elsewhere.
     return all.filter(
       ({ description, port_id }) =>

@@ -180,6 +180,8 @@ export const recordSchema = z.strictObject({
   adoption: adoption.optional(),
   /** Choices made at creation, which stay. */
   pinned,
+  /** The ids of its claims' volumes, if a destroy began while Cinder was down and so could not mark them. */
+  unmarkedVolumes: names.optional(),
   /** For each pool, the highest machine number that was removed, so that no name is used twice. */
   retired: z.record(z.string(), z.number()),
   /** The application credentials made for the cluster, newest last. An older one awaits deletion. */

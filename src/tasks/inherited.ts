@@ -15,6 +15,8 @@ import type { Kubernetes } from "../kubernetes/connect.ts";
 import type { Volume } from "../openstack/cinder.ts";
 import { CSI_CLUSTER, persistentVolume, serviceSecurityGroup } from "../resources/cluster-made.ts";
 import type { Cloud, CloudKind } from "../resources/scope.ts";
+import type { ClusterRecord } from "../store/record.ts";
+import { writeRecord } from "../store/records.ts";
 
 const PROVISIONERS = ["cinder.csi.openstack.org", "kubernetes.io/cinder"];
 
@@ -23,9 +25,17 @@ interface CinderVolume {
   spec?: { csi?: { volumeHandle?: string }; cinder?: { volumeID?: string } };
 }
 
-/** Notes the volumes of an adopted cluster's claims in the cache's scope. It asks Kubernetes once and briefly. */
+/** Notes the volumes of an adopted cluster's claims in the cache's scope. */
 export async function findClaims(context: Context, { anchor, record }: Identity, cache: Cloud): Promise<Problem[]> {
-  if (!record?.adopted || anchor?.destroying) return [];
+  if (!record?.adopted) return [];
+  if (anchor?.destroying) cache.context.claims = record.unmarkedVolumes;
+  const doubts = anchor?.destroying ? [] : await askForClaims(context, record, cache);
+  if (cache.context.claims && !cache.context.unlisted?.has(persistentVolume.name)) await cache.poll(persistentVolume);
+  return doubts;
+}
+
+/** It asks Kubernetes once and briefly. */
+async function askForClaims(context: Context, record: ClusterRecord, cache: Cloud): Promise<Problem[]> {
   try {
     const cloud = await listResources(cache);
     const connection = await connectCluster(context, { source: appliedSource(context, record), record, cloud });
@@ -36,7 +46,6 @@ export async function findClaims(context: Context, { anchor, record }: Identity,
     if (thrown instanceof DavitError) return [claimsUnknown(thrown.message)];
     throw thrown;
   }
-  if (!cache.context.unlisted?.has(persistentVolume.name)) await cache.poll(persistentVolume);
   return [];
 }
 
@@ -53,8 +62,11 @@ async function listProvisioned(k: Kubernetes): Promise<string[]> {
     .flatMap(({ spec }) => spec?.csi?.volumeHandle ?? spec?.cinder?.volumeID ?? []);
 }
 
-export async function markInherited({ cache, kinds }: { cache: Cloud; kinds: CloudKind[] }): Promise<Task<Locked>[]> {
-  const { os, cloudName, claims = [] } = cache.context;
+export async function markInherited(
+  { cache, kinds, record }: Identity & { cache: Cloud; kinds: CloudKind[] },
+  { store }: Context,
+): Promise<Task<Locked>[]> {
+  const { os, cloudName, claims = [], unlisted } = cache.context;
   const ending = ` in cluster ${cloudName}`;
   const groups = (await cache.current(serviceSecurityGroup)).filter(({ description }) => !description.endsWith(ending));
   const isUnmarked = ({ id, metadata }: Volume): boolean => claims.includes(id) && metadata[CSI_CLUSTER] !== cloudName;
@@ -65,13 +77,16 @@ export async function markInherited({ cache, kinds }: { cache: Cloud; kinds: Clo
     .filter(isUnmarked)
     .map(({ id, name }) => plainChange("update", persistentVolume.name, name || id, "addons", { summary }));
   async function run(): Promise<void> {
-    const volumes = claims.length > 0 ? await os.cinder.volumes.list() : [];
+    const unmarkedVolumes = claims.length > 0 && unlisted?.has(persistentVolume.name) ? claims : undefined;
+    const volumes = claims.length > 0 && !unmarkedVolumes ? await os.cinder.volumes.list() : [];
     await all<unknown>([
       ...volumes.filter(isUnmarked).map(({ id }) => os.cinder.volumes.setMetadata(id, { [CSI_CLUSTER]: cloudName })),
       ...groups.map(({ id, description }) =>
         os.neutron.securityGroups.update(id, { description: description.replace(/ in cluster \S+$/, ending) }),
       ),
     ]);
+    // Kubernetes will be gone by the time that Cinder is back.
+    if (record && (unmarkedVolumes || record.unmarkedVolumes)) await writeRecord(store, { ...record, unmarkedVolumes });
     cache.context.claims = undefined;
   }
   return [{ changes, run }];
