@@ -1,7 +1,8 @@
 // The commands of day two, on a pool that the provider has grown.
 import { expect, test } from "vitest";
-import { MINUTE } from "../src/base/clock.ts";
+import { HOUR, MINUTE, SECOND } from "../src/base/clock.ts";
 import { backup } from "../src/lifecycle/backup.ts";
+import { destroy } from "../src/lifecycle/destroy.ts";
 import { repair, replace } from "../src/lifecycle/repair.ts";
 import { restore } from "../src/lifecycle/restore.ts";
 import { scale } from "../src/lifecycle/scale.ts";
@@ -72,6 +73,14 @@ test("after a killed run, what the autoscaler or a person has asked for since co
   expect(servers(davit)).toHaveLength(3);
 });
 
+test("a surge that the autoscaler has kept for an hour is in use, and stays", async () => {
+  const { davit } = await grown();
+  await cutAfter(davit, SERVER_MADE, (options) => replace("dev", ["a-1"], options));
+  davit.clock.advance(HOUR);
+  await davit.apply();
+  expect(holdings(davit, "a")).toEqual(whole(named(1, 2, 3)));
+});
+
 test("repair starts and replaces the provider's machines, and the provider does not do so again", async () => {
   const { davit, runFor } = await grown();
   const { nova } = await davit.byHand();
@@ -88,7 +97,25 @@ test("repair starts and replaces the provider's machines, and the provider does 
   await davit.expectSettled();
 });
 
-test("a restore keeps the pool as it is today, whatever the snapshot remembers", async () => {
+/** Kills a restore once the snapshot is being served, and gives the rest to a later apply. */
+async function restoreByHalves(davit, meanwhile = async () => {}) {
+  const oldEnds = { method: "DELETE", path: new RegExp(davit.server("dev-control-plane-1").id) };
+  await cutAfter(davit, oldEnds, (options) => restore("dev", options));
+  davit.clock.advance(2 * HOUR);
+  await meanwhile();
+  await davit.apply();
+}
+
+/** The second comes before a rebooted worker has registered. */
+async function repairTwice(davit) {
+  for (const _ of [1, 2]) await repair("dev", davit.options);
+}
+
+test.for([
+  ["a restore", (davit) => restore("dev", davit.options)],
+  ["a restore that apply finishes", (davit) => restoreByHalves(davit)],
+  ["a restore that repair comes upon", (davit) => restoreByHalves(davit, () => repairTwice(davit))],
+])("%s keeps the pool as it is today, whatever the snapshot remembers", async ([, goBack]) => {
   const { davit, grow, remove, settle } = await grown();
   await backup("dev", davit.options);
   grow(GROUP, 1);
@@ -96,13 +123,34 @@ test("a restore keeps the pool as it is today, whatever the snapshot remembers",
   await remove(GROUP, "dev-a-2");
   await settle();
 
-  await restore("dev", davit.options);
+  await goBack(davit);
+  davit.clock.advance(MINUTE);
   expect(holdings(davit, "a")).toEqual(whole(named(1, 3)));
   await davit.expectSettled();
+
+  // A machine that is lost after the restore still counts.
+  const { nova } = await davit.byHand();
+  await nova(`DELETE /servers/${davit.server("dev-a-1").id}`);
+  davit.clock.advance(20 * SECOND);
+  await davit.apply();
+  expect(holdings(davit, "a")).toEqual(whole(named(3, 4)));
+
   const after = await startProvider(davit);
   after.grow(GROUP, 1);
   await after.settle();
-  expect(holdings(davit, "a")).toEqual(whole(named(1, 3, 4)));
+  expect(holdings(davit, "a")).toEqual(whole(named(3, 4, 5)));
+});
+
+test("a cluster that was destroyed comes back with as many workers as its snapshot has", async () => {
+  const { davit, grow, remove, settle } = await grown();
+  grow(GROUP, 2);
+  await settle();
+  await remove(GROUP, "dev-a-4");
+  await settle();
+  await destroy("dev", davit.options);
+  await restore("dev", davit.options);
+  expect(holdings(davit, "a")).toEqual(whole(named(5, 6, 7)));
+  await davit.expectSettled();
 });
 
 test("after a restore that was cut off, the snapshot's provider does nothing until it is updated", async () => {
@@ -144,6 +192,22 @@ test("a renamed pool keeps its size, and an idle pool gets nothing from one that
   expect(sizes()).toEqual({ "b/m1.medium": 2 });
   await davit.expectSettled({ workers: [b] });
   expect(await made([{ ...b, name: "large", flavor: "m1.large" }])).toEqual([]);
+  expect(await made([{ ...b, name: "a" }])).toEqual(["create machine dev-a-3", "create machine dev-a-4"]);
+});
+
+test.for([
+  ["renamed", "before its first machine", { method: "POST", path: /\/ports$/ }, ["b"], 2],
+  ["renamed", "between its machines", { method: "DELETE", path: /\/nodes\// }, ["b"], 2],
+  ["removed", "before its first drain", { method: "PATCH", path: /\/nodes\// }, [], 0],
+])("a pool that is %s in a run killed %s leaves the same sizes, hours later", async ([, , request, added, size]) => {
+  const fromZero = (name) => ({ name, autoscaling: { min: 0, max: 9 } });
+  const { davit } = await grown({ workers: [...pool(1, 9).workers, fromZero("idle")] });
+  const spec = { workers: [...added, "idle"].map(fromZero) };
+  await cutAfter(davit, request, (options) => davit.apply(spec, options));
+  davit.clock.advance(2 * HOUR);
+  await davit.apply(spec);
+  expect(["a", "b", "idle"].map((name) => servers(davit, name).length)).toEqual([0, size, 0]);
+  await davit.expectSettled(spec);
 });
 
 test("a pool goes from replicas to autoscaling and back, and keeps its machines", async () => {

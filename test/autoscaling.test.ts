@@ -1,5 +1,6 @@
 import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
+import { autoscalerPod } from "../src/addons/catalog/autoscaler.ts";
 import { templateOf } from "../src/autoscaler/template.ts";
 import { MINUTE } from "../src/base/clock.ts";
 import { Secret } from "../src/base/secret.ts";
@@ -159,6 +160,15 @@ test("each zone and flavor is a group with its own template, and a roll keeps bo
   expect(ledger.limitsOf(ledger.group("a/az1/m1.large"))).toEqual({ min: 0, max: 1 });
   await settle();
   await davit.expectSettled();
+
+  // The autoscaler balances the groups that agree in these labels, and reads a group's from its node if it has one.
+  const { args } = autoscalerPod(settings.resolved.spec).containers[1];
+  const keys = args.flatMap((each) => /^--balancing-label=(.*)/.exec(each)?.[1] ?? []);
+  const kindOf = (labels) => keys.map((key) => labels[key]).join(" ");
+  const kinds = ledger.offered.map((group) => kindOf(templateOf(settings.resolved, group, "One").labels));
+  expect(kinds).toEqual(["a m1.large", "a m1.large", "a g1", "a g1"]);
+  await settle();
+  expect(ledger.workers.map(({ node }) => kindOf(node.labels))).toEqual(["a g1", "a g1"]);
 
   const places = () =>
     holdings(davit, "a").servers.map(

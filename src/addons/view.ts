@@ -1,12 +1,12 @@
 // A cluster as the add-ons need to know it.
 
 import type { Resolved, ResolvedNetwork } from "../blueprint/resolved.ts";
+import { lastRestorer } from "../blueprint/restorer.ts";
 import type { CloudResources } from "../cluster/cloud-resources.ts";
 import { endpointOf } from "../cluster/connection.ts";
 import type { Context } from "../cluster/context.ts";
 import type { Kubernetes } from "../kubernetes/connect.ts";
 import type { ClusterRecord } from "../store/record.ts";
-import { lastRestorer } from "./autoscaler/restored.ts";
 import type { AddonContext, ClusterView } from "./context.ts";
 
 export function clusterView(
@@ -53,7 +53,7 @@ export function addonContext(
   return {
     ...clusterView(context, record, resolved.network, cloud),
     resolved,
-    restorer: lastRestorer(cloud.servers),
+    restorer: lastRestorer(cloud.servers)?.id,
     kubernetes,
     saveRecord,
     options,

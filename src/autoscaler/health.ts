@@ -16,8 +16,9 @@ export interface HealthVerdict {
 
 export function findDead({ name, spec, pools }: Resolved, staying: Worker[], now: number): HealthVerdict {
   const { joinTimeout, notReadyFor, maxUnhealthy } = spec.health;
-  const bornBefore = now - milliseconds(joinTimeout);
-  const overdue = staying.filter(({ standing }) => Date.parse(standing?.server.created ?? "") < bornBefore);
+  const bootedBefore = now - milliseconds(joinTimeout);
+  // Not from its creation, since a restore reboots an old worker so that it registers again.
+  const overdue = staying.filter(({ standing }) => Date.parse(standing?.server.updated ?? "") < bootedBefore);
   const overdueNames = new Set(overdue.map(({ machine }) => machine.name));
   const verdicts = pools.map((pool): HealthVerdict => {
     const own = staying.filter(({ machine }) => machine.pool === pool.name);

@@ -10,12 +10,11 @@ import { approveKubeletCertificates } from "../kubernetes/csr.ts";
 import { ignoring } from "../kubernetes/errors.ts";
 import { type Node, nodePath, syncNode } from "../kubernetes/nodes.ts";
 import { addressesOf } from "../resources/port.ts";
+import { POOL_LABEL } from "../spec/pools.ts";
 import { wantedNode } from "../tasks/sync-nodes.ts";
 import type { Worker } from "./ledger.ts";
 import type { ProviderOptions } from "./options.ts";
 import { cloudLabels, gpuLabels } from "./template.ts";
-
-const POOL_LABEL = "davit.dev/pool";
 
 export async function tendNodes(options: ProviderOptions, workers: Worker[], until: AbortSignal): Promise<void> {
   const { kubernetes: k, settings, os } = options;

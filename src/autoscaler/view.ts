@@ -1,7 +1,7 @@
 // Keeps the ledger in step with the cloud and the cluster, with as few requests as that takes. It writes to neither.
 
-import { lastRestorer } from "../addons/autoscaler/restored.ts";
 import { MINUTE, SECOND } from "../base/clock.ts";
+import { lastRestorer } from "../blueprint/restorer.ts";
 import { joinMachines } from "../cluster/machines.ts";
 import { neverRan } from "../cluster/sizes.ts";
 import { LAG } from "../engine/cache.ts";
@@ -68,7 +68,7 @@ export class View {
     const ledger = this.#ledger;
     const [cloud, leftovers] = await Promise.all([this.cloud.list("nothing"), this.cloud.leftovers()]);
     const now = clock.now();
-    this.isOutdated = (lastRestorer(cloud.servers) ?? settings.restorer) !== settings.restorer;
+    this.isOutdated = (lastRestorer(cloud.servers)?.id ?? settings.restorer) !== settings.restorer;
     const report = { nodes: this.#nodes, members: [], readyControlPlanes: new Set<string>() };
     ledger.update(joinMachines(cloud, report, settings.resolved), now);
     const since = new Map(this.#leftovers.map((each) => [each.live.id, each.since]));

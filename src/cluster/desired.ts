@@ -36,7 +36,7 @@ import { isInitialised, type Observed } from "./observe.ts";
 import { checkOutages } from "./outages.ts";
 import { type ReadPools, targetsOf } from "./pools.ts";
 import { checkCapacity, resolveCluster } from "./resolve.ts";
-import { inheritPlaces, sizePools } from "./sizes.ts";
+import { findHeirs, inheritPlaces, sizePools } from "./sizes.ts";
 import { fitSurge } from "./surge.ts";
 
 export interface Desired extends Decision {
@@ -64,8 +64,8 @@ export async function desire(
   const { cache } = observed;
   const [record, notes] = await Promise.all([withProvidersNumbers(observed), readNotes(observed)]);
   const fromFile = targetsOf(record, asWritten, observed);
-  const hints = { sizes, notes, applied: record.cluster.spec };
-  const pools = sizePools(observed.source.cluster.spec, asWritten, fromFile, observed, hints);
+  const heirs = findHeirs(record, asWritten, fromFile, observed);
+  const pools = sizePools(observed.source.cluster.spec, asWritten, fromFile, observed, { sizes, notes, heirs });
   const targets = targetsOf(record, pools, observed);
   const questions = inquiry(os);
   function decideFor(wanted: PoolTarget[]): Decision {
@@ -104,6 +104,7 @@ export async function desire(
     hashed: hashedValues(observed),
     literalTexts: literalTexts(observed),
     added: addedEntries(resolved, observed),
+    heirs,
   };
   const written = { ...record, ...file, ...onServers, directory, pinned: pinsOf(observed, resolved) };
   const problems = [

@@ -54,9 +54,9 @@ export async function saveRecord({ store }: Context, lease: Lease, record: Clust
  * pool. It gives way to any run that has written since `seen` was read.
  */
 export async function touchRecord({ store }: Context, seen: ClusterRecord, record: ClusterRecord): Promise<void> {
-  const { directory, hashed, literalTexts } = record;
+  const { directory, hashed, literalTexts, heirs } = record;
   // What the last run has made needless is dropped with the next write.
-  if (isSameRecord({ ...seen, directory, hashed, literalTexts }, record)) return;
+  if (isSameRecord({ ...seen, directory, hashed, literalTexts, heirs }, record)) return;
   const stored = await readRecord(store, record.id);
   if (stored && isDeepStrictEqual(stored.generation, seen.generation)) await writeRecord(store, record);
 }

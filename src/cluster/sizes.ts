@@ -2,6 +2,7 @@
 
 import { offersFlavorOf, otherFlavorOf } from "../blueprint/flavors.ts";
 import type { ShapedPool } from "../blueprint/resolved.ts";
+import { restoreTime } from "../blueprint/restorer.ts";
 import { isDelegated } from "../bootstrap/tokens.ts";
 import type { SizeNote, SizeNotes } from "../kubernetes/size-notes.ts";
 import { META } from "../resources/marker.ts";
@@ -9,6 +10,7 @@ import { type Fleet, healthOf, isHalfRemoved, type NewMachine, type PoolTarget }
 import type { Intents } from "../rollout/intents.ts";
 import type { Spec } from "../spec/cluster.ts";
 import { hasAutoscaling, rolloutBounds } from "../spec/pools.ts";
+import type { ClusterRecord } from "../store/record.ts";
 import type { MachineState } from "./machine-state.ts";
 import type { ObservedMachine } from "./machines.ts";
 
@@ -24,12 +26,13 @@ export function neverRan({ machine, node }: ObservedMachine): boolean {
   return machine.server === "error" && !node;
 }
 
+type Heirs = ClusterRecord["heirs"];
+
 interface Hints {
   /** Those that a person has asked for. */
   sizes?: ReadonlyMap<string, number>;
   notes?: SizeNotes;
-  /** The file as it was last applied. */
-  applied: Spec;
+  heirs: Heirs;
 }
 
 /** `targets` are as the file has them. */
@@ -38,24 +41,31 @@ export function sizePools(
   pools: ShapedPool[],
   targets: PoolTarget[],
   state: MachineState,
-  { sizes, notes, applied }: Hints,
+  { sizes, notes, heirs = {} }: Hints,
 ): ShapedPool[] {
-  const heirs = findHeirs(pools, targets, state, applied);
   return pools.map((pool) => {
     const written = spec.workers.find(({ name }) => name === pool.name);
     const target = targets.find(({ name }) => name === pool.name);
     if (!written?.autoscaling || !target) return pool;
     const { min, max } = written.autoscaling;
-    const found = findSize(target, state, notes?.get(pool.name)) || heirs.filter((heir) => heir === pool).length;
+    const inherited = Object.values(heirs).filter((heir) => heir === pool.name).length;
+    const found = Math.max(findSize(target, state, notes?.get(pool.name)), inherited);
     const replicas = Math.min(Math.max(sizes?.get(pool.name) ?? found, min), max);
     return { ...pool, replicas, ...rolloutBounds(written, replicas) };
   });
 }
 
-function counted({ machines }: MachineState): ObservedMachine[] {
+/** Those that nobody has begun to take away. */
+export function notLeaving(machines: ObservedMachine[]): ObservedMachine[] {
   const isMeantToGo = ({ machine }: ObservedMachine): boolean =>
     machine.node?.released || (isHalfRemoved(machine) && (machine.node?.leaving ?? true));
   return machines.filter((seen) => !isMeantToGo(seen) && !(neverRan(seen) && isProviderMade(seen)));
+}
+
+/** A snapshot also has the Nodes that the autoscaler has removed since. Those have not reported after the restore. */
+function counted({ machines, cloud }: MachineState): ObservedMachine[] {
+  const restoredAt = restoreTime(cloud.servers);
+  return notLeaving(machines).filter(({ standing, node }) => standing || !node || !(node.reportedAt < restoredAt));
 }
 
 /**
@@ -74,21 +84,36 @@ export function findSize({ name, lastNumber }: PoolTarget, state: MachineState, 
 }
 
 /**
- * For each machine whose pool has been renamed, the pool that its pods need a place in: the only one of its flavor that
- * never had a machine, and that was not applied beside the machine's own.
+ * For each machine whose pool has left the file, the pool that its pods need a place in: the only one of its flavor that
+ * is new to the file, or else never had a machine and was not applied beside the machine's own. Only the first run can
+ * tell, so the record keeps its answer until the last of those machines is gone.
  */
-function findHeirs(pools: ShapedPool[], targets: PoolTarget[], state: MachineState, applied: Spec): ShapedPool[] {
-  const isApplied = (pool: string): boolean => applied.workers.some(({ name }) => name === pool);
+export function findHeirs(
+  record: ClusterRecord,
+  pools: ShapedPool[],
+  targets: PoolTarget[],
+  state: MachineState,
+): Heirs {
+  const isInFile = (pool: string): boolean => pools.some(({ name }) => name === pool);
+  const isApplied = (pool: string): boolean => record.cluster.spec.workers.some(({ name }) => name === pool);
+  const poolless = state.machines.filter(({ machine }) => !isInFile(machine.pool));
+  if (poolless.length === 0 || !pools.some(({ autoscaling }) => autoscaling)) return undefined;
   const unused = pools.filter((pool) =>
-    targets.some(({ name, role, lastNumber }) => name === pool.name && role === "workers" && lastNumber === 0),
+    targets.some(
+      ({ name, role, lastNumber }) =>
+        name === pool.name && role === "workers" && (lastNumber === 0 || !isApplied(name)),
+    ),
   );
-  return counted(state).flatMap(({ machine, standing }) => {
-    if (!standing || pools.some(({ name }) => name === machine.pool)) return [];
-    const fitting = unused.filter(
+  const found = notLeaving(poolless).flatMap(({ machine, standing }) => {
+    if (!standing) return [];
+    const [heir, rival] = unused.filter(
       (pool) => offersFlavorOf(pool, standing.server) && !(isApplied(pool.name) && isApplied(machine.pool)),
     );
-    return fitting.length === 1 ? fitting : [];
+    return [[machine.name, heir && !rival ? heir.name : null] as const];
   });
+  const isUnderWay = poolless.some(({ machine }) => record.heirs?.[machine.name] !== undefined);
+  const kept = Object.entries((isUnderWay && record.heirs) || {}).filter(([, heir]) => !heir || isInFile(heir));
+  return Object.fromEntries([...found, ...kept]);
 }
 
 /** The autoscaler chose each machine's zone and flavor for its pods, or for lack of hosts elsewhere. Its successor keeps both. */

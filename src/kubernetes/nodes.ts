@@ -17,6 +17,8 @@ export interface Node {
   ready: boolean;
   /** When it last became Ready or stopped being so. */
   since: number;
+  /** When its kubelet last reported, which a running one does every five minutes. */
+  reportedAt: number;
   /** The kubelet's or the control plane's words for that state. */
   reason: string;
   version: string;
@@ -165,6 +167,7 @@ export function toNode(object: NodeObject): Node {
     name: metadata.name,
     ready: ready?.status === "True",
     since: Date.parse(ready?.lastTransitionTime ?? metadata.creationTimestamp),
+    reportedAt: Date.parse(ready?.lastHeartbeatTime ?? metadata.creationTimestamp),
     reason: ready?.message || ready?.reason || "the kubelet has not reported yet",
     version: status?.nodeInfo?.kubeletVersion ?? "",
     providerID: spec?.providerID,

@@ -1,11 +1,14 @@
 // While a run replaces machines, a pool has more or fewer than its size, and for an autoscaled pool no file gives that.
 // So before each step the run notes the size here, for whoever finishes if it is cut off.
 import { z } from "zod";
+import { HOUR } from "../base/clock.ts";
 import { parseJSON } from "../base/data.ts";
 import type { Kubernetes } from "./connect.ts";
 
 const METADATA = { name: "davit-sizes", namespace: "kube-system" };
 const PATH = `/api/v1/namespaces/${METADATA.namespace}/configmaps/${METADATA.name}`;
+/** By then the autoscaler has removed what was spare and added what was lacking, so the machines tell the size. */
+const LIFETIME = HOUR;
 
 const count = z.int().min(0);
 const sizeNote = z.object({
@@ -16,6 +19,8 @@ const sizeNote = z.object({
   coming: count,
 });
 
+const datedNote = sizeNote.extend({ at: z.number() });
+
 export type SizeNote = z.output<typeof sizeNote>;
 /** By pool. */
 export type SizeNotes = ReadonlyMap<string, SizeNote>;
@@ -24,14 +29,14 @@ export async function readSizeNotes(k: Kubernetes): Promise<SizeNotes> {
   const { data = {} } = (await k.get<{ data?: Record<string, string> }>(PATH)) ?? {};
   return new Map(
     Object.entries(data).flatMap(([pool, text]) => {
-      const note = sizeNote.safeParse(parseJSON(text)).data;
-      return note ? [[pool, note]] : [];
+      const note = datedNote.safeParse(parseJSON(text)).data;
+      return note && k.clock.now() - note.at < LIFETIME ? [[pool, note]] : [];
     }),
   );
 }
 
 export async function writeSizeNotes(k: Kubernetes, notes: SizeNotes): Promise<void> {
   const all = [...(await readSizeNotes(k)), ...notes];
-  const data = Object.fromEntries(all.map(([pool, note]) => [pool, JSON.stringify(note)]));
+  const data = Object.fromEntries(all.map(([pool, note]) => [pool, JSON.stringify({ at: k.clock.now(), ...note })]));
   await k.apply({ apiVersion: "v1", kind: "ConfigMap", metadata: METADATA, data });
 }

@@ -37,6 +37,7 @@ import { updateServers } from "../tasks/servers.ts";
 import { checkUnfinishedRestore } from "../tasks/standby.ts";
 import { regainQuorum } from "../tasks/start-machines.ts";
 import { taintNodes } from "../tasks/taints.ts";
+import { rebootUnknownWorkers } from "../tasks/unknown-workers.ts";
 import { updateMachines, updateMachinesLeft } from "../tasks/update-machines.ts";
 
 /** Pods move before the label or taint that would cut them off, and ports close after it. */
@@ -53,6 +54,7 @@ const APPLY: Planner[] = [
   approveCertificates,
   awaitAPI,
   updateRestoredKeys,
+  rebootUnknownWorkers,
   addonsBeforeRollout,
   revertKubeadmConfig,
   updateMachines,
@@ -72,6 +74,7 @@ const REPLACE: Planner[] = [
   approveCertificates,
   awaitAPI,
   updateRestoredKeys,
+  rebootUnknownWorkers,
   revertKubeadmConfig,
   rollout,
 ];

@@ -15,15 +15,22 @@ import { backupBeforeChange } from "../tasks/backup.ts";
 import { spreadDNSOverStarted } from "../tasks/coredns.ts";
 import { checkUnfinishedRestore } from "../tasks/standby.ts";
 import { startMachines } from "../tasks/start-machines.ts";
+import { awaitingReboot } from "../tasks/unknown-workers.ts";
 import { type Choose, replacing } from "./commands.ts";
 
 /** Starts stopped machines, and replaces those that are gone, in ERROR, or NotReady for too long. */
 export function repair(target: Target, options: RepairOptions = {}): Promise<Outcome> {
   return withContext(target, options, (context) => {
-    const choose: Choose = ({ fleet, machines, source }, targets) => {
+    const choose: Choose = (observed, targets) => {
+      const { fleet, machines, source } = observed;
       const { joinTimeout, maxUnhealthy } = source.cluster.spec.health;
-      const bornBefore = context.clock.now() - milliseconds(joinTimeout);
-      const overdue = machines.filter(({ standing }) => Date.parse(standing?.server.created ?? "") < bornBefore);
+      const bootedBefore = context.clock.now() - milliseconds(joinTimeout);
+      // A worker that a restored snapshot does not know gets its time from its reboot.
+      const unknown = awaitingReboot(machines, observed);
+      const overdue = machines.filter(
+        ({ standing }) =>
+          standing && !unknown.includes(standing.server) && Date.parse(standing.server.updated ?? "") < bootedBefore,
+      );
       const repairs = repairsFor(fleet, targets, maxUnhealthy, new Set(overdue.map(({ machine }) => machine.name)));
       // Stopped machines may be what keeps Kubernetes from answering, and nothing is replaced until it does.
       return fleet.online ? repairs : { ...repairs, problems: [] };

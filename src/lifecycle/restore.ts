@@ -30,7 +30,7 @@ import { chooseTooNew, implyLostMachines, namingNodes, previewRejoin, sparingFai
 import { askOldControlPlane, bootFromSnapshot, decideRestore } from "../tasks/restore.ts";
 import { noteRestoredKeys } from "../tasks/restored-keys.ts";
 import { planRevival, revivedRecord } from "../tasks/revival.ts";
-import { keepTodaysSizes } from "../tasks/size-notes.ts";
+import { reviveSizes } from "../tasks/size-notes.ts";
 import { controlPlaneServers } from "../tasks/standby.ts";
 import { applying, replacing } from "./commands.ts";
 import { type BackupChoice, chooseCloud, findBackup, sourceFor } from "./restore-source.ts";
@@ -93,8 +93,7 @@ function rebuilding(backup: Backup & { entry?: string }, revive?: Planner): Comm
       noteRestoredKeys(backup.record),
       convergeCloud,
       bootFromSnapshot(backup),
-      // A cluster that was gone gets as many workers as the snapshot has.
-      ...(revive ? [] : [keepTodaysSizes]),
+      ...(revive ? [reviveSizes] : []),
       previewRejoin(backup.record),
     ],
     decide: decideRestore(backup),

@@ -93,3 +93,6 @@ export function serverGroupOf(defaults: MachineSettings, own: MachineSettings): 
   const policy = (defaults.serverGroup || undefined)?.policy ?? "soft-anti-affinity";
   return group && { name: group.name, policy: group.policy ?? policy };
 }
+
+/** Names a Node's pool. */
+export const POOL_LABEL = "davit.dev/pool";

@@ -170,6 +170,8 @@ export const recordSchema = z.strictObject({
   literalTexts: names.optional(),
   /** By pool. Davit takes off a machine only what is listed here. A record of format 1 has none. */
   added: z.record(z.string(), cloudEntries).optional(),
+  /** While machines outlive their pool: for each, the pool that takes over its part of the size, if one does. */
+  heirs: z.record(z.string(), z.string().nullable()).optional(),
   /** The anchor has it too, which tells an older copy of the store. A record of format 1 has none. */
   generation: generation.optional(),
   /** The last runs that changed the cluster, oldest first. */
@@ -178,10 +180,10 @@ export const recordSchema = z.strictObject({
   adopted: z.record(z.string(), z.string()).optional(),
   /** Set until the adoption is finished. */
   adoption: adoption.optional(),
-  /** Choices made at creation, which stay. */
-  pinned,
   /** The ids of its claims' volumes, if a destroy began while Cinder was down and so could not mark them. */
   unmarkedVolumes: names.optional(),
+  /** Choices made at creation, which stay. */
+  pinned,
   /** For each pool, the highest machine number that was removed, so that no name is used twice. */
   retired: z.record(z.string(), z.number()),
   /** The application credentials made for the cluster, newest last. An older one awaits deletion. */

@@ -22,6 +22,7 @@ import { approveAndRefresh } from "./kubelet-certificates.ts";
 import { laterIntents } from "./rejoin.ts";
 import { rolloutChanges } from "./rollout.ts";
 import { checkStoppable, controlPlaneServers, replaceControlPlane, standbysOf } from "./standby.ts";
+import { rebootServers, withoutNodes } from "./unknown-workers.ts";
 
 /** This plan makes one machine. Preflight also covers those that the next plan makes. */
 export function decideRestore(backup: Backup): Decide {
@@ -78,7 +79,7 @@ async function rebuild(cluster: LockedCluster, backup: Backup, resting: Readonly
   await replaceControlPlane(cluster, resting, () => boot(cluster, backup, resting));
   await approveAndRefresh(cluster);
   await new JoinTokens(cluster).reopenAfterRestore(cluster.state);
-  await rebootUnknownWorkers(cluster);
+  await rebootServers(cluster, withoutNodes(cluster.state.machines));
 }
 
 async function boot(cluster: LockedCluster, { snapshot }: Backup, resting: ReadonlySet<string>): Promise<void> {
@@ -89,17 +90,6 @@ async function boot(cluster: LockedCluster, { snapshot }: Backup, resting: Reado
   const founder = adding[0]?.name ?? "";
   await deliver(cluster, connection, founder, snapshot);
   await awaitKubernetes(cluster, connection, founder);
-}
-
-/** A worker that is newer than the backup has no Node in it, and a kubelet registers only when it starts. */
-async function rebootUnknownWorkers({ context, state, lease }: LockedCluster): Promise<void> {
-  for (const { machine, standing } of state.machines) {
-    if (!standing || machine.role !== "workers" || machine.server !== "running" || machine.node) continue;
-    await lease.keep();
-    await context.timeline.span({ title: `reboot ${machine.name}` }, () =>
-      context.os.nova.servers.reboot(standing.server.id),
-    );
-  }
 }
 
 async function deliver(

@@ -7,6 +7,7 @@ import { controlPlaneServes } from "../cluster/traffic.ts";
 import { inTurns } from "../engine/turns.ts";
 import { syncNode, type WantedNode, withoutEvictions } from "../kubernetes/nodes.ts";
 import { hasJoined, type Machine } from "../rollout/fleet.ts";
+import { POOL_LABEL } from "../spec/pools.ts";
 
 /** It evicts nothing. A control plane that runs the workloads goes on doing so until the rollout has ended. */
 export async function syncNodes(cluster: LockedCluster, { rolledOut = false } = {}): Promise<void> {
@@ -26,7 +27,7 @@ export function wantedNode(
 ): WantedNode {
   const pool = resolved.pools.find(({ name }) => name === machine.pool);
   return {
-    labels: { ...(pool && labelsOf(spec, pool)), "davit.dev/pool": machine.pool.slice(0, 63).replace(/[.-]+$/, "") },
+    labels: { ...(pool && labelsOf(spec, pool)), [POOL_LABEL]: machine.pool.slice(0, 63).replace(/[.-]+$/, "") },
     taints: pool && taintsOf(spec, pool),
   };
 }

@@ -1,6 +1,8 @@
 // Kubernetes' cluster-autoscaler and Davit's provider for it. They share a pod, and each has a Secret and a user of its own.
+
 import type { KubeObject } from "../../kubernetes/api.ts";
 import type { Spec } from "../../spec/cluster.ts";
+import { POOL_LABEL } from "../../spec/pools.ts";
 import { milliseconds } from "../../spec/units.ts";
 import { mirrored } from "./images.ts";
 import { CONTROL_PLANE_ROLE, workload } from "./objects.ts";
@@ -104,6 +106,8 @@ function autoscalerContainer({ addons, kubernetes, health }: Spec): object {
     "cloud-config": `${folder}/provider.yaml`,
     kubeconfig: `${folder}/kubeconfig`,
     "balance-similar-node-groups": "true",
+    // Its own comparison never finds an empty group like one with a node, nor two that Cinder CSI labels by zone.
+    "balancing-label": [POOL_LABEL, "node.kubernetes.io/instance-type"],
     // Or a pod of CoreDNS or of a CNI's controller would keep an idle node for good.
     "skip-nodes-with-system-pods": "false",
     expander: "least-waste",
@@ -116,7 +120,7 @@ function autoscalerContainer({ addons, kubernetes, health }: Spec): object {
     name: "autoscaler",
     image: image ?? mirrored(published, kubernetes.registry),
     command: ["/cluster-autoscaler"],
-    args: Object.entries(flags).map(([name, value]) => `--${name}=${value}`),
+    args: Object.entries(flags).flatMap(([name, value]) => [value].flat().map((each) => `--${name}=${each}`)),
     resources: { requests: { cpu: "50m", memory: "200Mi" } },
     securityContext: SECURITY,
     ...(!extraArgs?.address && {

@@ -191,6 +191,8 @@ export interface Cluster {
   objects: Record<string, Record<string, KubeObject>>;
   revision: number;
   etcd: { id: string; members: EtcdMember[]; leader: string | null; term: number };
+  /** Set for one that came from a snapshot. */
+  restoredAt?: number;
   /** When it lost its quorum, for as long as it has none. */
   brokenAt?: number;
   /** By server id: since when its kubelet has not been heard from. */

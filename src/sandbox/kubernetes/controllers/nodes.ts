@@ -60,12 +60,17 @@ function silent(world: World, cluster: Cluster, node: Node): Condition | undefin
 
 function setCondition(cluster: Cluster, node: Node, condition: Condition | undefined): void {
   if (!condition) return;
-  if (condition.status !== "Unknown") delete cluster.silentSince[serverID(node)];
+  const isHeard = condition.status !== "Unknown";
+  if (isHeard) delete cluster.silentSince[serverID(node)];
   const before = conditionOf(node, "Ready");
-  if (before?.message === condition.message) return;
+  // A real kubelet also reports every five minutes. Of those reports, only the first after a restore tells anything.
+  const isDue = isHeard && (before?.lastHeartbeatTime ?? "") < timestamp(cluster.restoredAt ?? 0);
+  if (before?.message === condition.message && !isDue) return;
+  const lastHeartbeatTime = isHeard ? timestamp(cluster.time) : before?.lastHeartbeatTime;
   const lastTransitionTime = before?.status === condition.status ? before.lastTransitionTime : timestamp(cluster.time);
   const others = node.status?.conditions?.filter((each) => each !== before) ?? [];
-  amend(cluster, node, { status: { ...node.status, conditions: [...others, { ...condition, lastTransitionTime }] } });
+  const conditions = [...others, { ...condition, lastTransitionTime, lastHeartbeatTime }];
+  amend(cluster, node, { status: { ...node.status, conditions } });
 }
 
 function setTaints(cluster: Cluster, node: Node): void {

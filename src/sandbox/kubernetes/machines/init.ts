@@ -24,6 +24,7 @@ export function found(step: Step): void {
     encryptedWith: snapshot?.encryptedWith,
     revision: snapshot ? snapshot.revision + REVISION_BUMP : 0,
     etcd: { id: newID(), members: [member], leader: member.id, term: 2 },
+    restoredAt: snapshot && at,
     silentSince: {},
     time: at,
     wake: null,
