@@ -31,6 +31,13 @@ export function span(first: string, last: string): number {
   return Number(value(last) - value(first) + 1n);
 }
 
+/** The IPv4 address that lies `steps` further on. */
+export function shifted(address: string, steps: number): string {
+  const bytes = Buffer.from(ipaddr.parse(address).toByteArray());
+  bytes.writeUInt32BE(bytes.readUInt32BE() + steps);
+  return bytes.join(".");
+}
+
 /** `host:port`, with brackets round an IPv6 address. */
 export function hostPort(host: string, port: number): string {
   return host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`;

@@ -1,4 +1,4 @@
-import { familyOf } from "../base/addresses.ts";
+import { contains, familyOf } from "../base/addresses.ts";
 import { given, want } from "../engine/graph.ts";
 import type { Resource } from "../engine/kind.ts";
 import { network } from "../resources/network.ts";
@@ -39,18 +39,20 @@ interface OwnNetwork extends Pick<NetworkPart, "wanted" | "routes"> {
   subnets: CloudWanted[];
 }
 
-function ownNetwork({ name: clusterName, spec, tags, network: { cidrs, external } }: Resolved): OwnNetwork {
+function ownNetwork({ name: clusterName, spec, tags, endpoint, network: { cidrs, external } }: Resolved): OwnNetwork {
   const name = prefixOf(clusterName);
   const base = want(network, { name, key: "network", spec: () => ({ name, mtu: spec.network.mtu, tags }) });
   const subnets = cidrs.map((cidr) => {
     const key = `ipv${familyOf(cidr)}`;
     const dns = spec.network.dns.filter((server) => familyOf(server) === familyOf(cidr));
+    const reserved =
+      key === "ipv4" && endpoint.address && contains(cidr, endpoint.address) ? endpoint.address : undefined;
     return want(subnet, {
       name: `${name}-${key}`,
       key,
       summary: cidr,
       needs: [base],
-      spec: (get) => ({ name: `${name}-${key}`, networkID: get(base).id, cidr, dns, tags }),
+      spec: (get) => ({ name: `${name}-${key}`, networkID: get(base).id, cidr, dns, reserved, tags }),
     });
   });
   if (!external) return { base, subnets, routes: [], wanted: [base, ...subnets] };

@@ -78,8 +78,26 @@ test("a working balancer whose port someone deleted is reported, and left alone"
   expect(davit.sandbox.state.loadBalancers).toMatchObject([{ id }]);
 });
 
-test("the address that OVN's metadata port takes on a new subnet is refused at once", async () => {
-  const davit = await onOVN({ endpoint: { fixedIP: "10.6.0.2" } });
+test.for([
+  ["10.6.0.2", ["10.6.0.3-10.6.0.254"]],
+  ["10.6.0.3", ["10.6.0.2-10.6.0.2", "10.6.0.4-10.6.0.254"]],
+  ["10.6.0.254", ["10.6.0.2-10.6.0.253"]],
+])("a new subnet keeps %s from Neutron's own ports", async ([fixedIP, pools]) => {
+  const davit = await onOVN({ endpoint: { fixedIP } });
+  await davit.apply({}, SERVERS);
+  expectServing(davit, fixedIP);
+  const { allocation_pools } = davit.sandbox.state.subnets.find(({ name }) => name === "dev-ipv4");
+  expect(allocation_pools.map(({ start, end }) => `${start}-${end}`)).toEqual(pools);
+});
+
+test("an address that another port has taken in the meantime is refused at once", async () => {
+  const davit = await onOVN({ endpoint: { fixedIP: "10.6.0.9" } });
+  await davit.apply({}, PREREQUISITES);
+  const { id, network_id } = davit.sandbox.state.subnets.find(({ name }) => name === "dev-ipv4");
+  const { neutron, octavia } = await davit.client();
+  await octavia.loadBalancers.delete(davit.sandbox.state.loadBalancers[0].id, { cascade: true });
+  davit.clock.advance(MINUTE);
+  await neutron.ports.create({ network_id, fixed_ips: [{ subnet_id: id, ip_address: "10.6.0.9" }] });
   expect(await failureOf(davit.apply({}, SERVERS))).toMatchObject({ code: "address-in-use" });
   expect(davit.sandbox.requests.filter((each) => each.status === 500)).toHaveLength(1);
 });

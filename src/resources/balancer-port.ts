@@ -77,7 +77,7 @@ async function begin(cache: Cloud, { name, subnetIDs, address, tags }: Spec): Pr
     // The provider passes Neutron's refusal on as a 500, which would look like an outage.
     if (!(cause instanceof OpenStackError) || !/IP address \S+ already allocated/.test(cause.message)) throw cause;
     throw failure("address-in-use", `The load balancer ${name} cannot have ${address}: another port holds it.`, {
-      hint: "Free that address, or choose another. Neutron keeps a subnet's first address after the gateway for itself.",
+      hint: "Free that address, or choose another.",
       path: ["spec", "endpoint", "fixedIP"],
       cause,
     });

@@ -30,6 +30,11 @@ test("each endpoint is created, applied again with no write, and destroyed with 
   expect(await projectListing()).toEqual(before);
 });
 
+test("an endpoint can have the address that Neutron's own port would draw on a new subnet", async () => {
+  const davit = labCluster("second", { ...BLANK, endpoint: { fixedIP: "10.6.0.2" }, workers: [] });
+  expect((await davit.apply({}, { until: "servers" })).endpoint.privateIP).toBe("10.6.0.2");
+});
+
 test("an external endpoint reserves nothing, and machines get their volumes, networks and groups", async () => {
   const os = await byHand();
   const before = await projectListing();
