@@ -199,7 +199,21 @@ describe("a spent token never comes back", () => {
     expect(davit.machine("dev-general-1").userData.node.token).not.toBe(token);
   });
 
-  test("with a backup from before it was spent, while a worker that waited through the restore joins", async () => {
+  /** It is killed once the snapshot is being served. */
+  async function restoreByHalves(davit) {
+    const { id } = davit.server("dev-control-plane-1");
+    const oldEnds = ({ method, path }) => method === "DELETE" && path.includes(id);
+    expect(await davit.kill(oldEnds, "after", (options) => restore("dev", { ...davit.options, ...options }))).toBe(
+      true,
+    );
+    davit.clock.advance(6 * MINUTE);
+    return davit.apply(workers(3));
+  }
+
+  test.for([
+    ["the restore", (davit) => restore("dev", davit.options)],
+    ["a restore that apply finishes", restoreByHalves],
+  ])("with a backup from before it was spent, while a worker that waited through %s joins", async ([, goBack]) => {
     const davit = await withSecrets({ ...HA, ...IMPATIENT });
     await davit.apply();
     const { delays } = davit.sandbox.kubernetes.settings;
@@ -216,7 +230,7 @@ describe("a spent token never comes back", () => {
     expect(davit.machine("dev-general-3").phase).toBe("waiting");
     const before = davit.userData();
 
-    const { machines } = await restore("dev", davit.options);
+    const { machines } = await goBack(davit);
 
     expect(machines.map(({ node }) => node)).toEqual(Array(6).fill("Ready"));
     expect(await davit.tryAll({ ...before, ...davit.userData() })).toEqual(SPENT);

@@ -83,6 +83,11 @@ export class JoinTokens {
   async reopenAfterRestore(state: MachineState): Promise<void> {
     const { tickets, tokens } = await this.#list();
     await this.#close([...new Set([...tickets.keys(), ...tokens.keys()])]);
+    await this.openForWaiting(state);
+  }
+
+  /** Only its console tells a machine that has not joined from one whose Node a snapshot lacks. */
+  async openForWaiting(state: MachineState): Promise<void> {
     for (const joiner of this.#joiners(state).filter(({ node, label }) => !node && isUnique(label)))
       if ((await fetchConsole(this.#handles.context.os, joiner)).waiting) await this.#open([joiner.id]);
   }

@@ -8,6 +8,7 @@ import type { MachineState } from "../cluster/machine-state.ts";
 import type { ObservedMachine } from "../cluster/machines.ts";
 import type { Planner } from "../cluster/task.ts";
 import type { Instance } from "../resources/server.ts";
+import { JoinTokens } from "./join-tokens.ts";
 
 /** For a restore that was cut off before it came to them. */
 export const rebootUnknownWorkers: Planner = (desired, observed) => {
@@ -15,7 +16,14 @@ export const rebootUnknownWorkers: Planner = (desired, observed) => {
   const servers = awaitingReboot(staying(desired, observed), observed);
   const summary = "is rebooted, since the restored snapshot has no Node for it";
   const changes = servers.map(({ name }) => plainChange("update", "machine", name, "machines", { summary }));
-  return servers.length > 0 ? [{ changes, run: (cluster) => rebootServers(cluster, servers) }] : [];
+  async function run(cluster: LockedCluster): Promise<void> {
+    const machines = cluster.state.machines.filter(({ standing }) =>
+      servers.some(({ id }) => id === standing?.server.id),
+    );
+    await new JoinTokens(cluster).openForWaiting({ ...cluster.state, machines });
+    await rebootServers(cluster, servers);
+  }
+  return servers.length > 0 ? [{ changes, run }] : [];
 };
 
 /** A reboot counts as an update of the server. */
