@@ -1,5 +1,5 @@
 // The commands of day two, on a pool that the provider has grown.
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { HOUR, MINUTE, SECOND } from "../src/base/clock.ts";
 import { backup } from "../src/lifecycle/backup.ts";
 import { destroy } from "../src/lifecycle/destroy.ts";
@@ -141,16 +141,24 @@ test.for([
   expect(holdings(davit, "a")).toEqual(whole(named(3, 4, 5)));
 });
 
-test("a cluster that was destroyed comes back with as many workers as its snapshot has", async () => {
+test("a cluster that was destroyed comes back at the size that the plan showed, and grows from there", async () => {
   const { davit, grow, remove, settle } = await grown();
   grow(GROUP, 2);
   await settle();
   await remove(GROUP, "dev-a-4");
   await settle();
   await destroy("dev", davit.options);
-  await restore("dev", davit.options);
-  expect(holdings(davit, "a")).toEqual(whole(named(5, 6, 7)));
+  const approve = vi.fn(() => true);
+  await restore("dev", { ...davit.options, approve });
+  const [[{ changes }]] = approve.mock.calls;
+  expect(changes.find(({ name }) => name === "a")).toMatchObject({ summary: "1 new, once Kubernetes is back" });
+  expect(holdings(davit, "a")).toEqual(whole(named(5)));
   await davit.expectSettled();
+
+  const after = await startProvider(davit);
+  after.grow(GROUP, 1);
+  await after.settle();
+  expect(holdings(davit, "a")).toEqual(whole(named(5, 6)));
 });
 
 test("after a restore that was cut off, the snapshot's provider does nothing until it is updated", async () => {

@@ -56,7 +56,7 @@ export function sizePools(
 }
 
 /** Those that nobody has begun to take away. */
-export function notLeaving(machines: ObservedMachine[]): ObservedMachine[] {
+function notLeaving(machines: ObservedMachine[]): ObservedMachine[] {
   const isMeantToGo = ({ machine }: ObservedMachine): boolean =>
     machine.node?.released || (isHalfRemoved(machine) && (machine.node?.leaving ?? true));
   return machines.filter((seen) => !isMeantToGo(seen) && !(neverRan(seen) && isProviderMade(seen)));

@@ -30,7 +30,6 @@ import { chooseTooNew, implyLostMachines, namingNodes, previewRejoin, sparingFai
 import { askOldControlPlane, bootFromSnapshot, decideRestore } from "../tasks/restore.ts";
 import { noteRestoredKeys } from "../tasks/restored-keys.ts";
 import { planRevival, revivedRecord } from "../tasks/revival.ts";
-import { reviveSizes } from "../tasks/size-notes.ts";
 import { controlPlaneServers } from "../tasks/standby.ts";
 import { applying, replacing } from "./commands.ts";
 import { type BackupChoice, chooseCloud, findBackup, sourceFor } from "./restore-source.ts";
@@ -93,7 +92,6 @@ function rebuilding(backup: Backup & { entry?: string }, revive?: Planner): Comm
       noteRestoredKeys(backup.record),
       convergeCloud,
       bootFromSnapshot(backup),
-      ...(revive ? [reviveSizes] : []),
       previewRejoin(backup.record),
     ],
     decide: decideRestore(backup),

@@ -1,11 +1,9 @@
 // Notes the sizes of autoscaled pools, wherever their machines alone would tell another.
 
 import { plainChange } from "../cluster/changes.ts";
-import type { Desired } from "../cluster/desired.ts";
 import type { LockedCluster } from "../cluster/locked.ts";
-import { findSize, notLeaving } from "../cluster/sizes.ts";
+import { findSize } from "../cluster/sizes.ts";
 import type { Planner } from "../cluster/task.ts";
-import { readRetired } from "../kubernetes/retired.ts";
 import { readSizeNotes, type SizeNote, writeSizeNotes } from "../kubernetes/size-notes.ts";
 import type { PoolTarget } from "../rollout/fleet.ts";
 
@@ -15,32 +13,6 @@ type Member = { pool: string };
 export function noteStep(cluster: LockedCluster, step: { do: "add" | "remove"; machines: Member[] }): Promise<void> {
   const pools = new Set(step.machines.map(({ pool }) => pool));
   return noteSizes(cluster, ({ name }) => pools.has(name), { [step.do]: step.machines });
-}
-
-/** A cluster that was gone gets as many workers as the snapshot has. */
-export const reviveSizes: Planner = () => [{ changes: [], run: noteSnapshotSizes }];
-
-async function noteSnapshotSizes({ kubernetes, desired, state }: LockedCluster): Promise<void> {
-  const pools = autoscaledIn(desired);
-  if (pools.length === 0) return;
-  const retired = await readRetired(kubernetes);
-  const notes = pools.map(({ name, lastNumber }): [string, SizeNote] => {
-    const own = state.machines.filter(({ machine }) => machine.pool === name);
-    const size = notLeaving(own).length;
-    return [
-      name,
-      {
-        size,
-        last: Math.max(lastNumber, retired[name] ?? 0, ...own.map(({ machine }) => machine.number)),
-        coming: size,
-      },
-    ];
-  });
-  await writeSizeNotes(kubernetes, new Map(notes));
-}
-
-function autoscaledIn({ resolved, targets }: Desired): PoolTarget[] {
-  return targets.filter(({ name }) => resolved.spec.workers.some((each) => each.name === name && each.autoscaling));
 }
 
 /** A person may ask for just as many machines as an interrupted run has left. */
@@ -61,7 +33,10 @@ async function noteSizes(
   isConcerned: (target: PoolTarget) => boolean,
   { add = [], remove = [] }: { add?: Member[]; remove?: Member[] } = {},
 ): Promise<void> {
-  const autoscaled = autoscaledIn(desired);
+  const { workers } = desired.resolved.spec;
+  const autoscaled = desired.targets.filter(({ name }) =>
+    workers.some((each) => each.name === name && each.autoscaling),
+  );
   const notes = autoscaled.filter(isConcerned).map(({ name, replicas, lastNumber }): [string, SizeNote] => {
     const own = <Item extends Member>(all: Item[]): Item[] => all.filter(({ pool }) => pool === name);
     const [machines, unmade] = [own(state.fleet.machines), own(toAdd).length];
