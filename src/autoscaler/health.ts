@@ -3,6 +3,7 @@
 import type { Problem } from "../base/problems.ts";
 import { stemOf } from "../blueprint/names.ts";
 import type { Resolved, ResolvedPool } from "../blueprint/resolved.ts";
+import { overdueAmong } from "../cluster/overdue.ts";
 import type { Machine } from "../rollout/fleet.ts";
 import { repairsFor } from "../rollout/guards.ts";
 import { milliseconds } from "../spec/units.ts";
@@ -16,16 +17,13 @@ export interface HealthVerdict {
 
 export function findDead({ name, spec, pools }: Resolved, staying: Worker[], now: number): HealthVerdict {
   const { joinTimeout, notReadyFor, maxUnhealthy } = spec.health;
-  const bootedBefore = now - milliseconds(joinTimeout);
-  // Not from its creation, since a restore reboots an old worker so that it registers again.
-  const overdue = staying.filter(({ standing }) => Date.parse(standing?.server.updated ?? "") < bootedBefore);
-  const overdueNames = new Set(overdue.map(({ machine }) => machine.name));
+  const overdue = overdueAmong(staying, joinTimeout, now);
   const verdicts = pools.map((pool): HealthVerdict => {
     const own = staying.filter(({ machine }) => machine.pool === pool.name);
     const machines = own.map(({ machine }) => byItsNode(machine, pool));
     const fleet = { machines, online: true, foreignMembers: [], notReadyCutoff: now - milliseconds(notReadyFor) };
     const target = { ...pool, replicas: own.length, stem: stemOf(name, pool.name), lastNumber: 0 };
-    const { toReplace, problems } = repairsFor(fleet, [target], maxUnhealthy, overdueNames);
+    const { toReplace, problems } = repairsFor(fleet, [target], maxUnhealthy, overdue);
     if (problems.some(({ severity }) => severity === "error")) return { dead: [], problems };
     const dead = own.flatMap((worker) => {
       const reason = toReplace.get(worker.machine.name);

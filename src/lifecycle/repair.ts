@@ -6,11 +6,11 @@ import { fullName } from "../blueprint/names.ts";
 import { type Context, type Target, withContext } from "../cluster/context.ts";
 import { appliedSource, identifyWithKeys } from "../cluster/existing.ts";
 import type { RepairOptions } from "../cluster/options.ts";
+import { overdueAmong } from "../cluster/overdue.ts";
 import type { Outcome } from "../cluster/results.ts";
 import { repairsFor } from "../rollout/guards.ts";
 import { type Command, proposer } from "../runner/propose.ts";
 import { Runner } from "../runner/run.ts";
-import { milliseconds } from "../spec/units.ts";
 import { backupBeforeChange } from "../tasks/backup.ts";
 import { spreadDNSOverStarted } from "../tasks/coredns.ts";
 import { checkUnfinishedRestore } from "../tasks/standby.ts";
@@ -24,14 +24,10 @@ export function repair(target: Target, options: RepairOptions = {}): Promise<Out
     const choose: Choose = (observed, targets) => {
       const { fleet, machines, source } = observed;
       const { joinTimeout, maxUnhealthy } = source.cluster.spec.health;
-      const bootedBefore = context.clock.now() - milliseconds(joinTimeout);
       // A worker that a restored snapshot does not know gets its time from its reboot.
       const unknown = awaitingReboot(machines, observed);
-      const overdue = machines.filter(
-        ({ standing }) =>
-          standing && !unknown.includes(standing.server) && Date.parse(standing.server.updated ?? "") < bootedBefore,
-      );
-      const repairs = repairsFor(fleet, targets, maxUnhealthy, new Set(overdue.map(({ machine }) => machine.name)));
+      const known = machines.filter(({ standing }) => standing && !unknown.includes(standing.server));
+      const repairs = repairsFor(fleet, targets, maxUnhealthy, overdueAmong(known, joinTimeout, context.clock.now()));
       // Stopped machines may be what keeps Kubernetes from answering, and nothing is replaced until it does.
       return fleet.online ? repairs : { ...repairs, problems: [] };
     };
