@@ -1,17 +1,17 @@
 // One cluster, from an image with no Kubernetes and no container in it, which `davit check` then tries.
 import { once } from "node:events";
-import { readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
 import { check } from "../../src/lifecycle/check.ts";
 import { merge } from "../support/cluster-file.ts";
+import { REGISTRY, registryCA } from "../support/images.ts";
 import {
   byHand,
   commandLine,
   eventually,
   LAB,
-  LAB_HOME,
   labCluster,
   projectListing,
   run,
@@ -19,7 +19,6 @@ import {
 } from "../support/lab.ts";
 import { makeStock, serveRepositories } from "../support/packages.ts";
 
-const REGISTRY = "192.0.2.10:5001";
 /** Goes over the cluster's spec, to try upstream's add-ons: see lab/README.md. */
 const OVERRIDES = parse(process.env.DAVIT_TEST_SPEC ?? "{}");
 const HAS_OWN_CNI = !OVERRIDES.addons?.cni;
@@ -31,7 +30,7 @@ const specWith = (repositories) => ({
   machineDefaults: {
     preKubeadmCommands: [...makeStock(`${repositories}/forky`), "rm -rf /var/lib/containerd/*"],
     packages: { repository: `${repositories}/kubernetes` },
-    trustedCAs: [readFileSync(join(LAB_HOME, process.env.LAB_NAME ?? "default", "ca.pem"), "utf8")],
+    trustedCAs: [registryCA()],
     registryMirrors: { "docker.io": [`https://${REGISTRY}`] },
   },
   workers: [{ name: "general", replicas: 1, taints: [{ key: "dedicated", effect: "NoExecute" }] }],

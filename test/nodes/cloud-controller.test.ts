@@ -3,14 +3,13 @@
 
 import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { chmodSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { request } from "undici";
 import { expect, onTestFinished, test } from "vitest";
 import { cloudConf } from "../../src/addons/catalog/cloud-conf.ts";
 import { CONTROLLER } from "../../src/addons/catalog/cloud-controller.ts";
 import { HOSTED_USER, hostedDeployment, hostedRights } from "../../src/addons/catalog/hosted.ts";
 import { systemClock } from "../../src/base/clock.ts";
-import { sha256 } from "../../src/base/sha256.ts";
 import { connectKubernetes } from "../../src/kubernetes/connect.ts";
 import { kubeconfigFromText } from "../../src/kubernetes/kubeconfig.ts";
 import { apply } from "../../src/lifecycle/apply.ts";
@@ -22,6 +21,7 @@ import { connect } from "../../src/openstack/connect.ts";
 import { clusterFrom } from "../../src/spec/load.ts";
 import { Scene } from "../contract/scene.ts";
 import { scratchFolder, sourceOf, specOf } from "../support/addons.ts";
+import { imageArchive } from "../support/images.ts";
 import { startKubeAPIServer } from "../support/kube-apiserver.ts";
 import { eventually, narrate, run } from "../support/lab.ts";
 import { freePort } from "../support/ports.ts";
@@ -146,22 +146,6 @@ test("with only Davit's rights, over a private CA and with an awkward secret, it
 
 const IMAGE = "lab.invalid/cloud-controller:given";
 
-/** The binary alone, as an image archive. */
-async function imageArchive() {
-  const { directory, write } = scratchFolder();
-  chmodSync(write(`root/bin/${CONTROLLER}`, readFileSync(binary)), 0o755);
-  await run("tar", ["-cf", "layer.tar", "-C", "root", "bin"], { cwd: directory });
-  const rootfs = { type: "layers", diff_ids: [`sha256:${sha256(readFileSync(`${directory}/layer.tar`))}`] };
-  write(
-    "config.json",
-    JSON.stringify({ os: "linux", architecture: process.arch === "x64" ? "amd64" : process.arch, config: {}, rootfs }),
-  );
-  write("manifest.json", JSON.stringify([{ Config: "config.json", RepoTags: [IMAGE], Layers: ["layer.tar"] }]));
-  await run("tar", ["-cf", "image.tar", "manifest.json", "config.json", "layer.tar"], { cwd: directory });
-  return `${directory}/image.tar`;
-}
-
-/** The lab has no registry. */
 function sideload(archive: string, serverID: string) {
   const command = ["-c", 'lab/lab shell "$0" ctr -n k8s.io images import - < "$1"', serverID, archive];
   return eventually(() => run("sh", command).then(() => "imported", String)).toBe("imported");
@@ -204,7 +188,7 @@ const web = {
 
 test("in the cluster and hosted, it initialises nodes and gives a Service an address that answers; destroy leaves nothing", async () => {
   const before = new Set((await listResources()).map(({ id }) => id));
-  const archive = await imageArchive();
+  const archive = await imageArchive(IMAGE, { [`/bin/${CONTROLLER}`]: readFileSync(binary) });
   const { directory, write } = scratchFolder();
   const base = { state: `${directory}/state`, onProgress: narrate() };
   const manifests = ["lab/node/cni.yaml", write("web.yaml", [web, service])];

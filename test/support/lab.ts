@@ -61,10 +61,11 @@ export async function byHand(cloud = undefined) {
   return os;
 }
 
+export const KUBECTL = join(LAB_HOME, "node/bin", process.env.LAB_KUBERNETES, "kubectl");
+
 export function kubectlWith(file) {
-  const program = join(LAB_HOME, "node/bin", process.env.LAB_KUBERNETES, "kubectl");
   return (...args) =>
-    run(program, ["--kubeconfig", file, "--cache-dir", `${file}.cache`, "--request-timeout", "20s", ...args]);
+    run(KUBECTL, ["--kubeconfig", file, "--cache-dir", `${file}.cache`, "--request-timeout", "20s", ...args]);
 }
 
 /** Says what a run is doing, since these take minutes. */
