@@ -1,7 +1,7 @@
 // The package as people get it, installed outside the checkout. The git URL gives what is committed.
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { brotliDecompressSync } from "node:zlib";
@@ -49,6 +49,15 @@ const { NODE_OPTIONS, XDG_CACHE_HOME, ...inherited } = process.env;
 const unguarded = { ...inherited, npm_config_nodedir: newUser().home };
 const npm = (cwd, ...args) => execFileSync("npm", args, { cwd, env: unguarded, encoding: "utf8", stdio: "pipe" });
 
+/** Packs a copy of the checkout, since packing rebuilds dist/, which the lab's tests may be running. */
+function pack(destination) {
+  const copy = newUser().path("checkout");
+  const apart = [".git", "dist", "node_modules"];
+  cpSync(".", copy, { recursive: true, filter: (path) => !apart.includes(path) });
+  symlinkSync(resolve("node_modules"), join(copy, "node_modules"));
+  return resolve(destination, npm(copy, "pack", "--silent", "--pack-destination", destination).trim());
+}
+
 test("the Dockerfile's context holds every script that the build imports", () => {
   const scripts = [...readFileSync("scripts/build.mjs", "utf8").matchAll(/from "\.\/(.+)"/g)].map(([, name]) => name);
 
@@ -59,7 +68,7 @@ test("the Dockerfile's context holds every script that the build imports", () =>
 });
 
 describe.each([
-  ["npm pack", (folder) => resolve(folder, npm(".", "pack", "--silent", "--pack-destination", folder).trim())],
+  ["npm pack", pack],
   ["a git URL", () => `git+${pathToFileURL(resolve("."))}`],
 ])("from %s", (_, origin) => {
   const user = newUser();
