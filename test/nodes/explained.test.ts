@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { byHand, commandLine, eventually, LAB, LAB_HOME, labCluster, run } from "../support/lab.ts";
+import { byHand, commandLine, eventually, KUBECTL, LAB, labCluster, run } from "../support/lab.ts";
 
 const pool = (extraArgs) => ({ workers: [{ name: "general", replicas: 1, kubelet: { extraArgs } }] });
 
@@ -17,9 +17,8 @@ test("behind a bastion, a mistyped flag explains itself, the bundle has journals
   });
   expect(await text("logs", "why", first.name)).not.toContain("complains");
 
-  const kubectl = join(LAB_HOME, "node/bin", process.env.LAB_KUBERNETES, "kubectl");
   const cache = `--cache-dir=${davit.folder}/cache`;
-  const through = (...words) => text("tunnel", "why", "--", kubectl, cache, ...words);
+  const through = (...words) => text("tunnel", "why", "--", KUBECTL, cache, ...words);
   expect(await through("get", "nodes")).toContain(first.name);
   expect(await through("-n", "kube-system", "logs", `etcd-${first.name}`)).toContain("etcd");
 
