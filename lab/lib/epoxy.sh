@@ -5,6 +5,7 @@ LAB_CHROOT=$LAB_HOME/epoxy.root
 # Python compiles a module at its first use, which takes far less time than compiling all of them at install.
 LAB_ENTER="unshare --root=$LAB_CHROOT --wd=$LAB_STATE/etc env -u PYTHONDONTWRITEBYTECODE PYTHONPYCACHEPREFIX=/var/cache/python"
 RELEASE_GROUPS=('ovn:*' 'provider:*')
+RELEASE_PACKAGES=()
 
 CHROOT_PACKAGES=(
   python3-{keystone,placement,ovn-octavia-provider,pymysql,memcache} {glance,nova,neutron,octavia,cinder}-common
@@ -14,24 +15,21 @@ CHROOT_PACKAGES=(
 is_installed() { [[ -d $LAB_CHROOT ]]; }
 
 install_release() {
-  local root=$LAB_CHROOT.tmp
   mkdir -p "$LAB_HOME"
   exec 9>"$LAB_CHROOT.lock"
   flock 9
-  ! is_installed || return 0
-  hash debootstrap 2>/dev/null || apt-get -o DPkg::Lock::Timeout=600 install -y debootstrap debian-archive-keyring
-  rm -rf --one-file-system "$root"
-  unshare --mount debootstrap --variant=minbase trixie "$root"
-  printf '#!/bin/sh\nexit 101\n' | install -m 755 /dev/stdin "$root/usr/sbin/policy-rc.d"
-  printf '%s\n' force-unsafe-io path-exclude=/usr/share/{doc,locale}/'*' >"$root/etc/dpkg/dpkg.cfg.d/lab"
-  unshare --mount --pid --uts --fork --kill-child --root="$root" --mount-proc \
-    env PATH=/usr/sbin:/usr/bin HOME=/root LC_ALL=C.UTF-8 DEBIAN_FRONTEND=noninteractive sh -ec '
-      dpkg-divert --no-rename /usr/bin/py3compile
-      ln -s true /usr/bin/py3compile
-      apt-get update
-      apt-get install -y --no-install-recommends "$@"
-      apt-get clean' - "${CHROOT_PACKAGES[@]}"
-  mv "$root" "$LAB_CHROOT"
+  stage "$LAB_CHROOT" build_chroot
+}
+
+build_chroot() {
+  minimal_debian "$1"
+  printf '%s\n' force-unsafe-io path-exclude=/usr/share/{doc,locale}/'*' >"$1/etc/dpkg/dpkg.cfg.d/lab"
+  in_root "$1" sh -ec '
+    dpkg-divert --no-rename /usr/bin/py3compile
+    ln -s true /usr/bin/py3compile
+    apt-get update
+    apt-get install -y --no-install-recommends "$@"
+    apt-get clean' - "${CHROOT_PACKAGES[@]}"
 }
 
 vsctl() { setup_step $LAB_ENTER ovs-vsctl --retry --timeout 60 "$@"; }

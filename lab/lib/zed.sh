@@ -2,6 +2,10 @@
 
 LAB_ENTER=
 RELEASE_GROUPS=()
+RELEASE_PACKAGES=(
+  python3-{keystone,placement,heatclient,pymysql,memcache} {glance,nova,neutron,octavia,cinder,heat}-common
+  uwsgi-core uwsgi-plugin-python3 haproxy ipset dnsmasq-base dnsmasq-utils
+)
 
 install_release() { :; }
 is_installed() { [[ -x /usr/bin/keystone-manage ]]; }

@@ -6,6 +6,7 @@ HERE=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 STATE=${LAB_HOME:-/var/tmp/openstack-lab}/vm
 KUBERNETES=1.34.3
 
-die() { echo "${0##*/}: $*" >&2; exit 1; }
+say() { echo "${0##*/}: $*" >&2; }
+die() { say "$@"; exit 1; }
 
 [ "$(id -u)" = 0 ] || die "must run as root"
