@@ -7,7 +7,7 @@ import { kubeconfig } from "../../src/lifecycle/kubeconfig.ts";
 import { replace } from "../../src/lifecycle/repair.ts";
 import { keys } from "../support/bootstrap.ts";
 import { clusterText, failureOf, merge } from "../support/cluster-file.ts";
-import { commandLine, eventually, LAB, LAB_SPEC, labCluster, run, scratchFolder } from "../support/lab.ts";
+import { commandLine, eventually, LAB, LAB_SPEC, labCluster, RELEASE, run, scratchFolder } from "../support/lab.ts";
 import { EARLIER_PATCH, servePatch } from "../support/packages.ts";
 import { startTraffic } from "../support/traffic.ts";
 
@@ -109,14 +109,12 @@ test("mistyped flags undo themselves, and machines that were changed in place eq
 });
 
 test("three control-plane machines of 0.1.0 take a change and today's programs, and a client sees no gap", async () => {
-  const release = process.env.DAVIT_TEST_RELEASE;
-  if (!release) throw new Error("Set DAVIT_TEST_RELEASE to the dist/davit.js of a build of 0.1.0.");
   const spec = { controlPlane: { replicas: 3 }, workers: [{ name: "general", replicas: 2 }] };
   const davit = labCluster("aged", spec);
   const file = join(davit.folder, "cluster.yaml");
   writeFileSync(file, clusterText("aged", merge(LAB_SPEC, spec)));
   const made = JSON.parse(
-    await run(process.execPath, [release, "apply", file, "--yes", "--json", "--state", davit.options.state]),
+    await run(process.execPath, [RELEASE, "apply", file, "--yes", "--json", "--state", davit.options.state]),
   );
   const finishTraffic = await startTraffic((await kubeconfig("aged", davit.options)).kubeconfig.reveal());
 

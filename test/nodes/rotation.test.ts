@@ -17,7 +17,7 @@ import { connect } from "../../src/openstack/connect.ts";
 import { openStore } from "../../src/store/open.ts";
 import { findRecords } from "../../src/store/records.ts";
 import { clusterText, codesOf, failureOf, merge } from "../support/cluster-file.ts";
-import { eventually, LAB, LAB_SPEC, labCluster, run } from "../support/lab.ts";
+import { eventually, LAB, LAB_SPEC, labCluster, RELEASE, run } from "../support/lab.ts";
 import { startTraffic } from "../support/traffic.ts";
 
 const DEFAULT = "/api/v1/namespaces/default";
@@ -244,9 +244,7 @@ test("a cluster that 0.1.0 built, with one control-plane machine", async () => {
   const file = join(davit.folder, "cluster.yaml");
   writeFileSync(file, clusterText("heirloom", merge(LAB_SPEC, SPEC)));
   const release = async (...args) =>
-    JSON.parse(
-      await run(process.execPath, [process.env.DAVIT_TEST_RELEASE, ...args, "--state", davit.options.state, "--json"]),
-    );
+    JSON.parse(await run(process.execPath, [RELEASE, ...args, "--state", davit.options.state, "--json"]));
   await release("apply", file, "--yes");
   expect(codesOf(await davit.status())).toContain("keys-exposed");
 

@@ -18,6 +18,8 @@ if (!process.env.LAB_KUBERNETES) throw new Error("These tests need the lab: use 
 
 export const LAB_HOME = process.env.LAB_HOME ?? "/var/tmp/openstack-lab";
 export const LAB = resolve("lab/lab");
+/** The command of 0.1.0, from scripts/build-release. */
+export const RELEASE = process.env.DAVIT_TEST_RELEASE ?? join(LAB_HOME, "davit-0.1.0/dist/davit.js");
 /** Whether the lab is 2025.1 with OVN, and not Zed with amphorae. */
 export const OVN = process.env.LAB_OPENSTACK === "epoxy";
 
