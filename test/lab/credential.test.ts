@@ -138,6 +138,8 @@ test("an administrator's cluster credential makes the controller's and CSI's cal
   await neutron(`DELETE /security-groups/${group.id}`);
   await change(`DELETE /pools/${pool.id}`);
   await change(`DELETE /listeners/${listener.id}`);
+  // With OVN the balancer is ACTIVE again once the pool's member has gone, before the pool and the listener have.
+  await scene.until(readBalancer, ({ listeners, pools }) => listeners.length + pools.length === 0);
   await change(`DELETE ${balancer}`);
   await scene.until(readBalancer, (found) => !found);
 
