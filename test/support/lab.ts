@@ -16,10 +16,10 @@ import { clusterSource, clusterText, merge } from "./cluster-file.ts";
 
 if (!process.env.LAB_KUBERNETES) throw new Error("These tests need the lab: use npm run test:lab or test:nodes.");
 
-export const LAB_HOME = process.env.LAB_HOME ?? "/var/tmp/openstack-lab";
+export const LAB_HOME = process.env.LAB_HOME || "/var/tmp/openstack-lab";
 export const LAB = resolve("lab/lab");
 /** The command of 0.1.0, from scripts/build-release. */
-export const RELEASE = process.env.DAVIT_TEST_RELEASE ?? join(LAB_HOME, "davit-0.1.0/dist/davit.js");
+export const RELEASE = process.env.DAVIT_TEST_RELEASE || join(LAB_HOME, "davit-0.1.0/dist/davit.js");
 /** Whether the lab is 2025.1 with OVN, and not Zed with amphorae. */
 export const OVN = process.env.LAB_OPENSTACK === "epoxy";
 
