@@ -36,5 +36,6 @@ bootstrap_debian() {
   fi
   unshare --mount debootstrap --variant=minbase trixie "$1"
   printf '#!/bin/sh\nexit 101\n' | install -m 755 /dev/stdin "$1/usr/sbin/policy-rc.d"
+  # Each copy then fetches only the indexes that have changed.
   in_root "$1" apt-get update
 }
