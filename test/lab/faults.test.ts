@@ -4,7 +4,7 @@ import { setTimeout } from "node:timers/promises";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { MINUTE } from "../../src/base/clock.ts";
 import { errorsOf } from "../support/cluster-file.ts";
-import { byHand, commandLine, LAB, run, scratchFolder } from "../support/lab.ts";
+import { byHand, commandLine, LAB, OVN, run, scratchFolder } from "../support/lab.ts";
 
 const NAME = "faults";
 const SPEC = { machineDefaults: { image: "blank-image" }, workers: [{ name: "general", replicas: 1 }] };
@@ -20,7 +20,8 @@ const WHOLE = {
   routers: 1,
   floatingIPs: 1,
   loadBalancers: 1,
-  ports: 4,
+  // OVN has one for its metadata service, and one for its health checks.
+  ports: OVN ? 6 : 4,
 };
 
 async function scene() {
