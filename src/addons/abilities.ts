@@ -1,6 +1,6 @@
 import { error } from "../base/problems.ts";
 import type { OpenStack } from "../openstack/connect.ts";
-import { usualProvider } from "../preflight/endpoint.ts";
+import { providerForServices } from "../preflight/endpoint.ts";
 import type { Spec } from "../spec/cluster.ts";
 import type { CloudAbilities } from "./catalog/cloud-conf.ts";
 import { ADDONS_FIELD, type Findings } from "./findings.ts";
@@ -34,7 +34,7 @@ async function chooseProvider(
       }),
     );
   }
-  const chosen = named ?? spec.endpoint.loadBalancer.provider ?? usualProvider(offered);
+  const chosen = providerForServices(spec, offered);
   if (chosen) return { loadBalancerProvider: chosen };
   return { loadBalancerProvider: offered.find((name) => !name.startsWith("noop")) ?? "amphora", providerIsGuess: true };
 }

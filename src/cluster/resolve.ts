@@ -14,6 +14,7 @@ import { checkExposure } from "../preflight/exposure.ts";
 import { checkImage } from "../preflight/images.ts";
 import { checkAddressHandover, checkImmutable, checkSameGround } from "../preflight/immutable.ts";
 import { resolveNetwork } from "../preflight/network.ts";
+import { checkRouterForOVN } from "../preflight/ovn-router.ts";
 import { checkServerGroups, resolveBastion, resolvePool } from "../preflight/pools.ts";
 import { checkAddresses, checkGroupSizes, checkQuota, type QuotaUse } from "../preflight/quota.ts";
 import type { Inquiry } from "../preflight/refs.ts";
@@ -67,6 +68,7 @@ export async function resolveCluster(
   if (hasMachines) inquiry.problems.push(...checkSameGround(await network, endpoint, cloud));
   else inquiry.problems.push(...checkAddressHandover(endpoint, cloud));
   inquiry.problems.push(...checkExposure({ spec, network: await network, endpoint }));
+  if (!isInitialised(observed)) await checkRouterForOVN(inquiry, { spec, network: await network, endpoint });
   await checkCapabilities(inquiry, {
     spec,
     applied: hasMachines ? record.cluster.spec : undefined,

@@ -83,6 +83,10 @@ export function usualProvider(providers: readonly string[]): string {
   return ["amphora", "amphorav2", "octavia", "ovn"].find((each) => providers.includes(each)) ?? "";
 }
 
+export function providerForServices({ addons, endpoint }: Spec, offered: readonly string[]): string {
+  return addons.cloudConfig.loadBalancer["lb-provider"] ?? endpoint.loadBalancer.provider ?? usualProvider(offered);
+}
+
 function checkFitsOVN({ problems }: Inquiry, { endpoint: { existingPort, loadBalancer } }: Spec): void {
   const refuse = (path: string[], advice: string): void => {
     const hint = `${advice}, or use another provider or endpoint.type.`;

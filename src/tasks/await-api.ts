@@ -62,6 +62,9 @@ export async function awaitKubernetes(
   let answersSince = founder ? Infinity : clock.now();
   let delivered = false;
   const patience = cluster.desired.problems.some(({ code }) => code === "quorum-at-stake") ? REGAIN_QUORUM : CATCH_UP;
+  const foreseen = cluster.desired.problems.filter(
+    ({ code, severity }) => code === "router-missing" && severity === "warning",
+  );
   await context.timeline.span({ title: "await the Kubernetes API" }, (onWait) =>
     poll(context, { every: SECOND }, async () => {
       const probe = await kubernetes.probe();
@@ -74,7 +77,7 @@ export async function awaitKubernetes(
         delivered = true;
         if (founder) answersSince = Infinity;
       }
-      if (clock.now() - answersSince > patience) throw new DavitError([unreachable(context.name, reason)]);
+      if (clock.now() - answersSince > patience) throw new DavitError([unreachable(context.name, reason), ...foreseen]);
       const step = delivered ? "is starting Kubernetes" : "has not received its keys yet";
       onWait(answersSince === Infinity ? `${founder} ${step}` : reason);
       const [console] = founder && answersSince === Infinity ? await watch.check([founder]) : [];

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { byHand, commandLine, eventually, LAB, labCluster, run } from "../support/lab.ts";
+import { byHand, commandLine, eventually, LAB, labCluster, OVN, run } from "../support/lab.ts";
 import { routedNetwork } from "../support/routed-network.ts";
 import { expectSpentOnNodes } from "../support/user-data.ts";
 
@@ -44,9 +44,13 @@ test.each([
   expect(await os.neutron.ports.get(port.id)).toEqual({ ...port, revision_number: expect.any(Number) });
 });
 
-test("a balancer holds the address on a provider network, with no router and no floating IP", async () => {
+test("a provider network, with no router and no floating IP, takes an amphora, or else a node's own address", async () => {
   const davit = labCluster("flat", { network: { existing: "provider" }, workers: [{ name: "general" }] });
-  const outcome = await davit.apply();
+  const foreseen = (await davit.plan()).problems.some(({ code }) => code === "router-missing");
+  expect(foreseen).toBe(OVN);
+
+  const outcome = await davit.apply(OVN ? { endpoint: { type: "node" } } : {});
+
   expect(outcome).toMatchObject({ router: null, endpoint: { floatingIP: null }, machines: allReady(2) });
   expect(await (await davit.kubectl())("get", "--raw", "/readyz")).toBe("ok");
 });

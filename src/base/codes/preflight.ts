@@ -18,6 +18,7 @@ export const PREFLIGHT = {
     { codes: ["role-missing"], cause: "You lack Octavia's role." },
     { codes: ["provider-not-found"], cause: "Octavia has no such provider." },
     { codes: ["provider-unsupported"], cause: "The OVN provider takes no reserved port, flavor or zone." },
+    { codes: ["router-missing"], cause: "OVN's balancers [need a router](endpoints.md#ovn) as the subnet's gateway." },
     { codes: ["extension-missing"], cause: "Neutron lacks an extension that a field needs." },
     { codes: ["api-too-old"], cause: "Octavia's or Nova's API is older than a field needs." },
     { codes: ["zone-unavailable"], cause: "The cloud lists a zone as unavailable." },

@@ -128,9 +128,11 @@ export function nameServers({ networks, subnets }: Survey): string[] | undefined
 }
 
 export function endpoint(survey: Survey, network: string | undefined): EndpointType {
-  if (survey.loadBalancers) return "loadBalancer";
+  const existing = find(survey.networks, network);
+  const answers = !network || (survey.balancedSubnets?.some(({ network_id }) => network_id === existing?.id) ?? true);
+  if (survey.loadBalancers && answers) return "loadBalancer";
   // Neutron lets only a network's owner set address pairs.
-  const isOurs = !network || find(survey.networks, network)?.project_id === survey.projectID;
+  const isOurs = !network || existing?.project_id === survey.projectID;
   return isOurs && survey.extensions.has("allowed-address-pairs") ? "vip" : "node";
 }
 

@@ -1,5 +1,8 @@
 import type { OpenStack } from "../../openstack/connect.ts";
+import { usualProvider } from "../../preflight/endpoint.ts";
+import { listRouted } from "../../preflight/ovn-router.ts";
 import { ifPermitted, inquiry } from "../../preflight/refs.ts";
+import { isOVN } from "../../resources/listener.ts";
 
 /** What a cloud offers a new cluster. */
 export type Survey = Awaited<ReturnType<typeof survey>>;
@@ -19,6 +22,7 @@ export async function survey(os: OpenStack) {
     ifPermitted(asking, "Nova's quota", () => os.nova.limits()),
     ifPermitted(asking, "Neutron's quota", () => os.neutron.quota()),
   ]);
+  const needsRouter = balancers && isOVN(usualProvider(await os.octavia.providers()));
   return {
     projectID: os.project.id,
     images: images.filter(({ status }) => status === "active"),
@@ -30,6 +34,8 @@ export async function survey(os: OpenStack) {
     extensions,
     /** Whether this user may use Octavia. */
     loadBalancers: Boolean(balancers),
+    /** The only subnets on which a balancer is known to answer, where that takes a router. */
+    balancedSubnets: needsRouter ? await listRouted(os, subnets) : undefined,
     /** Nova's and Neutron's together. */
     quota: { ...compute, ...network },
   };

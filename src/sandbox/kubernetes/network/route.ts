@@ -182,6 +182,8 @@ const inService = (record: { provisioning_status: string; admin_state_up: boolea
 function throughBalancer(wiring: Wiring, source: End, balancer: LoadBalancer, tcpPort: number): Outcome {
   const { state } = wiring.topology;
   if (!inService(balancer)) return `the load balancer is ${balancer.provisioning_status}`;
+  if (balancer.provider === "ovn" && !wiring.topology.hasRouterAsGateway(balancer.vip_subnet_id))
+    return `nothing answers at ${balancer.vip_address}`;
   const listener = state.listeners.find(
     (each) => each.loadbalancer_id === balancer.id && each.protocol_port === tcpPort && inService(each),
   );

@@ -57,6 +57,13 @@ export class Topology {
     return this.state.routers.filter((router) => router.admin_state_up && ids.includes(router.id));
   }
 
+  /** Only such a router answers ARP for the address of an OVN balancer. */
+  hasRouterAsGateway(subnetID: string): boolean {
+    const subnet = this.state.subnets.find(({ id }) => id === subnetID);
+    const port = subnet?.gateway_ip ? this.portAt(subnet.network_id, subnet.gateway_ip) : undefined;
+    return port?.device_owner.startsWith("network:router_interface") ?? false;
+  }
+
   /** The network itself, and those that share a router with it. */
   neighboursOf(networkID: string): string[] {
     const interfaces = this.routersOn(networkID).flatMap((router) => this.portsOf(router.id));

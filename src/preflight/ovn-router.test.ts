@@ -1,0 +1,84 @@
+import { expect, test } from "vitest";
+import { failureOf } from "../../test/support/cluster-file.ts";
+import { harness } from "../../test/support/harness.ts";
+import { routedNetwork } from "../../test/support/routed-network.ts";
+import { endpoint } from "../cli/init/propose.ts";
+import { survey } from "../cli/init/survey.ts";
+
+const onOVN = (network, profile = {}) =>
+  harness({ profile: { base: "ovn", ...profile }, spec: { workers: [], network } });
+const aboutRouter = ({ problems }) => problems.filter(({ code }) => code === "router-missing");
+
+async function bareNetwork({ neutron }) {
+  const network = await neutron.networks.create({ name: "bare" });
+  return neutron.subnets.create({ name: "bare", network_id: network.id, ip_version: 4, cidr: "10.8.0.0/24" });
+}
+
+test("an OVN endpoint is refused before any write, until a router is the subnet's gateway", async () => {
+  const davit = await onOVN({ existing: "bare" });
+  const os = await davit.client();
+  const subnet = await bareNetwork(os);
+  const router = await os.neutron.routers.create({ name: "theirs" });
+  const fixed_ips = [{ subnet_id: subnet.id, ip_address: "10.8.0.254" }];
+  const writes = davit.writes().length;
+
+  await expect(davit.apply()).rejects.toMatchObject({ code: "router-missing" });
+  expect(davit.writes()).toHaveLength(writes);
+
+  const aside = await os.neutron.ports.create({ network_id: subnet.network_id, fixed_ips });
+  await os.neutron.routers.addInterface(router.id, { port_id: aside.id });
+  expect(aboutRouter(await davit.plan())).toMatchObject([{ severity: "error", path: ["spec", "endpoint", "type"] }]);
+
+  await os.neutron.routers.removeInterface(router.id, { port_id: aside.id });
+  await os.neutron.routers.addInterface(router.id, { subnet_id: subnet.id });
+  expect(aboutRouter(await davit.plan())).toEqual([]);
+});
+
+test("on another project's network it is a warning, which the failure repeats, and destroy leaves nothing", async () => {
+  const davit = await onOVN({ existing: "provider" });
+  expect(aboutRouter(await davit.plan())).toMatchObject([{ severity: "warning" }]);
+
+  const { problems } = await failureOf(davit.apply());
+
+  expect(problems.map(({ code }) => code)).toEqual(["kubernetes-unreachable", "router-missing"]);
+  expect(aboutRouter(await davit.plan())).toHaveLength(1);
+  await davit.destroy();
+  expect(davit.sandbox.inventory()).toEqual(davit.before);
+});
+
+test("Davit's own network has its router, unless the file wants no external network", async () => {
+  const davit = await onOVN({});
+  expect(aboutRouter(await davit.plan())).toEqual([]);
+  const isolated = await davit.plan({ network: { externalNetwork: false } });
+  expect(aboutRouter(isolated)).toMatchObject([{ severity: "warning" }]);
+});
+
+test("an amphora needs no router", async () => {
+  const davit = await onOVN({ existing: "provider" }, { providers: ["ovn", "amphora"] });
+  expect(aboutRouter(await davit.plan())).toEqual([]);
+  expect((await davit.apply()).machines).toMatchObject([{ node: "Ready" }]);
+});
+
+test("behind another endpoint, a new cluster's plan says that Services will not answer", async () => {
+  const davit = await onOVN({ existing: "provider" });
+  const node = { endpoint: { type: "node" } };
+  const elsewhere = { addons: { cloudConfig: { loadBalancer: { "subnet-id": "another" } } } };
+
+  expect(aboutRouter(await davit.plan(node))).toMatchObject([
+    { severity: "note", message: expect.stringContaining("LoadBalancer Services") },
+  ]);
+  expect(aboutRouter(await davit.plan({ ...node, ...elsewhere }))).toEqual([]);
+  expect(aboutRouter(await davit.plan({ ...node, addons: { cloudController: "none" } }))).toEqual([]);
+  await davit.apply(node);
+  expect(aboutRouter(await davit.plan(node))).toEqual([]);
+});
+
+test("init proposes an OVN balancer only where it sees or creates the router", async () => {
+  const os = await (await onOVN({})).client();
+  await Promise.all([bareNetwork(os), routedNetwork(os, "site")]);
+  const cloud = await survey(os);
+
+  const proposed = [undefined, "site", "bare", "provider"].map((network) => endpoint(cloud, network));
+
+  expect(proposed).toEqual(["loadBalancer", "loadBalancer", "vip", "node"]);
+});
