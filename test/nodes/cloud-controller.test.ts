@@ -23,7 +23,7 @@ import { Scene } from "../contract/scene.ts";
 import { scratchFolder, sourceOf, specOf } from "../support/addons.ts";
 import { imageArchive } from "../support/images.ts";
 import { startKubeAPIServer } from "../support/kube-apiserver.ts";
-import { eventually, narrate, run } from "../support/lab.ts";
+import { eventually, narrate, OVN, run } from "../support/lab.ts";
 import { freePort } from "../support/ports.ts";
 
 const binary = process.env.DAVIT_TEST_CONTROLLER ?? "";
@@ -99,7 +99,7 @@ test("with only Davit's rights, over a private CA and with an awkward secret, it
   const conf = cloudConf({
     spec: specOf({ cloudConfig }),
     cloud: { ...secure, region, auth: { type: "applicationCredential", id: credential.id, secret: credential.secret } },
-    abilities: { loadBalancerProvider: "amphora", sharedZones: true },
+    abilities: { loadBalancerProvider: OVN ? "ovn" : "amphora", sharedZones: true },
     network: { subnets: [scene.subnet] },
   });
   const extraArgs = {
