@@ -1,4 +1,4 @@
-# On a network that the cloud offers: a load balancer, with no router and no floating IP.
+# On a network that the cloud offers: an amphora load balancer, with no router and no floating IP.
 apiVersion: davit.dev/v1alpha1
 kind: DavitCluster
 metadata: { name: provider-network }

@@ -80,6 +80,7 @@ export async function desire(
     pools,
     intents: allIntents(decision),
     thorough,
+    stopsEarly: (options.until ?? "ready") !== "ready",
   });
   await listVolumesIfImplied(cache, resolved);
   if (observed.api.state === "absent") await checkCloudAddresses(questions, resolved.spec, env);

@@ -30,10 +30,18 @@ import type { ObservedMachine } from "./machines.ts";
 import { isInitialised, type Observed } from "./observe.ts";
 import { needsNodePorts } from "./traffic.ts";
 
+interface Request {
+  pools: ShapedPool[];
+  intents: Intents;
+  thorough: boolean;
+  /** The run ends before Kubernetes is asked. */
+  stopsEarly: boolean;
+}
+
 export async function resolveCluster(
   inquiry: Inquiry,
   observed: Observed,
-  { pools: shaped, intents, thorough }: { pools: ShapedPool[]; intents: Intents; thorough: boolean },
+  { pools: shaped, intents, thorough, stopsEarly }: Request,
 ): Promise<Resolved> {
   const { source, record, cloud, api } = observed;
   const hasMachines = api.state !== "absent";
@@ -68,7 +76,10 @@ export async function resolveCluster(
   if (hasMachines) inquiry.problems.push(...checkSameGround(await network, endpoint, cloud));
   else inquiry.problems.push(...checkAddressHandover(endpoint, cloud));
   inquiry.problems.push(...checkExposure({ spec, network: await network, endpoint }));
-  if (!isInitialised(observed)) await checkRouterForOVN(inquiry, { spec, network: await network, endpoint });
+  if (!isInitialised(observed)) {
+    const [ownSubnet] = cloud.subnets;
+    await checkRouterForOVN(inquiry, { spec, network: await network, endpoint, ownSubnet, hasMachines, stopsEarly });
+  }
   await checkCapabilities(inquiry, {
     spec,
     applied: hasMachines ? record.cluster.spec : undefined,

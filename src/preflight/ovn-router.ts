@@ -2,33 +2,46 @@
 // ACTIVE, but nothing answers ARP for its address, not even to a server on the same subnet.
 
 import { error, note, warning } from "../base/problems.ts";
-import type { Resolved, ResolvedNetwork } from "../blueprint/resolved.ts";
+import type { Resolved } from "../blueprint/resolved.ts";
 import type { OpenStack } from "../openstack/connect.ts";
 import type { Subnet } from "../openstack/neutron.ts";
 import { isOVN } from "../resources/listener.ts";
-import { addressesOf } from "../resources/port.ts";
-import { INTERFACE_OWNERS } from "../resources/router.ts";
+import { checkForRouters, INTERFACE_OWNERS } from "../resources/router.ts";
 import { providerForServices } from "./endpoint.ts";
 import type { Inquiry } from "./refs.ts";
 
 const NEED = "Octavia's OVN provider needs a Neutron router as the subnet's gateway";
 
+interface RouterQuestion extends Pick<Resolved, "spec" | "network" | "endpoint"> {
+  /** The IPv4 subnet that Davit has made, if any. */
+  ownSubnet?: Subnet;
+  hasMachines: boolean;
+  /** The run ends before it calls the endpoint, so the router may come later. */
+  stopsEarly: boolean;
+}
+
+interface Lack {
+  text: string;
+  /** False where Neutron would hide the router. */
+  isCertain: boolean;
+  /** How to get the router, where the user can. */
+  remedy?: string;
+}
+
 /** For a cluster that has not come up. */
-export async function checkRouterForOVN(
-  { os, problems }: Inquiry,
-  { spec, network, endpoint }: Pick<Resolved, "spec" | "network" | "endpoint">,
-): Promise<void> {
-  const lack = await findLack(os, network);
+export async function checkRouterForOVN({ os, problems }: Inquiry, question: RouterQuestion): Promise<void> {
+  const lack = await findLack(os, question);
   if (!lack) return;
-  if (isOVN(endpoint.provider)) {
-    const hint = "Add such a router, or choose another spec.endpoint.loadBalancer.provider or spec.endpoint.type.";
-    const message = `The endpoint ${lack.isCertain ? "would" : "may"} not answer: ${NEED}, and ${lack.text}.`;
-    const report = lack.isCertain ? error : warning;
-    problems.push(report("router-missing", message, { hint, path: ["spec", "endpoint", "type"] }));
-  } else if (await servicesUseOVN(os, spec)) {
-    const message = `LoadBalancer Services ${lack.isCertain ? "will" : "may"} not answer: ${NEED}, and ${lack.text}.`;
-    const hint = "Add such a router, or use NodePorts.";
-    problems.push(note("router-missing", message, { hint, path: ["spec", "addons", "cloudController"] }));
+  const silence = `${lack.isCertain ? "will" : "may"} not answer: ${NEED}, and ${lack.text}.`;
+  const advise = (other: string): string => (lack.remedy ? `${lack.remedy}. Or ${other}.` : `Without one, ${other}.`);
+  if (isOVN(question.endpoint.provider)) {
+    const first = question.hasMachines ? "destroy the cluster and " : "";
+    const hint = advise(`${first}choose another spec.endpoint.type or spec.endpoint.loadBalancer.provider`);
+    const report = lack.isCertain && !question.stopsEarly ? error : warning;
+    problems.push(report("router-missing", `The endpoint ${silence}`, { hint, path: ["spec", "endpoint", "type"] }));
+  } else if (await servicesUseOVN(os, question.spec)) {
+    const details = { hint: advise("use NodePorts"), path: ["spec", "addons", "cloudController"] };
+    problems.push(note("router-missing", `LoadBalancer Services ${silence}`, details));
   }
 }
 
@@ -38,8 +51,10 @@ export async function listRouted({ neutron }: OpenStack, subnets: readonly Subne
     network_id: [...new Set(subnets.map(({ network_id }) => network_id))],
     device_owner: INTERFACE_OWNERS,
   });
-  return subnets.filter(({ network_id, gateway_ip }) =>
-    ports.some((port) => port.network_id === network_id && addressesOf(port).some((each) => each === gateway_ip)),
+  const addresses = ports.flatMap((port) => port.fixed_ips);
+  // On a subnet without a gateway, the provider takes any router.
+  return subnets.filter(({ id, gateway_ip }) =>
+    addresses.some(({ subnet_id, ip_address }) => subnet_id === id && ip_address === (gateway_ip ?? ip_address)),
   );
 }
 
@@ -51,19 +66,19 @@ async function servicesUseOVN(os: OpenStack, spec: Resolved["spec"]): Promise<bo
   return isOVN(providerForServices(spec, await os.octavia.providers().catch(() => [])));
 }
 
-async function findLack(
-  os: OpenStack,
-  { existing, external, cidrs }: ResolvedNetwork,
-): Promise<{ text: string; isCertain: boolean } | undefined> {
-  const [subnet] = existing?.subnets ?? [];
-  if (!existing || !subnet) {
-    // The user may join a router of their own to Davit's subnet, after `--until prerequisites`.
-    const text = "Davit makes none for a network without an external network";
-    return external || cidrs.length === 0 ? undefined : { text, isCertain: false };
-  }
-  if ((await listRouted(os, [subnet])).length > 0) return undefined;
-  const { name, project_id } = existing.network;
-  return project_id === os.project.id || os.roles.includes("admin")
-    ? { text: `the subnet ${subnet.name || subnet.id} has none`, isCertain: true }
-    : { text: `Davit sees none on ${name}, which belongs to another project`, isCertain: false };
+async function findLack(os: OpenStack, { spec, network, ownSubnet }: RouterQuestion): Promise<Lack | undefined> {
+  const { existing } = network;
+  const isIsolated = !spec.network.existing && spec.network.externalNetwork === false;
+  if (!existing && !isIsolated) return undefined;
+  const subnet = existing?.subnets[0] ?? ownSubnet;
+  if (subnet && (await listRouted(os, [subnet])).length > 0) return undefined;
+  if (existing && existing.network.project_id !== os.project.id && !os.roles.includes("admin"))
+    return { text: `Davit sees none on ${existing.network.name}, which belongs to another project`, isCertain: false };
+  const text = subnet
+    ? `the subnet ${subnet.name || subnet.id} has none`
+    : "Davit makes none when externalNetwork is false";
+  const remedy = subnet
+    ? "Add the subnet to a router"
+    : "Apply with --until prerequisites, and add the subnet to a router";
+  return { text, isCertain: true, remedy: (await checkForRouters({ os })) ? remedy : undefined };
 }

@@ -62,9 +62,10 @@ export async function awaitKubernetes(
   let answersSince = founder ? Infinity : clock.now();
   let delivered = false;
   const patience = cluster.desired.problems.some(({ code }) => code === "quorum-at-stake") ? REGAIN_QUORUM : CATCH_UP;
-  const foreseen = cluster.desired.problems.filter(
-    ({ code, severity }) => code === "router-missing" && severity === "warning",
-  );
+  // The plan's hint was for a cluster that had no machines yet.
+  const foreseen = cluster.desired.problems
+    .filter(({ code, severity }) => code === "router-missing" && severity === "warning")
+    .map((problem) => ({ ...problem, hint: "If there is none, destroy the cluster and choose another endpoint." }));
   await context.timeline.span({ title: "await the Kubernetes API" }, (onWait) =>
     poll(context, { every: SECOND }, async () => {
       const probe = await kubernetes.probe();

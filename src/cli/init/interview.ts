@@ -45,7 +45,10 @@ export async function interview(run: Run, survey: Survey, given: GivenAnswers) {
     given.externalNetwork ??
     (network ? undefined : await choose("External network", "--external-network", propose.externalNetworks(survey)));
 
-  const endpoint = given.endpoint ?? propose.endpoint(survey, network);
+  const endpoints = propose.endpoints(survey, network, given.controlPlane);
+  const endpoint = given.endpoint ?? ((await choose("Endpoint", "--endpoint", endpoints)) as propose.EndpointType);
+  if (endpoints.length > 1 && !given.endpoint && !asking)
+    run.say(`If a Neutron router is the gateway of ${network}, --endpoint loadBalancer gives the API failover.`);
   const room = propose.room(survey, flavor);
   const sizes = [
     { value: "3", hint: "survives the loss of one machine" },

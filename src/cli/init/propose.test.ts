@@ -38,7 +38,10 @@ test("the smallest comfortable flavor comes first, of those that fit the image",
 });
 
 test("without Octavia the endpoint is a VIP, except on another project's network", () => {
-  expect([propose.endpoint(survey, undefined), propose.endpoint(survey, "campus")]).toEqual(["vip", "node"]);
+  expect([undefined, "campus"].flatMap((network) => values(propose.endpoints(survey, network)))).toEqual([
+    "vip",
+    "node",
+  ]);
 });
 
 test("quota limits the machines, the floating IP and a network of the cluster's own", () => {

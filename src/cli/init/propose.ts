@@ -127,13 +127,18 @@ export function nameServers({ networks, subnets }: Survey): string[] | undefined
     .find((servers) => servers.length > 0);
 }
 
-export function endpoint(survey: Survey, network: string | undefined): EndpointType {
+/** One, unless Neutron hides whether a balancer would answer. `replicas` is the control plane's, if the user gave it. */
+export function endpoints(survey: Survey, network: string | undefined, replicas = 1): PromptChoice[] {
   const existing = find(survey.networks, network);
   const answers = !network || (survey.balancedSubnets?.some(({ network_id }) => network_id === existing?.id) ?? true);
-  if (survey.loadBalancers && answers) return "loadBalancer";
-  // Neutron lets only a network's owner set address pairs.
+  if (survey.loadBalancers && answers) return [{ value: "loadBalancer" }];
+  // Neutron lets only a network's owner set address pairs, and see its routers.
   const isOurs = !network || existing?.project_id === survey.projectID;
-  return isOurs && survey.extensions.has("allowed-address-pairs") ? "vip" : "node";
+  if (isOurs) return [{ value: survey.extensions.has("allowed-address-pairs") ? "vip" : "node" }];
+  const node = { value: "node", hint: "one control-plane machine, with no failover" };
+  const balancer = { value: "loadBalancer", hint: "answers only if a Neutron router is the network's gateway" };
+  if (!survey.loadBalancers) return [node];
+  return replicas > 1 ? [balancer] : [node, balancer];
 }
 
 export function hasFloatingIP(survey: Survey): boolean {

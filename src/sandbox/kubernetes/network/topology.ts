@@ -60,8 +60,10 @@ export class Topology {
   /** Only such a router answers ARP for the address of an OVN balancer. */
   hasRouterAsGateway(subnetID: string): boolean {
     const subnet = this.state.subnets.find(({ id }) => id === subnetID);
-    const port = subnet?.gateway_ip ? this.portAt(subnet.network_id, subnet.gateway_ip) : undefined;
-    return port?.device_owner.startsWith("network:router_interface") ?? false;
+    const interfaces = this.routersOn(subnet?.network_id ?? "").flatMap((router) => this.portsOf(router.id));
+    return interfaces
+      .flatMap((port) => port.fixed_ips)
+      .some((ip) => ip.subnet_id === subnetID && ip.ip_address === (subnet?.gateway_ip ?? ip.ip_address));
   }
 
   /** The network itself, and those that share a router with it. */
