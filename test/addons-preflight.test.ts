@@ -126,6 +126,16 @@ describe("downloads", () => {
     expect(server.asked).toEqual([]);
   });
 
+  test("export artifacts has kubeadm's images for 1.37, and says what it lacks for a minor that it does not know", async () => {
+    const exported = (version) =>
+      exportArtifacts(sourceOf({ cni: "none", cloudController: "none" }, { kubernetes: { version } }), { env: {} });
+    const [known, unknown] = [await exported("v1.37.2"), await exported("v1.99.0")];
+    expect(known.images.map(({ image }) => image.replace("registry.k8s.io/", ""))).toEqual(
+      expect.arrayContaining(["coredns/coredns:v1.14.6", "etcd:3.7.0-0", "pause:3.10.2"]),
+    );
+    expect([known.problems, unknown.problems]).toMatchObject([[], [{ code: "core-images-unknown" }]]);
+  });
+
   test("export artifacts lists every file and image, with the mirror's name for it", async () => {
     const { directory } = scratchFolder();
     await writeStandInArtifacts(directory);

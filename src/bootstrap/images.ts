@@ -1,4 +1,5 @@
 import { mirrored } from "../addons/catalog/images.ts";
+import { type Problem, warning } from "../base/problems.ts";
 import type { Spec } from "../spec/cluster.ts";
 import { minorOf } from "../spec/units.ts";
 
@@ -20,6 +21,7 @@ const TAGS: Record<number, Tags> = {
   34: { coreDNS: "v1.12.1", etcd: "3.6.5-0", pause: "3.10.1" },
   35: { coreDNS: "v1.13.1", etcd: "3.6.6-0", pause: "3.10.1" },
   36: { coreDNS: "v1.14.2", etcd: "3.6.8-0", pause: "3.10.2" },
+  37: { coreDNS: "v1.14.6", etcd: "3.7.0-0", pause: "3.10.2" },
 };
 
 export const OLDEST_MINOR = Math.min(...Object.keys(TAGS).map(Number));
@@ -27,6 +29,14 @@ export const NEWEST_MINOR = Math.max(...Object.keys(TAGS).map(Number));
 
 export function tagsOf(version: string): Tags | undefined {
   return TAGS[minorOf(version)];
+}
+
+/** `effect` says what Davit leaves undone for a minor newer than the table. */
+export function checkTagsKnown({ kubernetes: { version } }: Spec, effect: string): Problem[] {
+  if (tagsOf(version)) return [];
+  const message = `Davit does not know which etcd, CoreDNS and pause images go with Kubernetes ${version}, so ${effect}.`;
+  const hint = "Use a newer Davit, or get their names from `kubeadm config images list`.";
+  return [warning("core-images-unknown", message, { hint, path: ["spec", "kubernetes", "version"] })];
 }
 
 export function mirrorOf(spec: Spec): string | undefined {

@@ -20,6 +20,7 @@ import { clusterView } from "../addons/view.ts";
 import { cloudConfInput, controllerInput } from "../addons/wanted.ts";
 import { DavitError, hasErrors, type Problem } from "../base/problems.ts";
 import { Secret } from "../base/secret.ts";
+import { checkTagsKnown } from "../bootstrap/images.ts";
 import { coreImages } from "../bootstrap/kubeadm.ts";
 import { trialImage } from "../check/objects.ts";
 import { type Target, withContext } from "../cluster/context.ts";
@@ -98,6 +99,7 @@ export async function exportArtifacts(source: ClusterSource, options: Options = 
   ];
   const [published = [], pulled = []] =
     (await findings.attempt(ADDONS_FIELD, () => [unmirrored, spec].map(imagesFor))) ?? [];
+  findings.add(...checkTagsKnown(spec, "this list leaves them out"));
   const problems = settled(findings, source);
 
   const mirrors = new Map(published.map((image, index) => [image, pulled[index]]));

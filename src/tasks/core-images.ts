@@ -1,11 +1,14 @@
 // kubeadm upgrades kube-proxy and CoreDNS only in `kubeadm upgrade`, which a cluster that rolls never runs.
 
+import { checkTagsKnown } from "../bootstrap/images.ts";
 import { coreImages } from "../bootstrap/kubeadm.ts";
 import { plainChange } from "../cluster/changes.ts";
+import { isUpgrade } from "../cluster/desired.ts";
 import type { Planner } from "../cluster/task.ts";
 import { findCoreImageDrift, syncCoreImages } from "../kubernetes/core-images.ts";
 
-export const updateCoreImages: Planner = async ({ resolved: { spec } }, { api }) => {
+export const updateCoreImages: Planner = async (desired, observed) => {
+  const [{ spec }, { api }] = [desired.resolved, observed];
   const { kubeProxy, coreDNS } = coreImages(spec, spec.kubernetes.version);
   const images = { kubeProxy, coreDNS };
   const drift = api.state === "up" ? await findCoreImageDrift(api.connection.kubernetes, images) : [];
@@ -15,6 +18,7 @@ export const updateCoreImages: Planner = async ({ resolved: { spec } }, { api })
   return [
     {
       changes,
+      problems: isUpgrade(desired, observed) ? checkTagsKnown(spec, "this upgrade leaves CoreDNS as it is") : [],
       mayHealNodes: drift.length > 0,
       run: async ({ kubernetes }) => void (await syncCoreImages(kubernetes, images)),
     },

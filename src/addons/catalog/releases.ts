@@ -60,6 +60,7 @@ export function providerRelease(version: string, overrides: Readonly<Record<stri
 
 /** Runs the autoscaler's provider. */
 export const NODE_IMAGE = "docker.io/library/node:22-bookworm-slim";
+/** The newest that has run with the provider. 1.37 moved its core to another module, and may need other rights. */
 const NEWEST_AUTOSCALER = 36;
 
 /** It simulates the scheduler of its own minor. A newer cluster gets the nearest. */

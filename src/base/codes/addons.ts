@@ -18,6 +18,7 @@ export const ADDONS = {
     { codes: ["cni-immutable"], cause: "The file switches to another CNI. To migrate, apply `none`, then the new CNI, and replace every machine." },
     { codes: ["kube-proxy-missing"], cause: "The CNI needs kube-proxy." },
     { codes: ["controller-release-unknown"], cause: "Davit knows no cloud controller for this Kubernetes. Set `controller.versions`." },
+    { codes: ["core-images-unknown"], cause: "This Kubernetes is newer than Davit's table of etcd, CoreDNS and pause images." },
     { codes: ["service-balancers-unsupported"], cause: "LoadBalancer Services are off on this cloud." },
     { codes: ["cloud-conf-invalid"], cause: "A cloud.conf value has a carriage return or NUL." },
     { codes: ["cloud-conf-incomplete"], cause: "Your extra CAs or endpoint overrides do not reach the add-ons." },
