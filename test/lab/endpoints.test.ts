@@ -119,6 +119,21 @@ test("on another project's network, a refused address pair stops the run before 
   await expect(davit.apply({}, { until: "servers" })).rejects.toMatchObject({ code: "address-forbidden" });
 });
 
+test("an OVN balancer is refused on the project's network until a router is its gateway", async () => {
+  const os = await byHand();
+  const { network, subnet, remove } = await routedNetwork(os, "unrouted");
+  onTestFinished(remove, 300_000);
+  const [{ id: router }] = await os.neutron.routers.list({ name: "unrouted" });
+  const davit = labCluster("unrouted", { ...BLANK, network: { existing: network.id } });
+  const refusals = async () => (await davit.plan()).problems.filter(({ code }) => code === "router-missing");
+
+  await os.neutron.routers.removeInterface(router, { subnet_id: subnet.id });
+  const without = await refusals().finally(() => os.neutron.routers.addInterface(router, { subnet_id: subnet.id }));
+
+  expect(without).toMatchObject(OVN ? [{ severity: "error" }] : []);
+  expect(await refusals()).toEqual([]);
+});
+
 test("one plan reports a misspelt image, an unknown zone and too little quota, with no write", async () => {
   const davit = labCluster("wrong", {
     machineDefaults: { image: "node-imgae", zones: ["az9"] },
