@@ -24,8 +24,8 @@ export async function applyPlan(text: string, options: ApplyPlanOptions = {}): P
   const target = { cluster: saved.cluster, problems: [], locate: () => ({}) };
   const [planned, named] = [saved.cluster.metadata.name, options.source?.cluster.metadata.name];
   if (named && named !== planned) throw outdated(`it is for the cluster ${planned}, and the file is for ${named}`);
-  const { rotateCredential, forceDrain = options.forceDrain } = saved;
-  const given: ApplyOptions = { ...options, rotateCredential, forceDrain };
+  const { until, rotateCredential, forceDrain = options.forceDrain } = saved;
+  const given: ApplyOptions = { ...options, until, rotateCredential, forceDrain };
   return withContext(options.source ?? target, given, async (context) => {
     const first = await identify(context);
     const { place } = basisOf(context, first);
@@ -33,7 +33,7 @@ export async function applyPlan(text: string, options: ApplyPlanOptions = {}): P
     if (saved.state && !saved.state.startsWith(`${first.anchor?.id} `)) throw outdated("the cluster is gone");
     const source = options.source ?? sourceOfPlan(saved, context.env, first.record?.cluster);
     const withoutClusterKey = saved.readOnly || !saved.state;
-    const propose = proposer(context, source, { ...applying(saved.until), savedPlan: saved.hash, withoutClusterKey });
+    const propose = proposer(context, source, { ...applying(until), savedPlan: saved.hash, withoutClusterKey });
     return new Runner(context, first).run(async (identity) => {
       const proposal = await propose(identity);
       if (!hasErrors(proposal.plan.problems)) await assertAsSaved(context, saved, identity, { ...proposal, source });

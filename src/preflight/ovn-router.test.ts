@@ -4,6 +4,8 @@ import { harness } from "../../test/support/harness.ts";
 import { routedNetwork } from "../../test/support/routed-network.ts";
 import { endpoints } from "../cli/init/propose.ts";
 import { survey } from "../cli/init/survey.ts";
+import { savePlan } from "../lifecycle/plan.ts";
+import { applyPlan } from "../lifecycle/saved-plan.ts";
 
 const onOVN = (network, profile = {}) =>
   harness({ profile: { base: "ovn", ...profile }, spec: { workers: [], network } });
@@ -66,6 +68,15 @@ test("without an external network, the user adds the router after the prerequisi
   await neutron.routers.addInterface(router.id, { subnet_id: davit.sandbox.state.loadBalancers[0].vip_subnet_id });
 
   expect(aboutRouter(await davit.plan())).toEqual([]);
+});
+
+test("a saved plan that stops before the endpoint is called needs no router either", async () => {
+  const davit = await onOVN({ externalNetwork: false });
+  const { saved } = await savePlan(davit.file(), { ...davit.options, until: "prerequisites" });
+
+  await applyPlan(saved, davit.options);
+
+  expect(davit.sandbox.state.loadBalancers).toHaveLength(1);
 });
 
 test("on a subnet without a gateway, any router will do", async () => {
