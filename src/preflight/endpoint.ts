@@ -13,6 +13,7 @@ import { balancerFlavorOf } from "../spec/network.ts";
 import type { ClusterRecord } from "../store/record.ts";
 import { resolveBalancerFlavor } from "./balancer-flavor.ts";
 import { chooseFloating } from "./floating-ip.ts";
+import { isForeign } from "./network.ts";
 import { checkExtension, type Inquiry, ifPermitted } from "./refs.ts";
 import { resolveReservedPort } from "./reserved-port.ts";
 
@@ -105,8 +106,7 @@ async function checkRights(inquiry: Inquiry, { spec, network }: EndpointQuestion
   if (type === "vip" && existing?.port_security_enabled !== false) {
     await checkExtension(inquiry, "allowed-address-pairs", at("type"), "Set it to loadBalancer, node or external.");
   }
-  const foreign = existing && existing.project_id !== inquiry.os.project.id && !inquiry.os.roles.includes("admin");
-  if (foreign && (type === "vip" || fixedIP)) {
+  if (existing && isForeign(inquiry.os, existing) && (type === "vip" || fixedIP)) {
     const what = type === "vip" ? "the address pairs that a VIP needs" : "a chosen address";
     const message = `The network ${existing.name} belongs to another project, where Neutron normally forbids ${what}.`;
     inquiry.problems.push(

@@ -36,6 +36,11 @@ export async function resolveNetwork(
   return { existing, external, shared, cidrs: existing.subnets.map(({ cidr }) => cidr) };
 }
 
+/** Neutron keeps some rights on a network, and the sight of others' ports on it, to its owner and administrators. */
+export function isForeign({ project, roles }: OpenStack, network: Network): boolean {
+  return network.project_id !== project.id && !roles.includes("admin");
+}
+
 /** Neutron shows `shared` to those who are let in, and not to an owner who has let in only some. */
 export async function askIfShared({ neutron, project }: OpenStack, network: Network): Promise<boolean> {
   if (network.shared || network["router:external"] || network.project_id !== project.id) return true;

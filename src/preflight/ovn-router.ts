@@ -8,6 +8,7 @@ import type { Subnet } from "../openstack/neutron.ts";
 import { isOVN } from "../resources/listener.ts";
 import { checkForRouters, INTERFACE_OWNERS } from "../resources/router.ts";
 import { providerForServices } from "./endpoint.ts";
+import { isForeign } from "./network.ts";
 import type { Inquiry } from "./refs.ts";
 
 const NEED = "Octavia's OVN provider needs a Neutron router as the subnet's gateway";
@@ -72,7 +73,7 @@ async function findLack(os: OpenStack, { spec, network, ownSubnet }: RouterQuest
   if (!existing && !isIsolated) return undefined;
   const subnet = existing?.subnets[0] ?? ownSubnet;
   if (subnet && (await listRouted(os, [subnet])).length > 0) return undefined;
-  if (existing && existing.network.project_id !== os.project.id && !os.roles.includes("admin"))
+  if (existing && isForeign(os, existing.network))
     return { text: `Davit sees none on ${existing.network.name}, which belongs to another project`, isCertain: false };
   const text = subnet
     ? `the subnet ${subnet.name || subnet.id} has none`
