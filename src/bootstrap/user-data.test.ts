@@ -143,7 +143,11 @@ test("packages come from their minor's repository, and the key from the newest k
 test("kube-vip's lease has upstream's times", () => {
   const pod = parse(told("init", { endpoint: { type: "vip" } }).read("/etc/kubernetes/manifests/kube-vip.yaml"));
   const times = pod.spec.containers[0].env.filter(({ name }) => /duration|deadline|period/.test(name));
-  expect(times.map(({ value }) => value)).toEqual(["15", "10", "2"]);
+  expect(times).toEqual([
+    { name: "vip_leaseduration", value: "15" },
+    { name: "vip_renewdeadline", value: "10" },
+    { name: "vip_retryperiod", value: "2" },
+  ]);
 });
 
 test("the cluster's own addresses bypass the proxy", () => {
